@@ -1,0 +1,43 @@
+"""The package's Numba decorators and their disk cache."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+_config: Any = numba.config  # its settings are made at run time, so type checkers cannot see them
+
+
+def _cache_directory() -> str:
+    # Numba only notices edits to a kernel's own file, so key the cache on every source.
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    root = os.environ.get("FTRL_CACHE_DIR") or platformdirs.user_cache_dir("ftrl")
+    return os.path.join(root, digest[:16] + ("-checked" if _config.BOUNDSCHECK else ""))
+
+
+CACHE = _cache_directory()
+
+
+def kernel(function: F, cache: bool = True, **options: Any) -> F:
+    """Compile a loop that Python calls. It releases the GIL and is cached on disk."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    outer, _config.CACHE_DIR = _config.CACHE_DIR, CACHE
+    try:
+        return cast(F, numba.njit(cache=cache, **options)(function))
+    except RuntimeError:  # nowhere to write a cache
+        return cast(F, numba.njit(**options)(function))
+    finally:
+        _config.CACHE_DIR = outer
+
+
+def formula(function: F) -> F:
+    """Let kernels call ``function``, which stays ordinary Python for everyone else."""
+    register_jitable(error_model="numpy")(function)
+    return function
