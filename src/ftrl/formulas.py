@@ -1,8 +1,11 @@
 """Small formulas shared by every learner, in Python and in kernels."""
 
 import math
+from typing import Any, TypeAlias
 
 from ftrl.compile import formula
+
+Real: TypeAlias = Any  # a float, or an array of NumPy, PyTorch or JAX
 
 
 @formula
@@ -36,3 +39,32 @@ def soft_threshold(value: float, threshold: float) -> float:
     (-2.0, 0.0)
     """
     return value - clip(value, threshold)
+
+
+# FTRL-Proximal (McMahan et al. 2013, Algorithm 1). A coordinate keeps ``z`` and ``rho``, the root
+# of its summed squared gradients. These three use arithmetic alone, so they also apply element by
+# element to the arrays of any library.
+
+
+@formula
+def proximal_curvature(rho: Real, alpha: float, beta: float, l2: float) -> Real:
+    """Return the curvature of a coordinate's regularizer: one over its learning rate."""
+    return (beta + rho) * (1.0 / alpha) + l2
+
+
+@formula
+def proximal_weight(z: Real, curvature: Real, l1: float) -> Real:
+    """Return the w that minimises ``z*w + curvature*w**2/2 + l1*|w|``; 0 if nothing is known.
+
+    >>> proximal_weight(z=-3.0, curvature=4.0, l1=1.0)
+    0.5
+    """
+    pull = (z < -l1) * (-l1 - z) + (z > l1) * (l1 - z)
+    return pull / (curvature + (curvature == 0))
+
+
+@formula
+def proximal_step(z: Real, rho: Real, w: Real, g: Real, alpha: float) -> tuple[Real, Real]:
+    """Return ``z`` and ``rho`` after the gradient ``g`` was seen at the weight ``w``."""
+    new_rho = (rho * rho + g * g) ** 0.5
+    return z + g - (new_rho - rho) * (1.0 / alpha) * w, new_rho
