@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "ftrl.errors": ["FtrlError"],
+    "ftrl.tangents": ["EvidenceDirection", "MechanismDirection", "RowDirection", "Tangent"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
