@@ -1,0 +1,69 @@
+"""The built-in losses as arrays, and the compiled formulas that evaluate them."""
+
+import math
+
+import numpy as np
+
+from ftrl import scores
+from ftrl.arrays import Array
+from ftrl.compile import kernel
+from ftrl.vectors import add_into, dot, inner_loop, multiply_into, scale_into
+
+LINEAR, QUADRATIC, LOG_WEALTH = -1, -2, -3  # the other kinds are those of ftrl.scores
+
+# The kind, then by round: a row (or gradient, or b), a label (or c), a weight, a matrix.
+# Arrays that a kind does not use are empty.
+Packed = tuple[int, Array, Array, Array, Array]
+NO_NUMBERS, NO_MATRICES = np.empty(0), np.empty((0, 0, 0))
+
+
+@inner_loop
+def row_loss(kind: int, s: float, y: float) -> tuple[float, float]:
+    """Return the value and the slope of a row's loss at the score ``s``."""
+    if kind == LOG_WEALTH:
+        return (-math.log(s), -1.0 / s) if s > 0 else (math.inf, 0.0)
+    return scores.value((kind, 0.0), s, y), scores.slope((kind, 0.0), s, y)
+
+
+@inner_loop
+def evaluate(losses: Packed, t: int, x: Array, gradient: Array) -> float:
+    """Return the value of loss ``t`` at ``x``, and write its gradient."""
+    kind, rows, labels, weights, matrices = losses
+    s = dot(rows[t], x)
+    if kind == LINEAR:
+        scale_into(gradient, 1.0, rows[t])
+        return s
+    if kind == QUADRATIC:
+        multiply_into(gradient, matrices[t], x)
+        curved = 0.5 * dot(gradient, x)
+        add_into(gradient, 1.0, rows[t])
+        return float(curved + s + labels[t])
+    value, slope = row_loss(kind, s, labels[t])
+    scale_into(gradient, weights[t] * slope, rows[t])
+    return float(weights[t] * value)
+
+
+@kernel
+def evaluate_along(losses: Packed, points: Array, values: Array, gradients: Array) -> None:
+    """Evaluate each loss at its own point."""
+    for t in range(values.size):
+        values[t] = evaluate(losses, t, points[t], gradients[t])
+
+
+@kernel
+def evaluate_rows(kind: int, s: Array, labels: Array, out: Array) -> None:
+    """Write each row's value, slope and curvature at its score to the three rows of ``out``."""
+    for t in range(s.size):
+        out[0, t], out[1, t] = row_loss(kind, s[t], labels[t])
+        if kind == LOG_WEALTH:
+            out[2, t] = out[1, t] ** 2
+        else:
+            out[2, t] = scores.curvature((kind, 0.0), s[t], labels[t])
+
+
+@kernel
+def row_dots(a: Array, b: Array) -> Array:
+    out = np.empty(a.shape[0])
+    for t in range(out.size):
+        out[t] = dot(a[t], b[t])
+    return out

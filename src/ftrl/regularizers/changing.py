@@ -1,0 +1,140 @@
+"""Regularizers that change from round to round. Their methods describe the first, ψ₁."""
+
+import math
+from collections import abc
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ftrl.arrays import Array
+from ftrl.domains import Domain
+from ftrl.domains.geometry import Shape
+from ftrl.domains.programs import minimize_diagonal
+from ftrl.errors import FtrlError, require_positive
+from ftrl.regularizers.base import BuiltIn, Formulas, Regularizer, static
+from ftrl.regularizers.fixed import L1, Mahalanobis
+from ftrl.vectors import dot, inner_loop, scale_into
+
+
+@inner_loop
+def _weighted_squares(g: Array, weights: Array) -> float:
+    squares = 0.0
+    for i in range(g.size):
+        squares += g[i] * g[i] / weights[i]
+    return squares
+
+
+@dataclass(frozen=True)
+class AdaptiveDiagonal(BuiltIn):
+    """AdaGrad's ``Σ_i √(G² + Σ_{s<t} g_si²) x_i²/2``, with G = ``lipschitz``, on any domain."""
+
+    lipschitz: float = 1.0
+    strong_convexity = 1.0
+    changes = True
+
+    def __post_init__(self) -> None:
+        require_positive("lipschitz", self.lipschitz)
+
+    def _state(self, dim: int) -> Any:
+        weights = np.full(dim, float(self.lipschitz))
+        return weights, weights**2
+
+    @static
+    def _evaluate(state: Any, x: Array, out: Array) -> float:
+        weights = state[0]
+        for i in range(x.size):
+            out[i] = weights[i] * x[i]
+        return 0.5 * dot(out, x)
+
+    @static
+    def _dual_map(state: Any, shape: Shape, theta: Array, rate: float, out: Array) -> None:
+        scale_into(out, rate, theta)
+        minimize_diagonal(shape, state[0], out)
+
+    @static
+    def _dual_norm(state: Any, g: Array) -> float:
+        return math.sqrt(_weighted_squares(g, state[0]))
+
+    @static
+    def _advance(state: Any, g: Array) -> None:
+        weights, squares = state
+        for i in range(g.size):
+            squares[i] += g[i] * g[i]
+            weights[i] = math.sqrt(squares[i])
+
+    def norm(self, x: Array) -> float:
+        return math.sqrt(self.lipschitz) * super().norm(x)
+
+    def now(self, state: Any) -> Regularizer:
+        return Mahalanobis(np.diag(state[0]))
+
+
+class _Cursor:
+    """The place reached in a `Sequence`."""
+
+    def __init__(self, sequence: "Sequence", domain: Domain) -> None:
+        self.sequence, self.domain, self.round = sequence, domain, 0
+        self.advance(np.empty(0))
+
+    def advance(self, g: Array) -> None:
+        self.regularizer = self.sequence[self.round + 1]
+        self.regularizer.require(self.domain)
+        self.formulas, self.state = self.regularizer.formulas(), self.regularizer.start(self.domain)
+        self.round += 1
+
+    def evaluate(self, x: Array, out: Array) -> float:
+        return self.formulas.evaluate(self.state, x, out)
+
+    def dual_map(self, shape: Shape, theta: Array, rate: float, out: Array) -> None:
+        self.formulas.dual_map(self.state, shape, theta, rate, out)
+
+    def dual_norm(self, g: Array) -> float:
+        """Return the dual of the norm in which this round's ψ is 1-strongly convex."""
+        modulus = self.regularizer.strong_convexity
+        return self.formulas.dual_norm(self.state, g) / math.sqrt(modulus) if modulus else math.inf
+
+
+class Sequence(Regularizer):
+    """Any ψ₁, ψ₂, …: a function of the round t (from 1), or a list whose last entry repeats."""
+
+    strong_convexity = 1.0  # each round's μ is folded into its dual norm
+    changes = True
+
+    def __init__(
+        self, regularizers: abc.Callable[[int], Regularizer] | abc.Sequence[Regularizer]
+    ) -> None:
+        if not regularizers:
+            raise FtrlError("a Sequence needs at least one regularizer")
+        self.regularizers = regularizers
+
+    def __getitem__(self, t: int) -> Regularizer:
+        source = self.regularizers
+        found = source(t) if callable(source) else source[min(t, len(source)) - 1]
+        if not isinstance(found, Regularizer):
+            raise FtrlError(f"round {t}: a Sequence must give a Regularizer, got {found!r}")
+        if found.changes or any(found.charges) or isinstance(found, L1):
+            raise FtrlError(f"round {t}: a Sequence takes fixed, smooth regularizers, not {found}")
+        return found
+
+    def value(self, x: Array) -> float:
+        return self[1].value(x)
+
+    def gradient(self, x: Array) -> Array:
+        return self[1].gradient(x)
+
+    def dual_map(self, theta: Array, domain: Domain) -> Array:
+        return self[1].dual_map(theta, domain)
+
+    def dual_norm(self, g: Array) -> float:
+        return self[1].dual_norm(g) / math.sqrt(self[1].strong_convexity)
+
+    def formulas(self) -> Formulas:
+        steps = _Cursor.evaluate, _Cursor.dual_map, _Cursor.dual_norm, _Cursor.advance
+        return Formulas(*steps, compiled=False)
+
+    def start(self, domain: Domain) -> Any:
+        return _Cursor(self, domain)
+
+    def now(self, state: _Cursor) -> Regularizer:
+        return state.regularizer
