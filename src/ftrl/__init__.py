@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "ftrl.errors": ["FtrlError"],
+    "ftrl.quadratic.cone": ["TangentCone"],
+    "ftrl.quadratic.learner": ["QuadraticFTRL"],
     "ftrl.tangents": ["EvidenceDirection", "MechanismDirection", "RowDirection", "Tangent"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

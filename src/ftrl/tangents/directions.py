@@ -62,7 +62,7 @@ class EvidenceDirection(_Parts):
 
     def gradient(self, x: Array) -> Array:
         """Return the change ``Qx + b`` of the summed losses' gradient at ``x``."""
-        change = np.zeros(len(x)) if self.Q is None else _summed("Q", self.Q, (len(x),) * 2) @ x
+        change = np.zeros(x.shape) if self.Q is None else _summed("Q", self.Q, (len(x),) * 2) @ x
         return change if self.b is None else change + _summed("b", self.b, x.shape)
 
     def curvature(self, dim: int) -> Array:

@@ -1,0 +1,1 @@
+"""FTRL with quadratic losses: recursive ridge regression, its tangents and their cones."""

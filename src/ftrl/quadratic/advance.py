@@ -1,0 +1,197 @@
+"""The compiled loop that predicts each row and then learns it.
+
+Two factors are kept. The *evidence* holds the rows alone. The *posterior* holds the regularizer
+too and makes the predictions; whenever it is stale it is made again from the evidence.
+"""
+
+from ftrl.arrays import Array, Ints
+from ftrl.quadratic.factor import (
+    BLOCK,
+    ENERGY,
+    FIRST,
+    GUESSES,
+    NO,
+    PIVOT,
+    TINY,
+    TOP,
+    TOTALS,
+    WEIGHT,
+    WEIGHTS,
+    YES,
+    absorb,
+    clear,
+    combine,
+    overwrite,
+    place,
+    row_product,
+    substitute,
+    sweep,
+    tally,
+)
+from ftrl.quadratic.lag import FIXED, HELD, IDLE, OFFSETS, PEAK, correct, follow
+from ftrl.quadratic.lanes import (
+    LANES,
+    after,
+    exceeds,
+    inlined,
+    load,
+    loop,
+    maximum,
+    spread,
+    store,
+    total,
+)
+from ftrl.quadratic.window import gather
+
+# Places in `clock`: rounds played, rounds since the posterior was made (-1 if it is stale), the
+# rounding that removals have left in it, the discount on the linear term, and the progressive
+# loss's derivative in the log strength (kept only with probes).
+ROUNDS, AGE, WEAR, FADE, SLOPE = range(5)
+
+MOST_WEAR = 1e4  # in units of rounding error; removing a row of leverage h adds 1 / (1 - h)
+DEEPEST_FALL = 1e-3  # a column that has shrunk by more than this holds too much of its old rounding
+
+
+@loop
+def renew(
+    posterior: Array,
+    evidence: Array,
+    prior: Array,
+    linear: Array,
+    fade: float,
+    relative: float,
+    notes: Array,
+    block: Array,
+    work: Array,
+) -> None:
+    """Make the posterior from the evidence and the regularizer, and start its notes afresh."""
+    dim, targets, span = len(prior) - TOP, len(work), prior.shape[1]
+    probed = posterior.shape[1] > span
+    overwrite(posterior, prior)
+    for j in range(span):
+        live = relative > 0 and j < dim and evidence[ENERGY, j] > TINY
+        if live:
+            posterior[PIVOT, j] = relative * (evidence[ENERGY, j] / evidence[TOTALS, WEIGHT])
+        notes[HELD, j] = posterior[PIVOT, j] if j < dim else 1.0
+        notes[FIXED, j] = 0.0 if live else notes[HELD, j]
+        notes[IDLE, j] = relative > 0 and j < dim and not live
+        notes[PEAK, j] = evidence[ENERGY, j]
+    for j in range(dim if probed else 0):
+        posterior[TOP + j, span + j] = 1.0
+    combine(posterior, evidence, dim + targets, block)
+    if fade:
+        overwrite(work, linear)
+        substitute(posterior, work, YES, NO)
+        for target in range(targets):
+            for i in range(dim):
+                posterior[TOP + i, dim + target] -= fade * work[target, i]
+    if probed:
+        for target in range(targets):
+            for i in range(dim):
+                work[target, i] = posterior[TOP + i, dim + target]
+        substitute(posterior, work, NO, YES)
+        for target in range(targets):
+            for i in range(dim):
+                seen = work[target, i] + row_product(prior, i, work, target)
+                notes[OFFSETS + target, i] = seen - prior[TOP + i, dim + target]
+
+
+@inlined
+def _has_fallen(posterior: Array, notes: Array, dim: int, decay: float) -> bool:
+    """Update each column's peak energy, and say whether any is now far below it."""
+    fallen = spread(0.0)
+    for j in range(0, notes.shape[1], LANES):
+        energy = load(posterior, ENERGY, j)
+        peak = maximum(decay * load(notes, PEAK, j), energy)
+        store(notes, PEAK, j, peak)
+        fixed = load(notes, FIXED, j)
+        size = energy + (fixed - after(fixed, dim - 1 - j))  # labels have no regularizer
+        fallen = fallen + exceeds(DEEPEST_FALL * peak, size)
+    return bool(total(fallen) > 0)
+
+
+@loop
+def advance(
+    rows: Array,
+    weights: Array,
+    predictions: Array,
+    settings: tuple[float, int, int, float, float],
+    clock: Array,
+    posterior: Array,
+    prior: Array,
+    linear: Array,
+    notes: Array,
+    sums: Array,
+    ring: Array,
+    ring_weights: Array,
+    marks: Ints,
+    block: Array,
+    work: Array,
+    aged: Array,
+) -> None:
+    """Play one round for each of the padded ``rows``. The evidence is ``sums[0]``."""
+    discount, window, oldest, relative, tolerance = settings
+    dim, targets, evidence = len(prior) - TOP, len(work), sums[0]
+    columns, probed = dim + targets, posterior.shape[1] > prior.shape[1]
+    rounds, age, wear, fade = int(clock[ROUNDS]), int(clock[AGE]), clock[WEAR], clock[FADE]
+    stride = 2 if window else 1  # block rows a round: the new row, then the one that leaves
+    leaving, most = -(discount ** float(window)), min(BLOCK // stride, window or BLOCK)
+    done = summed = FIRST
+    while True:
+        if not window and (age < 0 or done == len(rows)):
+            absorb(evidence, rows[summed:done], weights[summed:done], discount, columns, block)
+            summed = done
+        if done == len(rows):
+            break
+        if age < 0:
+            if window:
+                gather(
+                    sums, ring, ring_weights, marks, rounds, window, discount, columns, block, aged
+                )
+            renew(posterior, evidence, prior, linear, fade, relative, notes, block, work)
+            age, wear = 0, 0.0
+
+        count = min(most, len(rows) - done, oldest - age)
+        clear(block)
+        for n in range(count):
+            place(block, stride * n, rows, done + n, weights[done + n], discount)
+            if window and rounds + n >= window:
+                slot = (rounds + n) % window
+                place(block, 2 * n + 1, ring, slot, leaving * ring_weights[slot], 1.0)
+        sweep(posterior, block, columns, FIRST, YES)
+
+        # The posterior is ahead of this loop. If a row finds it stale, it is thrown away anyhow.
+        for k in range(0, stride * count, stride):
+            if probed:
+                close, slope = correct(
+                    posterior, notes, block, k, dim, relative, tolerance, predictions[done]
+                )
+                if age and not close:
+                    age = -1
+                    break
+                clock[SLOPE] += weights[done] * slope
+                follow(notes, block, k, dim, discount)
+            if not (probed and age):
+                for target in range(targets):
+                    predictions[done, target] = block[GUESSES + k, dim + target]
+            if probed or window:
+                tally(posterior, rows, done, weights[done], discount)
+            if window:
+                slot = rounds % window
+                weight = leaving * ring_weights[slot] if rounds >= window else 0.0
+                if weight:
+                    tally(posterior, ring, slot, weight, 1.0)
+                    growth = block[WEIGHTS, k + 1] / weight
+                    wear += growth if growth > 0 else 2 * MOST_WEAR
+                    if probed:
+                        follow(notes, block, k + 1, dim, 1.0)
+                if _has_fallen(posterior, notes, dim, discount):
+                    wear = 2 * MOST_WEAR
+                for j in range(0, rows.shape[1], LANES):
+                    store(ring, slot, j, load(rows, done, j))
+                ring_weights[slot] = weights[done]
+            done, rounds, age, fade = done + 1, rounds + 1, age + 1, fade * discount
+            if age == oldest or wear > MOST_WEAR:
+                age = -1
+                break
+    clock[ROUNDS], clock[AGE], clock[WEAR], clock[FADE] = rounds, age, wear, fade

@@ -1,0 +1,74 @@
+"""Predicting with a regularizer that is slightly out of date, and knowing by how much.
+
+Under forgetting, or with a metric that follows the data, the wanted regularizer ``P`` differs
+after every row from the one held in the factor, by a matrix ``E`` of full rank. Refactoring
+costs ``O(dim**3)``. Instead the factor carries *probes*, right-hand sides from which each row
+``a`` reads ``k = H^-1 a`` for the held ``H``. With ``z`` the held decision less the centre,
+
+    exact prediction = held prediction - k'Ez + (Ek)' (H + E)^-1 (Ez)
+
+The middle term is applied. The last is at most ``|Ek| |Ez|`` in the norm of ``P^-1``, and the
+factor is renewed before any row for which that bound passes the tolerance. All vectors are in
+the coordinates that make ``P`` diagonal.
+"""
+
+import math
+
+from ftrl.arrays import Array
+from ftrl.quadratic.factor import ENERGY, GUESSES, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
+from ftrl.quadratic.lanes import LANES, fma, inlined, load, maximum, spread, store, total
+
+# Rows of `notes`. The wanted diagonal is FIXED plus a multiple of each column's mean square.
+# IDLE marks columns that have no mean square yet, and PEAK is for windows. Then z, by target.
+HELD, FIXED, IDLE, PEAK, OFFSETS = range(5)
+
+
+@inlined
+def correct(
+    posterior: Array,
+    notes: Array,
+    block: Array,
+    k: int,
+    dim: int,
+    relative: float,
+    tolerance: float,
+    predictions: Array,
+) -> tuple[bool, float]:
+    """Correct block row ``k``'s predictions. Return whether they are within ``tolerance`` of the
+    label's spread, and the derivative of the row's loss in the regularizer's log strength."""
+    probes = -(-dim // LANES) * LANES
+    span, weight = posterior.shape[1] - probes, max(posterior[TOTALS, WEIGHT], TINY)
+    close, slope = True, 0.0
+    for target in range(len(predictions)):
+        shift = reach = pull = moved = woken = spread(0.0)
+        for j in range(0, probes, LANES):
+            held, energy = load(notes, HELD, j), load(posterior, ENERGY, j)
+            wanted = maximum(fma(relative / weight, energy, load(notes, FIXED, j)), 1e-300)
+            idle = load(notes, IDLE, j)  # such a column has no effect, whatever its regularizer
+            lack, inverse = (1.0 - idle) * (wanted - held), 1.0 / wanted
+            probe, z = load(block, k, span + j), load(notes, OFFSETS + target, j)  # probe: -held*k
+            ek, ez = probe * (lack / held), lack * z
+            shift, moved = fma(ek, z, shift), fma(probe, z, moved)
+            reach, pull = fma(ek * inverse, ek, reach), fma(ez * inverse, ez, pull)
+            woken = fma(idle, energy, woken)
+        mean = posterior[SUM, dim + target] / weight
+        variance = max(posterior[ENERGY, dim + target] / weight - mean * mean, 0.0)
+        bound = math.sqrt(total(reach) * total(pull))
+        close &= (bound <= tolerance * math.sqrt(variance)) & (total(woken) < 1e10 * TINY)
+        predictions[target] = block[GUESSES + k, dim + target] + total(shift)
+        slope -= block[k, dim + target] * total(moved)
+    return close, slope
+
+
+@inlined
+def follow(notes: Array, block: Array, k: int, dim: int, decay: float) -> None:
+    """Move the held regularizer and ``z`` as block row ``k`` moved the factor."""
+    probes = -(-dim // LANES) * LANES
+    span = block.shape[1] - probes
+    for j in range(0, probes, LANES):
+        held = decay * load(notes, HELD, j)
+        store(notes, HELD, j, held)
+        gain = -block[WEIGHTS, k] * load(block, k, span + j) / held
+        for target in range(len(notes) - OFFSETS):
+            z = load(notes, OFFSETS + target, j)
+            store(notes, OFFSETS + target, j, fma(block[k, dim + target], gain, z))

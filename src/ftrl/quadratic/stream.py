@@ -1,0 +1,152 @@
+"""The arrays that the compiled loop works on, and their upkeep."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ftrl.arrays import Array
+from ftrl.errors import FtrlError
+from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance
+from ftrl.quadratic.evidence import Evidence
+from ftrl.quadratic.factor import new_block, new_factor
+from ftrl.quadratic.lag import OFFSETS
+from ftrl.quadratic.lanes import aligned_copy, aligned_zeros, padded
+from ftrl.quadratic.mechanism import Mechanism
+from ftrl.quadratic.rows import Rows
+from ftrl.quadratic.solution import Solution, as_padded_rows
+from ftrl.quadratic.window import checkpoint_spacing, gather
+
+STALE = -1
+NARROW = 4  # up to this many features, refactoring on every row costs little, so nothing lags
+
+
+class Stream:
+    """The state of a learner between rounds. Reading it never changes a later result."""
+
+    def __init__(
+        self,
+        mechanism: Mechanism,
+        discount: float,
+        window: int,
+        tolerance: float,
+        probed: bool = False,
+    ) -> None:
+        self.mechanism, self.discount, self.window = mechanism, discount, window
+        self.tolerance, self.shape = tolerance, mechanism.center.shape
+        self.dim: int = self.shape[0]
+        dim = self.dim
+        self.targets = targets = mechanism.center.size // dim
+        self.lags = discount < 1 or mechanism.unit_free
+        exact = self.lags and (dim <= NARROW or tolerance == 0)
+        self.oldest = 1 if exact else dim if discount < 1 else 2**62
+        self.posterior = new_factor(dim, targets, probed or (self.lags and not exact))
+        self.clock = np.zeros(SLOPE + 1)
+        self.clock[AGE] = STALE
+        self.linear, self.constant = np.zeros((targets, padded(dim))), np.zeros(self.shape[1:])
+        self.notes = aligned_zeros(OFFSETS + targets, padded(dim + targets))
+        self.block, self.work = new_block(self.posterior), np.zeros_like(self.linear)
+        self.aged, self.marks = np.zeros(checkpoint_spacing(dim)), np.full(2, STALE)
+        self.ring, self.ring_weights = np.zeros((0, padded(dim + targets))), np.zeros(0)
+        self.sums = aligned_zeros(3 if window else 1, *mechanism.factor.shape)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Unpickled arrays are unaligned, and may be read-only views of someone else's buffer.
+        for name, value in state.items():
+            floats = isinstance(value, np.ndarray) and name != "marks"
+            setattr(self, name, aligned_copy(value) if floats else value)
+        self.marks = self.marks.copy()
+
+    @property
+    def rounds(self) -> int:
+        """The number of rounds played."""
+        return int(self.clock[ROUNDS])
+
+    def _reserve(self, rounds: int) -> None:
+        """Make room in the ring for this many rounds; a long window costs nothing until filled."""
+        if len(self.ring) >= min(rounds, self.window):
+            return
+        size = min(max(rounds, 2 * len(self.ring)), self.window)
+        self.ring = np.pad(self.ring, [(0, size - len(self.ring)), (0, 0)])
+        self.ring_weights = np.pad(self.ring_weights, (0, size - len(self.ring_weights)))
+        if size == self.window:
+            checkpoints = -(-size // len(self.aged))
+            self.sums = aligned_zeros(3 + checkpoints, *self.mechanism.factor.shape)
+            self.marks[:] = STALE
+
+    def learn(self, rows: Rows) -> Array:
+        """Play a round for each row, and return the predictions, one column a target."""
+        self._reserve(self.rounds + len(rows.X))
+        predictions = np.empty(rows.Y.shape)
+        settings = self.discount, self.window, self.oldest, self.mechanism.relative, self.tolerance
+        state = (
+            self.clock,
+            self.posterior,
+            self.mechanism.factor,
+            self.linear,
+            self.notes,
+            self.sums,
+        )
+        window, scratch = (
+            (self.ring, self.ring_weights, self.marks),
+            (self.block, self.work, self.aged),
+        )
+        for part, chunk in rows.chunks():
+            advance(
+                chunk, rows.weights[part], predictions[part], settings, *state, *window, *scratch
+            )
+        return predictions
+
+    def evidence(self) -> Evidence:
+        """Return a copy of the current evidence."""
+        if self.window:
+            rows = self.ring, self.ring_weights, self.marks, self.rounds, self.window, self.discount
+            gather(self.sums, *rows, self.dim + self.targets, self.block, self.aged)
+        fade, linear = self.clock[FADE], self.linear[:, : self.dim].T.reshape(self.shape)
+        return Evidence(aligned_copy(self.sums[0]), fade * linear, fade * self.constant)
+
+    def set_evidence(self, evidence: Evidence, rounds: int) -> None:
+        """Replace the evidence of a stream that has no window."""
+        self.sums[0], self.linear = evidence.factor, as_padded_rows(evidence.linear)
+        self.constant, general = evidence.constant, evidence.linear.any() or evidence.constant.any()
+        self.clock[[ROUNDS, AGE, WEAR, FADE]] = rounds, STALE, 0, general
+
+    def solution(self) -> Solution:
+        """Return the exact solution: from the posterior if that is current, else afresh."""
+        if self.lags or self.clock[AGE] == STALE:
+            return Solution.of(self.evidence(), self.mechanism)
+        return Solution(self.posterior.copy(), self.mechanism)
+
+    def under(self, mechanism: Mechanism) -> "Stream":
+        """Return a copy with another mechanism, which may have more features, at the end."""
+        other = Stream(mechanism, self.discount, self.window, self.tolerance)
+        if not self.window:
+            other.set_evidence(self.evidence().moved(np.arange(self.dim), other.dim), self.rounds)
+            return other
+        other._reserve(self.rounds)
+        held = min(self.rounds, self.window)
+        other.ring[:held, : self.dim] = self.ring[:held, : self.dim]
+        labels = self.ring[:held, self.dim : self.dim + self.targets]
+        other.ring[:held, other.dim : other.dim + self.targets] = labels
+        other.ring_weights[:held], other.clock[ROUNDS] = self.ring_weights[:held], self.rounds
+        return other
+
+    def arrays(self) -> dict[str, Array]:
+        """Return views of all that is needed to carry on, bit for bit."""
+        parts = {"clock": self.clock, "posterior": self.posterior, "notes": self.notes}
+        if not self.window:
+            general = {"linear": self.linear, "constant": np.atleast_1d(self.constant)}
+            return parts | general | {"evidence": self.sums[0]}
+        held = min(self.rounds, self.window)
+        return parts | {"ring": self.ring[:held], "ring_weights": self.ring_weights[:held]}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Fill a new stream from the :meth:`arrays` of one with the same settings."""
+        self.clock[ROUNDS] = arrays["clock"][ROUNDS]
+        self._reserve(self.rounds)
+        for name, array in self.arrays().items():
+            if arrays[name].shape != array.shape:
+                raise FtrlError(f"the saved {name} does not fit the learner's settings")
+            array[...] = arrays[name]
+        if self.rounds < 0 or not STALE <= self.clock[AGE] < self.oldest:
+            raise FtrlError("the saved clock does not fit the learner's settings")
