@@ -30,18 +30,20 @@ def against_polars(dim):
     import polars_ds as ds
     import polars_ols  # noqa: F401  (registers `least_squares`)
 
-    X, y = simulated(4_000_000 // (dim + 24 + dim * dim // 100) // 1000 * 1000, dim)
+    X, y = simulated(8_000_000 // (dim + 24 + dim * dim // 100) // 1000 * 1000, dim)
     names = [f"x{i}" for i in range(dim)]
     frame, ols = pl.DataFrame(X, schema=names).with_columns(y=y), pl.col("y").least_squares
-    plain_ds = ds.recursive_lin_reg(*names, target="y", start_with=1, l2_reg=1.0)
-    # polars-ds cannot forget without a window, so there it runs the cheaper plain recursion.
+    plain_ds = ds.recursive_lin_reg(*names, target="y", start_with=dim, l2_reg=1.0)
     for job, memory, ols_job, ds_job in [
         ("all rows", {}, ols.rls(*names, initial_state_covariance=1.0), plain_ds),
         (
             "half-life",
             {"discount": 0.5 ** (1 / HALF_LIFE)},
             ols.rls(*names, half_life=HALF_LIFE, initial_state_covariance=1.0),
-            plain_ds,
+            # polars-ds forgets only inside a window
+            ds.rolling_lin_reg(
+                *names, target="y", window_size=WINDOW, half_life=HALF_LIFE, l2_reg=1.0
+            ),
         ),
         (
             "window",

@@ -56,6 +56,16 @@ def test_batches_reading_and_saving_change_no_bit(memory, metric):
     assert_array_equal(q.decision, whole.decision)
 
 
+def test_the_second_thread_of_a_long_wide_batch_changes_no_bit():
+    rows = random_rows(np.random.default_rng(0), 9000, 40)
+    whole, q = QuadraticFTRL(40), QuadraticFTRL(40)
+    pieces = [
+        q.learn(*(part[start : start + 999] for part in rows)) for start in range(0, 9000, 999)
+    ]
+    assert_array_equal(whole.learn(*rows), np.concatenate(pieces))
+    assert_array_equal(whole.evidence.factor, q.evidence.factor)
+
+
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
 def test_a_label_never_changes_predictions_up_to_its_own(memory):
     X, y, _ = random_rows(np.random.default_rng(1), 90, 9)

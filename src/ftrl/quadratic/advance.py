@@ -115,6 +115,7 @@ def advance(
     rows: Array,
     weights: Array,
     predictions: Array,
+    summed: int,
     settings: tuple[float, int, int, float, float],
     clock: Array,
     posterior: Array,
@@ -129,14 +130,17 @@ def advance(
     work: Array,
     aged: Array,
 ) -> None:
-    """Play one round for each of the padded ``rows``. The evidence is ``sums[0]``."""
+    """Play one round for each of the padded ``rows``.
+
+    The evidence is ``sums[0]``. The caller sees to adding the first ``summed`` rows to it.
+    """
     discount, window, oldest, relative, tolerance = settings
     dim, targets, evidence = len(prior) - TOP, len(work), sums[0]
     columns, probed = dim + targets, posterior.shape[1] > prior.shape[1]
     rounds, age, wear, fade = int(clock[ROUNDS]), int(clock[AGE]), clock[WEAR], clock[FADE]
     stride = 2 if window else 1  # block rows a round: the new row, then the one that leaves
     leaving, most = -(discount ** float(window)), min(BLOCK // stride, window or BLOCK)
-    done = summed = FIRST
+    done = FIRST
     while True:
         if not window and (age < 0 or done == len(rows)):
             absorb(evidence, rows[summed:done], weights[summed:done], discount, columns, block)
@@ -152,7 +156,7 @@ def advance(
             age, wear = 0, 0.0
 
         count = min(most, len(rows) - done, oldest - age)
-        clear(block)
+        clear(block, posterior, YES)
         for n in range(count):
             place(block, stride * n, rows, done + n, weights[done + n], discount)
             if window and rounds + n >= window:

@@ -121,14 +121,16 @@ def sweep(factor: Array, block: Array, columns: int, start: int, predicting: boo
         pivot, w1, c1, s1 = _rotation(g1 * pivot, w1, p1)
         pivot, w2, c2, s2 = _rotation(g2 * pivot, w2, p2)
         factor[PIVOT, i], w3, c3, s3 = _rotation(g3 * pivot, w3, p3)
-        # The probes' block is lower triangular, so row i ends at probe i.
-        for j in range((i + 1) & -LANES, span + i + 1 if probed else span, LANES):
+        # Row i has only the probes from `start` to i; see `combine`.
+        j, stop = (i + 1) & -LANES, span + i + 1 if probed else span
+        while j < stop:
             guess = predicting & (j + LANES > dim) & (j < span)
             u = _turn(block, k0, j, load(factor, TOP + i, j), p0, c0, s0, guess)
             u = _turn(block, k1, j, u, p1, c1, s1, guess)
             u = _turn(block, k2, j, u, p2, c2, s2, guess)
             u = _turn(block, k3, j, u, p3, c3, s3, guess)
             store(factor, TOP + i, j, after(u, i - j))
+            j += LANES + (start & -LANES) * (j + LANES == span)
     block[WEIGHTS, 0], block[WEIGHTS, 1], block[WEIGHTS, 2], block[WEIGHTS, 3] = w0, w1, w2, w3
     for j in range(dim, columns):
         for k in range(BLOCK):
@@ -137,11 +139,13 @@ def sweep(factor: Array, block: Array, columns: int, start: int, predicting: boo
 
 
 @inlined
-def clear(block: Array) -> None:
-    """Fill a block with rows that change nothing."""
-    for k in range(WEIGHTS):
-        for j in range(0, block.shape[1], LANES):
+def clear(block: Array, factor: Array, predicting: bool) -> None:
+    """Fill as much of a block as ``factor`` will use with rows that change nothing."""
+    for j in range(0, factor.shape[1], LANES):
+        for k in range(BLOCK):
             store(block, k, j, 0.0)
+            if predicting:
+                store(block, GUESSES + k, j, 0.0)
     store(block, WEIGHTS, 0, 1.0)
     store(block, DECAYS, 0, 1.0)
 
@@ -173,7 +177,7 @@ def absorb(
 ) -> None:
     """Add padded ``rows`` in order, multiplying what came before each one by ``decay``."""
     for first in range(0, len(rows), BLOCK):
-        clear(block)
+        clear(block, factor, NO)
         for r in range(first, min(first + BLOCK, len(rows))):
             place(block, r - first, rows, r, weights[r], decay)
             tally(factor, rows, r, weights[r], decay)
@@ -184,8 +188,9 @@ def absorb(
 def combine(factor: Array, other: Array, columns: int, block: Array) -> None:
     """Add the rows that ``other`` stands for, in ``O(dim**3)``."""
     dim = len(factor) - TOP
-    for first in range(0, dim, BLOCK):
-        clear(block)
+    # Shortest rows first: then probes that began as the identity fill in one corner at a time.
+    for first in range((dim - 1) & -BLOCK, -1, -BLOCK):
+        clear(block, factor, NO)
         for i in range(first, min(first + BLOCK, dim)):
             place(block, i - first, other, TOP + i, other[PIVOT, i], 1.0)
             block[i - first, i] = 1.0

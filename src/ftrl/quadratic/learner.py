@@ -1,8 +1,6 @@
 """Follow-the-Regularized-Leader with quadratic losses: exact, stable and differentiable."""
 
 from collections.abc import Iterable
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -160,16 +158,14 @@ class QuadraticFTRL(QuadraticState):
         rounds' losses as ``keep_convex``: their stacked ``Q``, or a :class:`TangentCone` of it.
         A :class:`RowDirection` carries its own losses, so for it ``True`` is enough.
         """
-        return reduce(add, self.tangents((direction, *more), keep_convex))
+        tangent = self._sensitivity.tangent(direction)
+        if keep_convex is not None and keep_convex is not False:
+            require_convex(direction, keep_convex)
+        return tangent + self.tangent(*more, keep_convex=keep_convex) if more else tangent
 
     def tangents(self, directions: Iterable[Direction], keep_convex: Any = None) -> list[Tangent]:
         """Return the response to each direction, all from one factorisation."""
-        sensitivity, found = self._sensitivity, []
-        for direction in directions:
-            found.append(sensitivity.tangent(direction))
-            if keep_convex is not None and keep_convex is not False:
-                require_convex(direction, keep_convex)
-        return found
+        return [self.tangent(direction, keep_convex=keep_convex) for direction in directions]
 
     def adjoint(self, gradient: ArrayLike) -> Adjoint:
         """Carry a function's ``gradient`` in the decision back to evidence and mechanism."""

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from ftrl.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.quadratic.factor import LARGEST
-from ftrl.quadratic.lanes import padded
+from ftrl.quadratic.lanes import aligned_zeros, padded
 
-CHUNK_VALUES = 1 << 16  # stays in the cache, and leaves Ctrl-C little to wait for
+CHUNK_VALUES = 1 << 17  # stays in the cache, and leaves Ctrl-C little to wait for
 
 
 def bounded(name: str, values: ArrayLike, missing: bool = False) -> Array:
@@ -83,7 +83,7 @@ class Rows(NamedTuple):
         """Yield the rows as ``[X | Y | padding]``, piece by piece, in one reused array."""
         (count, dim), columns = self.X.shape, self.X.shape[1] + self.Y.shape[1]
         size = max(CHUNK_VALUES // padded(columns), 64)
-        buffer = np.zeros((min(size, count), padded(columns)))
+        buffer = aligned_zeros(min(size, count), padded(columns))
         for start in range(0, count, size):
             part, chunk = slice(start, start + size), buffer[: count - start]
             chunk[:, :dim], chunk[:, dim:columns] = self.X[part], self.Y[part]

@@ -19,7 +19,7 @@ from ftrl.tangents import response as formulas
 Discounts = Callable[[int], Array]  # the present weight of each of the last n rounds
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True)
 class Sensitivity:
     """The first-order behaviour of one solution."""
 

@@ -1,6 +1,7 @@
 """The arrays that the compiled loop works on, and their upkeep."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ftrl.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance
 from ftrl.quadratic.evidence import Evidence
-from ftrl.quadratic.factor import new_block, new_factor
+from ftrl.quadratic.factor import absorb, new_block, new_factor
 from ftrl.quadratic.lag import OFFSETS
 from ftrl.quadratic.lanes import aligned_copy, aligned_zeros, padded
 from ftrl.quadratic.mechanism import Mechanism
@@ -19,6 +20,7 @@ from ftrl.quadratic.window import checkpoint_spacing, gather
 
 STALE = -1
 NARROW = 4  # up to this many features, refactoring on every row costs little, so nothing lags
+WIDE = 24  # from this many, a chunk of rows is worth handing to a second thread
 
 
 class Stream:
@@ -79,22 +81,23 @@ class Stream:
         self._reserve(self.rounds + len(rows.X))
         predictions = np.empty(rows.Y.shape)
         settings = self.discount, self.window, self.oldest, self.mechanism.relative, self.tolerance
-        state = (
-            self.clock,
-            self.posterior,
-            self.mechanism.factor,
-            self.linear,
-            self.notes,
-            self.sums,
-        )
-        window, scratch = (
-            (self.ring, self.ring_weights, self.marks),
-            (self.block, self.work, self.aged),
-        )
-        for part, chunk in rows.chunks():
-            advance(
-                chunk, rows.weights[part], predictions[part], settings, *state, *window, *scratch
-            )
+        state = settings, self.clock, self.posterior, self.mechanism.factor, self.linear, self.notes
+        window = self.sums, self.ring, self.ring_weights, self.marks
+        arguments = *state, *window, self.block, self.work, self.aged
+        chunks = rows.chunks()
+        for part, chunk in chunks:
+            advance(chunk, rows.weights[part], predictions[part], 0, *arguments)
+            if self.dim >= WIDE and not (self.lags or self.window) and part.stop < len(rows.X):
+                break
+        else:
+            return predictions
+        # From here the posterior never looks at the evidence, so another thread can keep that.
+        rest = 1.0, self.dim + self.targets, new_block(self.posterior)
+        with ThreadPoolExecutor(1) as thread:
+            for part, chunk in chunks:
+                summing = thread.submit(absorb, self.sums[0], chunk, rows.weights[part], *rest)
+                advance(chunk, rows.weights[part], predictions[part], len(chunk), *arguments)
+                summing.result()
         return predictions
 
     def evidence(self) -> Evidence:
