@@ -41,9 +41,7 @@ def against_polars(dim):
             {"discount": 0.5 ** (1 / HALF_LIFE)},
             ols.rls(*names, half_life=HALF_LIFE, initial_state_covariance=1.0),
             # polars-ds forgets only inside a window
-            ds.rolling_lin_reg(
-                *names, target="y", window_size=WINDOW, half_life=HALF_LIFE, l2_reg=1.0
-            ),
+            ds.rolling_lin_reg(*names, target="y", window_size=WINDOW, half_life=HALF_LIFE),
         ),
         (
             "window",

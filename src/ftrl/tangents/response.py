@@ -25,6 +25,19 @@ def mechanism_pull(offset: Any, strength: Any, weigh: Weigh, ds: Any, dM: Any, d
     return pull if dM is None else pull + strength * (dM @ offset)
 
 
+def joint_pull(x: Any, strength: Any, metric: Any, center: Any, moves: Any) -> Any:
+    """Return the pull of ``(dQ, db, ds, dM, dm)``, for matrices that need not be symmetric."""
+    dQ, db, ds, dM, dm = moves
+    weigh = symmetric(metric).__matmul__
+    mechanism = mechanism_pull(x - center, strength, weigh, ds, symmetric(dM), dm)
+    return evidence_pull(x, symmetric(dQ), db) + mechanism
+
+
+def symmetric(matrix: Any) -> Any:
+    """Return the part of a matrix that a quadratic form sees."""
+    return None if matrix is None else 0.5 * (matrix + matrix.mT)
+
+
 # The gradients of <xbar, x>, given p = H^-1 xbar. Vectors are columns: shape (..., dim, targets).
 
 

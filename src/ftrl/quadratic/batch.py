@@ -1,0 +1,105 @@
+"""Many small quadratic problems, each factored and solved in one pass over its memory.
+
+An array library spends more time between the steps of such a problem than in them. Every input
+here has a first axis that is as long as the batch, or of length 1 if the batch shares it.
+"""
+
+import math
+
+from ftrl.arrays import Array
+from ftrl.quadratic.factor import NO, PIVOT, TOP, YES, substitute
+from ftrl.quadratic.lanes import LANES, after, fma, inlined, load, loop, spread, store
+from ftrl.vectors import dot
+
+Problems = tuple[Array, Array, Array, Array, Array]  # Q, b, strength, metric, center
+
+
+@inlined
+def _eliminate(factor: Array, work: Array) -> bool:
+    """Turn the upper triangle of ``[H | rhs]`` into its factor; say whether H was definite."""
+    for i in range(len(factor) - TOP):
+        for k in range(i):
+            work[0, k] = -factor[PIVOT, k] * factor[TOP + k, i]
+        work[0, i] = 0.0
+        for j in range(i & -LANES, factor.shape[1], LANES):
+            even, odd = load(factor, TOP + i, j), spread(0.0)  # two sums, to hide their latency
+            for k in range(0, i, 2):
+                even = fma(work[0, k], load(factor, TOP + k, j), even)
+                odd = fma(work[0, k + 1], load(factor, TOP + k + 1, j), odd)
+            store(factor, TOP + i, j, even + odd)
+        pivot = factor[PIVOT, i] = factor[TOP + i, i]
+        if not 0 < pivot < math.inf:
+            return False
+        for j in range(i & -LANES, factor.shape[1], LANES):
+            store(factor, TOP + i, j, after((1.0 / pivot) * load(factor, TOP + i, j), i - j))
+    return True
+
+
+@inlined
+def _read_metric(metrics: Array, n: int, metric: Array) -> None:
+    """Put the symmetric part of problem n's metric in ``metric``, unless it is there already."""
+    for i in range(len(metric) if n < len(metrics) else 0):
+        for j in range(len(metric)):
+            metric[i, j] = 0.5 * (metrics[n, i, j] + metrics[n, j, i])
+
+
+@loop
+def decide_each(problems: Problems, factors: Array, work: Array, metric: Array, x: Array) -> bool:
+    """Fill the empty ``factors`` and the decisions ``x``; say whether every H was definite."""
+    Qs, bs, strengths, metrics, centers = problems
+    dim = x.shape[1]
+    for n in range(len(x)):
+        Q, b, m = Qs[n % len(Qs)], bs[n % len(bs)], centers[n % len(centers)]
+        factor, s = factors[n], strengths[n % len(strengths)]
+        _read_metric(metrics, n, metric)
+        for i in range(dim):
+            factor[TOP + i, dim] = s * dot(metric[i], m) - b[i]
+            for j in range(i, dim):
+                factor[TOP + i, j] = 0.5 * (Q[i, j] + Q[j, i]) + s * metric[i, j]
+        if not _eliminate(factor, work):
+            return False
+        for i in range(dim):
+            work[0, i] = factor[TOP + i, dim]
+        substitute(factor, work, NO, YES)
+        for i in range(dim):
+            x[n, i] = work[0, i]
+    return True
+
+
+@inlined
+def _add_outer(matrices: Array, n: int, by: float, p: Array, v: Array) -> None:
+    if len(matrices):
+        matrix = matrices[n % len(matrices)]
+        for i in range(len(matrix)):
+            left, right = by * p[i], by * v[i]
+            for j in range(len(matrix)):
+                matrix[i, j] += left * v[j] + right * p[j]
+
+
+@loop
+def differentiate_each(
+    problems: Problems,
+    factors: Array,
+    work: Array,
+    metric: Array,
+    x: Array,
+    gradient: Array,
+    sums: Problems,
+) -> None:
+    """Add the gradients of :mod:`ftrl.tangents.response` to ``sums``, skipping empty matrices."""
+    _, _, strengths, metrics, centers = problems
+    dQ, db, ds, dM, dm = sums
+    dim, p, offset = x.shape[1], work[0], work[1]
+    for n in range(len(x)):
+        one_b, one_s, one_m = n % len(db), n % len(ds), n % len(dm)
+        _read_metric(metrics, n, metric)
+        for i in range(dim):
+            p[i], offset[i] = gradient[n, i], x[n, i] - centers[one_m, i]
+        substitute(factors[n], work[:1], YES, YES)
+        for i in range(dim):
+            weighed = dot(metric[i], p)
+            db[one_b, i] -= p[i]
+            ds[one_s] -= weighed * offset[i]
+            dm[one_m, i] += strengths[one_s] * weighed
+        _add_outer(dQ, n, -0.5, p, x[n])
+        _add_outer(dM, n, -0.5 * strengths[one_s], p, offset)
