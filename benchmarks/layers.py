@@ -8,7 +8,7 @@ import sys
 import numpy as np
 from timing import print_table, race
 
-SIZES = [(1, 8), (256, 8), (256, 32), (64, 128)]  # problems, features
+SIZES = [(1, 8), (32, 8), (256, 8), (256, 32), (64, 128)]  # problems, features
 
 
 def problems(count, dim):
@@ -35,7 +35,7 @@ def compare(ours, theirs, calls):
     loops = {
         name: lambda run=run: [run() and 0 for _ in range(calls)] for name, run in runs.items()
     }
-    mine, peer = race(loops, repeats=9 if calls > 1 else 3).values()
+    mine, peer = race(loops, repeats=7).values()
     return [1e6 * mine / calls, 1e6 * peer / calls, peer / mine]
 
 
@@ -80,7 +80,7 @@ def against_cvxpylayers():
 
     from ftrl.adapters.torch import decision
 
-    for count, dim in SIZES[:3]:
+    for count, dim in SIZES[:-1]:
         # Its parameters must enter affinely, so it is handed a square root of H.
         x, root, q = cp.Variable(dim), cp.Parameter((dim, dim)), cp.Parameter(dim)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(root @ x) / 2 + q @ x))
@@ -91,7 +91,7 @@ def against_cvxpylayers():
             return layer(root, b - strength[:, None] * (metric @ center))[0]
 
         passes = (torch_pass(f, problems(count, dim)) for f in (decision, by_cone_program))
-        yield [count, dim, *compare(*passes, calls=1 if count > 1 else 20)]
+        yield [count, dim, *compare(*passes, calls=10)]
 
 
 def against_adagrad():

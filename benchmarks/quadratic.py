@@ -60,7 +60,7 @@ def against_python(dim):
     import padasip
     from statsmodels.regression.recursive_ls import RecursiveLS
 
-    X, y = simulated(2000 if dim > 64 else 10_000, dim)
+    X, y = simulated(400_000 // dim, dim)
     mine, *theirs = race(
         {
             "ftrl": ours(X, y),

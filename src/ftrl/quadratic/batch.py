@@ -15,6 +15,12 @@ Problems = tuple[Array, Array, Array, Array, Array]  # Q, b, strength, metric, c
 
 
 @inlined
+def _own(inputs: Array, n: int) -> int:
+    """Return where problem n's input is: at n, or at 0 if it is shared."""
+    return min(n, len(inputs) - 1)
+
+
+@inlined
 def _eliminate(factor: Array, work: Array) -> bool:
     """Turn the upper triangle of ``[H | rhs]`` into its factor; say whether H was definite."""
     for i in range(len(factor) - TOP):
@@ -49,8 +55,8 @@ def decide_each(problems: Problems, factors: Array, work: Array, metric: Array, 
     Qs, bs, strengths, metrics, centers = problems
     dim = x.shape[1]
     for n in range(len(x)):
-        Q, b, m = Qs[n % len(Qs)], bs[n % len(bs)], centers[n % len(centers)]
-        factor, s = factors[n], strengths[n % len(strengths)]
+        Q, b, m = Qs[_own(Qs, n)], bs[_own(bs, n)], centers[_own(centers, n)]
+        factor, s = factors[n], strengths[_own(strengths, n)]
         _read_metric(metrics, n, metric)
         for i in range(dim):
             factor[TOP + i, dim] = s * dot(metric[i], m) - b[i]
@@ -60,7 +66,7 @@ def decide_each(problems: Problems, factors: Array, work: Array, metric: Array, 
             return False
         for i in range(dim):
             work[0, i] = factor[TOP + i, dim]
-        substitute(factor, work, NO, YES)
+        substitute(factor, work[:1], NO, YES)
         for i in range(dim):
             x[n, i] = work[0, i]
     return True
@@ -69,7 +75,7 @@ def decide_each(problems: Problems, factors: Array, work: Array, metric: Array, 
 @inlined
 def _add_outer(matrices: Array, n: int, by: float, p: Array, v: Array) -> None:
     if len(matrices):
-        matrix = matrices[n % len(matrices)]
+        matrix = matrices[_own(matrices, n)]
         for i in range(len(matrix)):
             left, right = by * p[i], by * v[i]
             for j in range(len(matrix)):
@@ -91,7 +97,7 @@ def differentiate_each(
     dQ, db, ds, dM, dm = sums
     dim, p, offset = x.shape[1], work[0], work[1]
     for n in range(len(x)):
-        one_b, one_s, one_m = n % len(db), n % len(ds), n % len(dm)
+        one_b, one_s, one_m = _own(db, n), _own(ds, n), _own(dm, n)
         _read_metric(metrics, n, metric)
         for i in range(dim):
             p[i], offset[i] = gradient[n, i], x[n, i] - centers[one_m, i]

@@ -82,7 +82,7 @@ class Rows(NamedTuple):
     def chunks(self) -> Iterator[tuple[slice, Array]]:
         """Yield the rows as ``[X | Y | padding]``, piece by piece, in one reused array."""
         (count, dim), columns = self.X.shape, self.X.shape[1] + self.Y.shape[1]
-        size = max(CHUNK_VALUES // padded(columns), 64)
+        size = min(max(CHUNK_VALUES // padded(columns), 64), 4096)
         buffer = aligned_zeros(min(size, count), padded(columns))
         for start in range(0, count, size):
             part, chunk = slice(start, start + size), buffer[: count - start]

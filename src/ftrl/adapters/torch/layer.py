@@ -39,7 +39,7 @@ def decision(Q: Any, b: Any, strength: Any = 1.0, metric: Any = None, center: An
         metric = torch.eye(dim, dtype=dtype, device=device) if metric is None else metric
         center = torch.zeros(dim, dtype=dtype, device=device) if center is None else center
     parts = Q, b, strength, metric, center
-    inputs = [torch.as_tensor(part, dtype=dtype, device=device) for part in parts]
+    inputs = [_tensor(part, dtype, device) for part in parts]
     batch, dim = batch_shape(*inputs), inputs[1].shape[-1]
     if 0 < dim <= WIDEST_COMPILED and 0 not in batch and in_memory(*inputs):
         counts = [part.numel() // dim**rank for part, rank in zip(inputs, RANKS, strict=True)]
@@ -47,6 +47,12 @@ def decision(Q: Any, b: Any, strength: Any = 1.0, metric: Any = None, center: An
         if set(counts) <= {1, math.prod(batch)} and max(counts[0], *counts[2:4]) == max(counts):
             return _Compiled.apply(batch, *inputs)  # type: ignore[no-any-return]
     return _Portable.apply(*inputs)[0]  # type: ignore[no-any-return]
+
+
+def _tensor(part: Any, dtype: torch.dtype, device: Any) -> Tensor:
+    if isinstance(part, Tensor) and part.dtype == dtype and part.device == device:
+        return part
+    return torch.as_tensor(part, dtype=dtype, device=device)
 
 
 def _as_matrices(parts: Any) -> list[Any]:
@@ -126,11 +132,7 @@ class _Portable(torch.autograd.Function):
 
 
 def _flat(tensor: Tensor, *shape: int) -> Any:
-    return np.ascontiguousarray(tensor.detach().numpy()).reshape(-1, *shape)
-
-
-def _problems(inputs: Any, dim: int) -> Any:
-    return tuple(_flat(part, *[dim] * rank) for part, rank in zip(inputs, RANKS, strict=True))
+    return tensor.numpy(force=True).ravel().reshape(-1, *shape)
 
 
 class _Compiled(torch.autograd.Function):
@@ -139,11 +141,15 @@ class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, batch: tuple[int, ...], *inputs: Tensor) -> Tensor:
         dim = inputs[1].shape[-1]
-        problems, x = _problems(inputs, dim), inputs[0].new_empty((*batch, dim))
-        ctx.factors = np.zeros((math.prod(batch), TOP + dim, padded(dim + 1)))
-        scratch = np.zeros((1, padded(dim))), np.empty((dim, dim))
-        if not decide_each(problems, ctx.factors, *scratch, _flat(x, dim)):
+        Q, b, strength, metric, center = inputs
+        matrices = _flat(Q, dim, dim), _flat(metric, dim, dim)
+        problems = matrices[0], _flat(b, dim), _flat(strength), matrices[1], _flat(center, dim)
+        decisions = np.empty((math.prod(batch), dim), problems[0].dtype)
+        factors = np.zeros((len(decisions), TOP + dim, padded(dim + 1)))
+        ctx.arrays = problems, factors, np.zeros((2, padded(dim))), np.empty((dim, dim)), decisions
+        if not decide_each(*ctx.arrays):
             raise FtrlError(NOT_DEFINITE)
+        x = torch.from_numpy(decisions.reshape(*batch, dim))
         ctx.save_for_backward(*inputs, x)
         ctx.save_for_forward(*inputs, x)
         return x
@@ -158,16 +164,12 @@ class _Compiled(torch.autograd.Function):
         (*inputs, x), needs = ctx.saved_tensors, ctx.needs_input_grad[1:]
         if torch.is_grad_enabled() or not in_memory(gradient) or _carries_tangent(gradient, x):
             return None, *_gradients(inputs, x, _solver(inputs)(gradient[..., None]), needs)
-        dim = x.shape[-1]
-        problems = _problems(inputs, dim)
-        sums: Any = tuple(
-            np.zeros(part.shape if need or part.ndim < 3 else (0, dim, dim), part.dtype)
-            for part, need in zip(problems, needs, strict=True)
-        )
-        scratch = np.zeros((2, padded(dim))), np.empty((dim, dim))
-        differentiate_each(
-            problems, ctx.factors, *scratch, _flat(x, dim), _flat(gradient, dim), sums
-        )
+        sums: Any = [
+            np.zeros(part.shape if need or part.ndim < 3 else (0, 0, 0), part.dtype)
+            for part, need in zip(ctx.arrays[0], needs, strict=True)
+        ]
+        arguments: Any = *ctx.arrays, _flat(gradient, x.shape[-1]), tuple(sums)
+        differentiate_each(*arguments)
         return None, *(
             torch.from_numpy(total.reshape(part.shape)) if need else None
             for total, part, need in zip(sums, inputs, needs, strict=True)
