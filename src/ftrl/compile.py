@@ -41,3 +41,14 @@ def formula(function: F) -> F:
     """Let kernels call ``function``, which stays ordinary Python for everyone else."""
     register_jitable(error_model="numpy")(function)
     return function
+
+
+def loop(function: F) -> F:
+    """Compile a kernel that allocates nothing, and so need not count references to its arrays."""
+    return kernel(function, _nrt=False)
+
+
+def inline(function: F) -> F:
+    """Mark a small helper of a hot loop, to be compiled into each caller."""
+    register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+    return function

@@ -1,0 +1,1 @@
+"""Readers: every source becomes batches of named features."""

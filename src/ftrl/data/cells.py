@@ -1,0 +1,119 @@
+"""Cells of text to tokens, numbers or dates."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ftrl.arrays import Bytes, Ints
+from ftrl.compile import loop
+from ftrl.data import dates
+from ftrl.data.batches import Origin, Table
+from ftrl.data.limits import LARGEST_NUMBER
+from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
+from ftrl.data.text import decode, ends, trimmed
+from ftrl.data.tokens import MISSING, cell_token, is_number, short_token, token_number
+from ftrl.intrinsics import float_to_bits
+
+# How a column is read. MIXED is a category whose numbers are also used as numbers.
+AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
+
+# More ways to say "missing", which among categories may well be values.
+_NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
+
+
+class Wanted(NamedTuple):
+    """A column to read, and how."""
+
+    name: str
+    mode: int
+
+
+class Notation(NamedTuple):
+    """How a source writes its numbers and dates."""
+
+    numbers: int = PLAIN
+    dates: int = dates.UNKNOWN_ORDER
+
+
+@loop
+def convert_cells(
+    text: Bytes, spans: Ints, fields: Ints, modes: Ints, style: int, cells: Ints, faults: Ints
+) -> None:
+    """Fill ``cells``. A row's entry in ``faults`` becomes a column with a bad number, or -1."""
+    for row in range(len(spans)):
+        faults[row] = -1
+        for column in range(len(fields)):
+            mode = modes[column]
+            if mode > AS_MIXED:
+                continue
+            start, end = ends(spans[row, fields[column]])
+            start, end = trimmed(text, start, end)
+            if mode == AS_NUMBER:
+                kind, value = parse_number(text, start, end, style)
+                cells[row, column] = float_to_bits(value)
+                if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER:
+                    continue
+            token = cell_token(text, start, end, style)
+            if mode == AS_NUMBER:
+                bad = True
+                for missing in _NO_NUMBER:
+                    bad &= token != missing
+                cells[row, column] = float_to_bits(math.nan)
+            else:
+                cells[row, column] = token
+                bad = mode == AS_MIXED and is_number(token)
+                bad = bad and abs(token_number(token)) > LARGEST_NUMBER
+            if bad and token != MISSING and faults[row] < 0:
+                faults[row] = column
+
+
+def number_fault(written: object) -> str:
+    """Say why a value is no usable number."""
+    shown = repr(str(written).strip()[:60])
+    try:
+        float(str(written))
+    except ValueError:
+        remedy = "give the decimal mark (--decimal)" if "," in shown else "leave it empty"
+        return f"{shown} is not a number. Correct it, {remedy}, or make the column --categorical"
+    return f"{shown} is not a finite number of size {LARGEST_NUMBER:g} or less. Correct or scale it"
+
+
+def read_cells(
+    origin: Origin,
+    text: Bytes,
+    spans: Ints,
+    fields: Ints,
+    wanted: Sequence[Wanted],
+    notation: Notation,
+) -> Table:
+    """Convert the ``fields`` of some rows of text, marking the rows with unreadable cells."""
+    modes = np.array([column.mode for column in wanted], np.int64)
+    cells = np.empty((len(spans), len(wanted)), np.int64)
+    faults = np.empty(len(spans), np.int64)
+    convert_cells(text, spans, fields, modes, notation.numbers, cells, faults)
+    bad = faults >= 0
+    if bad.any():
+        column = faults[bad.argmax()]
+        fault = number_fault(decode(text, spans[bad.argmax(), fields[column]]))
+        origin.refuse(bad, lambda _: fault, wanted[column].name)
+    table = Table(origin, cells, text, spans, fields)
+    for column in np.flatnonzero(modes == AS_DATE).tolist():
+        _read_dates(table, column, wanted[column].name, notation.dates)
+    return table
+
+
+def _read_dates(table: Table, column: int, name: str, order: int) -> None:
+    text, spans = table.texts(column)
+    seconds, bad = np.empty_like(spans), np.empty(len(spans), bool)
+    dates.read_dates(text, spans, order, np.empty(6, np.int64), seconds, bad)
+    table.cells[:, column] = seconds
+
+    def reason(row: int) -> str:
+        written = decode(text, spans[row]).strip()[:60]
+        if dates.LOOKS_LIKE_A_DATE.fullmatch(written) and not written[:4].isdigit():
+            return f"cannot tell day from month in {written!r}. Give --date-order dmy or mdy"
+        return f"{written!r} is not a date. Correct it, or make the column --categorical"
+
+    table.origin.refuse(bad, reason, name)

@@ -1,0 +1,74 @@
+"""CSV, TSV and their kin."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import numpy as np
+
+from ftrl.arrays import Bytes, Ints
+from ftrl.data import batches
+from ftrl.data.batches import Origin, Table
+from ftrl.data.cells import Wanted, read_cells
+from ftrl.data.files import TextFile
+from ftrl.data.layout import find_layout, split_head
+from ftrl.data.source import HEAD_ROWS, Jobs, Reading, TableSource
+from ftrl.data.splitting import Split, split_rows
+from ftrl.data.streams import TextStream, not_utf8
+from ftrl.data.text import LINE_FEED, count_byte
+
+
+class Delimited(TextFile, TableSource):
+    """A file of delimited text. ``known`` are columns that it should have."""
+
+    def __init__(self, stream: TextStream, reading: Reading, known: Collection[str]) -> None:
+        super().__init__(stream)
+        self.layout = find_layout(stream, reading, known)
+        self.notes = self.layout.notes
+        self.name_columns(self.layout.names)
+        # A separator at the end of a line may come and go.
+        self._least = max((i + 1 for i, name in enumerate(self.columns) if name), default=1)
+
+    def sample(self, wanted: Sequence[Wanted]) -> Table:
+        skip, width = self.layout.skip, len(self.columns)
+        while True:
+            block, split = split_head(self.stream, self.layout.separator, width, skip + HEAD_ROWS)
+            if len(split.spans) > skip or not self.stream.wait_for_more():
+                break
+        spans, counts, lines = (part[skip:] for part in split[:3])
+        data = Split(spans, counts, lines, 0)
+        return self._table(block.text, data, self._fields(wanted), wanted)
+
+    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
+        fields, width = self._fields(wanted), len(self.columns)
+        most = max(batches.BATCH_CELLS // width, 1)
+        skip, line = self.layout.skip, 1
+        for block in self.stream.blocks():
+            first_line, splits = line, []
+            while True:
+                room = min(skip or most, block.size - block.consumed + 1)
+                split = split_rows(block, self.layout.separator, width, line, room)
+                line, count = split.next_line, len(split.spans)
+                if skip:
+                    skip -= count
+                elif count:
+                    splits.append(split)
+                if count < room:
+                    break
+            if (invalid := block.first_invalid_byte()) is not None:
+                raise not_utf8(self.name, first_line + count_byte(block.text, invalid, LINE_FEED))
+            for split in splits:
+                yield partial(self._table, block.text, split, fields, wanted)
+
+    def _fields(self, wanted: Sequence[Wanted]) -> Ints:
+        return np.array([self.place(column.name) for column in wanted], np.int64)
+
+    def _table(self, text: Bytes, split: Split, fields: Ints, wanted: Sequence[Wanted]) -> Table:
+        origin, width = Origin(self.name, "line", split.lines), len(self.columns)
+        origin.refuse(
+            (split.counts < self._least) | (split.counts > width),
+            lambda row: (
+                f"the row has {split.counts[row]} cells, but the table has {width} columns. "
+                f"Give every cell, and put quotes around those that hold {self.layout.separator!r}"
+            ),
+        )
+        return read_cells(origin, text, split.spans, fields, wanted, self.layout.notation)

@@ -1,0 +1,35 @@
+"""Which features a column yields, for each role and learner.
+
+A model stores the views of its columns, so a change here affects only new models.
+"""
+
+from ftrl.data.roles import FEATURE_ROLES
+from ftrl.data.views import VIEWS
+
+# A cross of two columns uses the last view of each.
+_VIEWS = {
+    "proximal": {
+        "numeric": ("exact4", "bin1"),
+        "mixed": ("exact4", "bin1"),
+        "date": ("date", "month", "hour", "weekday"),
+    },
+    "ridge": {
+        "numeric": ("missing", "value"),
+        "mixed": ("missing", "value"),
+        "date": ("month", "hour", "weekday"),
+    },
+}
+_FOR_EVERY_LEARNER = {"categorical": ("",), "linear": ("linear",), "text": ("words",)}
+
+
+def views_for(role: str, learner: str) -> tuple[str, ...]:
+    """Return the views (see `ftrl.data.views`) through which a learner sees a column."""
+    return _FOR_EVERY_LEARNER.get(role) or _VIEWS[learner].get(role, ())
+
+
+def check_views(role: str, views: tuple[str, ...]) -> None:
+    """Raise unless a saved model's column is one that this version can read."""
+    fixed = _FOR_EVERY_LEARNER.get(role)
+    known = views == fixed if fixed else views and all(view and view in VIEWS for view in views)
+    if not known or role not in FEATURE_ROLES:
+        raise ValueError(f"a column has the role {role!r} and the views {views}")

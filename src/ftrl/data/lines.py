@@ -1,0 +1,46 @@
+"""Formats with one row to a line."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ftrl.arrays import Bytes
+from ftrl.data.source import HEAD_ROWS
+from ftrl.data.streams import TextStream, not_utf8
+from ftrl.data.text import LINE_FEED, RETURN, count_byte, padded
+
+
+class Lines(NamedTuple):
+    """Whole lines in the first ``size`` bytes of a padded buffer."""
+
+    text: Bytes
+    size: int
+    first: int  # the number of the first line
+    most: int  # there are no more lines than this
+
+
+def first_lines(stream: TextStream) -> Lines:
+    """Return the first lines of a stream, without using them up."""
+    lines = stream.head.splitlines(keepends=True)
+    whole = lines if stream.ended or stream.head.endswith(b"\n") else lines[:-1]
+    text = b"".join(line.rstrip(b"\r\n") + b"\n" for line in whole[:HEAD_ROWS])
+    return Lines(padded(text), len(text), 1, len(whole) + 1)
+
+
+def read_lines(stream: TextStream) -> Iterator[Lines]:
+    """Yield every line of a stream, in batches."""
+    line, old_mac = 1, b"\r" in stream.head and b"\n" not in stream.head
+    for block in stream.blocks():
+        text = block.text
+        if old_mac:
+            text[text == RETURN] = LINE_FEED
+        end = block.size
+        while not block.final and end and text[end - 1] != LINE_FEED:
+            start = max(end - 4096, 0)
+            end = start + text[start:end].tobytes().rfind(b"\n") + 1
+        block.consumed = end
+        if (invalid := block.first_invalid_byte()) is not None:
+            raise not_utf8(stream.name, line + count_byte(text, invalid, LINE_FEED))
+        if end:
+            count = count_byte(text, end, LINE_FEED)
+            yield Lines(text, end, line, count + 1)
+            line += count

@@ -1,0 +1,117 @@
+"""Decimal text to the nearest float, inside kernels."""
+
+import math
+
+import numpy as np
+
+from ftrl.arrays import Bytes
+from ftrl.compile import inline, loop
+from ftrl.data.text import APOSTROPHE, COMMA, DOT, MINUS, NINE, PLUS, SPACE, ZERO
+from ftrl.intrinsics import fused_multiply_add, load_word
+
+# What `parse_number` found. A CODE has a value, but as a category it stays text: 007, 12e45, or a
+# whole number too long for a float.
+NOT_A_NUMBER, NUMBER, CODE = range(3)
+
+# How numbers are written: 1234.5, or also 1,234.5, or 1.234,5.
+PLAIN, GROUPED, DECIMAL_COMMA = range(3)
+
+_REACH = 290
+
+
+def _power_of_ten(exponent: int) -> tuple[float, float]:
+    top, bottom = (10**exponent, 1) if exponent >= 0 else (1, 10**-exponent)
+    high_top, high_bottom = (top / bottom).as_integer_ratio()
+    return top / bottom, (top * high_bottom - high_top * bottom) / (bottom * high_bottom)
+
+
+_POWERS = np.array([_power_of_ten(exponent) for exponent in range(-_REACH, _REACH + 1)])
+
+
+@inline
+def is_digit(byte: int) -> bool:
+    return (byte >= ZERO) & (byte <= NINE)
+
+
+@inline
+def _scaled(digits: int, last: int, exponent: int) -> float:
+    """Return ``(10*digits + last) * 10**exponent``, worked in pairs of floats (about 104 bits)."""
+    whole = np.uint64(digits) * np.uint64(10) + np.uint64(last)
+    high = float(whole)
+    if high < 2.0**53 and abs(exponent) <= 22:  # both factors are exact
+        power: float = _POWERS[_REACH + abs(exponent), 0]
+        return high * power if exponent >= 0 else high / power
+    if abs(exponent) > _REACH:
+        return math.inf if exponent > 0 and high > 0 else 0.0
+    low = float(np.int64(whole - np.uint64(high)))
+    power = _POWERS[_REACH + exponent, 0]
+    residue = _POWERS[_REACH + exponent, 1]
+    product: float = high * power
+    error: float = fused_multiply_add(high, power, -product) + (high * residue + low * power)
+    return product + error if product < math.inf else product
+
+
+@inline
+def _group_mark(text: Bytes, at: int, end: int, style: int) -> int:
+    """Return the length of the thousands mark at ``at``, or 0. Exactly three digits follow one."""
+    word = load_word(text, at)
+    byte, length = word & 0xFF, 0
+    if byte == (DOT if style == DECIMAL_COMMA else COMMA):
+        length = 1 if style != PLAIN else 0
+    elif byte == SPACE or byte == APOSTROPHE:  # noqa: SIM109
+        length = 1
+    elif word & 0xFFFF == 0xA0C2:  # no-break space
+        length = 2
+    elif word & 0xFFFFFF == 0xAF80E2:  # narrow no-break space
+        length = 3
+    stop = at + length
+    while stop < end and is_digit(text[stop]):
+        stop += 1
+    return length if stop == at + length + 3 else 0
+
+
+@loop
+def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, float]:
+    """Return what ``text[start:end]`` is, and its value."""
+    point = COMMA if style == DECIMAL_COMMA else DOT
+    negative = text[start] == MINUS
+    at = first = start + (1 if negative or text[start] == PLUS else 0)
+    digits = last = exponent = seen = 0
+    fraction = grouped = False
+    while at < end:
+        byte = text[at]
+        if is_digit(byte):
+            if digits < 10**17:  # keep 19 significant digits
+                digits, last = 10 * digits + last, byte - ZERO
+                exponent -= fraction
+            else:
+                exponent += not fraction
+            seen += 1
+        elif fraction:
+            break
+        elif byte == point:
+            fraction = True
+        else:
+            mark = _group_mark(text, at, end, style) if grouped or 0 < seen <= 3 else 0
+            if mark == 0 or text[first] == ZERO:
+                break
+            at, grouped = at + mark - 1, True
+        at += 1
+    if seen == 0:
+        return NOT_A_NUMBER, math.nan
+    code = text[first] == ZERO and first + 1 < end and is_digit(text[first + 1])
+    if at + 1 < end and text[at] | 0x20 == ord("e"):
+        sign = -1 if text[at + 1] == MINUS else 1
+        signed = sign < 0 or text[at + 1] == PLUS
+        code = code or not (signed or fraction)
+        at += 2 if signed and at + 2 < end else 1
+        power = 0
+        while at < end and is_digit(text[at]):
+            power, at = min(10 * power + text[at] - ZERO, 10**9), at + 1
+        exponent += sign * power
+    elif not fraction and seen > 15:
+        code = True
+    if at < end:
+        return NOT_A_NUMBER, math.nan
+    value = _scaled(digits, last, exponent)
+    return CODE if code else NUMBER, -value if negative else value

@@ -1,0 +1,49 @@
+"""What each column is for, read from its values and never from its name."""
+
+import re
+
+import numpy as np
+
+from ftrl.data.batches import Table
+from ftrl.data.cells import AS_CATEGORY, Wanted
+from ftrl.data.dates import LOOKS_LIKE_A_DATE
+from ftrl.data.source import TableSource
+from ftrl.data.tokens import MISSING, is_number
+
+# Roles whose columns yield features. A "mixed" column has numbers and other values too; "linear"
+# is a number that is used as it is, like a column of a matrix.
+FEATURE_ROLES = ("categorical", "numeric", "mixed", "linear", "date", "text")
+
+_MOSTLY = 0.8
+_NO_NUMBER = re.compile(r"-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I)
+
+
+def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
+    """Return the role of each named column, from the first rows of the source."""
+    table = source.sample([Wanted(name, AS_CATEGORY) for name in names])
+    good = ~table.origin.bad
+    return {name: _role(table, column, good) for column, name in enumerate(names)}
+
+
+def _role(table: Table, column: int, good: np.ndarray) -> str:
+    tokens = table.cells[:, column]
+    present, numeric = good & (tokens != MISSING), good & is_number(tokens)  # type: ignore[arg-type]
+    if not present.any():
+        return "mixed"  # nothing is known yet, and this role takes anything
+    others = np.flatnonzero(present & ~numeric)
+    if not len(others):
+        return "numeric"
+    _, firsts = np.unique(tokens[others], return_index=True)
+    words = [table.spelling(row, column) for row in others[firsts[:50]]]
+    if numeric.any() and all(map(_NO_NUMBER.fullmatch, words)):
+        return "numeric"
+    if any(word.isdigit() for word in words):
+        return "categorical"  # codes, with leading zeros or too many digits for an amount
+    if numeric.sum() >= _MOSTLY * present.sum() or (len(words) <= 2 and _varied(tokens[numeric])):
+        return "mixed"
+    is_date = len(firsts) > 0 and not numeric.any() and all(map(LOOKS_LIKE_A_DATE.fullmatch, words))
+    return "date" if is_date else "categorical"
+
+
+def _varied(tokens: np.ndarray) -> bool:
+    return len(np.unique(tokens)) > 20

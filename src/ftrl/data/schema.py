@@ -1,0 +1,185 @@
+"""A model's columns, and how a table's cells become its features."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from ftrl.arrays import Array, Ints
+from ftrl.data import views
+from ftrl.data.batches import UNGROUPED, Features, Group, RawLabels, Rows, Table
+from ftrl.data.cells import (
+    AS_CATEGORY,
+    AS_DATE,
+    AS_MIXED,
+    AS_NUMBER,
+    AS_TEXT,
+    Notation,
+    Wanted,
+    number_fault,
+    read_cells,
+)
+from ftrl.data.combining import side_by_side
+from ftrl.data.limits import LARGEST_NUMBER
+from ftrl.data.source import Jobs, TableSource
+from ftrl.data.text import Texts
+from ftrl.data.tokens import MISSING, is_number, token_numbers, word_tokens
+from ftrl.data.values import as_text
+from ftrl.data.words import bag_of_words
+
+MODES = {
+    "categorical": AS_CATEGORY,
+    "numeric": AS_NUMBER,
+    "linear": AS_NUMBER,
+    "mixed": AS_MIXED,
+    "date": AS_DATE,
+    "text": AS_TEXT,
+}
+
+
+@dataclass
+class Schema:
+    """The columns of the first table that a model saw. It is empty for other sources."""
+
+    roles: dict[str, str] = field(default_factory=dict)  # also label, weight, id and ignore
+    views: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that give features
+    width: int | None = None  # of the dense matrices that it learned from
+
+    def named(self, role: str) -> list[str]:
+        return [name for name, its_role in self.roles.items() if its_role == role]
+
+
+def name_tokens(names: list[str]) -> tuple[Ints, Texts]:
+    """Return the tokens of features that are known by name alone, and their spellings."""
+    spellings, tokens = Texts.of(names), np.empty(len(names), np.int64)
+    word_tokens(*spellings, tokens)
+    return tokens, spellings
+
+
+def named_features(names: list[str]) -> Features:
+    """Return one row that holds each of these features with value 1."""
+    tokens, (text, spans) = name_tokens(names)
+    members, starts = np.zeros(len(names), np.uint32), np.array([0, len(names)])
+    return Features([UNGROUPED], starts, members, tokens, np.ones(len(names)), spans, text, True)
+
+
+def raw_labels(table: Table, column: int) -> RawLabels:
+    """Return a column that was read as a category, as labels."""
+    tokens = table.cells[:, column].copy()
+    numbers = np.empty(len(tokens))
+    token_numbers(tokens, numbers)
+    rows = np.flatnonzero((tokens != MISSING) & ~is_number(tokens))  # type: ignore[arg-type]
+    if not len(rows):
+        return RawLabels(numbers)
+    _, firsts, places = np.unique(tokens[rows], return_index=True, return_inverse=True)
+    codes = np.full(len(tokens), -1)
+    codes[rows] = places
+    return RawLabels(numbers, codes, tuple(table.spelling(row, column) for row in rows[firsts]))
+
+
+class Plan:
+    """How to read a schema's features, and what else is wanted, from any table.
+
+    ``label`` is the label's column and how to read it; ``ids`` are copied as text.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        label: Wanted | None = None,
+        weight: str | None = None,
+        ids: tuple[str, ...] = (),
+    ) -> None:
+        # In order of name, so that the order of a file's columns never changes a bit.
+        names = sorted(schema.views, key=str.casefold)
+        self.wanted = [Wanted(name, MODES[schema.roles[name]]) for name in names]
+        self.groups: list[Group] = []
+        self._known = {name.casefold() for name in schema.roles}
+        self._texts = [i for i, column in enumerate(self.wanted) if column.mode == AS_TEXT]
+        linear = schema.named("linear")
+        tokens = dict(zip(linear, name_tokens(linear)[0].tolist(), strict=True)) if linear else {}
+        steps = []
+        for source, (name, mode) in enumerate(self.wanted):
+            for view in () if mode == AS_TEXT else schema.views[name]:
+                kind, detail = (
+                    (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
+                )
+                steps.append((source, source, kind, detail, mode == AS_MIXED))
+                self.groups.append(UNGROUPED if view == "linear" else Group(name, view))
+        self.steps = np.array(steps, np.int64).reshape(-1, 5)
+        self._one_hot = not np.isin(self.steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
+        self._constants: tuple[Ints, Array] = np.empty(0, np.uint32), np.empty(0)
+        self._label = label and self._want(label)
+        self._weight = None if weight is None else self._want(Wanted(weight, AS_NUMBER))
+        self._ids = {name: self._want(Wanted(name, AS_TEXT)) for name in ids}
+
+    def _want(self, column: Wanted) -> int:
+        self.wanted.append(column)
+        self._known.add(column.name.casefold())
+        return len(self.wanted) - 1
+
+    def jobs(self, source: TableSource) -> Jobs[Rows]:
+        for job in source.tables(self.wanted):
+            yield partial(lambda table: self.rows(table()), job)
+
+    def rows(self, table: Table) -> Rows:
+        rows = Rows(table.origin, self._features(table))
+        for column in self._texts:
+            words = bag_of_words(self.wanted[column].name, table.texts(column))
+            rows.features = side_by_side(rows.features, words)
+        if extras := [extra for extra in table.extras if extra[1].casefold() not in self._known]:
+            rows.features = side_by_side(rows.features, _extra_features(table, extras))
+        if self._label is not None:
+            numeric = self.wanted[self._label].mode == AS_NUMBER
+            labels = RawLabels(table.numbers(self._label)) if numeric else None
+            rows.labels = labels or raw_labels(table, self._label)
+        if self._weight is not None:
+            rows.weights = table.numbers(self._weight)
+        rows.ids = {name: table.texts(column) for name, column in self._ids.items()}
+        return rows
+
+    def _features(self, table: Table) -> Features:
+        rows, width = len(table.cells), len(self.steps)
+        count = rows * width
+        members, ones = self._constants
+        if len(ones) < count:
+            members, ones = np.tile(np.arange(width, dtype=np.uint32), rows), np.ones(count)
+            self._constants = members, ones
+        values = ones[:count] if self._one_hot else np.ones(count)
+        tokens, spans = np.empty((2, count), np.int64)
+        steps = self.steps.copy()
+        steps[:, views.FIELD] = table.fields[steps[:, views.SOURCE]]
+        views.apply_views(table.cells, table.spans, steps, tokens, values, spans)
+        starts = np.arange(rows + 1) * width
+        return Features(
+            self.groups, starts, members[:count], tokens, values, spans, table.text, False
+        )
+
+
+def _extra_features(table: Table, extras: list[tuple[int, str, object]]) -> Features:
+    """Read keys that are not columns as VW reads ``name:value``: numbers as they are."""
+    rows = np.array([row for row, _, _ in extras])
+    numeric = np.array([isinstance(v, Real) and not isinstance(v, bool) for _, _, v in extras])
+    written = [name if n else as_text(v) for (_, name, v), n in zip(extras, numeric, strict=True)]
+    tokens, (text, spans) = name_tokens(written)
+    as_cells = [Wanted("", AS_CATEGORY)]
+    fields, unused = np.zeros(1, np.int64), table.origin.part(rows)  # type: ignore[arg-type]
+    cells = read_cells(unused, text, spans[:, None], fields, as_cells, Notation()).cells[:, 0]
+    values = np.array([v if n else 1 for (_, _, v), n in zip(extras, numeric, strict=True)], float)
+    if (too_large := np.flatnonzero(np.abs(values) > LARGEST_NUMBER)).size:
+        _, name, value = extras[too_large[0]]
+        bad = np.isin(np.arange(len(table.cells)), rows[too_large])
+        table.origin.refuse(bad, lambda _: number_fault(value), name)
+    kept = np.flatnonzero(np.where(numeric, ~np.isnan(values) & (values != 0), cells != MISSING))
+    groups = {UNGROUPED: 0}
+    members = [
+        0 if numeric[i] else groups.setdefault(Group(extras[i][1]), len(groups)) for i in kept
+    ]
+    return Features(
+        list(groups),
+        rows[kept].searchsorted(np.arange(len(table.cells) + 1)),
+        np.array(members, np.uint32),
+        *(np.where(numeric, tokens, cells)[kept], values[kept], spans[kept], text),
+        repeats=True,
+    )

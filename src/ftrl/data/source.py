@@ -1,0 +1,121 @@
+"""What a source of rows offers, and the options for reading files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TypeVar
+
+from ftrl.data.batches import Rows, Table
+from ftrl.data.cells import Wanted
+from ftrl.data.limits import MOST_COLUMNS
+from ftrl.errors import FtrlError
+
+T = TypeVar("T")
+Jobs = Iterator[Callable[[], T]]  # reading is sequential; the jobs that it yields run on any thread
+
+HEAD_ROWS = 1_000  # roles and the loss are read from this many rows
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "vw", "libsvm")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read files. What is left as None is worked out from each file."""
+
+    format: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    columns: tuple[str, ...] = ()  # names for the columns of a file without a header
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"format": FORMATS, "decimal": (".", ","), "date_order": ("dmy", "mdy")}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in (None, *allowed):
+                raise FtrlError(f"{name} must be one of {allowed}, got {getattr(self, name)!r}")
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
+            raise FtrlError(f"separator must be one ASCII character, got {self.separator!r}")
+
+
+class Source:
+    """Rows that are read once, in order."""
+
+    name = "the data"
+    size: int | None = None  # in the units of `position`
+    notes: tuple[str, ...] = ()  # what the user should know about how it is read
+
+    @property
+    def position(self) -> int:
+        return 0
+
+    def fingerprint(self) -> str | None:
+        """Return a hash of the file's bytes, once it has been read; None if it is no file."""
+        return None
+
+    def close(self) -> None:
+        """Release the file, if there is one."""
+
+
+class SparseSource(Source, ABC):
+    """Rows that list their own features: VW and LIBSVM text, and matrices."""
+
+    width: int | None = None  # of a dense matrix
+
+    @abstractmethod
+    def sample(self) -> Rows:
+        """Return the first rows, without using them up."""
+
+    @abstractmethod
+    def rows(self) -> Jobs[Rows]:
+        """Yield every row, in batches."""
+
+
+class TableSource(Source, ABC):
+    """Rows with named columns."""
+
+    columns: list[str]
+    may_lack_columns = False  # in records, a key that is absent is a missing value
+
+    @abstractmethod
+    def sample(self, wanted: Sequence[Wanted]) -> Table:
+        """Return the first rows, without using them up."""
+
+    @abstractmethod
+    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
+        """Yield the wanted columns of every row, in batches."""
+
+    def name_columns(self, names: Sequence[object]) -> None:
+        if len(names) > MOST_COLUMNS:
+            raise FtrlError(
+                f"{self.name} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}. "
+                "Give such wide data as a sparse matrix, VW or LIBSVM text"
+            )
+        self.columns = [str(name).strip() for name in names]
+        self._places: dict[tuple[bool, str], list[int]] = {}
+        for place, name in enumerate(self.columns):
+            for key in (True, name), (False, name.casefold()):
+                self._places.setdefault(key, []).append(place)
+
+    def find(self, name: str) -> int | None:
+        """Return a column's place, ignoring letter case if it must."""
+        places = self._places.get((True, name)) or self._places.get((False, name.casefold()), [])
+        if len(places) > 1:
+            raise FtrlError(f"{self.name} has {len(places)} columns named {name!r}. Rename them")
+        return places[0] if places else None
+
+    def place(self, name: str) -> int:
+        """Return a column's place, or say that it is missing."""
+        place = self.find(name)
+        if place is None:
+            close = get_close_matches(name, self.columns, n=1)
+            shown = ", ".join(repr(c[:40]) for c in self.columns[:20])
+            hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {shown}"
+            more = "" if close or len(self.columns) <= 20 else ", ..."
+            raise FtrlError(
+                " ".join([f"{self.name} has no column {name!r}.", *self.notes, hint + more])
+            )
+        return place

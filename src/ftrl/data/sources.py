@@ -1,0 +1,130 @@
+"""From whatever the user passed to a source of rows."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ftrl.data.source import Reading, SparseSource, TableSource
+from ftrl.data.streams import TextStream
+from ftrl.errors import FtrlError
+
+_EXTENSIONS = {
+    "csv": ["csv"],
+    "tsv": ["tsv", "tab"],
+    "parquet": ["parquet", "pq", "parq"],
+    "jsonl": ["jsonl", "ndjson", "json"],
+    "vw": ["vw"],
+    "libsvm": ["svm", "libsvm", "svmlight"],
+}
+_FIRST_LINES = {
+    "jsonl": re.compile(rb"\s*\{"),
+    "vw": re.compile(rb"\s*(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"),
+    "libsvm": re.compile(
+        rb"(?:\s*#.*\n)*\s*[-+.\deE]+(?:[ \t]+\w+:[-+.\deE]+)+[ \t]*(?:[#\r\n]|$)"
+    ),
+}
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def parts_of(data: Any) -> list[Any]:
+    """Return the files of a list of paths, or else the one thing that was passed."""
+    several = isinstance(data, list | tuple) and data and all(map(is_path, data))
+    return list(data) if several else [data]
+
+
+def format_by_name(path: str) -> str | None:
+    name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", path.lower())
+    extension = name.rpartition(".")[2] if "." in name else ""
+    return next((format for format, ends in _EXTENSIONS.items() if extension in ends), None)
+
+
+def open_source(
+    data: Any,
+    reading: Reading,
+    known: Collection[str] = (),
+    prompt: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+) -> TableSource | SparseSource:
+    """Open a path, a table, a matrix, or dicts.
+
+    ``known`` are columns that a table should have. With ``prompt``, no row of a pipe waits for
+    later ones. If ``overrides`` is given, ``reading`` is how a model's first files were read: the
+    overrides come first, and a file's extension counts for more than the old format.
+    """
+    if isinstance(data, TableSource | SparseSource):
+        return data
+    if is_path(data):
+        if overrides is not None:
+            by_name = format_by_name(os.fspath(data))
+            reading = replace(reading, **{"format": by_name or reading.format, **overrides})
+        return _open_file(os.fspath(data), reading, known, prompt)
+    if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping):
+        data = _matrix_of(data)
+    is_array = isinstance(data, np.ndarray)
+    if hasattr(data, "tocsr") or (is_array and not (data.dtype.kind in "OUSV" and data.ndim <= 2)):
+        from ftrl.data.matrices import Matrix
+
+        return Matrix(data)
+    if is_array and data.ndim + bool(data.dtype.names) != 2:
+        raise FtrlError(f"expected rows by columns, got shape {data.shape}. Reshape it")
+    if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
+        data = [data]
+    if is_array or isinstance(data, Mapping) or hasattr(data, "columns") or _is_arrow(data):
+        from ftrl.data.frames import Frame
+
+        return Frame(data.collect() if hasattr(data, "collect") else data)
+    if isinstance(data, Iterable) and not hasattr(data, "read"):
+        from ftrl.data.records import Records
+
+        return Records(data)
+    raise FtrlError(
+        f"cannot read a {type(data).__name__}. Give a path, a data frame, a matrix, or dicts"
+    )
+
+
+def _is_arrow(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
+
+
+def _matrix_of(rows: Any) -> Any:
+    try:
+        matrix = np.asarray(rows)
+    except ValueError:
+        raise FtrlError("the rows differ in length. Give each the same columns") from None
+    return matrix if matrix.dtype.kind in "biuf" else np.asarray(rows, object)
+
+
+def _open_file(
+    path: str, reading: Reading, known: Collection[str], prompt: bool
+) -> TableSource | SparseSource:
+    format = reading.format or format_by_name(path)
+    if format == "parquet":
+        from ftrl.data.parquet import Parquet
+
+        return Parquet(path)
+    stream = TextStream(path, reading.encoding, prompt)
+    try:
+        if format is None:
+            start = stream.head[: 1 << 16]
+            format = next((f for f, line in _FIRST_LINES.items() if line.match(start)), "csv")
+        if format in ("vw", "libsvm"):
+            from ftrl.data.sparse_text import SparseText
+
+            return SparseText(stream, format)
+        if format == "jsonl":
+            from ftrl.data.records import JsonLines
+
+            return JsonLines(stream)
+        from ftrl.data.delimited import Delimited
+
+        return Delimited(stream, replace(reading, format=format), known)
+    except BaseException:
+        stream.close()
+        raise

@@ -1,0 +1,107 @@
+"""The ways to turn a cell into a feature, and how each such feature is named.
+
+A view gives one feature for each row. Its name is saved in models, so its meaning never changes.
+"""
+
+import calendar
+import math
+import struct
+
+import numpy as np
+
+from ftrl.arrays import Array, Ints
+from ftrl.compile import inline, loop
+from ftrl.data import dates
+from ftrl.data.tokens import (
+    MISSING,
+    is_hashed,
+    is_number,
+    number_token,
+    spell,
+    token_number,
+    whole_token,
+)
+from ftrl.intrinsics import bits_to_float, float_to_bits
+
+CATEGORY, EXACT, BIN, VALUE, ABSENT, CALENDAR = range(6)
+SOURCE, FIELD, KIND, DETAIL, HOLDS_TOKEN = range(5)  # the columns of a plan
+
+_PARTS = ["year", "month", "day", "weekday", "hour", "date"]
+VIEWS = {
+    "": (CATEGORY, 0),
+    "value": (VALUE, MISSING),  # the number itself; 0 if it is missing
+    "missing": (ABSENT, 0),  # 1 if the number is missing, or else 0
+    # A whole number's own value; for other numbers, a bin.
+    **{f"exact{bits}": (EXACT, bits) for bits in range(13)},
+    # The number's sign, its exponent and so many bits of its mantissa.
+    **{f"bin{bits}": (BIN, bits) for bits in range(13)},
+    **{name: (CALENDAR, part) for part, name in enumerate(_PARTS)},
+}
+_BIN_TAG = 1 << 62
+
+
+@inline
+def _bin(number: float, bits: int) -> int:
+    if number == 0:
+        return whole_token(0)
+    token: int = (float_to_bits(number) >> 52 - bits) & (1 << 12 + bits) - 1 | _BIN_TAG | 0x80 << 40
+    return token
+
+
+@loop
+def apply_views(
+    cells: Ints, cell_spans: Ints, plan: Ints, tokens: Ints, values: Array, spans: Ints
+) -> None:
+    """Fill in each row's features, one for each row of the plan. ``values`` starts as ones."""
+    at = 0
+    for row in range(len(cells)):
+        for view in range(len(plan)):
+            kind, token = plan[view, KIND], cells[row, np.uint64(plan[view, SOURCE])]
+            if kind != CATEGORY:
+                detail, mixed = plan[view, DETAIL], plan[view, HOLDS_TOKEN]
+                number = token_number(token) if mixed else bits_to_float(token)
+                if kind == VALUE:
+                    token, values[at] = detail, 0.0 if math.isnan(number) else number
+                elif kind == ABSENT:
+                    token, values[at] = MISSING, 1.0 if math.isnan(number) else 0.0
+                elif math.isnan(number):
+                    token = token if mixed and kind == EXACT else MISSING
+                elif kind == CALENDAR:
+                    token = whole_token(dates.calendar_part(number, detail))
+                elif kind == EXACT and number == np.floor(number):
+                    token = number_token(number)
+                else:
+                    token = _bin(number, detail)
+            if is_hashed(token) and kind != VALUE:
+                spans[at] = cell_spans[row, plan[view, FIELD]]
+            tokens[at] = token
+            at += 1
+
+
+def _bin_range(token: int, bits: int) -> str:
+    top = token & (1 << 12 + bits) - 1
+    near, far = struct.unpack("2d", struct.pack("2Q", top << 52 - bits, top + 1 << 52 - bits))
+    return f"[{near:.6g}, {far:.6g})" if far > 0 else f"({far:.6g}, {near:.6g}]"
+
+
+def feature_name(column: str, view: str, token: int, spelling: str | None = None) -> str:
+    """Return a feature's readable name. A hashed token needs its ``spelling``."""
+    kind, detail = VIEWS.get(view, (CATEGORY, 0))
+    if view == "intercept":
+        return "(intercept)"
+    if kind in (VALUE, ABSENT):
+        return column if kind == VALUE else f"{column} is missing"
+    value = spell(token) if spelling is None else spelling
+    if kind in (BIN, EXACT) and token >> 40 == (_BIN_TAG >> 40 | 0x80):
+        return f"{column} in {_bin_range(token, detail)}"
+    if kind == BIN:  # zero and missing recur at each width, and every name must be its own
+        return f"{column}={value or '(missing)'} ({view})"
+    if kind == CALENDAR:
+        if is_number(token) and detail == dates.WEEKDAY:
+            value = calendar.day_abbr[int(value)]
+        elif is_number(token) and detail == dates.DATE:
+            value = str(np.datetime64(int(value), "D"))
+        return f"{column}.{view}={value or '(missing)'}"
+    if view == "words":
+        return f"{column} has {value}"
+    return f"{column}={value or '(missing)'}" if column else value

@@ -1,0 +1,212 @@
+"""Every feature that a model knows: its slot, and its name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftrl.arrays import Flags, Ints, grown
+from ftrl.data.batches import INTERCEPT, Features, Group
+from ftrl.data.indexing import (
+    CAPACITY,
+    HAS_INTERCEPT,
+    LONGEST_NAME,
+    SHARED,
+    SIZE,
+    TEXT_SIZE,
+    Sparse,
+    Store,
+    fill_table,
+    index_rows,
+)
+from ftrl.data.text import ends, span
+from ftrl.data.tokens import MISSING, is_hashed
+from ftrl.data.views import feature_name
+from ftrl.errors import FtrlError
+
+MOST_GROUPS = 500_000
+
+
+class Extent(NamedTuple):
+    """How far a vocabulary had grown at some moment. It only ever grows at its end."""
+
+    slots: int
+    groups: int
+    text: int
+    shared: int
+
+
+class Vocabulary:
+    """Gives features the slots 0, 1, 2, ... in order of first appearance; the intercept is first.
+
+    Once there are ``capacity`` of them, the new values of each group share one more slot.
+    """
+
+    def __init__(self, capacity: int, intercept: bool = True) -> None:
+        self.groups = [INTERCEPT]
+        self._numbers = {INTERCEPT: 0}
+        self._is_cross: Flags = np.zeros(64, bool)
+        self.slot_groups: Ints = np.zeros(1024, np.uint32)
+        self.slot_tokens: Ints = np.full(1024, MISSING)
+        # For a hashed token, where its text is and how long; for a cross, its parents' slots.
+        self._names: Ints = np.zeros(1024, np.int64)
+        self._text = np.zeros(1 << 14, np.uint8)
+        self.counts = np.zeros(5, np.int64)
+        self.counts[[SIZE, CAPACITY, HAS_INTERCEPT]] = intercept, capacity, intercept
+        self._table: Ints | None = None  # built when it is first needed
+
+    def __len__(self) -> int:
+        return int(self.counts[SIZE])
+
+    @property
+    def extent(self) -> Extent:
+        size, text, shared = self.counts[[SIZE, TEXT_SIZE, SHARED]].tolist()
+        return Extent(size, len(self.groups), text, shared)
+
+    def truncate(self, extent: Extent) -> None:
+        """Forget what came after an earlier moment."""
+        if extent != self.extent:
+            self.counts[[SIZE, TEXT_SIZE, SHARED]] = extent.slots, extent.text, extent.shared
+            del self.groups[extent.groups :]
+            self._numbers = {group: number for number, group in enumerate(self.groups)}
+            self._table = None
+
+    def numbers(self, groups: Iterable[Group], learning: bool) -> Ints:
+        """Return each group's number. When not learning, unknown groups get one that is unused."""
+        numbers = []
+        for group in groups:
+            number = self._numbers.get(group, len(self.groups))
+            if learning and number == len(self.groups):
+                if number >= MOST_GROUPS:
+                    raise FtrlError(f"more than {MOST_GROUPS:,} columns, namespaces and crosses")
+                self._is_cross = grown(self._is_cross, number + 1)
+                self._numbers[group], self._is_cross[number] = number, group.crossed is not None
+                self.groups.append(group)
+            numbers.append(number)
+        return np.array(numbers, np.int64)
+
+    def store(self, more: int = 0) -> Store:
+        """Return the arrays that `index_rows` works on, with room for ``more`` features."""
+        size = len(self) + more
+        self.slot_groups, self.slot_tokens = (
+            grown(self.slot_groups, size),
+            grown(self.slot_tokens, size),
+        )
+        self._names = grown(self._names, size)
+        self._text = grown(self._text, self.counts[TEXT_SIZE] + more * LONGEST_NAME)
+        if self._table is None or size > len(self._table) * 5 // 8:
+            # Growing fourfold saves time, but never go past what a full model needs.
+            enough = min(size * (3 if self._table is not None else 1), self.counts[CAPACITY])
+            self._table = None
+            table = np.zeros(
+                (1 << max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12), 2), np.int64
+            )
+            fill_table(table, self.slot_groups, self.slot_tokens, len(self))
+            self._table = table
+        return (
+            *(self._table, self.slot_groups, self.slot_tokens, self._names, self._text),
+            *(self.counts, self._is_cross),
+        )
+
+    def index(
+        self, features: Features, learning: bool, skipped: Flags | None = None
+    ) -> tuple[Sparse, Ints]:
+        """Return the rows' starts, slots, group numbers and values, with repeats summed.
+
+        When not learning, unknown features are dropped. Their counts by group are returned too.
+        """
+        starts, rows = features.starts, len(features)
+        count = int(starts[-1] - starts[0]) + rows
+        slots, owners = np.empty((2, count), np.uint32)
+        target = np.zeros(rows + 1, np.int64), slots, owners, np.empty(count)
+        seen = np.empty(0, np.int32)
+        if rows and (features.repeats or len(self) + count > self.counts[CAPACITY]):
+            longest = int(np.diff(starts).max())
+            seen = np.full(
+                1 << max((4 * longest).bit_length(), min(count.bit_length(), 13)), -1, np.int32
+            )
+        numbers = self.numbers(features.groups, learning)
+        unknown = np.zeros(len(numbers), np.int64)
+        skipped = np.zeros(rows, bool) if skipped is None else skipped
+        row = more = 0
+        while True:
+            row = index_rows(
+                *(self.store(more), numbers, starts, features.arrays, features.text, skipped),
+                *(row, learning, seen, unknown, target),
+            )
+            if row == rows:
+                used = slice(target[0][-1])
+                return (target[0], target[1][used], target[2][used], target[3][used]), unknown
+            more = int(starts[row + 1] - starts[row])
+
+    def absorb(self, other: "Vocabulary") -> Ints:
+        """Add another vocabulary's features, matched by name. Return the slot here of each."""
+        first, size = int(other.counts[HAS_INTERCEPT]), len(other)
+        if first != self.counts[HAS_INTERCEPT]:
+            raise FtrlError("only one of the models has an intercept")
+        groups, names = other.slot_groups[:size], other._names[:size]
+        own, (left, right) = np.arange(size), ends(names)
+        texts = span(names >> 8, (names >> 8) + (names & 0xFF))
+        spans = np.where(other._is_cross[groups], span(own - left, own - right), texts)
+        arrays = groups, other.slot_tokens[:size], np.ones(size), spans
+        one_to_a_row = Features(
+            other.groups, np.arange(first, size + 1), *arrays, other._text, False
+        )
+        (starts, slots, _, _), _ = self.index(one_to_a_row, learning=True)
+        return np.concatenate([np.zeros(first, np.uint32), slots[starts[1:] - 1]])
+
+    def names(self, slots: Iterable[int]) -> list[str]:
+        """Return the readable name of each slot."""
+        return [self._name(slot) for slot in slots]
+
+    def _name(self, slot: int) -> str:
+        column, view, crossed = self.groups[self.slot_groups.item(slot)]
+        token, name = self.slot_tokens.item(slot), self._names.item(slot)
+        if not is_hashed(token):
+            return feature_name(
+                f"{column} × {crossed.column}" if crossed else column,
+                "" if crossed else view,
+                token,
+            )
+        if crossed:
+            return " × ".join(map(self._name, ends(name)))
+        spelling = self._text[name >> 8 : (name >> 8) + (name & 0xFF)].tobytes()
+        return feature_name(column, view, token, spelling.decode(errors="replace").strip())
+
+    def saved(self, extent: Extent | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return a description and arrays that hold the vocabulary, now or at an earlier moment."""
+        size, groups, text, shared = extent or self.extent
+        tokens = self.slot_tokens[:size]
+        arrays = {
+            "groups": self.slot_groups[:size].astype(np.min_scalar_type(groups)),
+            "tokens": tokens,
+            "names": self._names[:size][is_hashed(tokens)],  # type: ignore[arg-type]
+            "text": self._text[:text],
+        }
+        listed = [[*g[:2], *(g.crossed[:2] if g.crossed else [])] for g in self.groups[:groups]]
+        return {"groups": listed, "shared": shared}, arrays
+
+    def restore(self, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+        """Undo `saved`, checking everything that a kernel will trust."""
+        self.numbers(
+            (Group(g[0], g[1], Group(*g[2:]) if g[2:] else None) for g in description["groups"]),
+            True,
+        )
+        self.slot_tokens = np.require(arrays["tokens"], np.int64, ["C", "W"])
+        self.slot_groups = arrays["groups"].astype(np.uint32)
+        self._text, size = np.require(arrays["text"], np.uint8, ["C", "W"]), len(self.slot_tokens)
+        hashed = np.flatnonzero(is_hashed(self.slot_tokens))  # type: ignore[arg-type]
+        self._names = np.zeros(size, np.int64)
+        self._names[hashed] = names = arrays["names"]
+        if not self.slot_groups.shape == self.slot_tokens.shape == (size,) or self._text.ndim != 1:
+            raise ValueError("its features do not match their groups")
+        if size < self.counts[HAS_INTERCEPT] or self.slot_groups.max(initial=0) >= len(self.groups):
+            raise ValueError("a feature has no group")
+        parents = np.maximum(*ends(names)) < hashed
+        spelled = (names >> 8) + (names & 0xFF) <= len(self._text)
+        if not (
+            np.where(self._is_cross[self.slot_groups[hashed]], parents, spelled) & (names >= 0)
+        ).all():
+            raise ValueError("a feature has no name")
+        self.counts[[SIZE, TEXT_SIZE, SHARED]] = size, len(self._text), description["shared"]
+        self._table = None

@@ -1,0 +1,111 @@
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+"""Machine instructions that Numba does not offer, for use inside kernels.
+
+They are portable LLVM: each processor gets the widest vectors it has.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as _numba_intrinsic
+
+_intrinsic: Callable[[Any], Callable[..., Any]] = _numba_intrinsic
+_I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+
+
+def _load(context, builder, array_type, array, position, kind, size):
+    view = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (position, builder.add(position, _I64(size - 1))):
+            cgutils.do_boundscheck(context, builder, index, view.nitems)
+    address = builder.bitcast(builder.gep(view.data, [position]), kind.as_pointer())
+    return builder.load(address, align=1, typ=kind)
+
+
+@_intrinsic
+def load_word(_, text, position):
+    """Return the 8 bytes of ``text`` at ``position``, the first in the lowest place."""
+
+    def emit(context, builder, signature, args):
+        return _load(context, builder, text, args[0], args[1], _I64, 8)
+
+    return types.int64(text, types.int64), emit
+
+
+@_intrinsic
+def find_bytes(_, text, position, wanted):
+    """Return a bit for each of the 64 bytes at ``position``: is it in the tuple ``wanted``?"""
+
+    def emit(context, builder, signature, args):
+        vector = ir.VectorType(_I8, 64)
+        block = _load(context, builder, text, args[0], args[1], vector, 64)
+        found = _I64(0)
+        for byte in cgutils.unpack_tuple(builder, args[2]):
+            one = builder.insert_element(vector(None), builder.trunc(byte, _I8), _I32(0))
+            everywhere = builder.shuffle_vector(one, one, ir.VectorType(_I32, 64)(None))
+            equal = builder.icmp_unsigned("==", block, everywhere)
+            found = builder.or_(found, builder.bitcast(equal, _I64))
+        return found
+
+    return types.int64(text, types.int64, wanted), emit
+
+
+@_intrinsic
+def lowest_bit(_, bits):
+    """Return the place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _c, b, _s, args: b.cttz(args[0], cgutils.false_bit)
+
+
+@_intrinsic
+def count_bits(_, bits):
+    """Return how many bits are set."""
+    return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@_intrinsic
+def fold(_, left, right):
+    """Return the two halves of a 128-bit product, XORed: one round of a strong hash."""
+
+    def emit(context, builder, signature, args):
+        product = builder.mul(*(builder.zext(arg, _I128) for arg in args))
+        high = builder.trunc(builder.lshr(product, _I128(64)), _I64)
+        return builder.xor(high, builder.trunc(product, _I64))
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@_intrinsic
+def fused_multiply_add(_, a, b, c):
+    """Return ``a*b + c``, rounded once."""
+    real = types.float64
+    return real(real, real, real), lambda _c, builder, _s, args: builder.fma(*args)
+
+
+@_intrinsic
+def float_to_bits(_, value):
+    """Return the bits of a float as an integer."""
+    return types.int64(types.float64), lambda _c, b, _s, args: b.bitcast(args[0], _I64)
+
+
+@_intrinsic
+def bits_to_float(_, bits):
+    """Return the float that has these bits."""
+    return types.float64(types.int64), lambda _c, b, _s, args: b.bitcast(args[0], ir.DoubleType())
+
+
+@_intrinsic
+def prefetch(_, array, position):
+    """Start loading the element at a flat ``position`` of a contiguous array. It never faults."""
+
+    def emit(context, builder, signature, args):
+        view = context.make_array(array)(context, builder, args[0])
+        address = builder.bitcast(builder.gep(view.data, [args[1]]), _I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), emit
