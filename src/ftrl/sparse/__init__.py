@@ -1,0 +1,1 @@
+"""Learners that keep a little state for each feature."""

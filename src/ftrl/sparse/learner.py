@@ -1,0 +1,170 @@
+"""What a model asks of its learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ftrl import scores
+from ftrl.arrays import Array, Ints
+from ftrl.compile import inline
+from ftrl.data.batches import Group
+from ftrl.errors import FtrlError, require_positive
+
+SOFTMAX = -1
+LOSS_KINDS = {
+    "logistic": scores.LOGISTIC,
+    "softmax": SOFTMAX,
+    "squared": scores.SQUARED,
+    "huber": scores.HUBER,
+    "quantile": scores.QUANTILE,
+    "poisson": scores.POISSON,
+    "hinge": scores.HINGE,
+}
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss by name. ``shape`` is Huber's threshold or the quantile's level."""
+
+    name: str
+    shape: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.name not in LOSS_KINDS:
+            raise FtrlError(f"loss must be one of {', '.join(LOSS_KINDS)}, got {self.name!r}")
+        if self.name == "huber":
+            require_positive("delta", self.shape)
+        if self.name == "quantile" and not 0 < self.shape < 1:
+            raise FtrlError(f"quantile must lie between 0 and 1, got {self.shape}")
+
+    @property
+    def code(self) -> scores.ScoreLoss:
+        """The form in which kernels take it."""
+        return LOSS_KINDS[self.name], float(self.shape)
+
+    @property
+    def two_classes(self) -> bool:
+        return self.name in ("logistic", "hinge")
+
+    @property
+    def classifies(self) -> bool:
+        return self.two_classes or self.name == "softmax"
+
+
+class Batch(NamedTuple):
+    """Sparse rows, ready to learn from. No row holds a slot twice."""
+
+    starts: Ints  # (rows + 1,) int64: row r is ``starts[r]:starts[r + 1]`` of the next three
+    slots: Ints  # uint32
+    groups: Ints  # uint32: the number of each feature's group
+    values: Array
+    labels: Array  # NaN for a row that is only scored; under softmax, the class's number
+    weights: Array  # a row of weight 0 is only scored
+    offsets: Array  # added to the score
+
+    @property
+    def rows(self) -> int:
+        return len(self.labels)
+
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self.starts).max(initial=0))
+
+    def part(self, start: int, stop: int) -> "Batch":
+        """Return some of the rows, without copying. Their ``starts`` need not begin at 0."""
+        by_row = (array[start:stop] for array in self[4:])
+        return Batch(self.starts[start : stop + 1], *self[1:4], *by_row)
+
+
+@inline
+def softmax(row_scores: Array, out: Array) -> float:
+    """Fill ``out`` with the probability of each class, and return the log of the normaliser."""
+    top, total = row_scores[0], 0.0
+    for score in row_scores:
+        top = max(top, score)
+    for k in range(len(row_scores)):
+        out[k] = np.exp(row_scores[k] - top)
+        total += out[k]
+    for k in range(len(row_scores)):
+        out[k] /= total
+    return float(top + np.log(total))
+
+
+class State(ABC):
+    """What a learner has learned. The result never depends on how rows were cut into batches."""
+
+    outputs = 1  # scores for each row: the classes so far under softmax, or else 1
+
+    @abstractmethod
+    def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
+        """Prepare for so many slots and outputs, and for these groups. They only ever grow."""
+
+    @abstractmethod
+    def bind(
+        self, batch: Batch, out: Array, longest: int
+    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        """Return a kernel and arguments that score each row into ``out`` and then learn it.
+
+        The call may be repeated with new contents in the batch's arrays (rows of up to ``longest``
+        features), until `make_room` is next called. That is what makes single rows fast.
+        """
+
+    def learn(self, batch: Batch) -> Array:
+        """Return the (rows, outputs) scores, each made before its row was learned."""
+        out = np.empty((batch.rows, self.outputs))
+        kernel, arguments = self.bind(batch, out, batch.longest)
+        kernel(*arguments)
+        return out
+
+    def score(self, batch: Batch) -> Array:
+        """Return the scores, and learn nothing."""
+        return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)))
+
+    @abstractmethod
+    def weights(self, slots: int) -> Array:
+        """Return the (slots, outputs) weights: a row's score is its values times these."""
+
+    @abstractmethod
+    def saved(self, slots: int) -> dict[str, np.ndarray]:
+        """Return arrays that hold everything."""
+
+    @abstractmethod
+    def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
+        """Undo `saved`. Raise ValueError unless the shapes are safe for the kernels."""
+
+    def merge(self, other: Any, slots: Ints, groups: Ints) -> None:
+        """Add another state's evidence. ``slots`` and ``groups`` give its numbers here."""
+        raise FtrlError("these models cannot be merged")
+
+    def describe_groups(self, groups: Sequence[Group]) -> dict[str, Array]:
+        """Return what was learned about each group, as named arrays with an entry for each."""
+        return {}
+
+
+class Learner(ABC):
+    """A learner's settings. Each is a frozen dataclass."""
+
+    name: ClassVar[str]
+
+    @property
+    def minds_order(self) -> bool:
+        """Whether a file sorted by its label would ruin the model."""
+        return True
+
+    @abstractmethod
+    def start(self, loss: Loss) -> State:
+        """Return the state before any row."""
+
+
+def checked(arrays: Mapping[str, np.ndarray], name: str, *shape: int | None) -> Array:
+    """Return a saved array of finite floats, which must have this shape (None: any length)."""
+    array = np.require(arrays[name], np.float64, ["C", "W"])
+    fits = array.ndim == len(shape) and all(
+        n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+    )
+    if not (fits and np.isfinite(array).all()):
+        raise ValueError(f"its array {name!r} is wrong")
+    return array

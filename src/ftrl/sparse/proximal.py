@@ -1,0 +1,166 @@
+"""Per-coordinate FTRL-Proximal (McMahan et al., "Ad Click Prediction", 2013, Algorithm 1)."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ftrl import scores
+from ftrl.arrays import Array, Ints, grown
+from ftrl.compile import inline, loop
+from ftrl.data.batches import Group
+from ftrl.errors import FtrlError, require_positive
+from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weight
+from ftrl.intrinsics import prefetch
+from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked, softmax
+
+Z, RHO = range(2)
+Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
+STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
+_AHEAD = 64
+
+
+@dataclass(frozen=True)
+class Proximal(Learner):
+    """FTRL-Proximal: feature i learns at the rate ``alpha / (beta + sqrt(sum of g_i**2))``.
+
+    ``l1`` makes weights exactly zero and ``l2`` shrinks them. Neither grows with the rows.
+    """
+
+    alpha: float = 0.1
+    beta: float = 1.0
+    l1: float = 0.0
+    l2: float = 1.0
+    name = "proximal"
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require_positive(name, value, or_zero=name != "alpha")
+            if value > 1e12 or (name == "alpha" and value < 1e-12):
+                raise FtrlError(f"{name} is out of range: {value}")
+            object.__setattr__(self, name, float(value))
+
+    @property
+    def rates(self) -> Rates:
+        return self.alpha, self.beta, self.l1, self.l2
+
+    def start(self, loss: Loss) -> "ProximalState":
+        return ProximalState(self, loss)
+
+
+@inline
+def weight_of(z: float, rho: float, rates: Rates) -> float:
+    alpha, beta, l1, l2 = rates
+    weight: float = proximal_weight(z, proximal_curvature(rho, alpha, beta, l2), l1)
+    return weight
+
+
+@loop
+def _learn(
+    batch: Any, state: Array, rates: Rates, loss: scores.ScoreLoss, work: Array, out: Array
+) -> None:
+    starts, slots, _, values, labels, weights, offsets = batch
+    z, rho, w, a = work[0], work[1], work[2], work[3]
+    for row in range(len(labels)):
+        start, length = np.uint64(starts[row]), starts[row + 1] - starts[row]
+        # Gather the row, work on whole vectors of it, and scatter it back.
+        for i in range(length):
+            at = start + np.uint64(i)
+            if at + np.uint64(_AHEAD) < np.uint64(len(slots)):
+                prefetch(state, 2 * np.int64(slots[at + np.uint64(_AHEAD)]))
+            z[i], rho[i], a[i] = state[slots[at], 0, Z], state[slots[at], 0, RHO], values[at]
+        vectors = length + 7 & ~7
+        for i in range(vectors):
+            w[i] = weight_of(z[i], rho[i], rates)
+        score = offsets[row]
+        for i in range(length):
+            score += w[i] * a[i]
+        out[row, 0] = score
+        if math.isnan(labels[row]) or weights[row] == 0:
+            continue
+        slope = weights[row] * scores.slope(loss, score, labels[row])
+        for i in range(vectors):
+            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], clip(slope * a[i], STEEPEST), rates[0])
+        for i in range(length):
+            slot = slots[start + np.uint64(i)]
+            state[slot, 0, Z], state[slot, 0, RHO] = z[i], rho[i]
+
+
+@loop
+def _learn_classes(
+    batch: Any, state: Array, rates: Rates, _: scores.ScoreLoss, work: Array, out: Array
+) -> None:
+    starts, slots, _groups, values, labels, weights, _offsets = batch
+    classes = state.shape[1]
+    slopes, w = work[0], work[1]
+    for row in range(len(labels)):
+        row_scores = out[row]
+        for k in range(classes):
+            row_scores[k] = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            if at + 8 < len(slots):
+                prefetch(state, 2 * classes * np.int64(slots[at + 8]))
+            slot, value, mine = slots[at], values[at], w[(at - starts[row]) * classes :]
+            for k in range(classes):
+                mine[k] = weight_of(state[slot, k, Z], state[slot, k, RHO], rates)
+                row_scores[k] += value * mine[k]
+        if math.isnan(labels[row]) or weights[row] == 0:
+            continue
+        softmax(row_scores, slopes)
+        slopes[int(labels[row])] -= 1.0
+        for at in range(starts[row], starts[row + 1]):
+            slot, scale, mine = (
+                slots[at],
+                weights[row] * values[at],
+                w[(at - starts[row]) * classes :],
+            )
+            for k in range(classes):
+                state[slot, k, Z], state[slot, k, RHO] = proximal_step(
+                    state[slot, k, Z], state[slot, k, RHO], mine[k], scale * slopes[k], rates[0]
+                )
+
+
+class ProximalState(State):
+    """For each slot and output: ``z``, and ``rho``, the root of the summed squared gradients."""
+
+    def __init__(self, learner: Proximal, loss: Loss) -> None:
+        self.learner, self.loss = learner, loss
+        self.state: Array = np.zeros((0, 1, 2))
+
+    def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
+        if outputs > self.outputs:
+            self.state = np.pad(self.state, [(0, 0), (0, outputs - self.outputs), (0, 0)])
+            self.outputs = outputs
+        self.state = grown(self.state, slots)
+
+    def bind(
+        self, batch: Batch, out: Array, longest: int
+    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        kernel = _learn_classes if self.loss.code[0] == SOFTMAX else _learn
+        work = np.zeros((4, (longest + 15 & ~7) * self.outputs))
+        return kernel, (tuple(batch), self.state, self.learner.rates, self.loss.code, work, out)
+
+    def weights(self, slots: int) -> Array:
+        state = self.state[:slots]
+        return np.asarray(weight_of(state[..., Z], state[..., RHO], self.learner.rates))  # type: ignore[arg-type]
+
+    def set_weights(self, slots: Ints, weights: Array) -> None:
+        """Move the regularizer's centre, so that these slots now have these weights."""
+        alpha, beta, l1, l2 = self.learner.rates
+        curvature = proximal_curvature(self.state[slots, 0, RHO], alpha, beta, l2)
+        self.state[slots, 0, Z] = -weights * (curvature + (curvature == 0)) - np.sign(weights) * l1
+
+    def saved(self, slots: int) -> dict[str, np.ndarray]:
+        return {"state": self.state[:slots]}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
+        self.state = checked(arrays, "state", slots, None, 2)
+        self.outputs = self.state.shape[1]
+
+    def merge(self, other: "ProximalState", slots: Ints, groups: Ints) -> None:
+        theirs, squares = other.state[: len(slots)], self.state[..., RHO] ** 2
+        np.add.at(self.state[..., Z], slots, theirs[..., Z])
+        np.add.at(squares, slots, theirs[..., RHO] ** 2)
+        self.state[..., RHO] = np.sqrt(squares)
