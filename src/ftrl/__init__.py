@@ -10,6 +10,10 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "ftrl.errors": ["FtrlError"],
+    "ftrl.model.jobs": ["train"],
+    "ftrl.model.metrics": ["Summary"],
+    "ftrl.model.model": ["Model", "load"],
+    "ftrl.sparse.proximal": ["Proximal"],
     "ftrl.quadratic.cone": ["TangentCone"],
     "ftrl.quadratic.learner": ["QuadraticFTRL"],
     "ftrl.tangents": ["EvidenceDirection", "MechanismDirection", "RowDirection", "Tangent"],

@@ -1,0 +1,1 @@
+"""A learner together with its columns, its metrics and its file."""

@@ -1,0 +1,109 @@
+"""A model's first look at its data: the role of each column, its crosses, and its loss."""
+
+import numpy as np
+
+from ftrl.data.batches import UNGROUPED, Group, RawLabels
+from ftrl.data.cells import AS_CATEGORY, Wanted
+from ftrl.data.crosses import cross_of
+from ftrl.data.features import views_for
+from ftrl.data.roles import FEATURE_ROLES, infer_roles
+from ftrl.data.schema import Schema, raw_labels
+from ftrl.data.source import SparseSource, TableSource
+from ftrl.errors import FtrlError
+from ftrl.model.settings import CHOSEN_ROLES, Settings
+
+
+def column_named(source: TableSource, name: str) -> str:
+    """Return the source's spelling of a name. ``last`` is the last column, if none is so named."""
+    if name == "last" and source.find(name) is None and source.columns:
+        return source.columns[-1]
+    if source.may_lack_columns and source.find(name) is None:
+        return name
+    return source.columns[source.place(name)]
+
+
+def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Schema:
+    """Give each column its role: the one that the user chose, or the one its values suggest."""
+    if isinstance(source, SparseSource):
+        for role in ("weight", *CHOSEN_ROLES):
+            if getattr(settings, role) and (role, getattr(settings, role)) != ("id", ("tag",)):
+                raise FtrlError(f"{source.name} has no named columns, so --{role} does not apply")
+        return Schema(width=source.width)
+    chosen: dict[str, str] = {}
+    lists = {role: getattr(settings, role) for role in CHOSEN_ROLES}
+    lists |= {role: [name] for role in ("label", "weight") if (name := getattr(settings, role))}
+    for role, names in lists.items():
+        for name in (column_named(source, n) for listed in names for n in _split(source, listed)):
+            if chosen.setdefault(name, role) != role:
+                raise FtrlError(f"the column {name!r} cannot be both {chosen[name]} and {role}")
+    named = [name for name in source.columns if name]
+    inferred = infer_roles(source, [name for name in named if name not in chosen])
+    roles = {name: chosen.get(name) or inferred[name] for name in [*named, *chosen]}
+    return schema_of(roles, settings.learner.name)
+
+
+def _split(source: TableSource, listed: str) -> list[str]:
+    return [listed] if source.find(listed) is not None else [n.strip() for n in listed.split(",")]
+
+
+def schema_of(roles: dict[str, str], learner: str) -> Schema:
+    features = {name: role for name, role in roles.items() if role in FEATURE_ROLES}
+    return Schema(roles, {name: views_for(role, learner) for name, role in features.items()})
+
+
+def schema_like_sparse(source: TableSource, groups: list[Group], settings: Settings) -> Schema:
+    """Read a table for a model that learned from a matrix or from VW: numbers count as they are."""
+    roles, namespaces = infer_schema(source, settings).roles, {group.column for group in groups}
+    for name, role in roles.items():
+        if role in FEATURE_ROLES:
+            as_is = role == "numeric" and name not in namespaces
+            roles[name] = "linear" if as_is else "categorical"
+    return schema_of(roles, settings.learner.name)
+
+
+def first_labels(source: TableSource | SparseSource, schema: Schema) -> RawLabels:
+    """Return the labels of the first rows."""
+    if isinstance(source, SparseSource):
+        rows = source.sample()
+        labels, origin = rows.labels, rows.origin
+    elif label := schema.named("label"):
+        source.place(label[0])
+        table = source.sample([Wanted(label[0], AS_CATEGORY)])
+        labels, origin = raw_labels(table, 0), table.origin
+    else:
+        labels = None
+    if labels is None:
+        raise no_label(source)
+    return labels.part(np.flatnonzero(~origin.bad))  # type: ignore[arg-type]
+
+
+def no_label(source: TableSource | SparseSource) -> FtrlError:
+    if isinstance(source, SparseSource):
+        return FtrlError(f"{source.name} has no labels. Pass them too, as in learn(X, y)")
+    names = ", ".join(repr(name[:40]) for name in source.columns[:20])
+    return FtrlError(f"which column of {source.name} is the label? Give --label, one of: {names}")
+
+
+def crosses_of(settings: Settings, schema: Schema) -> list[Group]:
+    """Return the crosses that the user asked for."""
+    known = {name.casefold(): name for name in schema.views} | {name: name for name in schema.views}
+
+    def group(name: str) -> Group | None:
+        if not schema.roles:
+            return Group(name) if name else UNGROUPED
+        column = known.get(name) or known.get(name.casefold())
+        return Group(column, schema.views[column][-1]) if column else None
+
+    crosses = []
+    for cross in (cross for cross in settings.cross if cross != "auto"):
+        cuts = [i for i, letter in enumerate(cross) if letter == ":"]  # a name may hold one too
+        pairs = [(group(cross[:i].strip()), group(cross[i + 1 :].strip())) for i in cuts]
+        found = [(left, right) for left, right in pairs if left and right]
+        if len(found) != 1 or "linear" in (found[0][0].view, found[0][1].view):
+            names = ", ".join(
+                repr(n) for n in list(schema.views)[:20] if schema.roles[n] != "linear"
+            )
+            among = f"columns among {names}" if schema.roles else "namespaces"
+            raise FtrlError(f"cannot cross {cross!r}: give two {among}, as A:B")
+        crosses.append(cross_of(*found[0]))
+    return list(dict.fromkeys(crosses))

@@ -1,0 +1,110 @@
+"""What is in a model: its weights by name, and its columns."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ftrl.arrays import Array, Ints
+from ftrl.data.batches import Group
+from ftrl.data.output import csv_output, replacing
+from ftrl.data.sources import format_by_name
+
+if TYPE_CHECKING:
+    from ftrl.model.model import Model
+
+_AT_ONCE = 100_000
+
+
+def column_of(group: Group) -> str:
+    """Return the name under which a group's features are counted."""
+    if group.crossed:
+        return f"{group.column} × {group.crossed.column}"
+    return group.column or ("(intercept)" if group.view else "(features)")
+
+
+def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
+    weights = model.state.weights(len(model.vocabulary))
+    sizes = np.abs(weights).max(axis=1)
+    slots = np.flatnonzero(sizes)
+    if top is not None:
+        if 0 < top < len(slots):
+            slots = slots[sizes[slots] >= np.partition(sizes[slots], -top)[-top]]
+        slots = slots[np.argsort(-sizes[slots], kind="stable")][:top]
+    return slots, weights[slots]
+
+
+def _weight_names(model: "Model") -> list[str]:
+    if model.labels.loss.name != "softmax":
+        return ["weight"]
+    return [f"weight({name})" for name in model.labels.classes[: model.state.outputs]]
+
+
+def named_weights(model: "Model", top: int | None) -> dict[str, Any]:
+    slots, weights = _nonzero(model, top)
+    values = weights if model.labels.loss.name == "softmax" else weights[:, 0]
+    return dict(zip(model.vocabulary.names(slots.tolist()), values.tolist(), strict=True))
+
+
+def export(model: "Model", path: str | os.PathLike[str]) -> int:
+    slots, weights = _nonzero(model)
+
+    def parts() -> Iterator[dict[str, Any]]:
+        for start in range(0, max(len(slots), 1), _AT_ONCE):
+            rows = slice(start, start + _AT_ONCE)
+            columns = dict(zip(_weight_names(model), weights[rows].T.copy(), strict=True))
+            yield {"name": model.vocabulary.names(slots[rows].tolist()), **columns}
+
+    if format_by_name(os.fspath(path)) == "parquet":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        fields = [("name", pa.string())] + [(name, pa.float64()) for name in _weight_names(model)]
+        with (
+            replacing(path) as file,
+            pq.ParquetWriter(file, pa.schema(fields), use_dictionary=False) as out,
+        ):
+            for part in parts():
+                out.write_table(pa.table(part, out.schema))
+    else:
+        with csv_output(path) as writer:
+            for part in parts():
+                writer.write(part)
+    return len(slots)
+
+
+def _columns(model: "Model") -> list[dict[str, Any]]:
+    vocabulary, size = model.vocabulary, len(model.vocabulary)
+    groups, owners = vocabulary.groups, vocabulary.slot_groups[:size]
+    counts = np.bincount(owners, minlength=len(groups)).tolist()
+    learned = model.state.describe_groups(groups)
+    columns: dict[str, dict[str, Any]] = {
+        name: {"name": name, "role": role, "features": 0, "views": []}
+        for name, role in model.schema.roles.items()
+    }
+    for number, group in enumerate(groups):
+        if counts[number] and group.view != "intercept":
+            name, role = column_of(group), "cross" if group.crossed else "namespace"
+            column = columns.setdefault(
+                name, {"name": name, "role": role, "features": 0, "views": []}
+            )
+            column["features"] += counts[number]
+            figures = {figure: float(values[number]) for figure, values in learned.items()}
+            column["views"].append({"view": group.view, "features": counts[number], **figures})
+    return list(columns.values())
+
+
+def describe(model: "Model", top: int) -> dict[str, Any]:
+    settings = model.settings.options()
+    return {
+        "settings": {name: value for name, value in settings.items() if value not in (None, ())},
+        "loss": model.labels.loss.name,
+        "classes": model.classes,
+        "rows": model.rows,
+        "features": len(model.vocabulary),
+        "nonzero": len(_nonzero(model)[0]),
+        "files": [file["path"] for run in model.history for file in run["files"]],
+        "columns": _columns(model),
+        "weights": [{"name": n, "weight": w} for n, w in named_weights(model, top).items()],
+    }

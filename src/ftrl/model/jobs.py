@@ -1,0 +1,162 @@
+"""The whole job of training: resume, learn, check the result, keep checkpoints, and save."""
+
+import contextlib
+import copy
+import os
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ftrl.data.indexing import CAPACITY
+from ftrl.data.output import csv_output, refuse_overwriting, replacing
+from ftrl.data.sources import is_path, parts_of
+from ftrl.data.streams import fingerprint
+from ftrl.data.threads import thread_count
+from ftrl.errors import FtrlError
+from ftrl.model.metrics import Summary
+from ftrl.model.model import Model, Path, given_apart, load
+from ftrl.model.saving import write_model
+from ftrl.model.settings import Settings
+from ftrl.model.training import Progress, Run
+
+# Settings that say how to go through the data, and so may change when a model is resumed.
+_FREE = {"passes", "shuffle", "seed", "on_error", "max_features", "label"}
+_FREE |= {"format", "separator", "header", "columns", "encoding", "decimal", "date_order"}
+
+
+def train(
+    data: Any,
+    y: Any = None,
+    *,
+    output: Path | None = None,
+    resume: Path | Model | None = None,
+    predictions: Path | None = None,
+    threads: int | None = None,
+    checkpoint: float = 300.0,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Model:
+    """Train a model on paths, a table, a matrix or dicts, and return it.
+
+    The options are those of ``ftrl train``. ``model.summary`` tells how it went. With ``output``
+    the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds.
+    """
+    parts = parts_of(data)
+    refuse_overwriting([output, predictions], parts)
+    refuse_overwriting([predictions], [resume])
+    row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
+    model = Model(**options) if resume is None else _resumed(resume, options)
+    with csv_output(predictions) if predictions else contextlib.nullcontext() as writer:
+        given = given_apart(data, y, row_weights)
+        run = Run(model, parts, *given, thread_count(threads), writer, progress)
+        if model.unfinished:
+            run.skip_first = _rows_already_learned(model, parts)
+        checkpoints = _Checkpoints(output, parts, checkpoint)
+        run.after_batch = checkpoints.consider
+        _check(model, run, model.run(run))
+        if output is not None:
+            model.save(output)
+            checkpoints.remove()
+    return model
+
+
+def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
+    model = copy.deepcopy(resume) if isinstance(resume, Model) else load(resume)
+    given = {name: value for name, value in options.items() if value is not None}
+    stored = model.settings.options()
+    if given.get("loss") == model.labels.loss.name:
+        del given["loss"]
+    settings = Settings.of(stored | given)
+    for name, value in settings.options().items():
+        label_moved = (
+            name == "label" and stored[name] and (value or "").casefold() != stored[name].casefold()
+        )
+        if value != stored.get(name) and (name not in _FREE or label_moved):
+            raise FtrlError(
+                f"the model was trained with {name} {stored.get(name)!r}, and a resumed run keeps "
+                f"that. Leave out --{name.replace('_', '-')}, or train a new model"
+            )
+        if model.unfinished and name in ("passes", "shuffle", "seed") and value != stored[name]:
+            raise FtrlError(f"a checkpoint continues with its own {name}. Leave out --{name}")
+    model.settings = replace(settings, label=stored["label"] or settings.label)
+    model.vocabulary.counts[CAPACITY] = settings.max_features
+    return model
+
+
+def _check(model: Model, run: Run, summary: Summary) -> None:
+    """Refuse to hand back a model that is of no use."""
+    names = ", ".join(str(part) if is_path(part) else "the data" for part in run.parts[:3])
+    if not summary.rows and not run.skip_first:
+        reason = "has no rows" if not run.done else "has no good row with a label"
+        hint = (
+            " In VW text, put a space between the label and '|'." if not model.schema.roles else ""
+        )
+        raise FtrlError(" ".join([f"nothing to learn: {names} {reason}.{hint}", *summary.notes]))
+    settings = model.settings
+    if settings.positive is not None and summary.mean_label == 0 and not run.first_row:
+        raise FtrlError(f"no row of {names} has the label {settings.positive!r}. Check --positive")
+    in_order = settings.shuffle is None and settings.learner.minds_order
+    if in_order and run.metrics and run.metrics.sorted_by_label():
+        raise FtrlError(
+            f"{names} is sorted by its label, which ruins an online learner. "
+            "Add --shuffle, or --no-shuffle if this order is what you want to learn"
+        )
+    used = (
+        set(np.unique(model.vocabulary.slot_groups[: len(model.vocabulary)]).tolist())
+        if model.crosses and not model.schema.roles
+        else None
+    )
+    for cross, number in zip(
+        model.crosses, model.vocabulary.numbers(model.crosses, False), strict=True
+    ):
+        if used is not None and number not in used and cross.crossed and not run.first_row:
+            raise FtrlError(
+                f"no row of {names} has both the namespaces {cross.column!r} and "
+                f"{cross.crossed.column!r}. Give --cross their whole names"
+            )
+
+
+class _Checkpoints:
+    """Saves a long run over files beside its output, so that a kill loses little."""
+
+    def __init__(self, output: Path | None, parts: list[Any], seconds: float) -> None:
+        on_disk = output not in (None, "-") and (
+            os.path.isfile(output) or not os.path.exists(output)
+        )
+        self._path = f"{os.fspath(output)}.checkpoint" if output and on_disk else None
+        self._parts, self._seconds, self._last = parts, seconds, time.monotonic()
+        self._fingerprints: list[str] | None = None
+
+    def consider(self, run: Run) -> None:
+        if (
+            not self._path
+            or time.monotonic() - self._last < self._seconds
+            or run.done < run.skip_first
+        ):
+            return
+        if self._fingerprints is None:
+            self._fingerprints = _fingerprints(self._parts)
+        # A pipe cannot be read again, so its checkpoint is simply the model so far.
+        unfinished = {"files": self._fingerprints, "rows": run.done} if self._fingerprints else None
+        with replacing(self._path) as file:
+            write_model(run.model, file, run.learned, unfinished=unfinished)
+        self._last = time.monotonic()
+
+    def remove(self) -> None:
+        if self._path:
+            with contextlib.suppress(OSError):
+                os.remove(self._path)
+
+
+def _fingerprints(parts: list[Any]) -> list[str]:
+    files = all(is_path(part) and (os.path.isfile(part) or "://" in str(part)) for part in parts)
+    return [fingerprint(os.fspath(part)) for part in parts] if files else []
+
+
+def _rows_already_learned(model: Model, parts: list[Any]) -> int:
+    unfinished, model.unfinished = model.unfinished or {}, None
+    if unfinished["files"] != _fingerprints(parts):
+        raise FtrlError("this is a checkpoint. Resume it with the same, unchanged files as its run")
+    return int(unfinished["rows"])

@@ -1,0 +1,226 @@
+"""Loss, AUC and calibration of a stream of scores, in memory that does not grow."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ftrl import scores
+from ftrl.arrays import Array
+from ftrl.compile import inline, kernel, loop
+from ftrl.data.limits import MOST_CLASSES
+from ftrl.formulas import clip
+from ftrl.intrinsics import float_to_bits
+from ftrl.sparse.learner import SOFTMAX, Batch, Loss, softmax
+
+ROWS, WEIGHT, LOSS, FIRST, SHIFTED, SQUARES, ERRORS, PREDICTED, HITS, ENTROPY = range(10)
+FALLS, RISES, PREVIOUS = range(10, 13)
+_SCORE_BINS, _WIDEST_SCORE = 1 << 15, 16.0
+_CURVE_STEP = 1.15
+
+
+@inline
+def _label_bin(shifted: float) -> int:
+    """Bin by sign, exponent and six bits of mantissa, in the order of the values."""
+    size: int = min(max((float_to_bits(abs(shifted)) >> 46) - (1023 - 128 << 6), 0), (1 << 14) - 1)
+    return (1 << 14) + size if shifted >= 0 else (1 << 14) - 1 - size
+
+
+@loop
+def _add(
+    loss: scores.ScoreLoss,
+    row_scores: Array,
+    labels: Array,
+    weights: Array,
+    sums: Array,
+    bins: Array,
+    work: Array,
+) -> None:
+    """Add rows to the sums, and to bins of weight, weighted label and weighted prediction."""
+    for row in range(len(labels)):
+        y, weight, score = labels[row], weights[row], row_scores[row, 0]
+        if math.isnan(y):
+            continue
+        if sums[ROWS] == 0:
+            sums[FIRST] = sums[PREVIOUS] = y
+        shifted = y - sums[FIRST]
+        if loss[0] == SOFTMAX:
+            own = row_scores[row, int(y)]
+            cost, place, predicted = softmax(row_scores[row], work) - own, int(y), work[int(y)]
+            best = True
+            for k in range(row_scores.shape[1]):
+                best &= row_scores[row, k] < own or (row_scores[row, k] == own and k >= y)
+            sums[HITS] += weight * best
+        else:
+            cost, predicted = scores.value(loss, score, y), scores.prediction(loss, score)
+            if loss[0] == scores.LOGISTIC or loss[0] == scores.HINGE:
+                share = 0.5 + clip(score, _WIDEST_SCORE) / (2 * _WIDEST_SCORE)
+                place = int(share * (_SCORE_BINS - 1))
+                sums[HITS] += weight * (y if score > 0 else 1.0 - y)
+            else:
+                place = _label_bin(shifted)
+                sums[ERRORS] += weight * min(abs(predicted - y), 1e130) ** 2
+                if loss[0] == scores.POISSON and y > 0:
+                    sums[ENTROPY] += weight * y * math.log(y)
+        bins[place, 0] += weight
+        bins[place, 1] += weight * y
+        bins[place, 2] += weight * predicted
+        sums[ROWS] += 1
+        sums[WEIGHT] += weight
+        sums[LOSS] += weight * min(cost, 1e260)
+        sums[SHIFTED] += weight * shifted
+        sums[SQUARES] += weight * shifted * shifted
+        sums[PREDICTED] += weight * predicted
+        sums[FALLS] += y < sums[PREVIOUS]
+        sums[RISES] += y > sums[PREVIOUS]
+        sums[PREVIOUS] = y
+
+
+@loop
+def fill_predictions(loss: scores.ScoreLoss, row_scores: Array, out: Array) -> None:
+    """Turn (rows, outputs) scores into predictions."""
+    for row in range(len(row_scores)):
+        if loss[0] == SOFTMAX:
+            softmax(row_scores[row], out[row])
+        else:
+            out[row, 0] = scores.prediction(loss, row_scores[row, 0])
+
+
+@kernel
+def _least_loss(loss: scores.ScoreLoss, labels: Array, weights: Array) -> float:
+    """Return the least total loss of a constant, by bisection on its slope."""
+    low, high = labels[0], labels[-1]
+    for _ in range(64):
+        middle, slope = 0.5 * (low + high), 0.0
+        for i in range(len(labels)):
+            slope += weights[i] * scores.slope(loss, middle, labels[i])
+        low, high = (low, middle) if slope >= 0 else (middle, high)
+    total = 0.0
+    for i in range(len(labels)):
+        total += weights[i] * scores.value(loss, high, labels[i])
+    return total
+
+
+@dataclass
+class Summary:
+    """How a model did on some rows. In training, each row was scored before it was learned."""
+
+    rows: int = 0  # with a label
+    skipped: int = 0
+    unlabelled: int = 0
+    features: int = 0
+    loss_name: str = ""
+    loss: float | None = None  # the mean
+    baseline_loss: float | None = None  # of the best constant
+    auc: float | None = None
+    accuracy: float | None = None
+    rmse: float | None = None
+    mean_prediction: float | None = None
+    mean_label: float | None = None
+    calibration: list[list[float]] = field(default_factory=list)  # weight, predicted, observed
+    curve: list[list[float]] = field(default_factory=list)  # rows, loss, baseline loss, so far
+    seconds: float = 0.0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def beats_constant(self) -> bool:
+        return self.loss is not None and self.loss < (self.baseline_loss or 0.0)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+class Metrics:
+    """Collects a `Summary`. With ``curve``, it also notes the losses as the rows grow."""
+
+    def __init__(self, loss: Loss, curve: bool = False) -> None:
+        self._loss, self._sums = loss, np.zeros(13)
+        self._bins = np.zeros((MOST_CLASSES if loss.name == "softmax" else _SCORE_BINS, 3))
+        self._seen, self._next_point = 0, 100 if curve else math.inf
+        self._curve: list[list[float]] = []
+
+    def add(self, batch: Batch, row_scores: Array) -> None:
+        start, work = 0, np.empty(row_scores.shape[1])
+        while start < batch.rows:
+            stop = int(min(batch.rows, start + self._next_point - self._seen))
+            labels, weights = batch.labels[start:stop], batch.weights[start:stop]
+            _add(
+                self._loss.code,
+                row_scores[start:stop],
+                labels,
+                weights,
+                self._sums,
+                self._bins,
+                work,
+            )
+            self._seen, start = self._seen + stop - start, stop
+            if self._seen == self._next_point:
+                self._next_point = math.ceil(self._seen * _CURVE_STEP)
+                self._curve += self._point()
+
+    @property
+    def mean_loss(self) -> float | None:
+        return float(self._sums[LOSS] / self._sums[WEIGHT]) if self._sums[WEIGHT] else None
+
+    def _point(self) -> list[list[float]]:
+        loss = self.mean_loss
+        return [] if loss is None else [[int(self._sums[ROWS]), loss, self._baseline()]]
+
+    def _mean_label(self) -> float:
+        return float(self._sums[FIRST] + self._sums[SHIFTED] / self._sums[WEIGHT])
+
+    def _baseline(self) -> float:
+        sums, name, mean = self._sums / self._sums[WEIGHT], self._loss.name, self._mean_label()
+        if name == "squared":
+            return float(max(sums[SQUARES] - sums[SHIFTED] ** 2, 0.0) / 2)
+        if name == "poisson":
+            return float(sums[ENTROPY] - (mean * math.log(mean) if mean > 0 else 0.0))
+        if name == "hinge":
+            return 2 * min(mean, 1 - mean)
+        if self._loss.classifies:
+            shares = (
+                [mean, 1 - mean] if name == "logistic" else self._bins[:, 0] / self._sums[WEIGHT]
+            )
+            return float(sum(-share * math.log(share) for share in shares if share > 0))
+        weights, totals, _ = self._bins[self._bins[:, 0] > 0].T.copy()
+        return float(_least_loss(self._loss.code, totals / weights, weights) / self._sums[WEIGHT])
+
+    def sorted_by_label(self) -> bool:
+        """Did the label change far less often than it would in any other order?"""
+        rows, falls, rises = self._sums[[ROWS, FALLS, RISES]]
+        if not self._sums[WEIGHT] or rows < 200:
+            return False
+        mean = self._mean_label()
+        shares = (
+            [mean, 1 - mean] if self._loss.two_classes else self._bins[:, 0] / self._sums[WEIGHT]
+        )
+        expected = rows * (1 - np.square(shares).sum())  # changes of label, were the rows shuffled
+        if self._loss.classifies:
+            return bool(expected >= 30 and falls + rises < 0.05 * expected)
+        return bool(expected >= 30 and min(falls, rises) < 0.005 * expected)
+
+    def summary(self) -> Summary:
+        sums, loss = self._sums, self._loss
+        result = Summary(rows=int(sums[ROWS]), loss_name=loss.name)
+        if not sums[WEIGHT]:
+            return result
+        result.loss, result.baseline_loss = self.mean_loss, self._baseline()
+        result.curve = [point for point in self._curve if point[0] < result.rows] + self._point()
+        if loss.classifies:
+            result.accuracy = float(sums[HITS] / sums[WEIGHT])
+        else:
+            result.rmse = math.sqrt(sums[ERRORS] / sums[WEIGHT])
+        if loss.name not in ("softmax", "hinge"):
+            result.mean_prediction = float(sums[PREDICTED] / sums[WEIGHT])
+            result.mean_label = self._mean_label()
+        if loss.two_classes:
+            bins = self._bins[np.flatnonzero(self._bins[:, 0])]
+            positive, negative = bins[:, 1], bins[:, 0] - bins[:, 1]
+            if pairs := positive.sum() * negative.sum():
+                result.auc = float((positive * (np.cumsum(negative) - negative / 2)).sum() / pairs)
+            if loss.name == "logistic":
+                tenth = (10 * (np.cumsum(bins[:, 0]) - bins[:, 0] / 2) / sums[WEIGHT]).astype(int)
+                totals = np.add.reduceat(bins, np.unique(tenth, return_index=True)[1]).tolist()
+                result.calibration = [[w, p / w, y / w] for w, y, p in totals]
+        return result

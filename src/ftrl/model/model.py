@@ -1,0 +1,336 @@
+"""The model that users hold."""
+
+import contextlib
+import io
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ftrl.arrays import Array
+from ftrl.data.batches import Group, RawLabels
+from ftrl.data.output import csv_output, refuse_overwriting, replacing
+from ftrl.data.schema import Schema, named_features
+from ftrl.data.source import HEAD_ROWS, SparseSource, TableSource
+from ftrl.data.sources import open_source, parts_of
+from ftrl.data.threads import thread_count
+from ftrl.data.vocabulary import Extent, Vocabulary
+from ftrl.errors import FtrlError
+from ftrl.model.columns import crosses_of, first_labels, infer_schema
+from ftrl.model.labels import Labels, labels_of
+from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.saving import read_model, write_model
+from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
+from ftrl.model.settings import Settings
+from ftrl.model.training import Progress, Run
+from ftrl.sparse.learner import Batch, Learner, State
+
+Path = str | os.PathLike[str]
+Mark = tuple[Extent, int, bool]
+
+
+class Model:
+    """An online learner, with its columns and everything else that it needs to continue.
+
+    It takes the options of `ftrl.train`. What it is not told, it reads from the first rows.
+
+    >>> model = Model(alpha=0.5, l2=0.0)
+    >>> model.learn_one({"site": "a"}, 1)
+    >>> round(model.predict_one({"site": "a"}), 6)
+    0.58257
+    """
+
+    def __init__(
+        self, learner: Learner | str | None = None, loss: str | None = None, **options: Any
+    ) -> None:
+        self.reset(Settings.of({"learner": learner, "loss": loss, **options}))
+
+    def reset(self, settings: Settings) -> None:
+        """Forget everything, and take these settings."""
+        self.settings, self.started = settings, False
+        self.schema = Schema()
+        self.labels = Labels(settings.loss_named(settings.loss or "logistic"))
+        self.crosses: list[Group] = []
+        self.vocabulary = Vocabulary(settings.max_features, settings.intercept)
+        self.state: State
+        self.rows = 0  # that have been through the learner
+        self.history: list[dict[str, Any]] = []  # for each run: its files, rows, passes and curve
+        self.summary: Summary | None = None  # of the latest run
+        self.unfinished: dict[str, Any] | None = None  # in a checkpoint: how far its run had come
+        self._lock = getattr(self, "_lock", None) or threading.RLock()
+        self._single: Any = None
+        self._extras = 16
+
+    # What users call.
+
+    def learn(
+        self,
+        data: Any,
+        y: Any = None,
+        weight: Any = None,
+        *,
+        threads: int | None = None,
+        predictions: Path | None = None,
+        progress: Progress | None = None,
+    ) -> Summary:
+        """Continue with more rows, scoring each before learning it.
+
+        ``data`` is a path or a list of them, a table, a matrix, or dicts. ``y`` and ``weight``
+        have an entry for each row; leave them out if the data has those columns. The progressive
+        predictions go to the CSV file ``predictions``.
+        """
+        refuse_overwriting([predictions], parts_of(data))
+        with csv_output(predictions) if predictions else contextlib.nullcontext() as writer:
+            run = Run(
+                self,
+                parts_of(data),
+                *given_apart(data, y, weight),
+                thread_count(threads),
+                writer,
+                progress,
+            )
+            return self.run(run)
+
+    def predict(self, data: Any, **options: Any) -> Array:
+        """Return a prediction for each row: with many classes, a column for each of `classes`.
+
+        The options are ``threads``, ``on_error`` (a skipped row gets NaN) and those for reading.
+        """
+        with self.frozen():
+            parts = [
+                predictions_of(self, self.state.score(fed.batch), fed.skipped)
+                for fed in Scoring(self, data, **options)
+            ]
+            predictions = np.concatenate([np.empty((0, self.state.outputs)), *parts])
+        return predictions if self.labels.loss.name == "softmax" else predictions[:, 0]
+
+    def write_predictions(self, data: Any, output: Path, id: Any = None, **options: Any) -> Summary:
+        """Stream predictions to a CSV file, after the ``id`` columns (by default, the model's)."""
+        refuse_overwriting([output], parts_of(data))
+        began, ids = (
+            time.perf_counter(),
+            (id,) if isinstance(id, str) else tuple(id) if id else None,
+        )
+        with self.frozen(), csv_output(output) as writer:
+            scoring = Scoring(self, data, ids=ids, **options)
+            for fed in scoring:
+                writer.write(prediction_columns(self, fed, self.state.score(fed.batch)))
+            if writer.names is None:
+                writer.write(
+                    {name: [] for name in [*(ids or self.schema.named("id")), "prediction"]}
+                )
+        counts = scoring.counts
+        seconds = time.perf_counter() - began
+        return replace(counts, rows=counts.rows - counts.skipped, unlabelled=0, seconds=seconds)
+
+    def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Summary:
+        """Score the model on labelled rows, without learning them."""
+        began, (labels, weights) = time.perf_counter(), given_apart(data, y, weight)
+        with self.frozen():
+            metrics = Metrics(self.labels.loss)
+            scoring = Scoring(self, data, labelled=True, labels=labels, weights=weights, **options)
+            for fed in scoring:
+                metrics.add(fed.batch, self.state.score(fed.batch))
+        summary, counts = metrics.summary(), scoring.counts
+        if not summary.rows:
+            raise FtrlError("no row has a label, so there is nothing to evaluate")
+        kept = {
+            name: getattr(counts, name) for name in ("skipped", "unlabelled", "features", "notes")
+        }
+        return replace(summary, **kept, curve=[], seconds=time.perf_counter() - began)
+
+    def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
+        """Learn one row, given as a dict. A key that is absent is a missing value."""
+        with self._lock:
+            (self._single or self.lay_out_single_rows()).learn(row, y, weight)
+
+    def predict_one(self, row: Mapping[Any, Any]) -> Any:
+        """Return one row's prediction: with many classes, a dict of their probabilities."""
+        with self._lock:
+            return (self._single or self.lay_out_single_rows()).predict(row)
+
+    def weights(self, top: int | None = None) -> dict[str, Any]:
+        """Return the non-zero weights by name, or the ``top`` ones in size."""
+        from ftrl.model.inspection import named_weights
+
+        with self.frozen():
+            return named_weights(self, top)
+
+    def export(self, path: Path) -> int:
+        """Write the non-zero weights by name to a CSV or Parquet file. Return how many."""
+        from ftrl.model.inspection import export
+
+        with self.frozen():
+            return export(self, path)
+
+    def describe(self, top: int = 20) -> dict[str, Any]:
+        """Return the settings, the columns and the largest weights, as plain values."""
+        from ftrl.model.inspection import describe
+
+        with self.frozen():
+            return describe(self, top)
+
+    def warm_start(self, weights: Mapping[Any, float], intercept: float = 0.0) -> None:
+        """Start FTRL-Proximal from these weights of matrix columns or VW features, by name."""
+        from ftrl.sparse.proximal import ProximalState
+
+        values = np.array([*([intercept] * self.settings.intercept), *weights.values()], float)
+        if (
+            self.started
+            or self.settings.learner.name != "proximal"
+            or not np.isfinite(values).all()
+        ):
+            raise FtrlError("a warm start needs finite weights and a new Proximal model")
+        self.begin(Schema(), self.labels)
+        (_, slots, _, _), _ = self.vocabulary.index(named_features(list(map(str, weights))), True)
+        self.make_room()
+        assert isinstance(self.state, ProximalState)
+        self.state.set_weights(slots, values)
+        self.record({"files": [], "rows": 0})
+
+    def save(self, path: Path) -> None:
+        """Write the model. An existing file is replaced only once the new one is whole."""
+        with self._lock, replacing(path) as file:
+            write_model(self, file)
+
+    @property
+    def classes(self) -> list[str]:
+        """With many classes, their names in the order of `predict`'s columns."""
+        return list(self.labels.classes)
+
+    def __getstate__(self) -> bytes:
+        with self._lock, io.BytesIO() as file:
+            write_model(self, file)
+            return file.getvalue()
+
+    def __setstate__(self, contents: bytes) -> None:
+        read_model(self, io.BytesIO(contents), "the pickle")
+
+    def __repr__(self) -> str:
+        size = f"{self.rows:,} rows, {len(self.vocabulary):,} features"
+        learned = f"{self.labels.loss.name} loss, {size}" if self.started else "untrained"
+        return f"<ftrl.Model: {self.settings.learner}, {learned}>"
+
+    # What the training loop calls.
+
+    def run(self, run: Run) -> Summary:
+        with self._lock:
+            self._single = None
+            return run.go()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Hold the model still. One that has learned nothing scores every row 0."""
+        with self._lock:
+            if not self.started:
+                self.state = self.settings.learner.start(self.labels.loss)
+                self.make_room()
+            yield
+
+    def open(self, data: Any, prompt: bool = False, **reading: Any) -> TableSource | SparseSource:
+        settings = self.settings
+        known = list(self.schema.roles) or [name for name in [settings.label] if name]
+        given = {name: value for name, value in reading.items() if value not in (None, ())}
+        first_run = not (self.history or given)
+        return open_source(data, settings.reading, known, prompt, None if first_run else given)
+
+    def start(self, source: TableSource | SparseSource, labels: RawLabels | None) -> None:
+        """Read the roles and the loss from the head of the first source."""
+        if not self.started:
+            schema = infer_schema(source, self.settings)
+            first = (
+                first_labels(source, schema) if labels is None else labels.part(slice(HEAD_ROWS))
+            )
+            self.begin(schema, Labels.infer(first, self.settings))
+
+    def begin(self, schema: Schema, labels: Labels) -> None:
+        self.crosses = crosses_of(self.settings, schema)
+        self.state = self.settings.learner.start(labels.loss)
+        self.schema, self.labels, self.started = schema, labels, True
+        self.vocabulary.numbers(self.crosses, learning=True)
+        self.name_linear_columns(schema, learning=True)
+        self.make_room(len(labels.classes))
+
+    def name_linear_columns(self, schema: Schema, learning: bool) -> None:
+        if learning and (linear := schema.named("linear")):
+            self.vocabulary.index(named_features(linear), learning)
+
+    def make_room(self, classes: int = 1) -> None:
+        outputs = max(classes if self.labels.loss.name == "softmax" else 1, self.state.outputs)
+        self.state.make_room(len(self.vocabulary), self.vocabulary.groups, outputs)
+
+    def stretches(self, batch: Batch, start: int = 0) -> Iterator[tuple[int, int, int]]:
+        """Cut a batch where a new class first appears. Yield each part's ends and its outputs."""
+        outputs = self.state.outputs
+        while start < batch.rows:
+            stop = batch.rows
+            if self.labels.loss.name == "softmax":
+                outputs = int(np.fmax(outputs, batch.labels[start] + 1))
+                new = batch.labels[start:] >= outputs
+                stop = start + int(new.argmax()) if new.any() else stop
+            yield start, stop, outputs
+            start = stop
+
+    def mark(self) -> Mark:
+        return self.vocabulary.extent, len(self.labels.classes), self.started
+
+    def roll_back(self, mark: Mark) -> None:
+        """Forget the features and classes that were read ahead of the learner."""
+        extent, classes, started = mark
+        if not started:
+            self.reset(self.settings)
+        else:
+            self.vocabulary.truncate(extent)
+            del self.labels.classes[classes:]
+
+    def record(self, run: dict[str, Any], summary: Summary | None = None) -> None:
+        """Add a run to the history. Runs without files cannot be replayed, so they are joined."""
+        if summary is not None:
+            self.summary, run["curve"] = summary, summary.curve
+        if single := self.rows - run["rows"] - sum(earlier["rows"] for earlier in self.history):
+            self._extend_history({"files": [], "rows": single})
+        self._extend_history(run)
+
+    def _extend_history(self, run: dict[str, Any]) -> None:
+        if not run["files"] and self.history and not self.history[-1]["files"]:
+            self.history[-1] = {**self.history[-1], "rows": self.history[-1]["rows"] + run["rows"]}
+        else:
+            self.history.append(run)
+
+    def lay_out_single_rows(self, extras: int = 0) -> Any:
+        """Prepare for dicts with so many keys that are not columns."""
+        from ftrl.model.single import SingleRows
+
+        self._extras = max(self._extras, extras)
+        self._single = SingleRows(self, self._extras)
+        return self._single
+
+
+def given_apart(data: Any, y: Any, weight: Any) -> tuple[RawLabels | None, Array | None]:
+    """Read labels and weights that were passed apart from their rows."""
+    labels = None if y is None else labels_of(y)
+    weights = None if weight is None else np.array(weight, np.float64)
+    rows = getattr(data, "shape", [len(data) if isinstance(data, list) else None])[0]
+    if weights is not None and weights.ndim != 1:
+        raise FtrlError(f"expected one weight for each row, got shape {weights.shape}")
+    for name, given in [("labels", labels and labels.numbers), ("weights", weights)]:
+        if given is not None and len(parts_of(data)) > 1:
+            raise FtrlError(f"with several files, the {name} must be one of their columns")
+        if given is not None and rows not in (None, len(given)):
+            raise FtrlError(f"got {len(given)} {name} for {rows} rows")
+    return labels, weights
+
+
+def load(path: Path) -> Model:
+    """Open a saved model."""
+    model = Model.__new__(Model)
+    try:
+        with open(path, "rb") as file:
+            read_model(model, file, path)
+    except OSError as error:
+        raise FtrlError(f"cannot read {path}: {error.strerror}") from None
+    return model

@@ -1,0 +1,119 @@
+"""Everything that a user can set. A model stores all of it."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from ftrl.data.limits import MOST_CROSSES
+from ftrl.data.source import Reading
+from ftrl.errors import FtrlError
+from ftrl.sparse.learner import Learner, Loss
+
+LEARNERS = {"proximal": ("ftrl.sparse.proximal", "Proximal")}
+DEFAULT_LEARNER = "proximal"
+CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "date")
+
+
+def learner_class(name: str) -> Any:
+    if name not in LEARNERS:
+        raise FtrlError(f"learner must be one of {', '.join(LEARNERS)}, got {name!r}")
+    module, attribute = LEARNERS[name]
+    return getattr(import_module(module), attribute)
+
+
+def _field_names(kind: Any) -> list[str]:
+    return [item.name for item in dataclasses.fields(kind)]
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `ftrl.train`. The manual's reference describes each."""
+
+    learner: Learner
+    loss: str | None = None
+    quantile: float = 0.5
+    delta: float = 1.0
+    label: str | None = None
+    positive: str | None = None
+    weight: str | None = None
+    id: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    linear: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
+    cross: tuple[str, ...] = ()
+    intercept: bool = True
+    max_features: int = 10_000_000
+    passes: int = 1
+    shuffle: bool | None = None  # None: keep the order, but refuse a file sorted by its label
+    seed: int = 0
+    on_error: str = "fail"
+    reading: Reading = field(default_factory=Reading)
+
+    def __post_init__(self) -> None:
+        crosses = [self.cross] if isinstance(self.cross, str) else self.cross
+        pairs = [c if isinstance(c, str) else ":".join(map(str, c)) for c in crosses]
+        object.__setattr__(self, "cross", tuple(dict.fromkeys(pairs)))
+        for name in CHOSEN_ROLES:
+            object.__setattr__(self, name, _names(getattr(self, name)))
+        for name in ("label", "positive", "weight"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, str(getattr(self, name)))
+        if self.loss is not None:
+            self.loss_named(self.loss)
+        if self.on_error not in ("fail", "skip"):
+            raise FtrlError(f"on_error must be 'fail' or 'skip', got {self.on_error!r}")
+        for name, least, most in [
+            ("passes", 1, 10**6),
+            ("max_features", 1, 2**31),
+            ("seed", 0, 2**62),
+        ]:
+            value = getattr(self, name)
+            if not (hasattr(value, "__index__") and least <= value <= most):
+                raise FtrlError(
+                    f"{name} must be a whole number from {least} to {most}, got {value}"
+                )
+            object.__setattr__(self, name, int(value))
+        if len(self.cross) > MOST_CROSSES:
+            raise FtrlError(f"{len(self.cross):,} crosses are past the limit of {MOST_CROSSES:,}")
+        for cross in self.cross:
+            if ":" not in cross and cross != "auto":
+                raise FtrlError(f"a cross is two columns or namespaces, as in A:B, got {cross!r}")
+
+    def loss_named(self, name: str) -> Loss:
+        return Loss(name, {"huber": self.delta, "quantile": self.quantile}.get(name, 0.0))
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Settings":
+        """Build settings from flat options, among them the learner's own. None means not given."""
+        given = {name: value for name, value in options.items() if value is not None}
+        reading = {name: given.pop(name) for name in _field_names(Reading) if name in given}
+        reading["columns"] = _names(reading.get("columns"))
+        learner = given.pop("learner", None)
+        own = {name: given.pop(name) for name in list(given) if name not in _field_names(cls)}
+        if learner is None:  # the options that are given choose it
+            order = [DEFAULT_LEARNER, *LEARNERS]
+            fitting = (n for n in order if set(own) <= set(_field_names(learner_class(n))))
+            learner = next(fitting, DEFAULT_LEARNER)
+        if not isinstance(learner, Learner):
+            learner = learner_class(learner)()
+        if strays := [name for name in own if name not in _field_names(learner)]:
+            raise FtrlError(
+                f"{strays[0]!r} is not a setting of a model with the {learner.name} learner"
+            )
+        return cls(dataclasses.replace(learner, **own), reading=Reading(**reading), **given)
+
+    def options(self) -> dict[str, Any]:
+        """Return the flat options that `of` takes, as plain values."""
+        options = {name: getattr(self, name) for name in _field_names(self)}
+        learner, reading = options["learner"], options.pop("reading")
+        own = {name: getattr(learner, name) for name in _field_names(learner)}
+        return {**options, "learner": learner.name, **own, **vars(reading)}

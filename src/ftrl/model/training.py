@@ -1,0 +1,158 @@
+"""The training loop."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ftrl.arrays import Array, Ints
+from ftrl.data.batches import RawLabels
+from ftrl.data.output import CsvWriter
+from ftrl.data.source import Source
+from ftrl.data.sources import is_path
+from ftrl.data.streams import is_url
+from ftrl.errors import FtrlError
+from ftrl.model.feed import Fed, Feed
+from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.scoring import count_rows, prediction_columns
+from ftrl.sparse.learner import Batch
+
+if TYPE_CHECKING:
+    from ftrl.model.model import Model
+
+# Called after each batch with the source, the rows so far, and their mean loss.
+Progress = Callable[[Source, int, float | None], None]
+
+
+@dataclass
+class Run:
+    """One call of `Model.learn`: some passes over some files, or over data in memory."""
+
+    model: "Model"
+    parts: list[Any]
+    labels: RawLabels | None = None
+    weights: Array | None = None
+    threads: int = 1
+    predictions: CsvWriter | None = None
+    progress: Progress | None = None
+    after_batch: Callable[["Run"], None] | None = None
+    done: int = 0  # rows that have been through the learner, over all passes
+    skip_first: int = 0  # rows that an interrupted run had already learned
+    files: list[dict[str, Any]] = field(default_factory=list)
+    metrics: Metrics | None = None
+
+    def __post_init__(self) -> None:
+        self._counts = Summary()
+        self._source: Source = Source()
+
+    def go(self) -> Summary:
+        """Learn, and return how the first pass went. After an error the model is still whole."""
+        model, settings, began = self.model, self.model.settings, time.perf_counter()
+        if settings.shuffle and self.predictions:
+            raise FtrlError("--predictions follows the order of the file, so leave out --shuffle")
+        if settings.passes > 1 and any(map(_reads_once, self.parts)):
+            raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
+        self.learned = model.mark()
+        self.first_row = model.rows - self.skip_first
+        try:
+            for number in range(settings.passes):
+                for batch, fed, _ in self.batches(number):
+                    self._learn(batch, fed, first_pass=number == 0)
+        except BaseException as error:
+            model.roll_back(self.learned)
+            if isinstance(error, FtrlError) and self.done:
+                error.add_note(f"The model has learned the first {self.done:,} rows.")
+            if self.done:
+                model.record({"files": [], "rows": self.done})
+            raise
+        return self._finish(time.perf_counter() - began)
+
+    def batches(self, number: int) -> Iterator[tuple[Batch, Fed | None, Ints | None]]:
+        """Yield one pass in the order of learning: as fed, or shuffled with each row's place."""
+        settings, fed = self.model.settings, self._fed(first_pass=number == 0)
+        if not settings.shuffle:
+            yield from ((each.batch, each, None) for each in fed)
+            return
+        from ftrl.model.shuffling import shuffled
+
+        seed = [settings.seed, self.first_row, number]
+        yield from ((rows, None, places) for rows, places in shuffled((f.batch for f in fed), seed))
+
+    def _fed(self, first_pass: bool) -> Iterator[Fed]:
+        model = self.model
+        for part in self.parts:
+            self._source = source = model.open(part, prompt=self.predictions is not None)
+            try:
+                model.start(source, self.labels)
+                ids = tuple(model.schema.named("id")) if self.predictions else ()
+                skip = model.settings.on_error == "skip"
+                feed = Feed(
+                    model, source, True, True, self.labels, self.weights, ids, skip, self.threads
+                )
+                for fed in feed:
+                    if first_pass:
+                        count_rows(self._counts, fed)
+                    yield fed
+                if first_pass:
+                    self._note(part, feed)
+            finally:
+                source.close()
+
+    def _note(self, part: Any, feed: Feed) -> None:
+        source, notes = feed.source, self._counts.notes
+        found = [*(f"{source.name}: {note}" for note in (*source.notes, *feed.notes))]
+        notes += found + (
+            [f"The first row skipped: {feed.first_fault}"] if feed.first_fault else []
+        )
+        if is_path(part) and (fingerprint := source.fingerprint()):
+            path = os.fspath(part) if is_url(os.fspath(part)) else os.path.abspath(part)
+            self.files.append({"path": path, "fingerprint": fingerprint, "rows": feed.rows})
+
+    def _learn(self, batch: Batch, fed: Fed | None, first_pass: bool) -> None:
+        model = self.model
+        mark = model.mark() if fed is None else (fed.extent, fed.classes, True)
+        passed = min(max(self.skip_first - self.done, 0), batch.rows)
+        self.done += passed
+        self.metrics = self.metrics or Metrics(model.labels.loss, curve=True)
+        for start, stop, outputs in model.stretches(batch, passed):
+            part = batch.part(start, stop)
+            model.state.make_room(mark[0].slots, model.vocabulary.groups[: mark[0].groups], outputs)
+            self.learned = mark
+            scores = model.state.learn(part)
+            model.rows, self.done = model.rows + part.rows, self.done + part.rows
+            if first_pass:
+                self.metrics.add(part, scores)
+            if first_pass and self.predictions and fed:
+                self.predictions.write(prediction_columns(model, fed, scores, slice(start, stop)))
+        if self.progress:
+            self.progress(self._source, self.done, self.metrics.mean_loss)
+        if self.after_batch:
+            self.after_batch(self)
+
+    def _finish(self, seconds: float) -> Summary:
+        model, counts = self.model, self._counts
+        summary = self.metrics.summary() if self.metrics else Summary()
+        summary.skipped, summary.unlabelled = counts.skipped, counts.unlabelled
+        summary.features, summary.seconds, summary.notes = (
+            len(model.vocabulary),
+            seconds,
+            counts.notes,
+        )
+        if model.vocabulary.extent.shared:
+            summary.notes.append(
+                f"The model is full at {model.settings.max_features:,} features, so later values "
+                "share one slot for each column. For more, raise --max-features."
+            )
+        if self.done:
+            files = self.files if len(self.files) == len(self.parts) else []
+            model.record(
+                {"files": files, "rows": self.done, "passes": model.settings.passes}, summary
+            )
+        return summary
+
+
+def _reads_once(part: Any) -> bool:
+    if is_path(part):
+        return part == "-" or (os.path.exists(part) and not os.path.isfile(part))
+    return isinstance(part, Iterator)
