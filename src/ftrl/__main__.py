@@ -1,0 +1,6 @@
+"""``python -m ftrl``."""
+
+from ftrl.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""The command line: a thin shell over the Python interface.
+
+Commands import the library inside their bodies, so that ``--help`` never loads the compiler.
+"""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from ftrl import __version__
+from ftrl.cli.console import plain
+from ftrl.errors import FtrlError
+
+# Each command, and the module that defines it.
+COMMANDS = {
+    "train": "train",
+    "predict": "predict",
+    "evaluate": "predict",
+    "inspect": "inspect",
+    "export": "inspect",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"ftrl.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="ftrl")
+def commands() -> None:
+    """Online learning by Follow-the-Regularized-Leader."""
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        return commands.main(arguments, prog_name="ftrl", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Stopped. No existing file was changed.", err=True)
+        return 130
+    except (FtrlError, OSError, MemoryError) as error:
+        message = "out of memory. Lower --max-features" if isinstance(error, MemoryError) else error
+        click.echo(f"Error: {plain(str(message))}", err=True)
+        return 1
+
+
+def main() -> NoReturn:
+    """The ``ftrl`` program."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
+    gc.set_threshold(200_000)  # loading the compiler makes many objects and no garbage
+    status = run()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        status = status or 1
+    os._exit(status)  # everything is on disk, and tearing the compiler down takes 0.1 s

@@ -1,0 +1,77 @@
+"""``ftrl inspect`` and ``ftrl export``."""
+
+from typing import Any
+
+import click
+
+from ftrl.cli import options
+from ftrl.cli.console import note, plain, print_json, print_table
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--top", type=click.IntRange(0), default=20, show_default=True, help="Weights to show."
+)
+@options.json_option
+def inspect(model: str, top: int, as_json: bool) -> None:
+    """Show a model's settings, columns and largest weights."""
+    options.load_compiler_without_scipy()
+    import ftrl
+
+    found = ftrl.load(model).describe(top)
+    if as_json:
+        print_json(found)
+        return
+    click.echo(
+        f"{found['loss']} loss, {found['rows']:,} rows, {found['features']:,} features "
+        f"({found['nonzero']:,} not zero)\n"
+    )
+    lists = {"classes": found["classes"], "files": found["files"]}
+    print_table(
+        [name, _text(value)] for name, value in (found["settings"] | lists).items() if value != []
+    )
+    click.echo()
+    print_table(_column_rows(found["columns"]))
+    click.echo()
+    many = found["loss"] == "softmax"
+    print_table(
+        [["feature", *(map(plain, found["classes"]) if many else ["weight"])]]
+        + [[w["name"], *(w["weight"] if many else [w["weight"]])] for w in found["weights"]]
+    )
+
+
+def _text(value: Any) -> str:
+    return ", ".join(value) if isinstance(value, list | tuple) else str(value)
+
+
+def _column_rows(columns: list[dict[str, Any]]) -> list[list[Any]]:
+    views = [view for column in columns for view in column["views"]]
+    figures = list(views[0]) if views else []
+    if len(figures) <= 2:  # the learner keeps nothing for each view
+        return [["column", "role", "features"]] + [
+            [c["name"], c["role"], c["features"]] for c in columns
+        ]
+    return [["column", "role", *figures]] + [
+        [column["name"], column["role"], *view.values()]
+        for column in columns
+        for view in column["views"] or [{}]
+    ]
+
+
+@click.command()
+@click.argument("model")
+@click.option("-o", "--output", metavar="OUT", default="-", help="A .parquet or .csv file.")
+@options.json_option
+def export(model: str, output: str, as_json: bool) -> None:
+    """Write a model's non-zero weights by name."""
+    options.load_compiler_without_scipy()
+    import ftrl
+    from ftrl.data.output import refuse_overwriting
+
+    refuse_overwriting([output], [model])
+    count = ftrl.load(model).export(output)
+    if as_json:
+        print_json({"weights": count}, err=output == "-")
+    elif output != "-":
+        note(f"Wrote {count:,} weights to {output}.")

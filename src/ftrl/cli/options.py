@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def _listed(_context: Any, _option: Any, names: str | None) -> tuple[str, ...] | None:
+    return tuple(name.strip() for name in names.split(",")) if names else None
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+threads_option = click.option(
+    "--threads", type=int, help="Threads to use; results never depend on it."
+)
+on_error_option = click.option(
+    "--on-error", type=click.Choice(["fail", "skip"]), help="What a bad row does.  [default: fail]"
+)
+reading_options: Callable[[Any], Any] = together(
+    click.option(
+        "--format",
+        type=click.Choice(["csv", "tsv", "parquet", "jsonl", "vw", "libsvm"]),
+        help="Overrides the extension.",
+    ),
+    click.option("--separator", metavar="CHAR", help="Between cells; 'tab' for a tab."),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option("--columns", metavar="A,B,...", callback=_listed, help="Names for the columns."),
+    click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that the user typed."""
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def load_compiler_without_scipy() -> None:
+    """Save 0.1 s: Numba imports SciPy's linear algebra if it can, though no kernel calls it."""
+    if "numba" not in sys.modules:
+        sys.modules["scipy"] = None  # type: ignore[assignment]
+        try:
+            import numba.np.arraymath  # noqa: F401
+        finally:
+            del sys.modules["scipy"]

@@ -1,0 +1,55 @@
+"""``ftrl predict`` and ``ftrl evaluate``."""
+
+from typing import Any
+
+import click
+
+from ftrl.cli import options
+from ftrl.cli.console import note, print_summary, progress_bar
+
+
+@click.command()
+@click.argument("model")
+@options.files_argument
+@click.option("-o", "--output", metavar="OUT", default="-", help="[default: standard output]")
+@click.option("--id", metavar="COLUMN", multiple=True, help="To copy.  [default: the model's]")
+@options.on_error_option
+@options.threads_option
+@options.reading_options
+@options.json_option
+def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:
+    """Write CSV with the id columns and a prediction for each row."""
+    options.load_compiler_without_scipy()
+    import ftrl
+    from ftrl.data.output import refuse_overwriting
+
+    refuse_overwriting([output], [model])
+    with progress_bar() as progress:
+        progress = None if output == "-" else progress
+        summary = ftrl.load(model).write_predictions(
+            list(files), output, progress=progress, **options.given(rest)
+        )
+    if summary.skipped:
+        summary.notes.append(f"{summary.skipped:,} rows were skipped; their prediction is empty.")
+    if as_json or output != "-":
+        print_summary(summary, as_json, err=output == "-" or not as_json)
+    else:
+        for text in summary.notes:
+            note(text)
+
+
+@click.command()
+@click.argument("model")
+@options.files_argument
+@options.on_error_option
+@options.threads_option
+@options.reading_options
+@options.json_option
+def evaluate(model: str, files: tuple[str, ...], as_json: bool, **rest: Any) -> None:
+    """Score a model on labelled files, without learning them."""
+    options.load_compiler_without_scipy()
+    import ftrl
+
+    with progress_bar() as progress:
+        summary = ftrl.load(model).evaluate(list(files), progress=progress, **options.given(rest))
+    print_summary(summary, as_json)

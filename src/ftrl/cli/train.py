@@ -1,0 +1,78 @@
+"""``ftrl train``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ftrl.cli import options
+from ftrl.cli.console import note, print_summary, progress_bar
+
+
+def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
+    return click.option(f"--{name}", metavar="COLUMNS", multiple=True, help=help)
+
+
+@click.command()
+@options.files_argument
+@click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
+@click.option("--label", metavar="COLUMN", help="What to predict; 'last' is the last column.")
+@click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
+@click.option("--predictions", metavar="OUT", help="Write the progressive predictions as CSV.")
+@click.option("--learner", type=click.Choice(["proximal"]), help="[default: proximal]")
+@click.option("--alpha", type=float, help="Proximal: the learning rate.  [default: 0.1]")
+@click.option("--beta", type=float, help="Proximal: slows the first steps.  [default: 1]")
+@click.option("--l1", type=float, help="Proximal: makes weights zero.  [default: 0]")
+@click.option("--l2", type=float, help="Proximal: shrinks weights.  [default: 1]")
+@click.option(
+    "--loss",
+    type=click.Choice(["logistic", "softmax", "squared", "huber", "quantile", "poisson", "hinge"]),
+    help="[default: from the label's values]",
+)
+@click.option("--quantile", type=float, help="The level of the quantile loss.  [default: 0.5]")
+@click.option("--delta", type=float, help="The threshold of the Huber loss.  [default: 1]")
+@click.option("--positive", metavar="LABEL", help="The label whose probability is predicted.")
+@click.option("--weight", metavar="COLUMN", help="Each row's weight.")
+@_columns("id", "Copied to the predictions, and not learned from.")
+@_columns("ignore", "Left out.")
+@_columns("categorical", "Each value is a category.")
+@_columns("numeric", "Amounts, in any units.")
+@_columns("linear", "Numbers used as they are, with one weight.")
+@_columns("text", "Split into words.")
+@_columns("date", "Dates or times, split into calendar parts.")
+@click.option("--cross", metavar="A:B", multiple=True, help="Pair two columns or namespaces.")
+@click.option("--intercept/--no-intercept", default=None, help="[default: intercept]")
+@click.option("--max-features", type=int, metavar="N", help="Caps memory.  [default: 10000000]")
+@click.option("--passes", type=int, metavar="N", help="Times to go through the files.")
+@click.option("--shuffle/--no-shuffle", default=None, help="Learn the rows in random order.")
+@click.option("--seed", type=int, help="Of the shuffle.  [default: 0]")
+@click.option(
+    "--checkpoint", type=float, metavar="SECONDS", help="Between checkpoints.  [default: 300]"
+)
+@options.on_error_option
+@options.threads_option
+@options.reading_options
+@options.json_option
+def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+    """Learn from files, scoring each row before learning it.
+
+    A FILE is CSV, TSV, Parquet, JSON Lines, VW or LIBSVM text, perhaps compressed; - is standard
+    input. COLUMNS are separated by commas.
+    """
+    if settings["output"] == "-":
+        raise click.UsageError("a model is saved to a file: give -o its name")
+    options.load_compiler_without_scipy()
+    import ftrl
+
+    with progress_bar() as progress:
+        model = ftrl.train(list(files), progress=progress, **options.given(settings))
+    roles = model.schema.roles
+    for role in dict.fromkeys(roles.values()):
+        names = model.schema.named(role)
+        more = f" and {len(names) - 40:,} more" if len(names) > 40 else ""
+        note(f"{role}: {', '.join(names[:40])}{more}")
+    if model.labels.loss.two_classes and model.classes:
+        note(f"Predictions are for the label {model.classes[0]!r}; --positive chooses another.")
+    print_summary(model.summary, as_json, err=settings["predictions"] == "-", roles=roles)
+    if settings["output"] is None:
+        note("The model was not saved: give -o MODEL to keep it.")
