@@ -9,6 +9,24 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "ftrl.convex": [
+        "FTRL",
+        "OMD",
+        "OSD",
+        "ONS",
+        "FTAL",
+        "PortfolioONS",
+        "VovkAzouryWarmuth",
+        "Hedge",
+        "AdaHedge",
+        "AdaGrad",
+        "FollowTheLeader",
+        "Ledger",
+        "CheckFailed",
+        "NoBound",
+        "Kink",
+        "play",
+    ],
     "ftrl.errors": ["FtrlError"],
     "ftrl.model.jobs": ["train"],
     "ftrl.model.metrics": ["Summary"],

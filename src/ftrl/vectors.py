@@ -45,15 +45,25 @@ def is_semidefinite(matrices: Array) -> Any:
     return np.ones(len(matrices), dtype=bool)
 
 
-def differentiate(gradient: Callable[[Array], Array], x: Array) -> Array:
-    """Return the Hessian at ``x`` by central differences of the gradient."""
-    steps = np.diag(1e-6 * np.where(x == 0, 1.0, np.abs(x)))
+def differentiate(gradient: Callable[[Array], Array], x: Array, barrier: bool = False) -> Array:
+    """Return the Hessian by central differences; at a ``barrier``, keep positive entries so."""
+    sizes = np.full(x.size, np.abs(x).max() or 1.0)
+    if barrier:
+        sizes = np.where(x > 0, np.minimum(sizes, 1e2 * x), sizes)
+    steps = np.diag(1e-6 * sizes)
     rows = np.array([(gradient(x + h) - gradient(x - h)) / (2 * h.sum()) for h in steps])
     return np.asarray(0.5 * (rows + rows.T))
 
 
+def aligned(rows: int, dim: int) -> Array:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    memory = np.zeros(rows * dim + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + rows * dim].reshape(rows, dim)
+
+
 def inner_loop(function: F) -> F:
-    """Compile a loop that allocates nothing and may add in any order."""
+    """Compile a loop that may add in any order. It must neither allocate nor return an array."""
     return kernel(function, fastmath={"reassoc", "contract"}, forceinline=True, _nrt=False)
 
 

@@ -22,10 +22,10 @@ from ftrl.losses.single import (
 )
 from ftrl.vectors import as_floats, is_semidefinite
 
-_CLASSES: dict[int, Any] = {
+CLASSES: dict[int, Any] = {
     loss.kind: loss for loss in (Linear, Quadratic, Squared, Absolute, Logistic, Hinge, LogWealth)
 }
-_PACKABLE = frozenset(_CLASSES.values())  # not their subclasses, which may compute otherwise
+_PACKABLE = frozenset(CLASSES.values())  # not their subclasses, which may compute otherwise
 
 
 class Batch:
@@ -62,7 +62,7 @@ class Batch:
             return map(Linear, self.rows)
         if self.kind == packed.QUADRATIC:
             return map(Quadratic, self.matrices, self.rows, self.labels)
-        return map(_CLASSES[self.kind], self.rows, self.labels, self.weights)
+        return map(CLASSES[self.kind], self.rows, self.labels, self.weights)
 
     def convex(self) -> Any:
         """Return whether each loss is convex."""

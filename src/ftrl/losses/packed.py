@@ -6,7 +6,7 @@ import numpy as np
 
 from ftrl import scores
 from ftrl.arrays import Array
-from ftrl.compile import kernel
+from ftrl.compile import formula, kernel
 from ftrl.vectors import add_into, dot, inner_loop, multiply_into, scale_into
 
 LINEAR, QUADRATIC, LOG_WEALTH = -1, -2, -3  # the other kinds are those of ftrl.scores
@@ -41,6 +41,22 @@ def evaluate(losses: Packed, t: int, x: Array, gradient: Array) -> float:
     value, slope = row_loss(kind, s, labels[t])
     scale_into(gradient, weights[t] * slope, rows[t])
     return float(weights[t] * value)
+
+
+@formula
+def gradient_store(losses: Packed, work: Array) -> tuple[Array, int]:
+    """Return ``store, stride``: round t's gradient will be ``store[t * stride]``.
+
+    Linear losses are their own gradients, so those need no copy.
+    """
+    return (losses[1], 1) if losses[0] == LINEAR else (work.reshape(1, -1), 0)
+
+
+@inner_loop
+def find_gradient(losses: Packed, t: int, x: Array, g: Array) -> bool:
+    """Fill a row of the `gradient_store`, and return whether it is safely finite."""
+    value = 0.0 if losses[0] == LINEAR else evaluate(losses, t, x, g)
+    return math.isfinite(value + dot(g, g))
 
 
 @kernel

@@ -176,10 +176,14 @@ class RowLoss(BuiltIn):
         label, weight = np.array([self.y]), np.array([self.weight])
         return self.kind, self.a[None], label, weight, packed.NO_MATRICES
 
-    def hessian(self, x: Array) -> Array:
+    def curvature(self, x: Array) -> float:
+        """Return the second derivative in the score."""
         out = np.empty((3, 1))
         packed.evaluate_rows(self.kind, np.array([self.a @ x]), np.array([self.y]), out)
-        return np.outer(self.weight * out[2] * self.a, self.a)
+        return float(self.weight * out[2, 0])
+
+    def hessian(self, x: Array) -> Array:
+        return np.outer(self.curvature(x) * self.a, self.a)
 
 
 class Squared(RowLoss):

@@ -76,7 +76,12 @@ class Regularizer(ABC):
 
     def hessian(self, x: Array) -> Array:
         """Return ∇²ψ(x); by default, from finite differences."""
-        return differentiate(self.gradient, x)
+        diagonal = self.diagonal(x)
+        return differentiate(self.gradient, x, barrier=True) if diagonal is None else np.diag(diagonal)
+
+    def diagonal(self, x: Array) -> Array | None:
+        """Return the diagonal of ∇²ψ(x), if it is positive and the rest is zero."""
+        return None
 
     def as_quadratic(self, dim: int) -> tuple[Array, Array] | None:
         """Return ``(A, m)`` if ψ is ``(x - m)'A(x - m)/2``."""
@@ -87,6 +92,10 @@ class Regularizer(ABC):
         if not self.strong_convexity > 0:
             raise FtrlError(f"no bound: {self!r} is not strongly convex")
         return rate * self.dual_norm(as_floats("g", g, None)) ** 2 / (2.0 * self.strong_convexity)
+
+    def pull_at_origin(self, domain: Domain) -> float:
+        """Return the size at which ∇ψ rounds, however near x is to the minimiser of ψ."""
+        return float(np.linalg.norm(self.gradient(domain.project(np.zeros(domain.dim)))))
 
     def require(self, domain: Domain) -> None:
         """Refuse a domain on which the dual map is not known."""

@@ -13,7 +13,7 @@ from ftrl.domains.geometry import Shape
 from ftrl.domains.programs import minimize_diagonal
 from ftrl.errors import FtrlError, require_positive
 from ftrl.regularizers.base import BuiltIn, Formulas, Regularizer, static
-from ftrl.regularizers.fixed import L1, Mahalanobis
+from ftrl.regularizers.fixed import L1
 from ftrl.vectors import dot, inner_loop, scale_into
 
 
@@ -67,7 +67,20 @@ class AdaptiveDiagonal(BuiltIn):
         return math.sqrt(self.lipschitz) * super().norm(x)
 
     def now(self, state: Any) -> Regularizer:
-        return Mahalanobis(np.diag(state[0]))
+        return _Weighted(weights=state[0].copy())
+
+
+@dataclass(frozen=True)
+class _Weighted(AdaptiveDiagonal):
+    """AdaGrad's regularizer as it stands in one round."""
+
+    weights: Any = None
+
+    def _state(self, dim: int) -> Any:
+        return self.weights, self.weights**2
+
+    def diagonal(self, x: Array) -> Array:
+        return np.asarray(self.weights)
 
 
 class _Cursor:

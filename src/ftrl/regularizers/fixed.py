@@ -49,8 +49,8 @@ class Euclidean(BuiltIn):
     def _dual_norm(state: Any, g: Array) -> float:
         return length(g)
 
-    def hessian(self, x: Array) -> Array:
-        return np.eye(len(x))
+    def diagonal(self, x: Array) -> Array | None:
+        return np.ones(len(x)) if self._is_ours() else None
 
     def as_quadratic(self, dim: int) -> tuple[Array, Array] | None:
         return (np.eye(dim), np.zeros(dim)) if self._is_ours() else None
@@ -169,8 +169,8 @@ class Entropy(BuiltIn):
     def norm(self, x: Array) -> float:
         return float(np.abs(x).sum())
 
-    def hessian(self, x: Array) -> Array:
-        return np.diag(1.0 / np.maximum(x, 1e-300))
+    def diagonal(self, x: Array) -> Array:
+        return np.asarray(1.0 / np.maximum(x, 1e-200))
 
 
 @inner_loop
@@ -259,6 +259,9 @@ class Zero(BuiltIn):
 
     def hessian(self, x: Array) -> Array:
         return np.zeros((len(x), len(x)))
+
+    def as_quadratic(self, dim: int) -> tuple[Array, Array] | None:
+        return (np.zeros((dim, dim)), np.zeros(dim)) if type(self) is Zero else None
 
 
 class L1(Zero):
