@@ -322,7 +322,7 @@ class LeaderAudit(Audit):
 
     def small_loss_bound(self, u: Array, best_loss: float, smoothness: float | None) -> float:
         G, K = self._tuned(u, schedules.Adaptive)
-        if math.isinf(self.self_bounding) or best_loss < -1e-9 * self._carry[PLAYED]:
+        if math.isinf(self.self_bounding) or best_loss < -1e-9 * self.charge:
             raise NoBound("no bound: the L* form needs losses that are never negative")
         s = self.self_bounding if smoothness is None else smoothness
         if not s * (1 + 1e-9) >= self.self_bounding:

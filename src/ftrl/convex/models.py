@@ -57,7 +57,9 @@ def step_with_kinks(
     from scipy import sparse
 
     dim, count = x.size, len(kinks.offsets)
-    stiffness = np.diag(H) / ((np.abs(g) + (kinks.high - kinks.low) @ np.abs(kinks.rows)).max() or 1)
+    stiffness = np.diag(H) / (
+        (np.abs(g) + (kinks.high - kinks.low) @ np.abs(kinks.rows)).max() or 1
+    )
     units = 1.0 / np.sqrt(np.maximum(stiffness, 1.0))  # a stiff coordinate moves little
     rows, r, width = kinks.rows * units, kinks.rows @ x - kinks.offsets, kinks.high - kinks.low
 
@@ -68,7 +70,10 @@ def step_with_kinks(
     # side. So the optimum is the decrease itself, and a second step refines the first.
     # A block (A, B, b) says A d + B t ≤ b.
     minus_t, eye = -sparse.eye_array(count), np.diag(units)
-    blocks = [(side[:, None] * rows, minus_t, np.abs(r)), (sparse.csr_array((count, dim)), minus_t, np.zeros(count))]
+    blocks = [
+        (side[:, None] * rows, minus_t, np.abs(r)),
+        (sparse.csr_array((count, dim)), minus_t, np.zeros(count)),
+    ]
     for sign, wall in ((1.0, domain.upper), (-1.0, domain.lower)):
         if (finite := np.isfinite(wall) & walls).any():
             blocks.append((sign * eye[finite], None, sign * (wall - x)[finite]))
@@ -87,7 +92,9 @@ def step_with_kinks(
     A = sparse.block_array([[sparse.csr_array(a), b] for a, b, _ in blocks], format="csc")
     q, limits = np.r_[g * units + slopes @ rows, width], np.concatenate([b[2] for b in blocks])
     unit = np.abs(q).max() or 1.0  # some of its tolerances are absolute
-    solution = clarabel.DefaultSolver(P.tocsc() / unit, q / unit, A, limits, cones, settings).solve()
+    solution = clarabel.DefaultSolver(
+        P.tocsc() / unit, q / unit, A, limits, cones, settings
+    ).solve()
     if "Infeasible" in str(solution.status) or not np.isfinite(solution.x).all():
         return None
     slopes += side * np.clip(unit * np.array(solution.z[:count]), 0.0, width)

@@ -27,6 +27,9 @@ class Sensitivity:
         if objective.evidence.kinks() is not None:
             raise FtrlError("exact FTRL has tangents for smooth losses only, not hinge or absolute")
         psi, simplex = objective.regularizer, isinstance(domain, Simplex)
+        touching = TOUCHING * np.abs(x).max()
+        if not isinstance(psi, Entropy | PNorm):  # a solver may leave dust where 0 is meant
+            x = np.where(np.abs(x) <= touching, 0.0, x)
         self.x, self.l1 = x, 0.0 if simplex else objective.l1
         self.has_l1 = not simplex  # on the simplex the L1 norm is constant
         self.cusp = isinstance(psi, PNorm) and psi.p < 2 and not x.any()
@@ -44,7 +47,6 @@ class Sensitivity:
             else:
                 self.loose_normal = x
 
-        touching = TOUCHING * np.abs(x)
         at_top, at_bottom = domain.upper - x <= touching, x - domain.lower <= touching
         cornered = at_top | at_bottom | ((x == 0) & (self.l1 > 0))
         uphill = gradient + np.where(x >= 0, self.l1, -self.l1) > tolerance

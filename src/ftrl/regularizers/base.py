@@ -77,7 +77,9 @@ class Regularizer(ABC):
     def hessian(self, x: Array) -> Array:
         """Return ∇²ψ(x); by default, from finite differences."""
         diagonal = self.diagonal(x)
-        return differentiate(self.gradient, x, barrier=True) if diagonal is None else np.diag(diagonal)
+        return (
+            differentiate(self.gradient, x, barrier=True) if diagonal is None else np.diag(diagonal)
+        )
 
     def diagonal(self, x: Array) -> Array | None:
         """Return the diagonal of ∇²ψ(x), if it is positive and the rest is zero."""
