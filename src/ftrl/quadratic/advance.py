@@ -4,6 +4,8 @@ Two factors are kept. The *evidence* holds the rows alone. The *posterior* holds
 too and makes the predictions; whenever it is stale it is made again from the evidence.
 """
 
+import math
+
 from ftrl.arrays import Array, Ints
 from ftrl.quadratic.factor import (
     BLOCK,
@@ -130,7 +132,7 @@ def advance(
     work: Array,
     aged: Array,
 ) -> None:
-    """Play one round for each of the padded ``rows``.
+    """Play one round for each of the padded ``rows``. One whose weight is NaN is only predicted.
 
     The evidence is ``sums[0]``. The caller sees to adding the first ``summed`` rows to it.
     """
@@ -157,11 +159,16 @@ def advance(
 
         count = min(most, len(rows) - done, oldest - age)
         clear(block, posterior, YES)
+        ahead = rounds
         for n in range(count):
+            if math.isnan(weights[done + n]):
+                place(block, stride * n, rows, done + n, 0.0, 1.0)
+                continue
             place(block, stride * n, rows, done + n, weights[done + n], discount)
-            if window and rounds + n >= window:
-                slot = (rounds + n) % window
+            if window and ahead >= window:
+                slot = ahead % window
                 place(block, 2 * n + 1, ring, slot, leaving * ring_weights[slot], 1.0)
+            ahead += 1
         sweep(posterior, block, columns, FIRST, YES)
 
         # The posterior is ahead of this loop. If a row finds it stale, it is thrown away anyhow.
@@ -173,11 +180,15 @@ def advance(
                 if age and not close:
                     age = -1
                     break
-                clock[SLOPE] += weights[done] * slope
-                follow(notes, block, k, dim, discount)
             if not (probed and age):
                 for target in range(targets):
                     predictions[done, target] = block[GUESSES + k, dim + target]
+            if math.isnan(weights[done]):
+                done += 1
+                continue
+            if probed:
+                clock[SLOPE] += weights[done] * slope
+                follow(notes, block, k, dim, discount)
             if probed or window:
                 tally(posterior, rows, done, weights[done], discount)
             if window:

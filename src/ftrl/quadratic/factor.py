@@ -175,12 +175,16 @@ def tally(factor: Array, rows: Array, r: int, weight: float, decay: float) -> No
 def absorb(
     factor: Array, rows: Array, weights: Array, decay: float, columns: int, block: Array
 ) -> None:
-    """Add padded ``rows`` in order, multiplying what came before each one by ``decay``."""
+    """Add padded ``rows`` in order, multiplying what came before each one by ``decay``.
+
+    A row whose weight is NaN is passed over.
+    """
     for first in range(0, len(rows), BLOCK):
         clear(block, factor, NO)
         for r in range(first, min(first + BLOCK, len(rows))):
-            place(block, r - first, rows, r, weights[r], decay)
-            tally(factor, rows, r, weights[r], decay)
+            if not math.isnan(weights[r]):
+                place(block, r - first, rows, r, weights[r], decay)
+                tally(factor, rows, r, weights[r], decay)
         sweep(factor, block, columns, FIRST, NO)
 
 

@@ -132,7 +132,8 @@ class QuadraticState:
         self._targets_known |= len(stream.shape) == 2
         self._stream, self._cache = stream, {}
 
-    def _play(self, rows: Rows) -> Array:
+    def play(self, rows: Rows) -> Array:
+        """Do :meth:`learn`'s work on checked rows. One of weight NaN takes no round."""
         self._cache = {}
         predictions = self._stream.learn(rows)
         while self._losses and self._losses[0].round <= self.rounds - self._stream.window:
@@ -153,9 +154,9 @@ class QuadraticState:
         early: list[Array] = []
         while self._losses and len(rows.X):
             early.append(rows.X[:1] @ self.solution.decision.reshape(self.dim, -1))
-            self._play(Rows(*(part[:1] for part in rows)))
+            self.play(Rows(*(part[:1] for part in rows)))
             rows = Rows(*(part[1:] for part in rows))
-        predictions = np.vstack([*early, self._play(rows)]) if early else self._play(rows)
+        predictions = np.vstack([*early, self.play(rows)]) if early else self.play(rows)
         return predictions.reshape(-1, *stream.shape[1:])
 
     def observe(self, Q: ArrayLike, b: ArrayLike, c: ArrayLike = 0.0) -> None:
@@ -169,7 +170,7 @@ class QuadraticState:
         constant = np.full(shape[1:], finite_array("c", c, *dict.fromkeys([(), shape[1:]])))
         self._change_to(stream)
         if stream.window:
-            self._play(Rows(np.zeros((1, self.dim)), np.zeros((1, stream.targets)), np.zeros(1)))
+            self.play(Rows(np.zeros((1, self.dim)), np.zeros((1, stream.targets)), np.zeros(1)))
             self._losses.append(_Loss(self.rounds, rows, linear, constant))
         else:
             old = stream.evidence().faded(self.discount).with_rows(rows)
