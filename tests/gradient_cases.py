@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ftrl import QuadraticFTRL
+from ftrl import Model, Proximal, QuadraticFTRL
 
 # The batch shapes of Q, b, strength, metric and center.
 BATCHES = [
@@ -33,6 +33,17 @@ def solved(arrays):
         return q.decision
 
     return np.vectorize(one, signature="(d,d),(d),(),(d,d),(d)->(d)")(*arrays)
+
+
+def core_weights(settings):
+    """Return regression rows, and the weights of `ftrl.Proximal` after each."""
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(40, 5)) * (rng.random((40, 5)) < 0.6), rng.normal(size=40)
+    model, path = Model(Proximal(**settings), "squared", intercept=False), []
+    for row in range(40):
+        model.learn(X[row : row + 1], y[row : row + 1])
+        path.append(model.predict(np.eye(5)))
+    return zip(X, y, path, strict=True)
 
 
 def paper_weights(alpha, beta, l1, l2):

@@ -29,6 +29,8 @@ _EXPORTS = {
     ],
     "ftrl.errors": ["FtrlError"],
     "ftrl.model.jobs": ["train"],
+    "ftrl.model.merge": ["merge"],
+    "ftrl.model.ridge": ["Ridge"],
     "ftrl.model.metrics": ["Summary"],
     "ftrl.model.model": ["Model", "load"],
     "ftrl.sparse.proximal": ["Proximal"],

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from gradient_cases import BATCHES, SETTINGS, paper_weights, problem, solved
+from gradient_cases import BATCHES, SETTINGS, core_weights, paper_weights, problem, solved
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ftrl import FtrlError
@@ -46,6 +46,16 @@ def test_the_transformation_follows_the_paper_step_for_step(settings):
     trees = ({"w": (g[:5], g[5:])} for g in gradients)
     path = run(ftrl(**settings), {"w": (np.zeros(5), np.zeros(7))}, trees)
     assert_allclose([np.concatenate(params["w"]) for params in path], expected, rtol=1e-10, atol=0)
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_the_transformation_matches_the_core_learner_step_for_step(settings):
+    w, transformation = np.zeros(5), ftrl(**settings)
+    state, update = transformation.init(w), jax.jit(transformation.update)
+    for a, y, weights in core_weights(settings):
+        updates, state = update((w @ a - y) * a, state, w)
+        w = np.asarray(optax.apply_updates(w, updates))
+        assert_allclose(w, weights, rtol=1e-10, atol=0)
 
 
 def test_initial_weights_are_kept_through_a_warm_up():

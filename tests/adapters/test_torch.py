@@ -3,7 +3,7 @@ import io
 
 import numpy as np
 import pytest
-from gradient_cases import BATCHES, SETTINGS, paper_weights, problem, solved
+from gradient_cases import BATCHES, SETTINGS, core_weights, paper_weights, problem, solved
 from numpy.testing import assert_allclose
 
 from ftrl import FtrlError
@@ -85,6 +85,17 @@ def test_the_optimizer_follows_the_paper_step_for_step(device, settings):
     opt = FTRL([w], **settings)
     for gradient, weights in zip(gradients, expected, strict=True):
         step(opt, w, gradient)
+        assert_allclose(w.detach().cpu(), weights, rtol=1e-10, atol=0)
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_the_optimizer_matches_the_core_learner_step_for_step(device, settings):
+    (w,) = tensors([np.zeros(5)], device)
+    opt = FTRL([w], **settings)
+    for a, y, weights in core_weights(settings):
+        opt.zero_grad()
+        ((w @ w.new_tensor(a) - y) ** 2 / 2).backward()
+        opt.step()
         assert_allclose(w.detach().cpu(), weights, rtol=1e-10, atol=0)
 
 

@@ -23,6 +23,8 @@ COMMANDS = {
     "evaluate": "predict",
     "inspect": "inspect",
     "export": "inspect",
+    "remove": "remove",
+    "merge": "merge",
 }
 
 

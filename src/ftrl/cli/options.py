@@ -22,7 +22,21 @@ def _listed(_context: Any, _option: Any, names: str | None) -> tuple[str, ...] |
     return tuple(name.strip() for name in names.split(",")) if names else None
 
 
+def _model_file(_context: Any, _option: Any, path: str) -> str:
+    if path == "-":
+        raise click.BadParameter("a model is saved to a file: give its name")
+    return path
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+model_output_option = click.option(
+    "-o",
+    "--output",
+    metavar="MODEL",
+    required=True,
+    callback=_model_file,
+    help="Where to save the model.",
+)
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 threads_option = click.option(
     "--threads", type=int, help="Threads to use; results never depend on it."

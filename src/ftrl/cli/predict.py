@@ -13,6 +13,12 @@ from ftrl.cli.console import note, print_summary, progress_bar
 @options.files_argument
 @click.option("-o", "--output", metavar="OUT", default="-", help="[default: standard output]")
 @click.option("--id", metavar="COLUMN", multiple=True, help="To copy.  [default: the model's]")
+@click.option(
+    "--interval",
+    type=float,
+    metavar="LEVEL",
+    help="Ridge: add lower and upper bounds, as for 0.95.",
+)
 @options.on_error_option
 @options.threads_option
 @options.reading_options

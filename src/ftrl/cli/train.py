@@ -19,11 +19,16 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 @click.option("--label", metavar="COLUMN", help="What to predict; 'last' is the last column.")
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
 @click.option("--predictions", metavar="OUT", help="Write the progressive predictions as CSV.")
-@click.option("--learner", type=click.Choice(["proximal"]), help="[default: proximal]")
+@click.option("--learner", type=click.Choice(["proximal", "ridge"]), help="[default: proximal]")
 @click.option("--alpha", type=float, help="Proximal: the learning rate.  [default: 0.1]")
 @click.option("--beta", type=float, help="Proximal: slows the first steps.  [default: 1]")
 @click.option("--l1", type=float, help="Proximal: makes weights zero.  [default: 0]")
 @click.option("--l2", type=float, help="Proximal: shrinks weights.  [default: 1]")
+@click.option("--strength", type=float, help="Ridge: the L2 penalty.  [default: small, unit-free]")
+@click.option("--half-life", type=float, metavar="ROWS", help="Ridge: fade old rows.")
+@click.option("--window", type=int, metavar="ROWS", help="Ridge: keep only the latest rows.")
+@click.option("--coefficients", metavar="OUT", help="Ridge: write the weights' path as CSV.")
+@click.option("--every", type=int, metavar="ROWS", help="Between steps of that path.  [default: 1]")
 @click.option(
     "--loss",
     type=click.Choice(["logistic", "softmax", "squared", "huber", "quantile", "poisson", "hinge"]),
@@ -73,6 +78,11 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
         note(f"{role}: {', '.join(names[:40])}{more}")
     if model.labels.loss.two_classes and model.classes:
         note(f"Predictions are for the label {model.classes[0]!r}; --positive chooses another.")
-    print_summary(model.summary, as_json, err=settings["predictions"] == "-", roles=roles)
+    print_summary(
+        model.summary,
+        as_json,
+        err="-" in (settings["predictions"], settings["coefficients"]),
+        roles=roles,
+    )
     if settings["output"] is None:
         note("The model was not saved: give -o MODEL to keep it.")

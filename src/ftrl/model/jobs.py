@@ -15,6 +15,7 @@ from ftrl.data.sources import is_path, parts_of
 from ftrl.data.streams import fingerprint
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
+from ftrl.model.coefficients import coefficient_path
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model, Path, given_apart, load
 from ftrl.model.saving import write_model
@@ -33,6 +34,8 @@ def train(
     output: Path | None = None,
     resume: Path | Model | None = None,
     predictions: Path | None = None,
+    coefficients: Path | None = None,
+    every: int = 1,
     threads: int | None = None,
     checkpoint: float = 300.0,
     progress: Progress | None = None,
@@ -44,13 +47,16 @@ def train(
     the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds.
     """
     parts = parts_of(data)
-    refuse_overwriting([output, predictions], parts)
-    refuse_overwriting([predictions], [resume])
+    refuse_overwriting([output, predictions, coefficients], parts)
+    refuse_overwriting([predictions, coefficients], [resume])
     row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
     model = Model(**options) if resume is None else _resumed(resume, options)
-    with csv_output(predictions) if predictions else contextlib.nullcontext() as writer:
+    with (
+        csv_output(predictions) if predictions else contextlib.nullcontext() as writer,
+        coefficient_path(model, coefficients, every) as path,
+    ):
         given = given_apart(data, y, row_weights)
-        run = Run(model, parts, *given, thread_count(threads), writer, progress)
+        run = Run(model, parts, *given, thread_count(threads), writer, progress, path=path)
         if model.unfinished:
             run.skip_first = _rows_already_learned(model, parts)
         checkpoints = _Checkpoints(output, parts, checkpoint)

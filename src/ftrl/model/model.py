@@ -20,6 +20,7 @@ from ftrl.data.sources import open_source, parts_of
 from ftrl.data.threads import thread_count
 from ftrl.data.vocabulary import Extent, Vocabulary
 from ftrl.errors import FtrlError
+from ftrl.model.coefficients import coefficient_path
 from ftrl.model.columns import crosses_of, first_labels, infer_schema
 from ftrl.model.labels import Labels, labels_of
 from ftrl.model.metrics import Metrics, Summary
@@ -75,16 +76,22 @@ class Model:
         *,
         threads: int | None = None,
         predictions: Path | None = None,
+        coefficients: Path | None = None,
+        every: int = 1,
         progress: Progress | None = None,
     ) -> Summary:
         """Continue with more rows, scoring each before learning it.
 
         ``data`` is a path or a list of them, a table, a matrix, or dicts. ``y`` and ``weight``
         have an entry for each row; leave them out if the data has those columns. The progressive
-        predictions go to the CSV file ``predictions``.
+        predictions go to the CSV file ``predictions``, and a ridge model's weights, after
+        ``every`` so many rows, to ``coefficients``.
         """
-        refuse_overwriting([predictions], parts_of(data))
-        with csv_output(predictions) if predictions else contextlib.nullcontext() as writer:
+        refuse_overwriting([predictions, coefficients], parts_of(data))
+        with (
+            csv_output(predictions) if predictions else contextlib.nullcontext() as writer,
+            coefficient_path(self, coefficients, every) as path,
+        ):
             run = Run(
                 self,
                 parts_of(data),
@@ -92,6 +99,7 @@ class Model:
                 thread_count(threads),
                 writer,
                 progress,
+                path=path,
             )
             return self.run(run)
 
@@ -108,8 +116,13 @@ class Model:
             predictions = np.concatenate([np.empty((0, self.state.outputs)), *parts])
         return predictions if self.labels.loss.name == "softmax" else predictions[:, 0]
 
-    def write_predictions(self, data: Any, output: Path, id: Any = None, **options: Any) -> Summary:
-        """Stream predictions to a CSV file, after the ``id`` columns (by default, the model's)."""
+    def write_predictions(
+        self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
+    ) -> Summary:
+        """Stream predictions to a CSV file, after the ``id`` columns (by default, the model's).
+
+        With an ``interval`` level, a ridge model adds the columns ``lower`` and ``upper``.
+        """
         refuse_overwriting([output], parts_of(data))
         began, ids = (
             time.perf_counter(),
@@ -118,14 +131,33 @@ class Model:
         with self.frozen(), csv_output(output) as writer:
             scoring = Scoring(self, data, ids=ids, **options)
             for fed in scoring:
-                writer.write(prediction_columns(self, fed, self.state.score(fed.batch)))
+                columns = prediction_columns(self, fed, self.state.score(fed.batch))
+                if interval is not None:
+                    columns |= _ridge_jobs().interval_columns(self, fed, interval)
+                writer.write(columns)
             if writer.names is None:
-                writer.write(
-                    {name: [] for name in [*(ids or self.schema.named("id")), "prediction"]}
-                )
+                names = ["prediction", *["lower", "upper"] * (interval is not None)]
+                writer.write({name: [] for name in [*(ids or self.schema.named("id")), *names]})
         counts = scoring.counts
         seconds = time.perf_counter() - began
         return replace(counts, rows=counts.rows - counts.skipped, unlabelled=0, seconds=seconds)
+
+    def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:
+        """Return the bounds between which each label lies with probability ``level`` (ridge)."""
+        with self.frozen():
+            scoring = Scoring(self, data, **options)
+            parts = [_ridge_jobs().interval_columns(self, fed, level) for fed in scoring]
+        lower, upper = (
+            np.concatenate([[], *(p[end] for p in parts)]) for end in ("lower", "upper")
+        )
+        return lower, upper
+
+    def remove(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> int:
+        """Take learned rows out again, exactly (ridge). Return how many there were."""
+        with self.changing():
+            return int(
+                _ridge_jobs().remove_rows(self, data, given_apart(data, y, weight), **options)
+            )
 
     def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Summary:
         """Score the model on labelled rows, without learning them."""
@@ -231,6 +263,13 @@ class Model:
                 self.make_room()
             yield
 
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Hold the model for an edit outside the training loop."""
+        with self.frozen():
+            self._single = None
+            yield
+
     def open(self, data: Any, prompt: bool = False, **reading: Any) -> TableSource | SparseSource:
         settings = self.settings
         known = list(self.schema.roles) or [name for name in [settings.label] if name]
@@ -308,6 +347,12 @@ class Model:
         self._extras = max(self._extras, extras)
         self._single = SingleRows(self, self._extras)
         return self._single
+
+
+def _ridge_jobs() -> Any:
+    from ftrl.model import ridge_jobs  # other learners never load the quadratic kernels
+
+    return ridge_jobs
 
 
 def given_apart(data: Any, y: Any, weight: Any) -> tuple[RawLabels | None, Array | None]:

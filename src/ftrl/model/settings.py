@@ -11,7 +11,10 @@ from ftrl.data.source import Reading
 from ftrl.errors import FtrlError
 from ftrl.sparse.learner import Learner, Loss
 
-LEARNERS = {"proximal": ("ftrl.sparse.proximal", "Proximal")}
+LEARNERS = {
+    "proximal": ("ftrl.sparse.proximal", "Proximal"),
+    "ridge": ("ftrl.model.ridge", "Ridge"),
+}
 DEFAULT_LEARNER = "proximal"
 CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "date")
 
@@ -67,6 +70,13 @@ class Settings:
         for name in ("label", "positive", "weight"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))
+        if only := self.learner.only_loss:
+            if self.loss not in (None, only) or self.positive is not None:
+                raise FtrlError(
+                    f"the {self.learner.name} learner has only the {only} loss. "
+                    "Leave out --loss and --positive, or choose another --learner"
+                )
+            object.__setattr__(self, "loss", only)
         if self.loss is not None:
             self.loss_named(self.loss)
         if self.on_error not in ("fail", "skip"):

@@ -13,6 +13,7 @@ from ftrl.data.source import Source
 from ftrl.data.sources import is_path
 from ftrl.data.streams import is_url
 from ftrl.errors import FtrlError
+from ftrl.model.coefficients import CoefficientPath
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.scoring import count_rows, prediction_columns
@@ -41,6 +42,7 @@ class Run:
     skip_first: int = 0  # rows that an interrupted run had already learned
     files: list[dict[str, Any]] = field(default_factory=list)
     metrics: Metrics | None = None
+    path: CoefficientPath | None = None
 
     def __post_init__(self) -> None:
         self._counts = Summary()
@@ -119,7 +121,7 @@ class Run:
             part = batch.part(start, stop)
             model.state.make_room(mark[0].slots, model.vocabulary.groups[: mark[0].groups], outputs)
             self.learned = mark
-            scores = model.state.learn(part)
+            scores = self.path.learn(model, part) if self.path else model.state.learn(part)
             model.rows, self.done = model.rows + part.rows, self.done + part.rows
             if first_pass:
                 self.metrics.add(part, scores)

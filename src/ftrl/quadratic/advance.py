@@ -7,6 +7,7 @@ too and makes the predictions; whenever it is stale it is made again from the ev
 import math
 
 from ftrl.arrays import Array, Ints
+from ftrl.compile import inline, loop
 from ftrl.quadratic.factor import (
     BLOCK,
     ENERGY,
@@ -31,18 +32,7 @@ from ftrl.quadratic.factor import (
     tally,
 )
 from ftrl.quadratic.lag import FIXED, HELD, IDLE, OFFSETS, PEAK, correct, follow
-from ftrl.quadratic.lanes import (
-    LANES,
-    after,
-    exceeds,
-    inlined,
-    load,
-    loop,
-    maximum,
-    spread,
-    store,
-    total,
-)
+from ftrl.quadratic.lanes import LANES, after, exceeds, load, maximum, spread, store, total
 from ftrl.quadratic.window import gather
 
 # Places in `clock`: rounds played, rounds since the posterior was made (-1 if it is stale), the
@@ -98,7 +88,7 @@ def renew(
                 notes[OFFSETS + target, i] = seen - prior[TOP + i, dim + target]
 
 
-@inlined
+@inline
 def _has_fallen(posterior: Array, notes: Array, dim: int, decay: float) -> bool:
     """Update each column's peak energy, and say whether any is now far below it."""
     fallen = spread(0.0)

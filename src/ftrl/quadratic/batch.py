@@ -7,20 +7,21 @@ here has a first axis that is as long as the batch, or of length 1 if the batch 
 import math
 
 from ftrl.arrays import Array
+from ftrl.compile import inline, loop
 from ftrl.quadratic.factor import NO, PIVOT, TOP, YES, substitute
-from ftrl.quadratic.lanes import LANES, after, fma, inlined, load, loop, spread, store
+from ftrl.quadratic.lanes import LANES, after, fma, load, spread, store
 from ftrl.vectors import dot
 
 Problems = tuple[Array, Array, Array, Array, Array]  # Q, b, strength, metric, center
 
 
-@inlined
+@inline
 def _own(inputs: Array, n: int) -> int:
     """Return where problem n's input is: at n, or at 0 if it is shared."""
     return min(n, len(inputs) - 1)
 
 
-@inlined
+@inline
 def _eliminate(factor: Array, work: Array) -> bool:
     """Turn the upper triangle of ``[H | rhs]`` into its factor; say whether H was definite."""
     for i in range(len(factor) - TOP):
@@ -41,7 +42,7 @@ def _eliminate(factor: Array, work: Array) -> bool:
     return True
 
 
-@inlined
+@inline
 def _read_metric(metrics: Array, n: int, metric: Array) -> None:
     """Put the symmetric part of problem n's metric in ``metric``, unless it is there already."""
     for i in range(len(metric) if n < len(metrics) else 0):
@@ -72,7 +73,7 @@ def decide_each(problems: Problems, factors: Array, work: Array, metric: Array, 
     return True
 
 
-@inlined
+@inline
 def _add_outer(matrices: Array, n: int, by: float, p: Array, v: Array) -> None:
     if len(matrices):
         matrix = matrices[_own(matrices, n)]

@@ -142,11 +142,16 @@ class Evidence:
         return replace(self, factor=factor)
 
     def moved(self, places: Ints, dim: int) -> "Evidence":
-        """Return the same evidence over ``dim`` features, feature i being at ``places[i]``."""
+        """Return the same evidence over ``dim`` features, feature i being at ``places[i]``.
+
+        Features past the end of ``places`` must have always been 0, and are dropped.
+        """
+        kept = len(places)
         linear = np.zeros((dim, *self.linear.shape[1:]))
-        linear[places] = self.linear
+        linear[places] = self.linear[:kept]
         wide = Evidence(new_factor(dim, self.constant.size), linear, self.constant)
-        columns, source = np.r_[places, dim : wide.columns], self.factor[:, : self.columns]
+        columns = np.r_[places, dim : wide.columns]
+        source = self.factor[: layout.TOP + kept, np.r_[:kept, self.dim : self.columns]]
         wide.factor[: layout.TOTALS, columns] = source[: layout.TOTALS]
         wide.factor[layout.TOTALS, :2] = self.factor[layout.TOTALS, :2]
         wide.factor[np.ix_(layout.TOP + places, columns)] = source[layout.TOP :]

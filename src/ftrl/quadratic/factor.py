@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array
+from ftrl.compile import inline, loop
 from ftrl.quadratic.lanes import (
     LANES,
     Lanes,
@@ -29,9 +30,7 @@ from ftrl.quadratic.lanes import (
     aligned_zeros,
     exceeds,
     fma,
-    inlined,
     load,
-    loop,
     padded,
     spread,
     store,
@@ -65,7 +64,7 @@ def new_block(factor: Array) -> Array:
     return aligned_zeros(DECAYS + 1, factor.shape[1])
 
 
-@inlined
+@inline
 def _rotation(pivot: float, weight: float, p: float) -> tuple[float, float, float, float]:
     """Return the new pivot, the weight left to the row, and the rotation ``(c, s)``."""
     pull = weight * p
@@ -77,7 +76,7 @@ def _rotation(pivot: float, weight: float, p: float) -> tuple[float, float, floa
     return pivot + gain, weight * c, c, pull * inverse
 
 
-@inlined
+@inline
 def _turn(
     block: Array, k: int, j: int, u: Lanes, p: float, c: float, s: float, guess: bool
 ) -> Lanes:
@@ -89,7 +88,7 @@ def _turn(
     return fma(c, u, s * v)
 
 
-@inlined
+@inline
 def _rescaled(block: Array, k: int, weight: float) -> float:
     if abs(weight) >= FAINT:
         return weight
@@ -138,7 +137,7 @@ def sweep(factor: Array, block: Array, columns: int, start: int, predicting: boo
             factor[PIVOT, j] = block[DECAYS, k] * factor[PIVOT, j] + residual
 
 
-@inlined
+@inline
 def clear(block: Array, factor: Array, predicting: bool) -> None:
     """Fill as much of a block as ``factor`` will use with rows that change nothing."""
     for j in range(0, factor.shape[1], LANES):
@@ -150,7 +149,7 @@ def clear(block: Array, factor: Array, predicting: bool) -> None:
     store(block, DECAYS, 0, 1.0)
 
 
-@inlined
+@inline
 def place(block: Array, k: int, rows: Array, r: int, weight: float, decay: float) -> None:
     """Make ``rows[r]`` the block's row ``k``."""
     for j in range(0, rows.shape[1], LANES):
@@ -158,7 +157,7 @@ def place(block: Array, k: int, rows: Array, r: int, weight: float, decay: float
     block[WEIGHTS, k], block[DECAYS, k] = weight, decay
 
 
-@inlined
+@inline
 def tally(factor: Array, rows: Array, r: int, weight: float, decay: float) -> None:
     """Count ``rows[r]`` into the factor's column sums."""
     sign = 1.0 * (weight > 0) - 1.0 * (weight < 0)
@@ -206,7 +205,7 @@ def combine(factor: Array, other: Array, columns: int, block: Array) -> None:
             store(factor, row, j, load(factor, row, j) + load(other, row, j))
 
 
-@inlined
+@inline
 def overwrite(factor: Array, other: Array) -> None:
     """Copy ``other`` into ``factor``, which is at least as wide; further columns become 0."""
     for i in range(len(other)):
@@ -214,7 +213,7 @@ def overwrite(factor: Array, other: Array) -> None:
             store(factor, i, j, load(other, i, j) if j < other.shape[1] else spread(0.0))
 
 
-@inlined
+@inline
 def row_product(factor: Array, i: int, vectors: Array, r: int) -> float:
     """Return ``(Ux)[i] - x[i]`` for ``x = vectors[r]``, which is padded with zeros."""
     products = spread(0.0)
@@ -238,7 +237,7 @@ def substitute(factor: Array, vectors: Array, forward: bool, backward: bool) -> 
             vectors[r, i] -= row_product(factor, i, vectors, r)
 
 
-@inlined
+@inline
 def scale(factor: Array, by: float) -> None:
     """Multiply the weight of every row that ``factor`` stands for."""
     for row in range(TOP):

@@ -15,15 +15,16 @@ the coordinates that make ``P`` diagonal.
 import math
 
 from ftrl.arrays import Array
+from ftrl.compile import inline
 from ftrl.quadratic.factor import ENERGY, GUESSES, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
-from ftrl.quadratic.lanes import LANES, fma, inlined, load, maximum, spread, store, total
+from ftrl.quadratic.lanes import LANES, fma, load, maximum, spread, store, total
 
 # Rows of `notes`. The wanted diagonal is FIXED plus a multiple of each column's mean square.
 # IDLE marks columns that have no mean square yet, and PEAK is for windows. Then z, by target.
 HELD, FIXED, IDLE, PEAK, OFFSETS = range(5)
 
 
-@inlined
+@inline
 def correct(
     posterior: Array,
     notes: Array,
@@ -60,7 +61,7 @@ def correct(
     return close, slope
 
 
-@inlined
+@inline
 def follow(notes: Array, block: Array, k: int, dim: int, decay: float) -> None:
     """Move the held regularizer and ``z`` as block row ``k`` moved the factor."""
     probes = -(-dim // LANES) * LANES

@@ -19,22 +19,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ftrl.arrays import Array
-from ftrl.compile import F, kernel
 
 LANES = 8
 Lanes = Any
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
-
-
-def loop(function: F) -> F:
-    """Compile a kernel that allocates nothing, so that passing an array counts no references."""
-    return kernel(function, _nrt=False)
-
-
-def inlined(function: F) -> F:
-    """Compile a piece of a :func:`loop`, to be pasted wherever a kernel calls it."""
-    return kernel(function, cache=False, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def padded(count: int) -> int:

@@ -86,6 +86,16 @@ class QuadraticFTRL(QuadraticState):
         """Return the decision's prediction for each row, and learn nothing."""
         return feature_rows(X, self.dim) @ self.solution.decision
 
+    @property
+    def noise(self) -> statistics.Noise:
+        """The labels' noise: its ``variance``, and that estimate's degrees of ``freedom``."""
+        if "noise" not in self._cache:
+            held = min(self.rounds, self.window or self.rounds)
+            memory = (1 + self.discount**held) / (1 + self.discount)
+            self._cache["noise"] = statistics.Noise(self.evidence, self.solution, memory)
+        noise: statistics.Noise = self._cache["noise"]
+        return noise
+
     def interval(
         self, X: ArrayLike, level: float = 0.95, weight: ArrayLike | None = None
     ) -> tuple[Array, Array]:
@@ -93,12 +103,8 @@ class QuadraticFTRL(QuadraticState):
 
         The noise is taken to be normal, with an unknown variance divided by the row's weight.
         """
-        if "noise" not in self._cache:
-            held = min(self.rounds, self.window or self.rounds)
-            memory = (1 + self.discount**held) / (1 + self.discount)
-            self._cache["noise"] = statistics.Noise(self.evidence, self.solution, memory)
         rows = feature_rows(X, self.dim)
-        half = self._cache["noise"].half_widths(rows, row_weights(weight, len(rows)), level)
+        half = self.noise.half_widths(rows, row_weights(weight, len(rows)), level)
         middle = rows @ self.solution.decision
         return middle - half, middle + half
 

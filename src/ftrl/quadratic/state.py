@@ -189,25 +189,35 @@ class QuadraticState:
         self._require_full_memory("remove rows")
         rows, evidence = Rows.checked(X, y, weight, self._stream.shape), self.evidence
         rest = removal.downdated(evidence, rows)
-        rest = rest or removal.without(evidence, Evidence.of(self._stream.shape, rows))
-        return self._set_evidence(rest, max(self.rounds - len(rows.X), 0))
+        if rest is None:
+            return self.remove_evidence(Evidence.of(self._stream.shape, rows), len(rows.X))
+        return self._set_evidence(rest, self.rounds - len(rows.X))
+
+    def remove_evidence(self, evidence: Evidence, rounds: int) -> Self:
+        """Take out the summed evidence of so many rows."""
+        self._require_full_memory("remove rows")
+        return self._set_evidence(removal.without(self.evidence, evidence), self.rounds - rounds)
 
     def merge(self, other: "QuadraticState") -> Self:
         """Add ``other``'s evidence, as if its rounds had been played here. Return this learner.
 
         The mechanism is this learner's, counted once.
         """
-        self._require_full_memory("merge")
         other._require_full_memory("merge")
         if other.dim == self.dim and not (other.rounds or other._targets_known):
-            return self
-        stream = self._stream_for(other._stream.shape[1:])
-        evidence = stream.evidence() + other.evidence
+            return self.add_evidence(Evidence.of(self._stream.shape), 0)
+        return self.add_evidence(other.evidence, other.rounds)
+
+    def add_evidence(self, evidence: Evidence, rounds: int) -> Self:
+        """Add the summed evidence of so many rounds."""
+        self._require_full_memory("merge")
+        stream = self._stream_for(evidence.constant.shape)
+        total = stream.evidence() + evidence
         self._change_to(stream)
-        return self._set_evidence(evidence, self.rounds + other.rounds)
+        return self._set_evidence(total, self.rounds + rounds)
 
     def _set_evidence(self, evidence: Evidence, rounds: int) -> Self:
-        self._stream.set_evidence(evidence, rounds)
+        self._stream.set_evidence(evidence, max(rounds, 0))
         self._cache = {}
         return self
 
@@ -220,6 +230,18 @@ class QuadraticState:
         vars(other).update(vars(self), _losses=copy.copy(self._losses))
         other._change_to(self._stream.under(Mechanism.checked(self._stream.shape, **parts)))
         return other
+
+    def widen(self, dim: int) -> None:
+        """Add features that have been 0 so far. Their metric is the identity, their centre 0."""
+        now, more = self.mechanism, dim - self.dim
+        if more < 0 or self._losses:
+            raise FtrlError(
+                "a learner can only gain features, and not with general losses in a window"
+            )
+        metric = np.pad(now.metric, (0, more))
+        metric[(np.arange(self.dim, dim),) * metric.ndim] = 1.0
+        center = np.concatenate([now.center, np.zeros((more, *now.center.shape[1:]))])
+        self._change_to(self._stream.under(replace(now, metric=metric, center=center)))
 
     def arrays(self) -> dict[str, Array]:
         """Return what has been learned as plain arrays, for :meth:`restore`."""

@@ -72,7 +72,7 @@ class Noise:
             raise FtrlError("intervals need rows; this learner has also observed general losses")
         U, _, pivots = evidence.root
         fitted = solution.leverage(np.sqrt(pivots)[:, None] * U).sum()  # trace of the hat matrix
-        self.solution, self.memory = solution, memory
+        self.solution, self.memory, self.idle = solution, memory, evidence.mean_squares == 0
         self.freedom = evidence.rows / memory - fitted
         self.variance = 2 * evidence.value(solution.decision) / max(self.freedom * memory, 1e-300)
 

@@ -136,7 +136,9 @@ class Stream:
 
     def arrays(self) -> dict[str, Array]:
         """Return views of all that is needed to carry on, bit for bit."""
-        parts = {"clock": self.clock, "posterior": self.posterior, "notes": self.notes}
+        parts = {"clock": self.clock[:SLOPE]}
+        if self.clock[AGE] != STALE:
+            parts |= {"posterior": self.posterior, "notes": self.notes}
         if not self.window:
             general = {"linear": self.linear, "constant": np.atleast_1d(self.constant)}
             return parts | general | {"evidence": self.sums[0]}
@@ -145,11 +147,15 @@ class Stream:
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         """Fill a new stream from the :meth:`arrays` of one with the same settings."""
-        self.clock[ROUNDS] = arrays["clock"][ROUNDS]
+        rounds, age = arrays["clock"][[ROUNDS, AGE]]
+        held = len(arrays["ring"]) if self.window else 0
+        if not (
+            0 <= rounds < 2**62 and STALE <= age < self.oldest and held == min(rounds, self.window)
+        ):
+            raise FtrlError("the saved clock does not fit the learner's settings")
+        self.clock[[ROUNDS, AGE]] = rounds, age
         self._reserve(self.rounds)
         for name, array in self.arrays().items():
             if arrays[name].shape != array.shape:
                 raise FtrlError(f"the saved {name} does not fit the learner's settings")
             array[...] = arrays[name]
-        if self.rounds < 0 or not STALE <= self.clock[AGE] < self.oldest:
-            raise FtrlError("the saved clock does not fit the learner's settings")

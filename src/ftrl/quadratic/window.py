@@ -6,8 +6,8 @@ the whole costs ``O(dim**3)`` at any time, and a row that has left takes no part
 """
 
 from ftrl.arrays import Array, Ints
+from ftrl.compile import inline, loop
 from ftrl.quadratic.factor import absorb, combine, overwrite, scale
-from ftrl.quadratic.lanes import inlined, loop
 
 # Places in `marks`: the lap that the sums belong to, and how many of its rows `recent` holds.
 LAP, SUMMED = range(2)
@@ -18,7 +18,7 @@ def checkpoint_spacing(dim: int) -> int:
     return max(16, dim)
 
 
-@inlined
+@inline
 def _absorb_old(
     factor: Array,
     ring: Array,

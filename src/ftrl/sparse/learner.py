@@ -139,6 +139,12 @@ class State(ABC):
         """Add another state's evidence. ``slots`` and ``groups`` give its numbers here."""
         raise FtrlError("these models cannot be merged")
 
+    def reorder(self, order: Ints) -> None:
+        """Make output k the one that was ``order[k]``, so that merged classes line up."""
+        raise FtrlError(
+            "the models met their classes in different orders, so they cannot be merged"
+        )
+
     def describe_groups(self, groups: Sequence[Group]) -> dict[str, Array]:
         """Return what was learned about each group, as named arrays with an entry for each."""
         return {}
@@ -148,6 +154,7 @@ class Learner(ABC):
     """A learner's settings. Each is a frozen dataclass."""
 
     name: ClassVar[str]
+    only_loss: ClassVar[str | None] = None
 
     @property
     def minds_order(self) -> bool:

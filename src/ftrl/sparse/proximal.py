@@ -159,6 +159,9 @@ class ProximalState(State):
         self.state = checked(arrays, "state", slots, None, 2)
         self.outputs = self.state.shape[1]
 
+    def reorder(self, order: Ints) -> None:
+        self.state = np.ascontiguousarray(self.state[:, order])
+
     def merge(self, other: "ProximalState", slots: Ints, groups: Ints) -> None:
         theirs, squares = other.state[: len(slots)], self.state[..., RHO] ** 2
         np.add.at(self.state[..., Z], slots, theirs[..., Z])

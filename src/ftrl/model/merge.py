@@ -1,0 +1,111 @@
+"""Adding up models that were trained apart. Features are matched by name."""
+
+import copy
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ftrl.data.schema import Schema
+from ftrl.errors import FtrlError
+from ftrl.model.labels import Labels
+from ftrl.model.model import Model, Path, load
+
+# Settings that change what a model's numbers mean, apart from its learner, columns and labels.
+_MUST_AGREE = ("cross", "intercept")
+
+
+def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:
+    """Return one model with the evidence of all these models, or of the files that hold them.
+
+    Ridge models merge exactly: the result is that of training on all their rows. For the sparse
+    learners it is an approximation, which depends on the order of the models.
+    """
+    listed: list[Any] = []
+    for part in models:
+        listed += [part] if isinstance(part, Model | str | os.PathLike) else part
+    if not listed:
+        raise FtrlError("give at least one model to merge")
+    total = copy.deepcopy(listed[0]) if isinstance(listed[0], Model) else load(listed[0])
+    total.unfinished = None
+    for number, part in enumerate(listed[1:], 2):
+        other = part if isinstance(part, Model) else load(part)
+        try:
+            merge_into(total, other)
+        except FtrlError as error:
+            raise FtrlError(f"{f'model {number}' if other is part else part}: {error}") from None
+    return total
+
+
+def merge_into(model: Model, other: Model) -> None:
+    """Add ``other`` to ``model``, in place. After an error, ``model`` must be thrown away."""
+    with model.changing(), other.frozen():
+        ours, theirs = model.settings.options(), other.settings.options()
+        for name in ("learner", *vars(model.settings.learner), *_MUST_AGREE):
+            _require_equal(name.replace("_", "-"), ours[name], theirs[name])
+        if not other.started:
+            return
+        if not model.started:
+            model.begin(copy.deepcopy(other.schema), copy.deepcopy(other.labels))
+        model.schema = _joint_schema(model.schema, other.schema)
+        order = _join_classes(model.labels, other.labels)
+        slots = model.vocabulary.absorb(other.vocabulary)
+        groups = model.vocabulary.numbers(other.vocabulary.groups, learning=True)
+        model.make_room(len(model.labels.classes))
+        if model.labels.loss.name == "softmax" and order != list(range(other.state.outputs)):
+            other = copy.deepcopy(other)
+            other.make_room(len(order))
+            if order != sorted(order):
+                other.state.reorder(np.array(order))
+        model.state.merge(other.state, slots, groups)
+        model.rows += other.rows
+        model.history, model.summary = [{"files": [], "rows": model.rows, "merged": True}], None
+
+
+def _require_equal(what: str, ours: object, theirs: object) -> None:
+    if ours != theirs:
+        raise FtrlError(f"the models differ in {what}: {ours!r} and {theirs!r}. Train them alike")
+
+
+def _joint_schema(ours: Schema, theirs: Schema) -> Schema:
+    """Return the columns of both. One that a model lacks counts as 0 in that model's rows."""
+    _require_equal("having named columns", bool(ours.roles), bool(theirs.roles))
+    if None not in (ours.width, theirs.width):
+        _require_equal("their number of columns", ours.width, theirs.width)
+    for role in "label", "weight":
+        if ours.named(role) and theirs.named(role):
+            _require_equal(f"their {role} column", ours.named(role), theirs.named(role))
+    spellings, roles = {name.casefold(): name for name in ours.roles}, dict(ours.roles)
+    for name, role in theirs.roles.items():
+        if name not in roles:
+            _require_equal("a column's name", spellings.get(name.casefold(), name), name)
+        elif ours.views.get(name) != theirs.views.get(name):
+            raise FtrlError(
+                f"the column {name!r} is {roles[name]} in one model and {role} in another. "
+                "Give it one role when training both, as with --categorical or --numeric"
+            )
+        if name not in roles or role == "mixed":  # which also reads whatever "numeric" does
+            roles[name] = role
+    return Schema(roles, ours.views | theirs.views, ours.width or theirs.width)
+
+
+def _join_classes(ours: Labels, theirs: Labels) -> list[int]:
+    """Add their classes to ours. Return, for each of ours, its number there or a spare one."""
+    _require_equal("loss", ours.loss, theirs.loss)
+    _require_equal(
+        "setting one label against the rest", ours.against_the_rest, theirs.against_the_rest
+    )
+    places = [int(ours.number_of(name, learning=True)) for name in theirs.classes]
+    if ours.loss.two_classes:
+        if places != [1, 0][: len(places)] or (
+            ours.classes and not places and ours.number_of("1", False) != 1
+        ):
+            raise FtrlError(
+                "the models predict different labels. Train both with the same --positive"
+            )
+        return []
+    if -1 in places:
+        raise FtrlError("together the models have too many classes")
+    spare = [place for place in range(len(ours.classes)) if place not in places]
+    return np.argsort([*places, *spare]).tolist()  # type: ignore[no-any-return]

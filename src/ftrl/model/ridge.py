@@ -1,0 +1,253 @@
+"""Exact online ridge regression as a model's learner."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ftrl.arrays import Array, Ints, grown
+from ftrl.compile import loop
+from ftrl.data.batches import Group
+from ftrl.errors import FtrlError, require_positive
+from ftrl.quadratic.evidence import Evidence
+from ftrl.quadratic.learner import QuadraticFTRL
+from ftrl.quadratic.mechanism import MEAN_SQUARE
+from ftrl.quadratic.removal import NOT_LEARNED
+from ftrl.quadratic.rows import CHUNK_VALUES, Rows
+from ftrl.quadratic.stream import NARROW
+from ftrl.sparse.learner import Batch, Learner, Loss, State
+
+MOST_FEATURES = 2_000
+UNIT_FREE_STRENGTH = 0.1  # in rows of evidence
+
+
+@dataclass(frozen=True)
+class Ridge(Learner):
+    """Least squares with an L2 penalty, solved exactly after every row.
+
+    With no ``strength`` each weight is penalised by its feature's mean square, so units do not
+    matter. With one, the penalty is ``strength/2`` times the sum of the squared weights.
+    ``half_life`` and ``window`` forget old rows, and are counted in rows that were learned.
+    """
+
+    strength: float | None = None
+    half_life: float | None = None
+    window: int | None = None
+    name = "ridge"
+    only_loss = "squared"
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None:
+                require_positive(name, value)
+                if name == "window" and value % 1:
+                    raise FtrlError(f"window must be a whole number of rows, got {value}")
+                object.__setattr__(self, name, int(value) if name == "window" else float(value))
+        if self.half_life is not None and not 0.01 <= self.half_life <= 1e15:
+            raise FtrlError(f"half_life must lie between 0.01 and 1e15 rows, got {self.half_life}")
+        self.quadratic(1)
+
+    @property
+    def forgets(self) -> bool:
+        return self.half_life is not None or self.window is not None
+
+    @property
+    def minds_order(self) -> bool:
+        return False
+
+    def quadratic(self, dim: int) -> QuadraticFTRL:
+        """Return the learner that these settings stand for, before any row."""
+        metric = MEAN_SQUARE if self.strength is None else None
+        discount = 0.5 ** (1 / (self.half_life or math.inf))
+        strength = self.strength or UNIT_FREE_STRENGTH
+        return QuadraticFTRL(dim, strength, metric, None, discount, self.window)
+
+    def start(self, loss: Loss) -> "RidgeState":
+        return RidgeState(self)
+
+
+def _width_for(features: int) -> int:
+    """Return the dimension that holds so many features. It grows in steps, as each costs a copy."""
+    width = NARROW
+    while width < features:
+        width = (width + 1 + width // 8) | 7  # with the label, a whole number of lanes
+    return width
+
+
+@loop
+def _find_new(batch: Any, places: Ints, used: int, firsts: Ints) -> int:
+    """Give a place to each slot as it first matters. Note the entry where, and return how many."""
+    starts, slots, _, values, labels, weights, _ = batch
+    found = 0
+    for row in range(len(labels)):
+        if weights[row] > 0 and not math.isnan(labels[row]):
+            for at in range(starts[row], starts[row + 1]):
+                if places[slots[at]] == 0 and values[at] != 0:
+                    places[slots[at]], firsts[found] = used + found + 1, at
+                    found += 1
+                    if found == len(firsts):
+                        return found
+    return found
+
+
+@loop
+def _scatter(batch: Any, places: Ints, X: Array) -> None:
+    starts, slots, _, values, _, _, _ = batch
+    for row in range(len(X)):
+        for at in range(starts[row], starts[row + 1]):
+            if slots[at] < len(places) and places[slots[at]]:
+                X[row, places[slots[at]] - 1] = values[at]
+
+
+@loop
+def _add_scores(batch: Any, places: Ints, decision: Array, out: Array) -> None:
+    starts, slots, _, values, _, _, _ = batch
+    for row in range(len(out)):
+        for at in range(starts[row], starts[row + 1]):
+            if slots[at] < len(places) and places[slots[at]]:
+                out[row, 0] += values[at] * decision[places[slots[at]] - 1]
+
+
+class RidgeState(State):
+    """A `QuadraticFTRL` over the slots that have ever been non-zero in a learned row.
+
+    Its coordinate i is the slot ``slots[i]``; coordinates past those are idle. ``quadratic`` gives
+    solves with H, tangents, and the decision under another regularizer.
+    """
+
+    def __init__(self, learner: Ridge) -> None:
+        self.learner, self.quadratic = learner, learner.quadratic(_width_for(0))
+        self.slots: Ints = np.zeros(0, np.int64)
+        self._places: Ints = np.zeros(0, np.int64)  # of each slot: its coordinate plus one, or 0
+        self._groups: Sequence[Group] = ()
+
+    def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
+        self._places, self._groups = grown(self._places, slots), groups
+
+    def _admit(self, slots: Ints) -> None:
+        self._places[slots] = len(self.slots) + 1 + np.arange(len(slots))
+        self.slots = np.concatenate([self.slots, slots])
+        if len(self.slots) > self.quadratic.dim:
+            self.quadratic.widen(_width_for(len(self.slots)))
+
+    def _new_entries(self, batch: Batch) -> Ints:
+        """Return the entries at which slots first matter; past the limit, one too many."""
+        firsts = np.empty(MOST_FEATURES + 1 - len(self.slots), np.int64)
+        firsts = firsts[: _find_new(tuple(batch), self._places, len(self.slots), firsts)]
+        self._places[batch.slots[firsts]] = 0
+        return firsts
+
+    def _check_width(self, groups: Ints) -> None:
+        if len(self.slots) + len(groups) > MOST_FEATURES:
+            column = self._groups[int(np.bincount(groups).argmax())].column
+            hint = f", or --ignore a column with many values, such as {column!r}" if column else ""
+            raise FtrlError(
+                f"ridge keeps a full matrix, so it takes at most {MOST_FEATURES:,} features. Use a "
+                f"sparse learner (--learner adaptive or --learner proximal){hint}"
+            )
+
+    def dense(self, batch: Batch) -> Array:
+        """Return the batch's rows in the coordinates of ``quadratic``."""
+        X = np.zeros((batch.rows, self.quadratic.dim))
+        _scatter(tuple(batch), self._places, X)
+        return X
+
+    def pieces(self, batch: Batch) -> Iterator[Batch]:
+        """Cut a batch into parts that are small enough to make `dense`."""
+        size = max(16 * CHUNK_VALUES // self.quadratic.dim, 64)
+        if batch.rows <= size:
+            return iter([batch])
+        return (batch.part(at, min(at + size, batch.rows)) for at in range(0, batch.rows, size))
+
+    def _rows(self, batch: Batch, unlearned: float) -> Rows:
+        learned = (batch.weights > 0) & ~np.isnan(batch.labels)
+        labels = np.where(learned, batch.labels - batch.offsets, 0.0)
+        return Rows(self.dense(batch), labels[:, None], np.where(learned, batch.weights, unlearned))
+
+    def _play(self, batch: Batch) -> list[Array]:
+        return [self.quadratic.play(self._rows(part, math.nan)) for part in self.pieces(batch)]
+
+    def learn(self, batch: Batch) -> Array:
+        firsts = self._new_entries(batch)
+        self._check_width(batch.groups[firsts])
+        scores, start = [], 0
+        # Grow at the very row that needs it, so that the result cannot depend on the batches.
+        rows = np.searchsorted(batch.starts, firsts, side="right") - 1 if len(firsts) else firsts
+        for row in dict.fromkeys(rows.tolist()):
+            scores += self._play(batch.part(start, row))
+            self._admit(batch.slots[firsts[rows == row]])
+            start = row
+        scores += self._play(batch.part(start, batch.rows) if start else batch)
+        return np.asarray(np.concatenate(scores) + batch.offsets[:, None])
+
+    def score(self, batch: Batch) -> Array:
+        out = batch.offsets[:, None].copy()
+        _add_scores(tuple(batch), self._places, self.quadratic.solution.decision, out)
+        return out
+
+    def half_widths(self, batch: Batch, level: float) -> Array:
+        """Return how far either side of its score each row's label lies, at this level."""
+        noise, widths = self.quadratic.noise, []
+        for part in self.pieces(batch):
+            X = self.dense(part)
+            X[:, noise.idle] = 0.0  # with no evidence left, a feature is as if never seen
+            widths.append(noise.half_widths(X, np.ones(len(X)), level))
+        return np.concatenate(widths)
+
+    def bind(
+        self, batch: Batch, out: Array, longest: int
+    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        def step() -> None:
+            out[:] = self.score(batch) if np.isnan(batch.labels).all() else self.learn(batch)
+
+        return step, ()
+
+    def weights(self, slots: int) -> Array:
+        weights = np.zeros((slots, 1))
+        weights[self.slots, 0] = self.quadratic.solution.decision[: len(self.slots)]
+        return weights
+
+    def saved(self, slots: int) -> dict[str, np.ndarray]:
+        return {"slots": self.slots, **self.quadratic.arrays()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
+        used = arrays["slots"].astype(np.int64)
+        if used.shape != (len(np.intersect1d(used, np.arange(slots))[:MOST_FEATURES]),):
+            raise ValueError("its features do not match its weights")
+        self.make_room(slots, (), 1)
+        self._admit(used)
+        self.quadratic.restore(arrays)
+
+    def require_full_memory(self, verb: str) -> None:
+        if self.learner.forgets:
+            raise FtrlError(
+                f"cannot {verb} a model with a half-life or a window: a row's weight then "
+                "depends on its place in the stream. Train again on the rows that you want"
+            )
+
+    def merge(self, other: "RidgeState", slots: Ints, groups: Ints) -> None:
+        self.require_full_memory("merge")
+        theirs = slots[other.slots].astype(np.int64)
+        if len(set(theirs.tolist())) < len(theirs):
+            raise FtrlError("together the models have more features than --max-features allows")
+        new = theirs[self._places[theirs] == 0]
+        self._check_width(np.zeros(len(new), np.int64))
+        self._admit(new)
+        evidence = other.quadratic.evidence.moved(self._places[theirs] - 1, self.quadratic.dim)
+        self.quadratic.add_evidence(evidence, other.quadratic.rounds)
+
+    def remove(self, batches: Iterable[Batch]) -> int:
+        """Take out learned rows, all of them or none. Return how many had a label and a weight."""
+        self.require_full_memory("remove rows from")
+        leaving = Evidence.of((self.quadratic.dim,))
+        for batch in batches:
+            self.make_room(int(batch.slots.max(initial=0)) + 1, self._groups, 1)
+            if len(self._new_entries(batch)):
+                raise FtrlError(NOT_LEARNED)
+            for part in self.pieces(batch):
+                leaving = leaving.with_rows(self._rows(part, 0.0))
+        if leaving.rows:
+            self.quadratic.remove_evidence(leaving, int(leaving.rows))
+        return int(leaving.rows)
