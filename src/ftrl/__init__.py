@@ -33,6 +33,7 @@ _EXPORTS = {
     "ftrl.model.ridge": ["Ridge"],
     "ftrl.model.metrics": ["Summary"],
     "ftrl.model.model": ["Model", "load"],
+    "ftrl.sparse.adaptive": ["Adaptive"],
     "ftrl.sparse.proximal": ["Proximal"],
     "ftrl.quadratic.cone": ["TangentCone"],
     "ftrl.quadratic.learner": ["QuadraticFTRL"],

@@ -19,7 +19,13 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 @click.option("--label", metavar="COLUMN", help="What to predict; 'last' is the last column.")
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
 @click.option("--predictions", metavar="OUT", help="Write the progressive predictions as CSV.")
-@click.option("--learner", type=click.Choice(["proximal", "ridge"]), help="[default: proximal]")
+@click.option(
+    "--learner", type=click.Choice(["adaptive", "proximal", "ridge"]), help="[default: adaptive]"
+)
+@click.option(
+    "--ahead", type=int, metavar="ROWS", help="Adaptive: how far ahead it is used; 1 is live."
+)
+@click.option("--sparsity", type=float, help="Adaptive: makes weights zero; try 1.  [default: 0]")
 @click.option("--alpha", type=float, help="Proximal: the learning rate.  [default: 0.1]")
 @click.option("--beta", type=float, help="Proximal: slows the first steps.  [default: 1]")
 @click.option("--l1", type=float, help="Proximal: makes weights zero.  [default: 0]")
@@ -35,7 +41,9 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
     help="[default: from the label's values]",
 )
 @click.option("--quantile", type=float, help="The level of the quantile loss.  [default: 0.5]")
-@click.option("--delta", type=float, help="The threshold of the Huber loss.  [default: 1]")
+@click.option(
+    "--delta", type=float, help="Huber's threshold.  [default: adaptive finds it; else 1]"
+)
 @click.option("--positive", metavar="LABEL", help="The label whose probability is predicted.")
 @click.option("--weight", metavar="COLUMN", help="Each row's weight.")
 @_columns("id", "Copied to the predictions, and not learned from.")
@@ -45,7 +53,7 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 @_columns("linear", "Numbers used as they are, with one weight.")
 @_columns("text", "Split into words.")
 @_columns("date", "Dates or times, split into calendar parts.")
-@click.option("--cross", metavar="A:B", multiple=True, help="Pair two columns or namespaces.")
+@click.option("--cross", metavar="A:B", multiple=True, help="Pair two columns, or: auto.")
 @click.option("--intercept/--no-intercept", default=None, help="[default: intercept]")
 @click.option("--max-features", type=int, metavar="N", help="Caps memory.  [default: 10000000]")
 @click.option("--passes", type=int, metavar="N", help="Times to go through the files.")

@@ -8,6 +8,11 @@ from ftrl.data.views import VIEWS
 
 # A cross of two columns uses the last view of each.
 _VIEWS = {
+    "adaptive": {
+        "numeric": ("amount", "exact12", "bin0", "bin3"),
+        "mixed": ("amount", "exact12", "bin0", "bin3"),
+        "date": ("date", "year", "month", "day", "hour", "weekday"),
+    },
     "proximal": {
         "numeric": ("exact4", "bin1"),
         "mixed": ("exact4", "bin1"),

@@ -26,10 +26,12 @@ from ftrl.intrinsics import bits_to_float, float_to_bits
 CATEGORY, EXACT, BIN, VALUE, ABSENT, CALENDAR = range(6)
 SOURCE, FIELD, KIND, DETAIL, HOLDS_TOKEN = range(5)  # the columns of a plan
 
+_AMOUNT, _ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
 _PARTS = ["year", "month", "day", "weekday", "hour", "date"]
 VIEWS = {
     "": (CATEGORY, 0),
     "value": (VALUE, MISSING),  # the number itself; 0 if it is missing
+    "amount": (VALUE, _AMOUNT),  # the same, but only a missing number is 0
     "missing": (ABSENT, 0),  # 1 if the number is missing, or else 0
     # A whole number's own value; for other numbers, a bin.
     **{f"exact{bits}": (EXACT, bits) for bits in range(13)},
@@ -61,6 +63,8 @@ def apply_views(
                 detail, mixed = plan[view, DETAIL], plan[view, HOLDS_TOKEN]
                 number = token_number(token) if mixed else bits_to_float(token)
                 if kind == VALUE:
+                    if number == 0 and detail == _AMOUNT:
+                        number = _ALMOST_ZERO
                     token, values[at] = detail, 0.0 if math.isnan(number) else number
                 elif kind == ABSENT:
                     token, values[at] = MISSING, 1.0 if math.isnan(number) else 0.0

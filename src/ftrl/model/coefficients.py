@@ -32,7 +32,8 @@ class CoefficientPath:
         state, scores, start = model.state, [], 0
         for stop in range(-model.rows % self._every or self._every, batch.rows + 1, self._every):
             scores.append(state.learn(batch.part(start, stop)))
-            weights, start = state.weights(len(model.vocabulary))[:, 0], stop
+            owners = model.vocabulary.slot_groups[: len(model.vocabulary)]
+            weights, start = state.weights(owners)[:, 0], stop
             slots = np.flatnonzero(weights)
             self._pending.append((model.rows + stop, slots, weights[slots]))
             self._lines += len(slots)

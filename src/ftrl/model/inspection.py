@@ -25,7 +25,10 @@ def column_of(group: Group) -> str:
 
 
 def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
-    weights = model.state.weights(len(model.vocabulary))
+    """Return the places and values of the weights. The learner's own crosses follow the slots."""
+    weights = model.state.weights(model.vocabulary.slot_groups[: len(model.vocabulary)])
+    if len(crossed := model.state.crossed().weights):
+        weights = np.concatenate([weights, crossed])
     sizes = np.abs(weights).max(axis=1)
     slots = np.flatnonzero(sizes)
     if top is not None:
@@ -33,6 +36,13 @@ def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
             slots = slots[sizes[slots] >= np.partition(sizes[slots], -top)[-top]]
         slots = slots[np.argsort(-sizes[slots], kind="stable")][:top]
     return slots, weights[slots]
+
+
+def _names(model: "Model", places: Ints, parents: Ints) -> list[str]:
+    names, size = model.vocabulary.names, len(model.vocabulary)
+    if not len(parents):
+        return names(places.tolist())
+    return [" × ".join(names([p] if p < size else parents[p - size])) for p in places.tolist()]
 
 
 def _weight_names(model: "Model") -> list[str]:
@@ -44,17 +54,19 @@ def _weight_names(model: "Model") -> list[str]:
 def named_weights(model: "Model", top: int | None) -> dict[str, Any]:
     slots, weights = _nonzero(model, top)
     values = weights if model.labels.loss.name == "softmax" else weights[:, 0]
-    return dict(zip(model.vocabulary.names(slots.tolist()), values.tolist(), strict=True))
+    return dict(
+        zip(_names(model, slots, model.state.crossed().parents), values.tolist(), strict=True)
+    )
 
 
 def export(model: "Model", path: str | os.PathLike[str]) -> int:
-    slots, weights = _nonzero(model)
+    (slots, weights), parents = _nonzero(model), model.state.crossed().parents
 
     def parts() -> Iterator[dict[str, Any]]:
         for start in range(0, max(len(slots), 1), _AT_ONCE):
             rows = slice(start, start + _AT_ONCE)
             columns = dict(zip(_weight_names(model), weights[rows].T.copy(), strict=True))
-            yield {"name": model.vocabulary.names(slots[rows].tolist()), **columns}
+            yield {"name": _names(model, slots[rows], parents), **columns}
 
     if format_by_name(os.fspath(path)) == "parquet":
         import pyarrow as pa
@@ -92,6 +104,15 @@ def _columns(model: "Model") -> list[dict[str, Any]]:
             column["features"] += counts[number]
             figures = {figure: float(values[number]) for figure, values in learned.items()}
             column["views"].append({"view": group.view, "features": counts[number], **figures})
+    crossed = model.state.crossed()
+    for i, (left, right) in enumerate((groups[a], groups[b]) for a, b in crossed.groups):
+        name, view = column_of(left._replace(crossed=right)), f"{left.view} × {right.view}"
+        column = columns.setdefault(
+            name, {"name": name, "role": "cross", "features": 0, "views": []}
+        )
+        figures = {figure: values[i].item() for figure, values in crossed.figures.items()}
+        column["features"] += figures["features"]
+        column["views"].append({"view": view.strip(" ×"), **figures})
     return list(columns.values())
 
 
@@ -102,7 +123,7 @@ def describe(model: "Model", top: int) -> dict[str, Any]:
         "loss": model.labels.loss.name,
         "classes": model.classes,
         "rows": model.rows,
-        "features": len(model.vocabulary),
+        "features": len(model.vocabulary) + len(model.state.crossed().parents),
         "nonzero": len(_nonzero(model)[0]),
         "files": [file["path"] for run in model.history for file in run["files"]],
         "columns": _columns(model),

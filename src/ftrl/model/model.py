@@ -259,7 +259,7 @@ class Model:
         """Hold the model still. One that has learned nothing scores every row 0."""
         with self._lock:
             if not self.started:
-                self.state = self.settings.learner.start(self.labels.loss)
+                self.state = self.settings.start(self.labels.loss)
                 self.make_room()
             yield
 
@@ -288,7 +288,7 @@ class Model:
 
     def begin(self, schema: Schema, labels: Labels) -> None:
         self.crosses = crosses_of(self.settings, schema)
-        self.state = self.settings.learner.start(labels.loss)
+        self.state = self.settings.start(labels.loss)
         self.schema, self.labels, self.started = schema, labels, True
         self.vocabulary.numbers(self.crosses, learning=True)
         self.name_linear_columns(schema, learning=True)

@@ -204,8 +204,8 @@ class RidgeState(State):
 
         return step, ()
 
-    def weights(self, slots: int) -> Array:
-        weights = np.zeros((slots, 1))
+    def weights(self, owners: Ints) -> Array:
+        weights = np.zeros((len(owners), 1))
         weights[self.slots, 0] = self.quadratic.solution.decision[: len(self.slots)]
         return weights
 

@@ -71,7 +71,7 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
     model.crosses = crosses_of(model.settings, model.schema)
     vocabulary = model.vocabulary
     vocabulary.restore(description["features"], under("features/"))
-    model.state = model.settings.learner.start(model.labels.loss)
+    model.state = model.settings.start(model.labels.loss)
     model.state.restore(under("learner/"), len(vocabulary), len(vocabulary.groups))
     if not 1 <= model.state.outputs <= (max(len(classes), 1) if loss == "softmax" else 1):
         raise ValueError("its weights do not match its classes")

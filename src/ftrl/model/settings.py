@@ -9,13 +9,14 @@ from typing import Any
 from ftrl.data.limits import MOST_CROSSES
 from ftrl.data.source import Reading
 from ftrl.errors import FtrlError
-from ftrl.sparse.learner import Learner, Loss
+from ftrl.sparse.learner import Learner, Loss, State
 
 LEARNERS = {
+    "adaptive": ("ftrl.sparse.adaptive", "Adaptive"),
     "proximal": ("ftrl.sparse.proximal", "Proximal"),
     "ridge": ("ftrl.model.ridge", "Ridge"),
 }
-DEFAULT_LEARNER = "proximal"
+DEFAULT_LEARNER = "adaptive"
 CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "date")
 
 
@@ -41,7 +42,7 @@ class Settings:
     learner: Learner
     loss: str | None = None
     quantile: float = 0.5
-    delta: float = 1.0
+    delta: float | None = None
     label: str | None = None
     positive: str | None = None
     weight: str | None = None
@@ -98,8 +99,15 @@ class Settings:
             if ":" not in cross and cross != "auto":
                 raise FtrlError(f"a cross is two columns or namespaces, as in A:B, got {cross!r}")
 
+    def start(self, loss: Loss) -> State:
+        """Return the learner's state before any row."""
+        crossing = "auto" in self.cross
+        return self.learner.start_crossing(loss) if crossing else self.learner.start(loss)
+
     def loss_named(self, name: str) -> Loss:
-        return Loss(name, {"huber": self.delta, "quantile": self.quantile}.get(name, 0.0))
+        if name == "huber":
+            return Loss(name, 1.0 if self.delta is None else self.delta, self.delta is None)
+        return Loss(name, self.quantile if name == "quantile" else 0.0)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":

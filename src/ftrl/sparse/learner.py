@@ -31,6 +31,7 @@ class Loss:
 
     name: str
     shape: float = 0.0
+    open_shape: bool = False  # whether a learner may train with a threshold of its own
 
     def __post_init__(self) -> None:
         if self.name not in LOSS_KINDS:
@@ -93,6 +94,15 @@ def softmax(row_scores: Array, out: Array) -> float:
     return float(top + np.log(total))
 
 
+class Crossed(NamedTuple):
+    """Crosses that are not in the vocabulary."""
+
+    parents: Ints  # (features, 2): the slots that each feature crosses
+    weights: Array  # (features, outputs)
+    groups: Ints  # (crosses, 2): the groups that each cross pairs
+    figures: dict[str, np.ndarray]  # by cross: its count of features, then as `describe_groups`
+
+
 class State(ABC):
     """What a learner has learned. The result never depends on how rows were cut into batches."""
 
@@ -124,8 +134,16 @@ class State(ABC):
         return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)))
 
     @abstractmethod
-    def weights(self, slots: int) -> Array:
-        """Return the (slots, outputs) weights: a row's score is its values times these."""
+    def weights(self, owners: Ints) -> Array:
+        """Return the (slots, outputs) weights: a row's score is its values times these.
+
+        ``owners`` has each slot's group.
+        """
+
+    def crossed(self) -> Crossed:
+        """Return the crosses that the learner made by itself."""
+        none = np.zeros((0, 2), np.int64)
+        return Crossed(none, np.zeros((0, self.outputs)), none, {})
 
     @abstractmethod
     def saved(self, slots: int) -> dict[str, np.ndarray]:
@@ -164,6 +182,12 @@ class Learner(ABC):
     @abstractmethod
     def start(self, loss: Loss) -> State:
         """Return the state before any row."""
+
+    def start_crossing(self, loss: Loss) -> State:
+        """Return a state that finds crosses by itself."""
+        raise FtrlError(
+            f"--cross auto needs the adaptive learner. With {self.name}, give --cross A:B"
+        )
 
 
 def checked(arrays: Mapping[str, np.ndarray], name: str, *shape: int | None) -> Array:

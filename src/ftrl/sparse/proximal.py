@@ -142,8 +142,8 @@ class ProximalState(State):
         work = np.zeros((4, (longest + 15 & ~7) * self.outputs))
         return kernel, (tuple(batch), self.state, self.learner.rates, self.loss.code, work, out)
 
-    def weights(self, slots: int) -> Array:
-        state = self.state[:slots]
+    def weights(self, owners: Ints) -> Array:
+        state = self.state[: len(owners)]
         return np.asarray(weight_of(state[..., Z], state[..., RHO], self.learner.rates))  # type: ignore[arg-type]
 
     def set_weights(self, slots: Ints, weights: Array) -> None:

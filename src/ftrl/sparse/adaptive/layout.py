@@ -1,0 +1,81 @@
+"""What each column of the adaptive learner's arrays holds. All are float64.
+
+===========  ================================  ===============================================
+features     (slots, classes, FEATURE_WIDTH)   the evidence, and what steering needs beside it
+groups       (groups, GROUP_WIDTH)             the mechanism: strength and forgetting
+tallies      (groups, classes, TALLY_WIDTH)    what each group adds to the score, on average
+totals       (classes, TOTAL_WIDTH)            the steering loss's slope and curvature
+shared       (SHARED_WIDTH,)                   the clock, the label's scale, shared mechanism
+scratch      (classes, SCRATCH_WIDTH, n)       one row's figures; not part of the state
+===========  ================================  ===============================================
+
+``classes`` is 1 unless the loss is softmax.
+"""
+
+FEATURE_WIDTH = 4
+Z, H = 0, 1  # a feature's losses so far sum to Z*w + H*w**2/2
+STALE_Z, STALE_H = 2, 3  # (Z, H) as the epoch began
+DOT_Z, DOT_H = 2, 3  # a live learner has no snapshot, and keeps d(Z, H)/d ln DRIFT here
+
+GROUP_WIDTH = 11
+(
+    STRENGTH,  # λ, before it is multiplied by shared[COMMON]
+    DRIFT,  # q: the variance that a weight is taken to gain each time it is used
+    STRENGTH_SLOPE,  # the hypergradient in ln λ since the last step
+    DRIFT_SLOPE,
+    STRENGTH_SQUARES,  # the sum of squared hypergradients, for AdaGrad
+    DRIFT_SQUARES,
+    FOLLOWS,  # q as a share of shared[LEVEL_DRIFT], when the learner is not live
+    PINNED,  # 1 if λ is not steered
+    DUE,  # the value of shared[STEPS] at which the group takes its next step
+    HELP,  # the loss that the group has saved; it fades by epoch
+    MOVEMENT,  # the loss that its change since the snapshot has saved, beyond chance; it fades
+) = range(GROUP_WIDTH)
+
+TALLY_WIDTH = 5
+(
+    TANGENT_SUM,  # Σ h * d(score)/d ln λ
+    TANGENT_MEAN,  # its mean, as the epoch began
+    PART_SUM,  # Σ h * the group's part of the score
+    PART_MEAN,
+    MARK,  # totals[EPOCH_SLOPE] at the group's last step
+) = range(TALLY_WIDTH)
+
+TOTAL_WIDTH = 3
+EPOCH_SLOPE, EPOCH_CURVATURE, CURVATURE = range(TOTAL_WIDTH)  # over this epoch; over all rows
+
+SHARED_WIDTH = 22
+(
+    ROWS,  # rows learned
+    STEPS,  # rows that steering has seen
+    RECENT_STEPS,  # the same, fading by epoch
+    EPOCH_START,
+    EPOCH_END,
+    AGE,  # Σ h * the snapshot's age in rows; it fades
+    COMMON,  # a factor on every group's λ
+    COMMON_SLOPE,
+    COMMON_SQUARES,
+    CONFIDENCE,  # τ: a score is PIVOT + τ * (ORIGIN + Σ w*x - PIVOT)
+    CONFIDENCE_SLOPE,
+    CONFIDENCE_CURVATURE,
+    LEVEL_DRIFT,  # the intercept's q, when the learner is not live
+    MEAN_WEIGHT,
+    # The rest follow a label that is a number.
+    ORIGIN,
+    PIVOT,  # the mean score
+    UNIT,  # the noise in a score of curvature 1
+    MEAN_LABEL,
+    LABEL_VARIANCE,
+    ERROR_VARIANCE,
+    ERROR_SIZE,  # the mean quantile loss
+    NOISE,  # the mean squared slope
+) = range(SHARED_WIDTH)
+
+SCRATCH_WIDTH = 5
+WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, SUMS = range(
+    SCRATCH_WIDTH
+)  # the first four by feature
+SUMS_WIDTH = 6
+# Places in scratch[k, SUMS]: a score and its loss's slope and curvature, fresh and stale.
+FRESH, STALE = 0, 3
+SCORE, SLOPE, CURVE = range(3)

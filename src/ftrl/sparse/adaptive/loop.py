@@ -1,0 +1,143 @@
+"""The adaptive learner's pass over a batch of rows: score, steer, learn."""
+
+import math
+from typing import Any
+
+from ftrl import scores
+from ftrl.arrays import Array, Ints
+from ftrl.compile import inline, loop
+from ftrl.intrinsics import prefetch
+from ftrl.sparse.adaptive import layout as at
+from ftrl.sparse.adaptive import steering, working
+from ftrl.sparse.adaptive.scaling import scale
+from ftrl.sparse.adaptive.update import decide, evidence, retained
+
+LIVE_ROWS = 100  # a learner that looks no further ahead than this is live
+GROWTH = 0.25  # an epoch adds at most this share to the rows learned
+EVERY_ROW = 1 << 16  # past this many rows, a sample of the rows is enough to test a snapshot
+
+Kept = tuple[Array, Array, Array, Array, Array]  # features, groups, tallies, totals, shared
+Row = tuple[Ints, Ints, Array]  # slots, groups and values
+
+
+@inline
+def _score(state: Kept, row: Row, scratch: Array, k: int, stale: int, sparsity: float) -> float:
+    """Write the weights and their variances, fresh (0) or stale (2), and return ``Σ w*x``."""
+    features, groups, _, _, shared = state
+    slots, members, values = row
+    common, threshold = shared[at.COMMON], sparsity * shared[at.UNIT]
+    total = 0.0
+    for j in range(len(slots)):
+        i = slots[j]
+        precision = groups[members[j], at.STRENGTH] * common + features[i, k, at.H + stale]
+        w, v = decide(features[i, k, at.Z + stale], precision, threshold)
+        scratch[k, at.WEIGHT + stale, j], scratch[k, at.VARIANCE + stale, j] = w, v
+        total += w * values[j]
+    return total
+
+
+@inline
+def _learn(state: Kept, row: Row, scratch: Array, k: int, live: bool) -> None:
+    """Add the row's evidence to its features, then let each forget at its group's rate."""
+    features, groups, _, _, _ = state
+    slots, members, values = row
+    g, h = scratch[k, at.SUMS, at.SLOPE], scratch[k, at.SUMS, at.CURVE]
+    variance = 0.0
+    for j in range(len(slots)):
+        variance += scratch[k, at.VARIANCE, j] * values[j] * values[j]
+    for j in range(len(slots)):
+        i, x = slots[j], values[j]
+        others = variance - scratch[k, at.VARIANCE, j] * x * x
+        dz, dH = evidence(g, h, x, scratch[k, at.WEIGHT, j], others)
+        z, H = features[i, k, at.Z] + dz, features[i, k, at.H] + dH
+        drift = groups[members[j], at.DRIFT]
+        if drift > 0:
+            f = retained(drift, H)
+            if live:
+                dot_f = -f * f * drift * (H + features[i, k, at.DOT_H])
+                features[i, k, at.DOT_Z] = features[i, k, at.DOT_Z] * f + z * dot_f
+                features[i, k, at.DOT_H] = features[i, k, at.DOT_H] * f + H * dot_f
+            z, H = z * f, H * f
+        features[i, k, at.Z], features[i, k, at.H] = z, H
+
+
+@inline
+def _is_tested(rows: int) -> bool:
+    """Pick the rows that test the snapshot. The hash keeps clear of any period in the data."""
+    draw = rows * 0x1E3779B97F4A7C15 >> 40 & 0xFFFF
+    return draw < 0x10000 // 32 or draw * rows < 0x10000 * EVERY_ROW
+
+
+@inline
+def _next_epoch(state: Kept, ahead: float) -> None:
+    features, groups, tallies, totals, shared = state
+    steering.close_epoch(groups, tallies, totals, shared)
+    rows = shared[at.ROWS]
+    length = GROWTH * rows
+    if ahead > LIVE_ROWS:
+        # A snapshot costs a pass over all features, so epochs must grow with the rows.
+        length = min(length, max(2.0 * ahead, rows / 64.0))
+        for i in range(len(features)):
+            for k in range(features.shape[1]):
+                features[i, k, at.STALE_Z] = features[i, k, at.Z]
+                features[i, k, at.STALE_H] = features[i, k, at.H]
+    shared[at.EPOCH_END] = rows + 1 + int(length)
+
+
+@loop
+def run(
+    state: Kept,
+    loss: scores.ScoreLoss,
+    ahead: float,
+    sparsity: float,
+    batch: Any,
+    scratch: Array,
+    out: Array,
+    scaling: tuple[Array, Array, Array],
+) -> None:
+    """Write each row's scores to ``out``, then learn the row unless its label is NaN.
+
+    ``scaling`` is a scaler's moments and room for the scaled values: none, if they are ready.
+    """
+    features, _, _, _, shared = state
+    starts, slots, members, values, labels, weights, offsets = batch
+    if len(scaling[2]):
+        values = scaling[2]
+        scale(batch, scaling[0], scaling[1], shared, values)
+    live, classes = ahead <= LIVE_ROWS, len(scratch)
+    stride, fetched = features.shape[1] * at.FEATURE_WIDTH, starts[0]
+    for r in range(len(labels)):
+        start, stop = starts[r], starts[r + 1]
+        for soon in slots[fetched : stop + 64]:
+            prefetch(features, soon * stride)
+        fetched = stop + 64
+        row = slots[start:stop], members[start:stop], values[start:stop]
+        offset, y = offsets[r], labels[r]
+        for k in range(classes):
+            s = shared[at.ORIGIN] + _score(state, row, scratch, k, 0, sparsity)
+            out[r, k] = offset + s - (1.0 - shared[at.CONFIDENCE]) * (s - shared[at.PIVOT])
+            scratch[k, at.SUMS, at.FRESH] = offset + s
+        if math.isnan(y) or weights[r] == 0:
+            continue
+
+        shared[at.ROWS] += 1
+        weight = working.relative_weight(shared, weights[r])
+        if working.is_number(loss[0]):
+            s, intercept = scratch[0, at.SUMS, at.FRESH], start < stop and members[start] == 0
+            s, gain = working.follow_label(shared, loss, s, offset, y, intercept)
+            scratch[0, at.SUMS, at.FRESH], weight = s, weight * gain
+        working.expand(scratch, at.FRESH, loss, shared[at.ERROR_SIZE], y, weight)
+
+        if live or _is_tested(int(shared[at.ROWS])):
+            if not live:
+                for k in range(classes):
+                    s = shared[at.ORIGIN] + _score(state, row, scratch, k, at.STALE_Z, sparsity)
+                    scratch[k, at.SUMS, at.STALE] = offset + s
+                working.expand(scratch, at.STALE, loss, shared[at.ERROR_SIZE], y, weight)
+            steering.observe(state, row, scratch, offset + shared[at.PIVOT], live)
+            steering.step(state, row[1], live, 2.0 / (ahead * ahead))
+
+        for k in range(classes):
+            _learn(state, row, scratch, k, live)
+        if shared[at.ROWS] >= shared[at.EPOCH_END]:
+            _next_epoch(state, ahead)
