@@ -36,7 +36,9 @@ def process(*command):
     """Return a function that runs a whole process, and returns its peak memory in MB."""
 
     def run():
-        child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        child = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
         complaints = child.stderr.read()
         _, status, usage = os.wait4(child.pid, 0)
         assert status == 0, complaints.decode()
@@ -58,7 +60,9 @@ def vw_on(path, folder, *options):
 
 
 def train(log, folder):
-    ours = {f"train, {kind}": train_on(log[kind], folder, *RATES) for kind in ("vw", "parquet", "csv")}
+    ours = {
+        f"train, {kind}": train_on(log[kind], folder, *RATES) for kind in ("vw", "parquet", "csv")
+    }
     for warm in ours.values():
         warm()
     peers = {
@@ -95,7 +99,9 @@ def matrix(log, folder):
     import ftrl
 
     codes, y = zip(*click_log.blocks(1_000_000), strict=True)
-    columns = np.concatenate([np.stack(c, 1) for c in codes]) + np.cumsum([0, *click_log.LEVELS[:-1]])
+    columns = np.concatenate([np.stack(c, 1) for c in codes]) + np.cumsum(
+        [0, *click_log.LEVELS[:-1]]
+    )
     starts = np.arange(0, columns.size + 1, click_log.COLUMNS, dtype=np.int32)
     X = sparse.csr_matrix((np.ones(columns.size), columns.ravel().astype(np.int32), starts))
     y = np.concatenate(y)
@@ -103,7 +109,9 @@ def matrix(log, folder):
     seconds = race(
         {
             "learn, sparse matrix": lambda: ftrl.Model(ftrl.Proximal(l1=1.0)).learn(X, y),
-            "scikit-learn": lambda: SGDClassifier("log_loss", penalty="elasticnet", shuffle=False).partial_fit(X, y, classes=[0, 1]),
+            "scikit-learn": lambda: SGDClassifier(
+                "log_loss", penalty="elasticnet", shuffle=False
+            ).partial_fit(X, y, classes=[0, 1]),
         },
         repeats=5,
     )
@@ -140,7 +148,15 @@ def small(log, folder):
         (folder / "small.csv").write_text("".join(itertools.islice(whole, 1001)))
     job = train_on(folder / "small.csv", folder)
     with tempfile.TemporaryDirectory() as cache:
-        command = [*FTRL, "train", folder / "small.csv", "--label", "click", "-o", folder / "m.ftrl"]
+        command = [
+            *FTRL,
+            "train",
+            folder / "small.csv",
+            "--label",
+            "click",
+            "-o",
+            folder / "m.ftrl",
+        ]
         cold = process("env", f"FTRL_CACHE_DIR={cache}", *command)
         yield ["1,000 rows, first run", race({"": cold}, 1)[""], "", "", "", "10 s"]
     job()

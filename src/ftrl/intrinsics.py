@@ -109,3 +109,9 @@ def prefetch(_, array, position):
         return context.get_dummy_value()
 
     return types.void(array, types.int64), emit
+
+
+@_intrinsic
+def unsigned(_, index):
+    """Return an index that is known not to be negative, so that Numba does not test its sign."""
+    return types.uint64(types.int64), lambda _c, _b, _s, args: args[0]

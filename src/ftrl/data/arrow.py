@@ -24,10 +24,11 @@ from ftrl.data.cells import (
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.source import HEAD_ROWS, Jobs, TableSource
 from ftrl.data.text import PADDING, padded, span
-from ftrl.data.tokens import LONGEST_WHOLE, MISSING, number_token
+from ftrl.data.threads import one_ahead
+from ftrl.data.tokens import LONGEST_WHOLE, MISSING, is_hashed, number_token
 from ftrl.errors import FtrlError
+from ftrl.intrinsics import unsigned as u
 
-BLOCK_CELLS = 1 << 22  # decoded at once, so that a dictionary is keyed once for many rows
 _NAN_BITS = int(np.float64("nan").view(np.int64))
 _ONLY_FIELD = np.zeros(1, np.int64)
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -79,9 +80,9 @@ def _as_text(array: Any, where: str) -> tuple[Bytes, Ints]:
         except pa.ArrowException:
             raise FtrlError(f"{where} holds {array.type}. Flatten it, or --ignore it") from None
     wide = array.type in (pa.large_string(), pa.large_binary())
-    edges = _view(array, "i8" if wide else "i4", extra=1).astype(np.int64)
+    edges = _view(array, "i8" if wide else "i4", extra=1)
     text = np.frombuffer(array.buffers()[2] or b"", np.uint8)[edges[0] : edges[-1]]
-    edges -= edges[0]
+    edges = np.subtract(edges, edges[0], dtype=np.int64)
     spans = span(edges[:-1], edges[1:])
     if array.null_count:
         spans[_nulls(array)] = 0
@@ -95,96 +96,106 @@ def _number_tokens(numbers: Array, tokens: Ints) -> None:
 
 
 @loop
-def _gather(codes: Ints, first: int, bases: Ints, values: Ints, cells: Ints, spans: Ints) -> None:
-    """Look rows up, from row ``first`` on. ``values`` has a cell and a span for each code."""
-    for top in range(0, len(cells), 64):  # in tiles, which stay in the cache while they fill
-        for column in range(len(codes)):
-            base = bases[column]
-            for row in range(top, min(top + 64, len(cells))):
-                at = np.uint64(base + codes[column, first + row])
-                cells[row, column], spans[row, column] = values[at, 0], values[at, 1]
+def _gather(codes: Ints, first: int, coded: Ints, bases: Ints, values: Ints, out: Ints) -> None:
+    """Fill ``out`` from row ``first`` on. A column's values are by row, or by code."""
+    for top in range(0, len(out), 32):  # in tiles, which stay in the cache while they fill
+        rows = min(32, len(out) - top)
+        for column in range(len(coded)):
+            own, tile = values[u(bases[column]) :], out[u(top) :]
+            if coded[column] < 0:
+                for row in range(rows):
+                    tile[row, column] = own[u(first + top + row)]
+            else:
+                null = bases[column + 1] - bases[column] - 1
+                own_codes = codes[u(coded[column]), u(top) :]
+                for row in range(rows):
+                    tile[row, column] = own[u(min(own_codes[row], null))]
 
 
 class Decoded:
-    """A record batch, with each column's values converted and each row's code for its value."""
+    """A record batch, with the values of each column converted once."""
 
     def __init__(
         self, arrays: Sequence[Any], wanted: Sequence[Wanted], notation: Notation, origin: Origin
     ) -> None:
         self.origin, self._notation = origin, notation
-        self._codes = np.empty((len(arrays), len(origin.numbers)), np.uint32)
-        distinct = [a.dictionary if pa.types.is_dictionary(a.type) else a for a in arrays]
+        coded = np.array([pa.types.is_dictionary(array.type) for array in arrays], bool)
+        self._coded = np.where(coded, np.cumsum(coded) - 1, -1)
+        self._codes: list[Ints] = []
+        distinct = [getattr(array, "dictionary", array) for array in arrays]
         self._bases = np.cumsum([0] + [len(values) + 1 for values in distinct])
-        self._values = np.empty((self._bases[-1], 2), np.int64)
+        self._cells = np.empty(self._bases[-1], np.int64)  # each column's last entry is for null
+        self._spans: Ints | None = None  # made only if some cell's text is needed
         self._parts: list[Bytes] = []
-        self._length = 0
         for i, (array, column) in enumerate(zip(arrays, wanted, strict=True)):
-            self._convert(distinct[i], column, self._values[self._bases[i] : self._bases[i + 1]])
-            codes = self._codes[i]
-            if array is distinct[i]:
-                codes[:] = np.arange(len(codes), dtype=np.uint32)
-            else:
-                codes[:] = _view(array.indices, _numpy_type(array.type.index_type))
+            bad = self._convert(distinct[i], column, slice(self._bases[i], self._bases[i + 1] - 1))
+            if coded[i]:
+                codes = _view(array.indices, f"u{array.type.index_type.byte_width}")
                 if array.indices.null_count:
-                    codes[_nulls(array.indices)] = len(distinct[i])
-                if codes.max(initial=0) > len(distinct[i]):
-                    raise FtrlError(f"{origin.source}: column {column.name!r} is damaged")
-            if self._bad.any():
-                self._refuse(distinct[i], column, codes)
+                    codes = np.where(_nulls(array.indices), np.uint32(len(bad)), codes)
+                self._codes.append(codes)
+            if bad.any():
+                self._refuse(distinct[i], column, bad, codes if coded[i] else np.arange(len(bad)))
         self._text = padded(*self._parts)
 
-    def _convert(self, array: Any, column: Wanted, values: Ints) -> None:
-        """Fill ``values``, whose last row stands for null, and note the bad ones."""
-        values[-1] = _NAN_BITS if column.mode in (AS_NUMBER, AS_DATE) else MISSING, 0
-        self._bad = np.zeros(len(values), bool)
-        if pa.types.is_null(array.type):
-            values[:] = values[-1]
-        elif (numbers := _as_numbers(array, column.mode)) is not None:
+    def _convert(self, array: Any, column: Wanted, own: slice) -> Flags:
+        """Convert a column's values, and return which of them are bad."""
+        as_float, cells = column.mode in (AS_NUMBER, AS_DATE), self._cells[own]
+        self._cells[own.stop] = _NAN_BITS if as_float else MISSING
+        if (numbers := _as_numbers(array, column.mode)) is not None:
             if array.null_count:
                 numbers[_nulls(array)] = np.nan
-            cells = numbers.view(np.int64)
-            if column.mode != AS_CATEGORY:
-                self._bad[:-1] = np.abs(numbers) > LARGEST_NUMBER
-            if column.mode not in (AS_NUMBER, AS_DATE):
+            if as_float:
+                cells[:] = numbers.view(np.int64)
+            else:
                 _number_tokens(numbers, cells)
-            values[:-1, 0], values[:-1, 1] = cells, 0
-        else:
-            text, spans = _as_text(array, f"{self.origin.source}, column {column.name!r}")
-            table = self._read(text, spans, column)
-            self._bad[:-1] = table.origin.bad
-            values[:-1, 0], values[:-1, 1] = table.cells[:, 0], spans + span(*[self._length] * 2)
-            self._parts.append(text)
-            self._length += len(text)
-            if self._length + PADDING >= 1 << 31:
+            return np.abs(numbers) > (np.inf if column.mode == AS_CATEGORY else LARGEST_NUMBER)
+        text, spans = _as_text(array, f"{self.origin.source}, column {column.name!r}")
+        bad = self._read(text, spans, column, cells[:, None]).bad
+        if column.mode == AS_TEXT or (not as_float and is_hashed(cells.min(initial=0))):
+            length = sum(map(len, self._parts))
+            if length + len(text) + PADDING >= 1 << 31:
                 raise FtrlError(f"{self.origin.source} has cells too long to read. Shorten them")
+            self._spans = np.zeros_like(self._cells) if self._spans is None else self._spans
+            np.add(spans, span(length, length), out=self._spans[own])
+            self._parts.append(text)
+        return bad
 
-    def _read(self, text: Bytes, spans: Ints, column: Wanted) -> Table:
+    def _read(self, text: Bytes, spans: Ints, column: Wanted, cells: Ints | None = None) -> Origin:
         origin = Origin("", "", spans)
-        return read_cells(
-            origin, padded(text), spans[:, None], _ONLY_FIELD, [column], self._notation
+        read_cells(
+            origin, padded(text), spans[:, None], _ONLY_FIELD, [column], self._notation, cells
         )
+        return origin
 
-    def _refuse(self, array: Any, column: Wanted, codes: Ints) -> None:
+    def _refuse(self, array: Any, column: Wanted, bad: Flags, codes: Ints) -> None:
         def reason(row: int) -> str:
             value = array.slice(int(codes[row]), 1)
             if _as_numbers(value, column.mode) is not None:
                 return number_fault(value[0].as_py())
-            return str(self._read(*_as_text(value, ""), column).origin.fault).partition(": ")[2]
+            return str(self._read(*_as_text(value, ""), column).fault).partition(": ")[2]
 
-        self.origin.refuse(self._bad[codes], reason, column.name)
+        self.origin.refuse(np.append(bad, False)[codes], reason, column.name)
 
     def table(self, start: int, stop: int) -> Table:
         """Return some of the rows."""
         origin = self.origin.part(slice(start, stop))
-        cells, spans = np.empty((2, len(origin.numbers), len(self._codes)), np.int64)
-        _gather(self._codes, start, self._bases, self._values, cells, spans)
-        return Table(origin, cells, self._text, spans, np.arange(len(self._codes)))
+        cells = spans = np.empty((len(origin.numbers), len(self._coded)), np.int64)
+        codes = np.empty((len(self._codes), len(cells)), np.uint32)
+        for into, own in zip(codes, self._codes, strict=True):
+            into[:] = own[start:stop]
+        _gather(codes, start, self._coded, self._bases, self._cells, cells)
+        if self._spans is not None:
+            spans = np.empty_like(cells)
+            _gather(codes, start, self._coded, self._bases, self._spans, spans)
+        return Table(origin, cells, self._text, spans, np.arange(len(self._coded)))
 
 
 class Columnar(TableSource):
     """Columns that are read as Arrow arrays."""
 
     notation = Notation()
+    block_cells = 1 << 21  # decoded at once
     _done = 0
 
     @property
@@ -209,8 +220,9 @@ class Columnar(TableSource):
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         width = max(len(wanted), 1)
-        step = max(batches.BATCH_CELLS // width, 1)
-        for block in self._decoded(wanted, min(max(BLOCK_CELLS // width, 2_000), 1 << 17)):
+        step = max(batches.BATCH_CELLS // width, min(batches.BATCH_CELLS >> 10, 128), 1)
+        blocks = self._decoded(wanted, min(max(self.block_cells // width, 2 * HEAD_ROWS), 1 << 19))
+        for block in one_ahead(blocks) if self.threaded else blocks:
             count = len(block.origin.numbers)
             for start in range(0, count, step):
                 self._done += min(step, count - start)

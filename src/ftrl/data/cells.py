@@ -13,8 +13,8 @@ from ftrl.data.batches import Origin, Table
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
 from ftrl.data.text import decode, ends, trimmed
-from ftrl.data.tokens import MISSING, cell_token, is_number, short_token, token_number
-from ftrl.intrinsics import float_to_bits
+from ftrl.data.tokens import MISSING, cell_token, is_number, plain_token, short_token, token_number
+from ftrl.intrinsics import float_to_bits, unsigned
 
 # How a column is read. MIXED is a category whose numbers are also used as numbers.
 AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
@@ -48,7 +48,11 @@ def convert_cells(
             mode = modes[column]
             if mode > AS_MIXED:
                 continue
-            start, end = ends(spans[row, fields[column]])
+            start, end = ends(spans[row, unsigned(fields[column])])
+            token = -1 if mode == AS_NUMBER else plain_token(text, start, end)
+            if token >= 0:
+                cells[row, column] = token
+                continue
             start, end = trimmed(text, start, end)
             if mode == AS_NUMBER:
                 kind, value = parse_number(text, start, end, style)
@@ -87,10 +91,11 @@ def read_cells(
     fields: Ints,
     wanted: Sequence[Wanted],
     notation: Notation,
+    cells: Ints | None = None,
 ) -> Table:
     """Convert the ``fields`` of some rows of text, marking the rows with unreadable cells."""
     modes = np.array([column.mode for column in wanted], np.int64)
-    cells = np.empty((len(spans), len(wanted)), np.int64)
+    cells = np.empty((len(spans), len(wanted)), np.int64) if cells is None else cells
     faults = np.empty(len(spans), np.int64)
     convert_cells(text, spans, fields, modes, notation.numbers, cells, faults)
     bad = faults >= 0

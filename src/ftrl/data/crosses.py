@@ -14,6 +14,7 @@ from ftrl.data.limits import MOST_FEATURES_IN_A_ROW
 from ftrl.data.text import span
 from ftrl.data.tokens import MIXER, hashed_token
 from ftrl.intrinsics import fold
+from ftrl.intrinsics import unsigned as u
 
 
 def cross_of(left: Group, right: Group) -> Group:
@@ -28,13 +29,13 @@ def _count(starts: Ints, members: Ints, pairs: Ints, sizes: Ints, lengths: Ints)
     for row in range(len(lengths)):
         length = starts[row + 1] - starts[row]
         for at in range(starts[row], starts[row + 1]):
-            sizes[members[at]] += 1
+            sizes[members[u(at)]] += 1
         for pair in range(len(pairs)):
             left, right = pairs[pair, 0], pairs[pair, 1]
             twice = sizes[left] * (sizes[left] + 1 if left == right else 2 * sizes[right])
             length += twice >> 1
         for at in range(starts[row], starts[row + 1]):
-            sizes[members[at]] = 0
+            sizes[members[u(at)]] = 0
         lengths[row] = length
 
 
@@ -63,12 +64,12 @@ def fill_crosses(
     for row in range(len(starts) - 1):
         if skipped[row]:
             continue
-        top = to
-        for at in range(starts[row], starts[row + 1]):
-            member = source[0][at]
-            members[to], tokens[to], values[to] = member, source[1][at], source[2][at]
-            spans[to] = source[3][at]
-            earlier[to - top], latest[member] = latest[member], to
+        top, start, length = to, u(starts[row]), starts[row + 1] - starts[row]
+        for i in range(length):
+            at, member = start + u(i), source[0][start + u(i)]
+            members[u(to)], tokens[u(to)] = member, source[1][at]
+            values[u(to)], spans[u(to)] = source[2][at], source[3][at]
+            earlier[i], latest[member] = latest[member], to
             to += 1
         for pair in range(len(pairs)):
             itself = pairs[pair, 0] == pairs[pair, 1]
@@ -77,10 +78,11 @@ def fill_crosses(
                 j = i if itself else latest[pairs[pair, 1]]
                 while j >= top:
                     a, b = (j, i) if itself and tokens[j] < tokens[i] else (i, j)
-                    members[to], tokens[to] = pairs[pair, 2], _cross_token(tokens[a], tokens[b])
-                    values[to], spans[to] = values[a] * values[b], span(to - a, to - b)
-                    to, j = to + 1, earlier[j - top]
-                i = earlier[i - top]
+                    members[u(to)] = pairs[pair, 2]
+                    tokens[u(to)] = _cross_token(tokens[u(a)], tokens[u(b)])
+                    values[u(to)], spans[u(to)] = values[u(a)] * values[u(b)], span(to - a, to - b)
+                    to, j = to + 1, earlier[u(j - top)]
+                i = earlier[u(i - top)]
     return to
 
 

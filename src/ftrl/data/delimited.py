@@ -14,7 +14,7 @@ from ftrl.data.layout import find_layout, split_head
 from ftrl.data.source import HEAD_ROWS, Jobs, Reading, TableSource
 from ftrl.data.splitting import Split, split_rows
 from ftrl.data.streams import TextStream, not_utf8
-from ftrl.data.text import LINE_FEED, count_byte
+from ftrl.data.text import LINE_FEED, count_bytes
 
 
 class Delimited(TextFile, TableSource):
@@ -55,7 +55,9 @@ class Delimited(TextFile, TableSource):
                 if count < room:
                     break
             if (invalid := block.first_invalid_byte()) is not None:
-                raise not_utf8(self.name, first_line + count_byte(block.text, invalid, LINE_FEED))
+                raise not_utf8(
+                    self.name, first_line + count_bytes(block.text, invalid, (LINE_FEED,))
+                )
             for split in splits:
                 yield partial(self._table, block.text, split, fields, wanted)
 

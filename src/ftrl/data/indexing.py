@@ -4,18 +4,23 @@ An entry is a token, then the group's number (plus one) and the slot packed toge
 is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ftrl.arrays import Array, Bytes, Flags, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.text import ends, span
 from ftrl.data.tokens import MIXER, OTHER, is_hashed
-from ftrl.intrinsics import fold, prefetch
+from ftrl.intrinsics import prefetch
+from ftrl.intrinsics import unsigned as u
 
 LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them make its token
 # The entries of a vocabulary's ``counts``.
 SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
-_AHEAD = 32
+AHEAD = 48  # features between asking for an entry and reading it
+_UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
+_DROPPED = 0xFFFFFFFF
 
 Store = tuple[Ints, Ints, Ints, Ints, Bytes, Ints, Flags]
 Sparse = tuple[Ints, Ints, Ints, Array]
@@ -23,31 +28,91 @@ Sparse = tuple[Ints, Ints, Ints, Array]
 
 @inline
 def _home(table: Ints, group: int, token: int) -> int:
-    place: int = np.uint64(fold(token + (group << 48 | 0x9E3779B9), MIXER) & len(table) - 1)  # type: ignore[assignment]
+    """Return where a feature's entry is looked for first. This much can be done in vectors."""
+    mixed = (token + (group << 40)) * MIXER
+    return ((mixed ^ mixed >> 32) * MIXER >> 28) & len(table) - 1
+
+
+@inline
+def _find(table: Ints, group: int, token: int, place: int) -> int:
+    """Return the place of a feature's entry, or of the empty one where it belongs."""
+    while table[u(place), 1] != 0:
+        if (table[u(place), 0] == token) & (table[u(place), 1] >> 32 == group + 1):
+            break
+        place = place + 1 & len(table) - 1
     return place
 
 
 @inline
-def _find(table: Ints, group: int, token: int) -> int:
-    """Return the place of a feature's entry, or of the empty one where it belongs."""
-    place = _home(table, group, token)
-    while (table[place, 0] != token) | (table[place, 1] >> 32 != group + 1):
-        if table[place, 1] == 0:
-            break
-        place = np.uint64(np.int64(place) + 1 & len(table) - 1)  # type: ignore[assignment]
-    return place
+def _slot(table: Ints, group: int, token: int) -> int:
+    return int(table[_find(table, group, token, _home(table, group, token)), 1] & 0xFFFFFFFF)
 
 
 @loop
 def fill_table(table: Ints, groups: Ints, tokens: Ints, size: int) -> None:
     """Enter slots in an empty table. Common features come early, so they stay nearest home."""
     for slot in range(size):
-        if slot + _AHEAD < size:
-            prefetch(
-                table, 2 * np.int64(_home(table, groups[slot + _AHEAD], tokens[slot + _AHEAD]))
-            )
-        place = _find(table, groups[slot], tokens[slot])
-        table[place, 0], table[place, 1] = tokens[slot], span(groups[slot] + 1, slot)
+        if slot + AHEAD < size:
+            prefetch(table, 2 * _home(table, groups[slot + AHEAD], tokens[slot + AHEAD]))
+        group, token = groups[slot], tokens[slot]
+        place = _find(table, group, token, _home(table, group, token))
+        table[place, 0], table[place, 1] = token, span(group + 1, slot)
+
+
+@inline
+def _name(store: Store, numbers: Ints, source: Any, text: Bytes, at: int, group: int) -> int:
+    """Keep the name of the new feature ``at``, whose token is hashed."""
+    table, _, _, _, name_text, counts, is_cross = store
+    members, tokens, _, spans = source
+    start, end = ends(spans[at])
+    if is_cross[group]:
+        left = _slot(table, numbers[members[at - start]], tokens[at - start])
+        return int(span(left, _slot(table, numbers[members[at - end]], tokens[at - end])))
+    used: int = counts[TEXT_SIZE]
+    kept: int = min(end - start, LONGEST_NAME, len(name_text) - used)
+    for i in range(kept):
+        name_text[used + i] = text[start + i]
+    counts[TEXT_SIZE] = used + kept
+    return used << 8 | kept
+
+
+@inline
+def _probe(seen: Ints, slot: int) -> int:
+    return (slot * 40503 >> 2) & len(seen) - 1
+
+
+@inline
+def _may_repeat(slots: Ints, top: int, end: int, seen: Ints) -> bool:
+    """A quick test that misses no repeat. Its marks are negative, so `_tidy` passes them over."""
+    clash = False
+    for at in range(top, end if len(seen) else top):
+        probe = u(_probe(seen, slots[u(at)]))
+        clash |= seen[probe] == -2 - top
+        seen[probe] = -2 - top
+    return clash
+
+
+@inline
+def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
+    """Close a row up over its dropped features and, if ``seen`` has room, sum its repeats."""
+    _, slots, groups, values = target
+    to = top
+    for at in range(top, end):
+        slot = slots[u(at)]
+        if slot == _DROPPED:
+            continue
+        if len(seen):
+            probe = _probe(seen, slot)
+            while seen[u(probe)] >= top and slots[u(seen[u(probe)])] != slot:
+                probe = probe + 1 & len(seen) - 1
+            if seen[u(probe)] >= top:
+                values[seen[probe]] += values[at]
+                continue
+            seen[u(probe)] = to
+        if to != at:
+            slots[u(to)], groups[u(to)], values[u(to)] = slot, groups[u(at)], values[u(at)]
+        to += 1
+    return to
 
 
 @loop
@@ -60,77 +125,76 @@ def index_rows(
     skipped: Flags,
     row: int,
     learning: bool,
-    seen: Ints,
-    unknown: Ints,
+    work: tuple[Ints, Ints, Ints, Ints],
     target: Sparse,
 ) -> int:
     """Turn features into slots from ``row`` on. Return the row at which the store needs more room.
 
     ``numbers`` has the vocabulary's number for each group of the batch. When learning, new
-    features get slots; otherwise they are dropped, and counted by group in ``unknown``. Repeats
-    in a row are summed with the help of ``seen``, unless that is empty.
+    features get slots; otherwise they are dropped. ``work`` is room for each feature's home (and
+    `AHEAD` more) and group, room to find repeats in (empty if there are none), and a count of each
+    group's unknown features.
     """
-    table, slot_groups, slot_tokens, names, name_text, counts, is_cross = store
-    members, tokens, values, spans = source
+    table, slot_groups, slot_tokens, names, name_text, counts, _ = store
+    members, tokens, values, _ = source
+    homes, owners, seen, unknown = work
     out_starts, out_slots, out_groups, out_values = target
-    room = min(len(slot_tokens), len(table) * 5 // 8)
-    to, last = np.uint64(out_starts[row]), np.uint64(starts[len(starts) - 1])
-    one, ahead = np.uint64(1), np.uint64(_AHEAD)
+    first, room = starts[row], min(len(slot_tokens), len(table) * 5 // 8)
+    for i in range(starts[len(starts) - 1] - first):
+        owners[i] = numbers[members[u(first) + u(i)]]
+    for i in range(starts[len(starts) - 1] - first):
+        homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
+    crowded = counts[SIZE] > max(len(table) // 4, _UNCACHED)
     while row < len(starts) - 1:
-        length, top = starts[row + 1] - starts[row], np.int64(to)
-        if learning and not skipped[row]:
-            text_room = len(name_text) - counts[TEXT_SIZE]
-            if counts[SIZE] + length > room or text_room < min(
-                length * LONGEST_NAME, 2 * len(text)
-            ):
-                break
-        if skipped[row]:
-            length = 0
-        elif counts[HAS_INTERCEPT]:
+        start, top = starts[row], out_starts[row]
+        length, to, dropped = 0 if skipped[row] else starts[row + 1] - start, top, False
+        if learning and (
+            counts[SIZE] + length > room
+            or len(name_text) - counts[TEXT_SIZE] < min(length * LONGEST_NAME, 2 * len(text))
+        ):
+            break
+        if counts[HAS_INTERCEPT] and not skipped[row]:
             out_slots[to], out_groups[to], out_values[to] = 0, 0, 1.0
-            to += one
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row] + length)):
-            if at + ahead < last:
-                later = _home(table, numbers[members[at + ahead]], tokens[at + ahead])
-                prefetch(table, 2 * np.int64(later))
-            group, token = numbers[members[at]], tokens[at]
-            place = _find(table, group, token)
+            to += 1
+        its_homes, its_groups = homes[u(start - first) :], owners[u(start - first) :]
+        its_tokens, its_slots = tokens[u(start) :], out_slots[u(to) :]
+        i = 0
+        while True:
+            while i < length:  # nearly every feature is found at its home, in this short loop
+                prefetch(table, 2 * its_homes[u(i + AHEAD)])
+                if crowded:  # by now a later home has arrived; if it is taken, ask for what follows
+                    home = its_homes[u(i + AHEAD // 3)] & len(table) - 1
+                    taken = table[u(home), 1] >> 32 != its_groups[u(i + AHEAD // 3)] + 1
+                    prefetch(table, 2 * home + 8 * taken)
+                entry = table[its_homes[u(i)], 1]
+                if (table[its_homes[u(i)], 0] ^ its_tokens[u(i)]) | (entry >> 32) - 1 ^ its_groups[
+                    u(i)
+                ]:
+                    break
+                its_slots[u(i)], i = entry, i + 1
+            if i >= length:
+                break
+            group, token = np.int64(its_groups[i]), its_tokens[i]
+            place = _find(table, group, token, np.int64(its_homes[i]))
             if table[place, 1] == 0:
+                unknown[members[start + i]] += 1
                 if counts[SIZE] >= counts[CAPACITY]:
-                    token, place = OTHER, _find(table, group, OTHER)
+                    token, place = OTHER, _find(table, group, OTHER, _home(table, group, OTHER))
                     counts[SHARED] += learning
-                if not learning:
-                    unknown[members[at]] += 1
-                    if table[place, 1] == 0:
-                        continue
-                elif table[place, 1] == 0:
-                    slot = counts[SIZE]
-                    counts[SIZE], slot_groups[slot], slot_tokens[slot] = slot + 1, group, token
-                    table[place, 0], table[place, 1] = token, span(group + 1, slot)
-                    if is_hashed(token):
-                        start, end = ends(spans[at])
-                        if is_cross[group]:  # it is named by the slots of its parents
-                            a, b = np.int64(at) - start, np.int64(at) - end
-                            start = table[_find(table, numbers[members[a]], tokens[a]), 1]
-                            end = table[_find(table, numbers[members[b]], tokens[b]), 1]
-                            names[slot] = span(start & 0xFFFFFFFF, end & 0xFFFFFFFF)
-                        else:
-                            used = counts[TEXT_SIZE]
-                            kept = min(end - start, LONGEST_NAME, len(name_text) - used)
-                            for i in range(kept):
-                                name_text[used + i] = text[start + i]
-                            names[slot], counts[TEXT_SIZE] = used << 8 | kept, used + kept
-            slot = table[place, 1] & 0xFFFFFFFF
-            if len(seen):
-                probe = (slot * 40503 >> 2) & len(seen) - 1
-                while seen[probe] >= top and out_slots[seen[probe]] != slot:
-                    probe = probe + 1 & len(seen) - 1
-                if seen[probe] >= top:
-                    out_values[seen[probe]] += values[at]
-                    continue
-                seen[probe] = to
-            out_slots[to], out_groups[to], out_values[to] = slot, group, values[at]
-            to += one
-        row += 1
-        out_starts[row] = to
+            if table[place, 1] == 0 and learning:
+                slot = counts[SIZE]
+                counts[SIZE], slot_groups[slot], slot_tokens[slot] = slot + 1, group, token
+                table[place, 0], table[place, 1] = token, span(group + 1, slot)
+                if is_hashed(token):
+                    names[slot] = _name(store, numbers, source, text, start + i, group)
+            dropped |= table[place, 1] == 0
+            its_slots[i], i = table[place, 1] if table[place, 1] else _DROPPED, i + 1
+        for i in range(length):
+            out_groups[u(to) + u(i)], out_values[u(to) + u(i)] = (
+                its_groups[i],
+                values[u(start) + u(i)],
+            )
+        row, to = row + 1, to + length
+        untidy = _may_repeat(out_slots, top, to, seen) or dropped
+        out_starts[row] = _tidy(target, top, to, seen) if untidy else to
     return row

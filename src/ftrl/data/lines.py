@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ftrl.arrays import Bytes
 from ftrl.data.source import HEAD_ROWS
 from ftrl.data.streams import TextStream, not_utf8
-from ftrl.data.text import LINE_FEED, RETURN, count_byte, padded
+from ftrl.data.text import LINE_FEED, RETURN, count_bytes, padded
 
 
 class Lines(NamedTuple):
@@ -39,8 +39,8 @@ def read_lines(stream: TextStream) -> Iterator[Lines]:
             end = start + text[start:end].tobytes().rfind(b"\n") + 1
         block.consumed = end
         if (invalid := block.first_invalid_byte()) is not None:
-            raise not_utf8(stream.name, line + count_byte(text, invalid, LINE_FEED))
+            raise not_utf8(stream.name, line + count_bytes(text, invalid, (LINE_FEED,)))
         if end:
-            count = count_byte(text, end, LINE_FEED)
+            count = count_bytes(text, end, (LINE_FEED,))
             yield Lines(text, end, line, count + 1)
             line += count

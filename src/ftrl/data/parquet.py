@@ -11,11 +11,14 @@ from ftrl.data.source import HEAD_ROWS
 from ftrl.data.streams import fingerprint, is_url, open_binary
 from ftrl.errors import FtrlError
 
-_SMALL_DICTIONARY = 200_000  # bytes; a larger one costs more to carry than its values to decode
+_BLOCK_BYTES = 128 << 20  # of stored values, decoded at once
+_CODED_BYTES = 4.5  # for each value; text stored in less is mostly codes into a dictionary
 
 
 class Parquet(Columnar):
     """A Parquet file, or some of its row groups."""
+
+    block_cells = 10 << 20  # many, so that a dictionary is keyed once for many rows
 
     def __init__(self, path: str, row_groups: Sequence[int] | None = None) -> None:
         self.name = path
@@ -39,31 +42,39 @@ class Parquet(Columnar):
     def _damaged(self, error: Exception) -> FtrlError:
         return FtrlError(f"{self.name} is not a whole Parquet file ({error}). Write it again")
 
-    def _repetitive(self) -> list[str]:
-        """Return the text columns that are best read as a dictionary and its codes."""
-        group = self._metadata.row_group(self._groups[0])
-        return [
+    def _batches(self, number: int, names: list[str], rows: int) -> Iterable[Any]:
+        """Read a row group, keeping repetitive text as a dictionary and its codes."""
+        group = self._metadata.row_group(number)
+        coded = [
             chunk.path_in_schema
             for chunk in map(group.column, range(group.num_columns))
             if chunk.physical_type == "BYTE_ARRAY"
-            and chunk.has_dictionary_page
-            and chunk.data_page_offset - chunk.dictionary_page_offset < _SMALL_DICTIONARY
+            and chunk.total_uncompressed_size < _CODED_BYTES * group.num_rows
         ]
+        file = pq.ParquetFile(
+            self._file,
+            metadata=self._metadata,
+            read_dictionary=coded,
+            buffer_size=1 << 18,
+            pre_buffer=False,
+        )
+        fitting = _BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
+        batches: Iterable[Any] = file.iter_batches(
+            max(min(rows, fitting), 1), [number], names, use_threads=False
+        )
+        return batches
 
     def blocks(self, places: list[int], rows: int) -> Iterable[tuple[int, list[Any]]]:
-        if not self._groups:
-            return
         names = [self._names[place] for place in places]
         try:
-            file = pq.ParquetFile(
-                self._file,
-                metadata=self._metadata,
-                read_dictionary=self._repetitive() if rows > HEAD_ROWS else None,
-                buffer_size=1 << 18,
-                pre_buffer=False,
-            )
-            unique = list(dict.fromkeys(names))
-            for batch in file.iter_batches(rows, self._groups, unique, use_threads=False):
+            if rows == HEAD_ROWS:  # the head is the same rows, however the file is cut into groups
+                file = pq.ParquetFile(self._file, buffer_size=1 << 18, pre_buffer=False)
+                batches = file.iter_batches(rows, self._groups, sorted(set(names)))
+            else:
+                batches = (
+                    b for i in self._groups for b in self._batches(i, sorted(set(names)), rows)
+                )
+            for batch in batches if self._groups else ():
                 yield batch.num_rows, [whole(batch.column(name)) for name in names]
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(error) from None

@@ -46,6 +46,7 @@ class Source:
 
     name = "the data"
     size: int | None = None  # in the units of `position`
+    threaded = False  # whether it may read ahead on a thread of its own
     notes: tuple[str, ...] = ()  # what the user should know about how it is read
 
     @property

@@ -11,7 +11,7 @@ from ftrl.data.limits import LARGEST_NUMBER, MOST_NAMESPACES
 from ftrl.data.lines import Lines, first_lines, read_lines
 from ftrl.data.source import Jobs, SparseSource
 from ftrl.data.streams import TextStream
-from ftrl.data.text import Texts, decode
+from ftrl.data.text import BAR, RETURN, SPACE, TAB, Texts, count_bytes, decode
 
 _FAULTS = {
     vw.BAD_HEAD: "{!r} is not a label or a weight. Start the line with a number, or check --format",
@@ -39,7 +39,7 @@ class SparseText(TextFile, SparseSource):
         return (partial(self._rows, lines) for lines in read_lines(self.stream))
 
     def _rows(self, lines: Lines) -> Rows:
-        room = lines.size // 2 + 2
+        room = count_bytes(lines.text, lines.size, (SPACE, TAB, RETURN, BAR)) + 1
         starts = np.zeros(lines.most + 1, np.int64)
         members, values = np.empty(room, np.uint32), np.empty(room)
         tokens, spans = np.empty(room, np.int64), np.empty(room, np.int64)

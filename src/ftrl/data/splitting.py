@@ -8,6 +8,7 @@ from ftrl.arrays import Bytes, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.streams import Block
 from ftrl.data.text import LINE_FEED, QUOTE, RETURN, SPACE, ends, next_stop, span
+from ftrl.intrinsics import unsigned as u
 
 _NOT_QUOTED, _UNFINISHED = -1, -2
 
@@ -80,7 +81,7 @@ def _split(
         while True:
             at, block, pending = next_stop(text, block, pending, stops)
             packed = span(cell, at)
-            if text[at] == QUOTE:
+            if text[u(at)] == QUOTE:
                 before = at
                 while before > cell and text[before - 1] == SPACE:
                     before -= 1
@@ -95,9 +96,9 @@ def _split(
                 breaks, escaped = breaks + inside, escaped or escapes
                 at, block, pending = end, end - 63, 0
             if count < width:
-                spans[rows, count] = packed
+                spans[u(rows), u(count)] = packed
             count, cell = count + 1, at + 1
-            if text[at] != separator:
+            if text[u(at)] != separator:
                 break
         if not final and (at >= size or (at + 1 == size and text[at] == RETURN)):
             break

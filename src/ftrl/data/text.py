@@ -50,11 +50,11 @@ def next_stop(text: Bytes, block: int, pending: int, stops: Any) -> tuple[int, i
 
 
 @loop
-def count_byte(text: Bytes, size: int, byte: int) -> int:
-    """Count a byte among the first ``size`` of a padded buffer."""
+def count_bytes(text: Bytes, size: int, wanted: tuple[int, ...]) -> int:
+    """Count the ``wanted`` bytes among the first ``size`` of a padded buffer."""
     count = 0
     for block in range(0, size, 64):
-        found = find_bytes(text, block, (byte,))
+        found = find_bytes(text, block, wanted)
         count += count_bits(found if size - block >= 64 else found & ((1 << size - block) - 1))
     return count
 

@@ -1,16 +1,17 @@
-"""Work ahead on other threads, and hand results on in order."""
+"""Three stages of work, shared among a few threads, with the results in order."""
 
 import os
-import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ftrl.errors import FtrlError
 
 T = TypeVar("T")
-_END = object()
+U = TypeVar("U")
+_BUSY, _END = object(), object()
 
 
 def thread_count(threads: int | None) -> int:
@@ -23,48 +24,123 @@ def thread_count(threads: int | None) -> int:
     return min(threads, 64)
 
 
-def ahead(items: Iterable[T], depth: int) -> Iterator[T]:
-    """Produce ``items`` on another thread, at most ``depth`` ahead of their consumer."""
-    ready: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
-    room, closed = threading.Semaphore(depth), threading.Event()
-
-    def produce() -> None:
-        try:
-            for item in items:
-                ready.put((item, None))
-                room.acquire()
-                if closed.is_set():
-                    break
-            ready.put((_END, None))
-        except BaseException as error:
-            ready.put((_END, error))
-        finally:
-            getattr(items, "close", lambda: None)()
-
-    # A daemon, because it may be waiting on a pipe when its consumer gives up.
-    threading.Thread(target=produce, daemon=True).start()
-    try:
-        while True:
-            item, error = ready.get()
-            if error is not None:
-                raise error
-            if item is _END:
-                return
-            room.release()
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each item, which takes long, while the one before it is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming: Any = pool.submit(next, items, _END)
+        while (item := coming.result()) is not _END:
+            coming = pool.submit(next, items, _END)
             yield item
-    finally:
-        closed.set()
-        room.release()
 
 
-def results(jobs: Iterator[Callable[[], T]], threads: int) -> Iterator[T]:
-    """Run jobs on ``threads`` threads, and yield their results in order."""
-    if threads == 1:
-        yield from (job() for job in jobs)
-        return
-    pool = ThreadPoolExecutor(threads - 1)
+class Pipeline(Generic[T, U]):
+    """Draws jobs in order, runs them anywhere, and passes their results through ``finish`` in order.
+
+    There are no more threads than asked for: the consumer lends a hand whenever nothing is ready
+    for it. That is faster than a thread for each stage, which would have to share the cores.
+    If drawing a job ``may_block``, the consumer leaves that to the others, so it is never kept
+    from a result. An error is raised in its place in the order.
+    """
+
+    def __init__(
+        self,
+        jobs: Iterator[Callable[[], T]],
+        finish: Callable[[T], Iterator[U]],
+        threads: int,
+        may_block: bool = False,
+    ) -> None:
+        self._jobs, self._finish, self._threads, self._may_block = jobs, finish, threads, may_block
+        self._changed = threading.Condition()
+        self._drawn: deque[list[Any]] = deque()  # for each job: _BUSY, its result or its error
+        self._ready: deque[Any] = deque()
+        self._parts: Iterator[U] | None = None  # what is left of finishing the oldest job
+        self._drawing = self._finishing = self._exhausted = self._closed = False
+
+    def __iter__(self) -> Iterator[U]:
+        if self._threads == 1:
+            for job in self._jobs:
+                yield from self._finish(job())
+            return
+        # Daemons, because one may be waiting on a pipe when the consumer gives up.
+        helpers = [
+            threading.Thread(target=self._help, daemon=True) for _ in range(self._threads - 1)
+        ]
+        try:
+            for helper in helpers:
+                helper.start()
+            while (item := self._next()) is not _END:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+        finally:
+            with self._changed:
+                self._closed = True
+                self._changed.notify_all()
+            for helper in helpers:
+                if helper.is_alive() and not self._may_block:
+                    helper.join()
+
+    def _next(self) -> Any:
+        while True:
+            with self._changed:
+                while not self._ready and not (task := self._task(draws=not self._may_block)):
+                    self._changed.wait()
+                if self._ready:
+                    self._changed.notify_all()
+                    return self._ready.popleft()
+            task()  # type: ignore[misc]
+
+    def _help(self) -> None:
+        while True:
+            with self._changed:
+                while not self._closed and not (task := self._task(draws=True)):
+                    self._changed.wait()
+                if self._closed:
+                    return
+            task()  # type: ignore[misc]
+
+    def _task(self, draws: bool) -> Callable[[], None] | None:
+        """Claim the most urgent task that is free."""
+        depth = self._threads + 2
+        oldest_done = self._drawn and self._drawn[0][0] is not _BUSY
+        if oldest_done and not self._finishing and len(self._ready) < depth:
+            self._finishing = True
+            return self._finish_a_part
+        if draws and not (self._drawing or self._exhausted) and len(self._drawn) < depth:
+            self._drawing = True
+            self._drawn.append([_BUSY])
+            return self._draw_and_run
+        return None
+
+    def _draw_and_run(self) -> None:
+        cell = self._drawn[-1]
+        job = _attempt(lambda: next(self._jobs, _END))
+        with self._changed:
+            self._drawing, self._exhausted = False, not callable(job)
+            self._changed.notify_all()
+        result = _attempt(job) if callable(job) else job
+        with self._changed:
+            cell[0] = result
+            self._changed.notify_all()
+
+    def _finish_a_part(self) -> None:
+        item = result = self._drawn[0][0]
+        last = result is _END or isinstance(result, BaseException)
+        if not last:
+            parts = self._parts = self._parts or self._finish(result)
+            item = _attempt(lambda: next(parts, _BUSY))
+        with self._changed:
+            if item is _BUSY:
+                self._parts = None
+                self._drawn.popleft()
+            else:
+                self._ready.append(item)
+            self._finishing = last or isinstance(item, BaseException)  # then nothing may follow
+            self._changed.notify_all()
+
+
+def _attempt(action: Callable[[], Any]) -> Any:
     try:
-        for future in ahead((pool.submit(job) for job in jobs), threads):
-            yield future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        return action()
+    except Exception as error:
+        return error

@@ -15,8 +15,8 @@ import numpy as np
 from ftrl.arrays import Bytes
 from ftrl.compile import inline, loop
 from ftrl.data.numbers import NUMBER, parse_number
-from ftrl.data.text import ZERO
-from ftrl.intrinsics import bits_to_float, float_to_bits, fold, load_word
+from ftrl.data.text import NINE, ZERO
+from ftrl.intrinsics import bits_to_float, float_to_bits, fold, load_word, unsigned
 
 MISSING = 0
 OTHER = 0x80  # stands for every value that arrived after the model was full; no text yields it
@@ -100,6 +100,23 @@ def _digits_value(word: int, length: int) -> int:
     value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF
     value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF
     return (value * 10000 + (value >> 32)) & 0xFFFFFFFF
+
+
+@inline
+def plain_token(text: Bytes, start: int, end: int) -> int:
+    """Return the token of the commonest kind of value, quickly, or else a negative number.
+
+    That is up to 8 letters and digits, not digits alone, and no spelling of something else.
+    """
+    word: int = load_word(text, start)
+    inside = _LOW_BYTES[unsigned(min(end - start, 8))]
+    word, high = word & inside, _HIGH_BITS & inside
+    other = word & high | ~(word + (0x80 - ZERO) * _EACH_BYTE) & high
+    digits_alone = (word + (0x7F - NINE) * _EACH_BYTE) & high == 0
+    synonym = _SPELLINGS[word * _PLACE >> 56 & 0xFF, 0] == word
+    return (
+        -1 if (other != 0) | (end - start > 8) | (digits_alone | synonym) & (end > start) else word
+    )
 
 
 @inline

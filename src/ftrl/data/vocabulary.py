@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl.arrays import Flags, Ints, grown
-from ftrl.data.batches import INTERCEPT, Features, Group
+from ftrl.data.batches import INTERCEPT, UNGROUPED, Features, Group
 from ftrl.data.indexing import (
+    AHEAD,
     CAPACITY,
     HAS_INTERCEPT,
     LONGEST_NAME,
@@ -120,19 +121,21 @@ class Vocabulary:
         slots, owners = np.empty((2, count), np.uint32)
         target = np.zeros(rows + 1, np.int64), slots, owners, np.empty(count)
         seen = np.empty(0, np.int32)
-        if rows and (features.repeats or len(self) + count > self.counts[CAPACITY]):
+        fills_up = len(self) + count > self.counts[CAPACITY] and UNGROUPED in features.groups
+        if rows and (features.repeats or fills_up):
             longest = int(np.diff(starts).max())
             seen = np.full(
-                1 << max((4 * longest).bit_length(), min(count.bit_length(), 13)), -1, np.int32
+                1 << max((4 * longest).bit_length(), min(count.bit_length(), 14)), -1, np.int32
             )
         numbers = self.numbers(features.groups, learning)
         unknown = np.zeros(len(numbers), np.int64)
         skipped = np.zeros(rows, bool) if skipped is None else skipped
+        homes, groups = np.empty((2, count + AHEAD), np.uint32)
         row = more = 0
         while True:
             row = index_rows(
                 *(self.store(more), numbers, starts, features.arrays, features.text, skipped),
-                *(row, learning, seen, unknown, target),
+                *(row, learning, (homes, groups, seen, unknown), target),
             )
             if row == rows:
                 used = slice(target[0][-1])

@@ -25,8 +25,17 @@ from ftrl.data.text import (
     next_stop,
     span,
 )
-from ftrl.data.tokens import MISSING, MIXER, cell_token, short_token, whole_token, word_token
+from ftrl.data.tokens import (
+    MISSING,
+    MIXER,
+    cell_token,
+    plain_token,
+    short_token,
+    whole_token,
+    word_token,
+)
 from ftrl.intrinsics import fold, load_word
+from ftrl.intrinsics import unsigned as u
 
 LINE, TAG, FAULT, CULPRIT = range(4)
 BAD_HEAD, BAD_VALUE, BAD_PAIR, CROWDED = range(1, 5)
@@ -105,6 +114,13 @@ def parse_vw(
         while stop != LINE_FEED:
             opens = stop == BAR  # this word touches a bar, so it names a namespace
             end, block, pending = next_stop(text, block, pending, stops)
+            while not (in_head or opens) and text[u(end)] == SPACE:  # a run of bare names
+                token = plain_token(text, start, end)
+                if token < 0:
+                    token, spans[u(count)] = word_token(text, start, end), span(start, end)
+                members[u(count)], tokens[u(count)], values[u(count)] = group, token, scale
+                count, start = count + ((end > start) & (scale != 0)), end + 1
+                end, block, pending = next_stop(text, block, pending, stops)
             colon = end
             while text[end] == COLON:
                 end, block, pending = next_stop(text, block, pending, stops)

@@ -18,7 +18,7 @@ from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.schema import Plan, Schema
 from ftrl.data.source import Jobs, SparseSource, TableSource
 from ftrl.data.text import Texts
-from ftrl.data.threads import ahead, results
+from ftrl.data.threads import Pipeline
 from ftrl.data.vocabulary import Extent
 from ftrl.errors import FtrlError
 from ftrl.model.columns import column_named, no_label, schema_like_sparse
@@ -72,12 +72,14 @@ class Feed:
         in_memory = not hasattr(self.source, "stream") and self.source.size is not None
         if in_memory and (self.source.size or 0) < _SMALL:
             self.threads = 1
+        self.source.threaded = self.threads > 1
 
     def __iter__(self) -> Iterator[Fed]:
-        parts = results((partial(self._prepare, job) for job in self._jobs()), self.threads)
-        batches = self._indexed(chain.from_iterable(parts))
+        jobs = (partial(self._prepare, job) for job in self._jobs())
         try:
-            yield from ahead(batches, 2) if self.threads > 1 else batches
+            yield from Pipeline(
+                jobs, self._indexed, self.threads, may_block=self.source.size is None
+            )
         finally:
             self.stop()
         for name, given in [

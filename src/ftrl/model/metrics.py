@@ -16,7 +16,7 @@ from ftrl.sparse.learner import SOFTMAX, Batch, Loss, softmax
 
 ROWS, WEIGHT, LOSS, FIRST, SHIFTED, SQUARES, ERRORS, PREDICTED, HITS, ENTROPY = range(10)
 FALLS, RISES, PREVIOUS = range(10, 13)
-_SCORE_BINS, _WIDEST_SCORE = 1 << 15, 16.0
+_SCORE_BINS, _WIDEST_SCORE = 1 << 15, 32.0
 _CURVE_STEP = 1.15
 
 

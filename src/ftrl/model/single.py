@@ -19,7 +19,7 @@ from ftrl.data.batches import UNGROUPED, Group, Origin
 from ftrl.data.cells import AS_MIXED, AS_NUMBER, convert_cells
 from ftrl.data.combining import empty_arrays
 from ftrl.data.crosses import fill_crosses, pair_table
-from ftrl.data.indexing import SIZE, index_rows
+from ftrl.data.indexing import AHEAD, SIZE, index_rows
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import PLAIN
 from ftrl.data.schema import Plan
@@ -61,7 +61,7 @@ def _index_row(
     text, spans, fields, modes, cells, faults, steps = cut
     members, tokens, values, names = features
     starts, skipped, pairs, latest, earlier, crossed = cross
-    store, numbers, seen, unknown, target, ungrouped = index
+    store, numbers, (homes, owners, seen, unknown), target, ungrouped = index
     text[size] = 0
     start, block, pending = 0, -64, 0
     for i in range(written + extras):
@@ -102,9 +102,8 @@ def _index_row(
     seen = seen[: len(seen) if extras else 0]
     for i in range(len(seen)):
         seen[i] = -1
-    done = index_rows(
-        store, numbers, starts, features, text, skipped, 0, learning, seen, unknown, target
-    )
+    work = homes, owners, seen, unknown
+    done = index_rows(store, numbers, starts, features, text, skipped, 0, learning, work, target)
     return int(store[5][SIZE]) if done else _UNUSUAL
 
 
@@ -188,7 +187,8 @@ class SingleRows:
         seen = np.zeros(1 << (2 * self._longest).bit_length(), np.int32)
         unknown, ungrouped = np.zeros(groups + 1, np.int64), self._groups.get(UNGROUPED.column, -1)
         store = vocabulary.store(_MORE_SLOTS + 2 * self._longest)
-        index = store, np.arange(groups + 1), seen, unknown, tuple(self._batch[:4]), ungrouped
+        work = *np.zeros((2, self._longest + AHEAD), np.uint32), seen, unknown
+        index = store, np.arange(groups + 1), work, tuple(self._batch[:4]), ungrouped
         self._fixed = self._cut, self._features, self._cross, index
         self._index = _direct(_index_row, 0, 0, 0, False, *self._fixed)
         model.state.make_room(self._room + self._longest, vocabulary.groups, model.state.outputs)

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +60,9 @@ class Run:
         self.first_row = model.rows - self.skip_first
         try:
             for number in range(settings.passes):
-                for batch, fed, _ in self.batches(number):
-                    self._learn(batch, fed, first_pass=number == 0)
+                with closing(self.batches(number)) as batches:  # so no thread outlives an error
+                    for batch, fed, _ in batches:
+                        self._learn(batch, fed, first_pass=number == 0)
         except BaseException as error:
             model.roll_back(self.learned)
             if isinstance(error, FtrlError) and self.done:
@@ -70,7 +72,7 @@ class Run:
             raise
         return self._finish(time.perf_counter() - began)
 
-    def batches(self, number: int) -> Iterator[tuple[Batch, Fed | None, Ints | None]]:
+    def batches(self, number: int) -> Generator[tuple[Batch, Fed | None, Ints | None], None, None]:
         """Yield one pass in the order of learning: as fed, or shuffled with each row's place."""
         settings, fed = self.model.settings, self._fed(first_pass=number == 0)
         if not settings.shuffle:

@@ -14,12 +14,13 @@ from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
 from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weight
 from ftrl.intrinsics import prefetch
+from ftrl.intrinsics import unsigned as u
 from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked, softmax
 
 Z, RHO = range(2)
 Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
 STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
-_AHEAD = 64
+_AHEAD = 96
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,16 @@ def weight_of(z: float, rho: float, rates: Rates) -> float:
     return weight
 
 
+@inline
+def _dot(w: Array, a: Array, length: int) -> float:
+    """Four running sums in a fixed order: quick, and the same bits on every processor."""
+    s0 = s1 = s2 = s3 = 0.0
+    for i in range(0, length, 4):
+        s0, s1 = s0 + w[u(i)] * a[u(i)], s1 + w[u(i + 1)] * a[u(i + 1)]
+        s2, s3 = s2 + w[u(i + 2)] * a[u(i + 2)], s3 + w[u(i + 3)] * a[u(i + 3)]
+    return (s0 + s2) + (s1 + s3)
+
+
 @loop
 def _learn(
     batch: Any, state: Array, rates: Rates, loss: scores.ScoreLoss, work: Array, out: Array
@@ -64,28 +75,27 @@ def _learn(
     starts, slots, _, values, labels, weights, offsets = batch
     z, rho, w, a = work[0], work[1], work[2], work[3]
     for row in range(len(labels)):
-        start, length = np.uint64(starts[row]), starts[row + 1] - starts[row]
+        start, length = starts[row], starts[row + 1] - starts[row]
+        its_slots, its_values = slots[u(start) :], values[u(start) :]
+        later_slots = slots[u(min(start + _AHEAD, len(slots) - length)) :]
         # Gather the row, work on whole vectors of it, and scatter it back.
         for i in range(length):
-            at = start + np.uint64(i)
-            if at + np.uint64(_AHEAD) < np.uint64(len(slots)):
-                prefetch(state, 2 * np.int64(slots[at + np.uint64(_AHEAD)]))
-            z[i], rho[i], a[i] = state[slots[at], 0, Z], state[slots[at], 0, RHO], values[at]
+            prefetch(state, 2 * later_slots[i])
+            z[i], rho[i] = state[its_slots[i], Z], state[its_slots[i], RHO]
+            a[i] = its_values[i]
         vectors = length + 7 & ~7
+        for i in range(length, vectors):
+            a[u(i)] = 0.0
         for i in range(vectors):
             w[i] = weight_of(z[i], rho[i], rates)
-        score = offsets[row]
-        for i in range(length):
-            score += w[i] * a[i]
-        out[row, 0] = score
+        out[row, 0] = score = offsets[row] + _dot(w, a, vectors)
         if math.isnan(labels[row]) or weights[row] == 0:
             continue
         slope = weights[row] * scores.slope(loss, score, labels[row])
         for i in range(vectors):
             z[i], rho[i] = proximal_step(z[i], rho[i], w[i], clip(slope * a[i], STEEPEST), rates[0])
         for i in range(length):
-            slot = slots[start + np.uint64(i)]
-            state[slot, 0, Z], state[slot, 0, RHO] = z[i], rho[i]
+            state[its_slots[i], Z], state[its_slots[i], RHO] = z[i], rho[i]
 
 
 @loop
@@ -138,9 +148,10 @@ class ProximalState(State):
     def bind(
         self, batch: Batch, out: Array, longest: int
     ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        kernel = _learn_classes if self.loss.code[0] == SOFTMAX else _learn
+        many = self.loss.code[0] == SOFTMAX
+        kernel, state = (_learn_classes, self.state) if many else (_learn, self.state[:, 0])
         work = np.zeros((4, (longest + 15 & ~7) * self.outputs))
-        return kernel, (tuple(batch), self.state, self.learner.rates, self.loss.code, work, out)
+        return kernel, (tuple(batch), state, self.learner.rates, self.loss.code, work, out)
 
     def weights(self, owners: Ints) -> Array:
         state = self.state[: len(owners)]
