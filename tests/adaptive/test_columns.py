@@ -105,3 +105,12 @@ def test_merged_shards_are_nearly_one_pass(y):
         )
     whole = learned(TABLE[:CUT], y[:CUT]).evaluate(TABLE[CUT:], y[CUT:]).loss
     assert merged.evaluate(TABLE[CUT:], y[CUT:]).loss < min(alone, 1.05 * whole)
+
+
+@pytest.mark.parametrize("y", [Y, 5 * SCORE + 9 * Y], ids=["logistic", "squared"])
+def test_more_passes_do_not_learn_the_rows_by_heart(y):
+    table = TABLE.assign(row=np.random.default_rng(11).permutation(len(y)))
+    once, often = (learned(table[:3000], y[:3000], passes=n) for n in (1, 6))
+    future = table[CUT:], y[CUT:]
+    assert often.evaluate(*future).loss < 1.005 * once.evaluate(*future).loss
+    assert often.weights() != once.weights()

@@ -60,6 +60,8 @@ class Run:
         self.first_row = model.rows - self.skip_first
         try:
             for number in range(settings.passes):
+                if model.started and self.done >= self.skip_first:
+                    model.state.repeat(number, self.done // max(number, 1))
                 with closing(self.batches(number)) as batches:  # so no thread outlives an error
                     for batch, fed, _ in batches:
                         self._learn(batch, fed, first_pass=number == 0)
@@ -70,6 +72,9 @@ class Run:
             if self.done:
                 model.record({"files": [], "rows": self.done})
             raise
+        finally:
+            if model.started:
+                model.state.repeat(0, 0)
         return self._finish(time.perf_counter() - began)
 
     def batches(self, number: int) -> Generator[tuple[Batch, Fed | None, Ints | None], None, None]:

@@ -153,6 +153,9 @@ class State(ABC):
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
         """Undo `saved`. Raise ValueError unless the shapes are safe for the kernels."""
 
+    def repeat(self, times: int, rows: int) -> None:  # noqa: B027
+        """Be told that the coming ``rows`` have just been learned so many times (0: are new)."""
+
     def merge(self, other: Any, slots: Ints, groups: Ints) -> None:
         """Add another state's evidence. ``slots`` and ``groups`` give its numbers here."""
         raise FtrlError("these models cannot be merged")

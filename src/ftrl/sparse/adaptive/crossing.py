@@ -89,7 +89,7 @@ class CrossingState(AdaptiveState):
                     *self._arguments(crossed, out[row : row + crossed.rows], crossed.longest, False)
                 )
                 part, row = part.part(crossed.rows, part.rows), row + crossed.rows
-            if engine.rows == review:
+            if engine.rows == review and not engine.shared[at.REPEATS]:
                 self._review()
 
     def crossed_rows(self, batch: Batch) -> Batch:

@@ -21,7 +21,7 @@ class Prior(NamedTuple):
     strength: float
     drift: float = 6e-5  # for a live learner
     follows: float = 0.0  # for any other: its share of the level's drift
-    pinned: bool = False
+    least: float = 0.05
 
 
 class Engine:
@@ -36,7 +36,7 @@ class Engine:
         self.tallies: Array = np.zeros((0, 1, at.TALLY_WIDTH))
         self.totals: Array = np.zeros((1, at.TOTAL_WIDTH))
         self.shared: Array = np.zeros(at.SHARED_WIDTH)
-        self.shared[[at.COMMON, at.CONFIDENCE, at.UNIT]] = 1.0
+        self.shared[[at.COMMON, at.CONFIDENCE, at.UNIT, at.GAIN]] = 1.0
         self.shared[at.COMMON_SQUARES] = steering.FIRST_SQUARES
         self.shared[at.EPOCH_END] = FIRST_EPOCH
 
@@ -64,17 +64,27 @@ class Engine:
         self.restart_groups(np.arange(first, first + more), priors)
 
     def restart_groups(self, numbers: Ints, priors: list[Prior]) -> None:
-        strength, drift, follows, pinned = np.array(priors, float).reshape(-1, 4).T
+        strength, drift, follows, least = np.array(priors, float).reshape(-1, 4).T
         groups = np.zeros((len(priors), at.GROUP_WIDTH))
-        groups[:, at.STRENGTH], groups[:, at.FOLLOWS], groups[:, at.PINNED] = (
+        groups[:, at.STRENGTH], groups[:, at.FOLLOWS], groups[:, at.LEAST] = (
             strength,
             follows,
-            pinned,
+            least,
         )
         groups[:, at.DRIFT] = drift * self.live
         groups[:, at.STRENGTH_SQUARES] = steering.FIRST_SQUARES
         groups[:, at.DRIFT_SQUARES] = steering.FIRST_DRIFT_SQUARES
         self.groups[numbers], self.tallies[numbers] = groups, 0.0
+
+    def repeat(self, times: int, rows: int) -> None:
+        """Make way for a repeat of the last rows, so that in the end each counts only once."""
+        if times:
+            first_time = max(self.rows - (times - 1) * rows, rows, 1)
+            kept = self.features[: self.slots, :, : None if self.live else at.STALE_Z]
+            kept *= 1 - rows / first_time / (times + 1)
+        elif self.shared[at.REPEATS]:
+            self.shared[at.EPOCH_END] = self.rows
+        self.shared[at.REPEATS] = times
 
     def arguments(self, batch: Batch, out: Array, longest: int) -> tuple[Any, ...]:
         """Return the arguments of `ftrl.sparse.adaptive.loop.run`."""

@@ -26,7 +26,7 @@ GROUP_WIDTH = 11
     STRENGTH_SQUARES,  # the sum of squared hypergradients, for AdaGrad
     DRIFT_SQUARES,
     FOLLOWS,  # q as a share of shared[LEVEL_DRIFT], when the learner is not live
-    PINNED,  # 1 if λ is not steered
+    LEAST,  # the least λ
     DUE,  # the value of shared[STEPS] at which the group takes its next step
     HELP,  # the loss that the group has saved; it fades by epoch
     MOVEMENT,  # the loss that its change since the snapshot has saved, beyond chance; it fades
@@ -44,7 +44,7 @@ TALLY_WIDTH = 5
 TOTAL_WIDTH = 3
 EPOCH_SLOPE, EPOCH_CURVATURE, CURVATURE = range(TOTAL_WIDTH)  # over this epoch; over all rows
 
-SHARED_WIDTH = 22
+SHARED_WIDTH = 24
 (
     ROWS,  # rows learned
     STEPS,  # rows that steering has seen
@@ -60,6 +60,7 @@ SHARED_WIDTH = 22
     CONFIDENCE_CURVATURE,
     LEVEL_DRIFT,  # the intercept's q, when the learner is not live
     MEAN_WEIGHT,
+    REPEATS,  # how often the rows now arriving have been learned before
     # The rest follow a label that is a number.
     ORIGIN,
     PIVOT,  # the mean score
@@ -69,6 +70,7 @@ SHARED_WIDTH = 22
     ERROR_VARIANCE,
     ERROR_SIZE,  # the mean quantile loss
     NOISE,  # the mean squared slope
+    GAIN,  # what a row's weight is multiplied by
 ) = range(SHARED_WIDTH)
 
 SCRATCH_WIDTH = 5

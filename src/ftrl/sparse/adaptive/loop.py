@@ -122,13 +122,17 @@ def run(
 
         shared[at.ROWS] += 1
         weight = working.relative_weight(shared, weights[r])
-        if working.is_number(loss[0]):
+        new = shared[at.REPEATS] == 0  # a row that was learned before can test nothing
+        if not new:
+            weight /= shared[at.REPEATS] + 1
+        elif working.is_number(loss[0]):
             s, intercept = scratch[0, at.SUMS, at.FRESH], start < stop and members[start] == 0
-            s, gain = working.follow_label(shared, loss, s, offset, y, intercept)
-            scratch[0, at.SUMS, at.FRESH], weight = s, weight * gain
+            s, shared[at.GAIN] = working.follow_label(shared, loss, s, offset, y, intercept)
+            scratch[0, at.SUMS, at.FRESH] = s
+        weight *= shared[at.GAIN]
         working.expand(scratch, at.FRESH, loss, shared[at.ERROR_SIZE], y, weight)
 
-        if live or _is_tested(int(shared[at.ROWS])):
+        if new and (live or _is_tested(int(shared[at.ROWS]))):
             if not live:
                 for k in range(classes):
                     s = shared[at.ORIGIN] + _score(state, row, scratch, k, at.STALE_Z, sparsity)
@@ -139,5 +143,5 @@ def run(
 
         for k in range(classes):
             _learn(state, row, scratch, k, live)
-        if shared[at.ROWS] >= shared[at.EPOCH_END]:
+        if new and shared[at.ROWS] >= shared[at.EPOCH_END]:
             _next_epoch(state, ahead)

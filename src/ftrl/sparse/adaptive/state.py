@@ -13,13 +13,13 @@ from ftrl.sparse.adaptive.scaling import Scaler
 from ftrl.sparse.learner import Batch, Loss, State
 
 _PRIORS = {
-    "intercept": Prior(0.3, follows=1.0, pinned=True),
+    "intercept": Prior(0.3, follows=1.0),
     "amount": Prior(40.0, drift=6e-6, follows=0.25),
     "exact": Prior(60.0),
     "bin": Prior(25.0),
-    "words": Prior(2.0),
+    "words": Prior(2.0, least=0.35),  # any weaker, and a row's new words explain all of it
 }
-_CATEGORY, _CROSS, _MATRIX = Prior(18.0), Prior(40.0), Prior(2.0)
+_CATEGORY, _CROSS, _MATRIX = Prior(18.0), Prior(40.0), Prior(2.0, least=0.35)
 
 
 def prior_of(group: Group) -> Prior:
@@ -59,6 +59,9 @@ class AdaptiveState(State):
     def _arguments(self, batch: Batch, out: Array, longest: int, scale: bool) -> tuple[Any, ...]:
         scaling = self.scaler.by_group, self.scaler.by_slot, np.empty(len(batch.values) * scale)
         return (*self.engine.arguments(batch, out, longest), scaling)
+
+    def repeat(self, times: int, rows: int) -> None:
+        self.engine.repeat(times, rows)
 
     def weights(self, owners: Ints) -> Array:
         """Return weights for raw values. They give the score of a row within the learned ranges."""

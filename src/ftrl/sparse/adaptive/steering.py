@@ -20,7 +20,7 @@ LARGE = 1e3  # no factor of a hypergradient is larger
 FIRST_SQUARES, FIRST_DRIFT_SQUARES = 0.03, 3e-4
 STRENGTH_RATE, COMMON_RATE = 0.5, 0.1
 LIVE_STRENGTH_RATE, LIVE_COMMON_RATE, DRIFT_RATE = 1.2, 0.3, 1.8
-LEAST_STRENGTH, MOST_STRENGTH, MOST_COMMON, LEAST_DRIFT = 0.35, 1e6, 100.0, 1e-12
+MOST_STRENGTH, MOST_COMMON, LEAST_DRIFT = 1e6, 100.0, 1e-12
 
 # The level of the scores drifts if its chi-square over an epoch passes CHANCE. However fast it
 # does, the intercept remembers this share of an epoch, so many rows, and so much curvature.
@@ -111,7 +111,7 @@ def step(
             continue
         groups[c, at.DUE] = steps + STEP_ROWS
         _settle(groups, tallies, totals, c)
-        if groups[c, at.PINNED] == 0:
+        if c > 0:  # the intercept stays free
             slope, rate = (
                 groups[c, at.STRENGTH_SLOPE],
                 LIVE_STRENGTH_RATE if live else STRENGTH_RATE,
@@ -120,7 +120,7 @@ def step(
             groups[c, at.STRENGTH_SQUARES] += slope * slope
             moved = _descend(groups[c, at.STRENGTH], slope, groups[c, at.STRENGTH_SQUARES], rate)
             groups[c, at.STRENGTH] = max(
-                LEAST_STRENGTH / shared[at.COMMON], min(MOST_STRENGTH, moved)
+                groups[c, at.LEAST] / shared[at.COMMON], min(MOST_STRENGTH, moved)
             )
         if live:
             slope = groups[c, at.DRIFT_SLOPE]
