@@ -12,6 +12,7 @@ from ftrl.compile import loop
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
 from ftrl.quadratic.evidence import Evidence
+from ftrl.quadratic.lanes import padded
 from ftrl.quadratic.learner import QuadraticFTRL
 from ftrl.quadratic.mechanism import MEAN_SQUARE
 from ftrl.quadratic.removal import NOT_LEARNED
@@ -93,21 +94,36 @@ def _find_new(batch: Any, places: Ints, used: int, firsts: Ints) -> int:
 
 
 @loop
-def _scatter(batch: Any, places: Ints, X: Array) -> None:
-    starts, slots, _, values, _, _, _ = batch
-    for row in range(len(X)):
-        for at in range(starts[row], starts[row + 1]):
+def _pack(batch: Any, places: Ints, dim: int, rows: Array, row_weights: Array) -> bool:
+    """Lay rows out as ``[X | y | 0]``; those that are only scored get the weight NaN.
+
+    Return whether every value of the others had a place.
+    """
+    starts, slots, _, values, labels, weights, offsets = batch
+    placed = True
+    for row in range(len(rows)):
+        learned = weights[row] > 0 and not math.isnan(labels[row])
+        for j in range(rows.shape[1]):
+            rows[row, j] = 0.0
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             if slots[at] < len(places) and places[slots[at]]:
-                X[row, places[slots[at]] - 1] = values[at]
+                rows[row, np.uint64(places[slots[at]] - 1)] = values[at]
+            elif learned and values[at] != 0:
+                placed = False
+        rows[row, dim] = labels[row] - offsets[row] if learned else 0.0
+        row_weights[row] = weights[row] if learned else math.nan
+    return placed
 
 
 @loop
-def _add_scores(batch: Any, places: Ints, decision: Array, out: Array) -> None:
-    starts, slots, _, values, _, _, _ = batch
+def _score(batch: Any, places: Ints, decision: Array, out: Array) -> None:
+    starts, slots, _, values, _, _, offsets = batch
     for row in range(len(out)):
-        for at in range(starts[row], starts[row + 1]):
+        score = offsets[row]
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             if slots[at] < len(places) and places[slots[at]]:
-                out[row, 0] += values[at] * decision[places[slots[at]] - 1]
+                score += values[at] * decision[np.uint64(places[slots[at]] - 1)]
+        out[row, 0] = score
 
 
 class RidgeState(State):
@@ -148,65 +164,77 @@ class RidgeState(State):
                 f"sparse learner (--learner adaptive or --learner proximal){hint}"
             )
 
-    def dense(self, batch: Batch) -> Array:
-        """Return the batch's rows in the coordinates of ``quadratic``."""
-        X = np.zeros((batch.rows, self.quadratic.dim))
-        _scatter(tuple(batch), self._places, X)
-        return X
+    def _buffers(self, rows: int) -> tuple[Array, Array]:
+        return np.empty((rows, padded(self.quadratic.dim + 1))), np.empty(rows)
+
+    def rows(self, batch: Batch) -> Rows:
+        """Return a batch in the coordinates of ``quadratic``. A row not to learn has weight 0."""
+        dim, (rows, weights) = self.quadratic.dim, self._buffers(batch.rows)
+        _pack(tuple(batch), self._places, dim, rows, weights)
+        return Rows(rows[:, :dim], rows[:, dim : dim + 1], np.nan_to_num(weights))
 
     def pieces(self, batch: Batch) -> Iterator[Batch]:
-        """Cut a batch into parts that are small enough to make `dense`."""
-        size = max(16 * CHUNK_VALUES // self.quadratic.dim, 64)
-        if batch.rows <= size:
-            return iter([batch])
+        """Cut a batch into parts whose `rows` fit in the cache."""
+        size = max(CHUNK_VALUES // self.quadratic.dim, 64)
         return (batch.part(at, min(at + size, batch.rows)) for at in range(0, batch.rows, size))
 
-    def _rows(self, batch: Batch, unlearned: float) -> Rows:
-        learned = (batch.weights > 0) & ~np.isnan(batch.labels)
-        labels = np.where(learned, batch.labels - batch.offsets, 0.0)
-        return Rows(self.dense(batch), labels[:, None], np.where(learned, batch.weights, unlearned))
-
-    def _play(self, batch: Batch) -> list[Array]:
-        return [self.quadratic.play(self._rows(part, math.nan)) for part in self.pieces(batch)]
+    def _play(self, batch: Batch, out: Array) -> None:
+        for part in self.pieces(batch):
+            rows, weights = self._buffers(part.rows)
+            _pack(tuple(part), self._places, self.quadratic.dim, rows, weights)
+            self.quadratic.play_packed(rows, weights, out[: part.rows])
+            out = out[part.rows :]
 
     def learn(self, batch: Batch) -> Array:
         firsts = self._new_entries(batch)
         self._check_width(batch.groups[firsts])
-        scores, start = [], 0
+        scores, start = np.empty((batch.rows, 1)), 0
         # Grow at the very row that needs it, so that the result cannot depend on the batches.
-        rows = np.searchsorted(batch.starts, firsts, side="right") - 1 if len(firsts) else firsts
+        rows = np.searchsorted(batch.starts, firsts, side="right") - 1
         for row in dict.fromkeys(rows.tolist()):
-            scores += self._play(batch.part(start, row))
+            self._play(batch.part(start, row), scores[start:])
             self._admit(batch.slots[firsts[rows == row]])
             start = row
-        scores += self._play(batch.part(start, batch.rows) if start else batch)
-        return np.asarray(np.concatenate(scores) + batch.offsets[:, None])
+        self._play(batch.part(start, batch.rows), scores[start:])
+        return scores + batch.offsets[:, None]
 
     def score(self, batch: Batch) -> Array:
-        out = batch.offsets[:, None].copy()
-        _add_scores(tuple(batch), self._places, self.quadratic.solution.decision, out)
+        out = np.empty((batch.rows, 1))
+        _score(tuple(batch), self._places, self.quadratic.decision, out)
         return out
 
     def half_widths(self, batch: Batch, level: float) -> Array:
         """Return how far either side of its score each row's label lies, at this level."""
         noise, widths = self.quadratic.noise, []
         for part in self.pieces(batch):
-            X = self.dense(part)
+            X = self.rows(part).X
             X[:, noise.idle] = 0.0  # with no evidence left, a feature is as if never seen
             widths.append(noise.half_widths(X, np.ones(len(X)), level))
-        return np.concatenate(widths)
+        return np.concatenate([[], *widths])
 
     def bind(
         self, batch: Batch, out: Array, longest: int
     ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        quadratic, parts = self.quadratic, tuple(batch)
+        labels, offsets = batch.labels, batch.offsets[:, None]
+        dim, buffers = quadratic.dim, self._buffers(batch.rows)
+
         def step() -> None:
-            out[:] = self.score(batch) if np.isnan(batch.labels).all() else self.learn(batch)
+            nonlocal dim, buffers
+            if len(labels) == 1 and math.isnan(labels.item()):
+                _score(parts, self._places, quadratic.decision, out)
+            elif dim == quadratic.dim and _pack(parts, self._places, dim, *buffers):
+                quadratic.play_packed(*buffers, out)
+                np.add(out, offsets, out)
+            else:
+                out[:] = self.learn(batch)
+                dim, buffers = quadratic.dim, self._buffers(batch.rows)
 
         return step, ()
 
     def weights(self, owners: Ints) -> Array:
         weights = np.zeros((len(owners), 1))
-        weights[self.slots, 0] = self.quadratic.solution.decision[: len(self.slots)]
+        weights[self.slots, 0] = self.quadratic.decision[: len(self.slots)]
         return weights
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
@@ -247,7 +275,7 @@ class RidgeState(State):
             if len(self._new_entries(batch)):
                 raise FtrlError(NOT_LEARNED)
             for part in self.pieces(batch):
-                leaving = leaving.with_rows(self._rows(part, 0.0))
+                leaving = leaving.with_rows(self.rows(part))
         if leaving.rows:
             self.quadratic.remove_evidence(leaving, int(leaving.rows))
         return int(leaving.rows)

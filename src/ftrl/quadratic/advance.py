@@ -24,6 +24,7 @@ from ftrl.quadratic.factor import (
     absorb,
     clear,
     combine,
+    decide,
     overwrite,
     place,
     row_product,
@@ -78,10 +79,7 @@ def renew(
             for i in range(dim):
                 posterior[TOP + i, dim + target] -= fade * work[target, i]
     if probed:
-        for target in range(targets):
-            for i in range(dim):
-                work[target, i] = posterior[TOP + i, dim + target]
-        substitute(posterior, work, NO, YES)
+        decide(posterior, work)
         for target in range(targets):
             for i in range(dim):
                 seen = work[target, i] + row_product(prior, i, work, target)

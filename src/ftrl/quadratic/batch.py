@@ -8,7 +8,7 @@ import math
 
 from ftrl.arrays import Array
 from ftrl.compile import inline, loop
-from ftrl.quadratic.factor import NO, PIVOT, TOP, YES, substitute
+from ftrl.quadratic.factor import PIVOT, TOP, YES, decide, substitute
 from ftrl.quadratic.lanes import LANES, after, fma, load, spread, store
 from ftrl.vectors import dot
 
@@ -65,9 +65,7 @@ def decide_each(problems: Problems, factors: Array, work: Array, metric: Array, 
                 factor[TOP + i, j] = 0.5 * (Q[i, j] + Q[j, i]) + s * metric[i, j]
         if not _eliminate(factor, work):
             return False
-        for i in range(dim):
-            work[0, i] = factor[TOP + i, dim]
-        substitute(factor, work[:1], NO, YES)
+        decide(factor, work[:1])
         for i in range(dim):
             x[n, i] = work[0, i]
     return True

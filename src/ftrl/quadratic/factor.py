@@ -237,6 +237,16 @@ def substitute(factor: Array, vectors: Array, forward: bool, backward: bool) -> 
             vectors[r, i] -= row_product(factor, i, vectors, r)
 
 
+@loop
+def decide(factor: Array, decisions: Array) -> None:
+    """Solve ``Ux = f`` into a padded row of ``decisions`` for each target."""
+    dim = len(factor) - TOP
+    for target in range(len(decisions)):
+        for i in range(dim):
+            decisions[target, i] = factor[TOP + i, dim + target]
+    substitute(factor, decisions, NO, YES)
+
+
 @inline
 def scale(factor: Array, by: float) -> None:
     """Multiply the weight of every row that ``factor`` stands for."""

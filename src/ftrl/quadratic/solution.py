@@ -7,7 +7,7 @@ import numpy as np
 from ftrl.arrays import Array
 from ftrl.quadratic.advance import renew
 from ftrl.quadratic.evidence import Evidence
-from ftrl.quadratic.factor import PIVOT, TOP, new_block, new_factor, substitute
+from ftrl.quadratic.factor import PIVOT, TOP, decide, new_block, new_factor, substitute
 from ftrl.quadratic.lag import OFFSETS
 from ftrl.quadratic.lanes import padded
 from ftrl.quadratic.mechanism import Mechanism
@@ -28,8 +28,8 @@ class Solution:
         self.factor, self.mechanism = factor, mechanism
         shape = mechanism.center.shape
         self.dim = dim = shape[0]
-        rows = as_padded_rows(factor[TOP:, dim : dim + mechanism.center.size // dim])
-        substitute(factor, rows, False, True)
+        rows = np.zeros((mechanism.center.size // dim, padded(dim)))
+        decide(factor, rows)
         self.decision: Array = rows[:, :dim].T.reshape(shape)
         self.decision.flags.writeable = False
 

@@ -113,7 +113,16 @@ class QuadraticState:
     @property
     def decision(self) -> Array:
         """The minimiser of evidence plus mechanism: ``(dim,)``, or ``(dim, targets)``."""
-        return self.solution.decision.copy()
+        if self._losses:
+            return self.solution.decision.copy()
+        if "decision" not in self._cache:
+            self._cache["decision"] = self._stream.decisions()
+        rows: Array = self._cache["decision"]
+        return (
+            rows[0, : self.dim].copy()
+            if len(self._stream.shape) == 1
+            else rows.T[: self.dim].copy()
+        )
 
     def discounts(self, count: int) -> Array:
         """Return the present weight of each of the last ``count`` rounds, oldest first."""
@@ -139,6 +148,14 @@ class QuadraticState:
         while self._losses and self._losses[0].round <= self.rounds - self._stream.window:
             self._losses.popleft()
         return predictions
+
+    def play_packed(self, rows: Array, weights: Array, predictions: Array) -> None:
+        """Do :meth:`play`'s work in a caller's own buffers, of which nothing is checked.
+
+        ``rows`` is ``[X | Y]``, padded with zeros to whole lanes. A window must hold only rows.
+        """
+        self._cache = {}
+        self._stream.learn_packed(rows, weights, predictions)
 
     def learn(self, X: ArrayLike, y: ArrayLike, weight: ArrayLike | None = None) -> Array:
         """Learn the rows ``weight/2 * (a'x - y)**2`` in order; return each one's prediction before.

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance
+from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance, renew
 from ftrl.quadratic.evidence import Evidence
-from ftrl.quadratic.factor import absorb, new_block, new_factor
+from ftrl.quadratic.factor import absorb, decide, new_block, new_factor
 from ftrl.quadratic.lag import OFFSETS
 from ftrl.quadratic.lanes import aligned_copy, aligned_zeros, padded
 from ftrl.quadratic.mechanism import Mechanism
@@ -21,6 +22,7 @@ from ftrl.quadratic.window import checkpoint_spacing, gather
 STALE = -1
 NARROW = 4  # up to this many features, refactoring on every row costs little, so nothing lags
 WIDE = 24  # from this many, a chunk of rows is worth handing to a second thread
+_DERIVED = "_arguments", "_spare"
 
 
 class Stream:
@@ -52,6 +54,9 @@ class Stream:
         self.ring, self.ring_weights = np.zeros((0, padded(dim + targets))), np.zeros(0)
         self.sums = aligned_zeros(3 if window else 1, *mechanism.factor.shape)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Unpickled arrays are unaligned, and may be read-only views of someone else's buffer.
         for name, value in state.items():
@@ -68,6 +73,7 @@ class Stream:
         """Make room in the ring for this many rounds; a long window costs nothing until filled."""
         if len(self.ring) >= min(rounds, self.window):
             return
+        vars(self).pop("_arguments", None)
         size = min(max(rounds, 2 * len(self.ring)), self.window)
         self.ring = np.pad(self.ring, [(0, size - len(self.ring)), (0, 0)])
         self.ring_weights = np.pad(self.ring_weights, (0, size - len(self.ring_weights)))
@@ -76,17 +82,25 @@ class Stream:
             self.sums = aligned_zeros(3 + checkpoints, *self.mechanism.factor.shape)
             self.marks[:] = STALE
 
-    def learn(self, rows: Rows) -> Array:
-        """Play a round for each row, and return the predictions, one column a target."""
-        self._reserve(self.rounds + len(rows.X))
-        predictions = np.empty(rows.Y.shape)
+    @cached_property
+    def _arguments(self) -> tuple[Any, ...]:
         settings = self.discount, self.window, self.oldest, self.mechanism.relative, self.tolerance
         state = settings, self.clock, self.posterior, self.mechanism.factor, self.linear, self.notes
         window = self.sums, self.ring, self.ring_weights, self.marks
-        arguments = *state, *window, self.block, self.work, self.aged
+        return *state, *window, self.block, self.work, self.aged
+
+    def learn_packed(self, rows: Array, weights: Array, predictions: Array) -> None:
+        """Play rows that are laid out as the kernel takes them, with nothing checked."""
+        if len(self.ring) < self.window:
+            self._reserve(self.rounds + len(rows))
+        advance(rows, weights, predictions, 0, *self._arguments)
+
+    def learn(self, rows: Rows) -> Array:
+        """Play a round for each row, and return the predictions, one column a target."""
+        predictions = np.empty(rows.Y.shape)
         chunks = rows.chunks()
         for part, chunk in chunks:
-            advance(chunk, rows.weights[part], predictions[part], 0, *arguments)
+            self.learn_packed(chunk, rows.weights[part], predictions[part])
             if self.dim >= WIDE and not (self.lags or self.window) and part.stop < len(rows.X):
                 break
         else:
@@ -96,29 +110,51 @@ class Stream:
         with ThreadPoolExecutor(1) as thread:
             for part, chunk in chunks:
                 summing = thread.submit(absorb, self.sums[0], chunk, rows.weights[part], *rest)
-                advance(chunk, rows.weights[part], predictions[part], len(chunk), *arguments)
+                advance(chunk, rows.weights[part], predictions[part], len(chunk), *self._arguments)
                 summing.result()
         return predictions
 
-    def evidence(self) -> Evidence:
-        """Return a copy of the current evidence."""
+    def _gather(self) -> None:
         if self.window:
             rows = self.ring, self.ring_weights, self.marks, self.rounds, self.window, self.discount
             gather(self.sums, *rows, self.dim + self.targets, self.block, self.aged)
+
+    def evidence(self) -> Evidence:
+        """Return a copy of the current evidence."""
+        self._gather()
         fade, linear = self.clock[FADE], self.linear[:, : self.dim].T.reshape(self.shape)
         return Evidence(aligned_copy(self.sums[0]), fade * linear, fade * self.constant)
 
     def set_evidence(self, evidence: Evidence, rounds: int) -> None:
         """Replace the evidence of a stream that has no window."""
-        self.sums[0], self.linear = evidence.factor, as_padded_rows(evidence.linear)
+        self.sums[0], self.linear[:] = evidence.factor, as_padded_rows(evidence.linear)
         self.constant, general = evidence.constant, evidence.linear.any() or evidence.constant.any()
         self.clock[[ROUNDS, AGE, WEAR, FADE]] = rounds, STALE, 0, general
 
+    @cached_property
+    def _spare(self) -> tuple[Array, Array]:
+        return new_factor(self.dim, self.targets), np.zeros_like(self.notes)
+
+    def _exact_factor(self) -> Array:
+        """Return the posterior if it is current, or else a fresh one in spare memory."""
+        if not self.lags and self.clock[AGE] != STALE:
+            return self.posterior
+        self._gather()
+        (factor, notes), at = self._spare, self.mechanism
+        terms = self.sums[0], at.factor, self.linear, self.clock.item(FADE), at.relative
+        renew(factor, *terms, notes, self.block, self.work)
+        return factor
+
+    def decisions(self) -> Array:
+        """Return the exact decision, as a padded row for each target."""
+        rows = np.zeros(self.work.shape)
+        decide(self._exact_factor(), rows)
+        return rows
+
     def solution(self) -> Solution:
-        """Return the exact solution: from the posterior if that is current, else afresh."""
-        if self.lags or self.clock[AGE] == STALE:
-            return Solution.of(self.evidence(), self.mechanism)
-        return Solution(self.posterior.copy(), self.mechanism)
+        """Return the exact decision with its factor."""
+        at = self.mechanism.at(self.evidence()) if self.mechanism.unit_free else self.mechanism
+        return Solution(aligned_copy(self._exact_factor()), at)
 
     def under(self, mechanism: Mechanism) -> "Stream":
         """Return a copy with another mechanism, which may have more features, at the end."""
