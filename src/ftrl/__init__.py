@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "ftrl.blending": ["Blender", "blend"],
     "ftrl.convex": [
         "FTRL",
         "OMD",

@@ -23,6 +23,7 @@ COMMANDS = {
     "evaluate": "predict",
     "inspect": "inspect",
     "export": "inspect",
+    "blend": "blend",
     "remove": "remove",
     "merge": "merge",
 }

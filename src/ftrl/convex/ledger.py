@@ -19,6 +19,7 @@ from ftrl.convex.solver import NoMinimiser, minimize
 from ftrl.domains import Domain
 from ftrl.errors import FtrlError
 from ftrl.losses.batch import Group
+from ftrl.plotting import axes
 from ftrl.vectors import as_floats
 
 
@@ -311,12 +312,7 @@ class Ledger:
 
     def plot(self, u: ArrayLike | None = None, *, ax: Any = None, label: str = "regret") -> Any:
         """Draw regret against its bound on Matplotlib axes, and return them."""
-        try:
-            from matplotlib import pyplot
-        except ImportError:
-            raise FtrlError("plots need Matplotlib: pip install 'ftrl[report]'") from None
-        history = self.history(u)
-        ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+        history, ax = self.history(u), axes(ax)
         (line,) = ax.plot(history.rounds, history.regret, label=label)
         if not np.isnan(history.bound).all():
             name = "its bound" if label == "regret" else f"{label}: bound"

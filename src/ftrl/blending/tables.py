@@ -1,0 +1,164 @@
+"""Blend the columns of a file, a table or an array."""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ftrl.arrays import Array
+from ftrl.blending.blender import Blender, readings
+from ftrl.blending.scorecard import Scorecard, Tally
+from ftrl.data.cells import AS_NUMBER, AS_TEXT, Wanted
+from ftrl.data.output import Column
+from ftrl.data.roles import infer_roles
+from ftrl.data.source import Reading, TableSource
+from ftrl.data.sources import is_path, open_source
+from ftrl.errors import FtrlError
+from ftrl.plotting import axes
+
+Names = str | Iterable[str]
+Sink = Callable[[dict[str, Column]], None]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The result of `blend`, with a row for each row of the data."""
+
+    names: list[str]  # of the forecasters
+    predictions: Array  # each made before its outcome was seen
+    weights: Array  # (rows, forecasters)
+    scorecard: Scorecard
+
+    def plot(self, ax: Any = None, most: int = 8) -> Any:
+        """Draw the largest weights over time on Matplotlib axes, and return them."""
+        ax = axes(ax)
+        largest = np.argsort(-np.abs(self.weights).sum(axis=0))[:most]
+        lines = ax.plot(np.arange(1, len(self.weights) + 1), self.weights[:, largest], linewidth=1)
+        names = [self.names[i].replace("$", r"\$") for i in largest]  # or it would be typeset
+        ax.legend(lines, names, ncols=2)
+        ax.set(xlabel="row", ylabel="weight")
+        return ax
+
+
+def blend(
+    data: Any,
+    label: str | ArrayLike,
+    *,
+    ignore: Names = (),
+    convex: bool = False,
+    on_error: str = "fail",
+    **reading: Any,
+) -> Blend:
+    """Combine forecasters, predicting each row from the rows before it.
+
+    ``data`` is a path or a table, and ``label`` names the outcome; every other numeric column
+    is a forecaster. Or ``data`` is (rows, forecasters) and ``label`` the outcomes themselves.
+    Forecasts and outcomes may be missing. ``reading`` holds options such as ``separator``.
+
+    >>> result = blend([[9, 12], [19, 22], [14, 17], [29, 32]], [10, 20, 15, None])
+    >>> result.predictions.round().tolist()
+    [10.0, 20.0, 15.0, 30.0]
+    """
+    if not isinstance(label, str):
+        if is_path(data) or ignore or reading:
+            raise FtrlError("with outcomes as an array, pass just the forecasts; or name a column")
+        return _blend_arrays(data, label, convex)
+    batches: list[dict[str, Any]] = []
+    options = {"ignore": ignore, "convex": convex, "on_error": on_error, **reading}
+    card = blend_into(batches.append, data, label, **options)
+    names = list(card.weights)
+
+    def column(name: str) -> Array:
+        return np.concatenate([batch[name] for batch in batches])
+
+    weights = np.column_stack([column(_weight_name(name)) for name in names])
+    return Blend(names, column("prediction"), weights, card)
+
+
+def _blend_arrays(data: Any, label: ArrayLike, convex: bool) -> Blend:
+    forecasts, outcomes = readings("forecasts", data, 2), readings("outcomes", label, 1)
+    names = [str(name) for name in getattr(data, "columns", range(forecasts.shape[1]))]
+    predictions, weights = Blender(len(names), convex=convex).learn(forecasts, outcomes)
+    tally = Tally(names)
+    tally.add(forecasts, outcomes, predictions, weights)
+    return Blend(names, predictions, weights, tally.scorecard())
+
+
+def _weight_name(forecaster: str) -> str:
+    return f"weight_{forecaster}"
+
+
+def _columns(source: TableSource, names: Names) -> list[str]:
+    listed = [names] if isinstance(names, str) else names
+    return [source.columns[source.place(name)] for name in listed]
+
+
+def _split_columns(
+    source: TableSource, label: str, id: Names, ignore: Names
+) -> tuple[list[str], list[str], list[str]]:
+    """Return the forecasters, the ids, and the other columns that hold no numbers."""
+    ids = _columns(source, id)
+    taken = {label, *ids, *_columns(source, ignore)}
+    rest = [name for name in source.columns if name not in taken]
+    roles = infer_roles(source, rest) if rest else {}
+    # A nameless column is the index that a data frame leaves in a CSV file.
+    forecasters = [name for name in rest if name and roles[name] in ("numeric", "mixed")]
+    if not forecasters:
+        raise FtrlError(f"{source.name} has no column of forecasts beside {label!r}")
+    return forecasters, ids, [name for name in rest if name not in forecasters]
+
+
+def blend_into(
+    sink: Sink,
+    data: Any,
+    label: str,
+    *,
+    id: Names = (),
+    ignore: Names = (),
+    convex: bool = False,
+    on_error: str = "fail",
+    **reading: Any,
+) -> Scorecard:
+    """Blend in flat memory, handing ``sink`` each batch of ids, predictions and weights."""
+    if on_error not in ("fail", "skip"):
+        raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
+    source = open_source(data, Reading(**reading), known=[label], prompt=True)
+    with contextlib.closing(source):
+        if not isinstance(source, TableSource):
+            raise FtrlError("a label's name needs named columns; with an array, pass the outcomes")
+        (label,) = _columns(source, label)
+        names, ids, words = _split_columns(source, label, id, ignore)
+        outputs = ["prediction", *map(_weight_name, names)]
+        if clash := set(ids) & set(outputs):
+            raise FtrlError(f"the id column {clash.pop()!r} has the name of an output; rename it")
+        ids += [name for name in words if name not in outputs]
+        wanted = [Wanted(name, AS_NUMBER) for name in (label, *names)]
+        blender, tally = Blender(len(names), convex=convex), Tally(names)
+
+        for job in source.tables(wanted + [Wanted(name, AS_TEXT) for name in ids]):
+            table = job()
+            if on_error == "fail":
+                table.origin.check()
+            numbers = table.cells[:, : len(wanted)].copy().view(np.float64)
+            numbers[table.origin.bad] = np.nan
+            outcomes, forecasts = numbers[:, 0], numbers[:, 1:]
+            predictions, weights = blender.learn(forecasts, outcomes)
+            tally.add(forecasts, outcomes, predictions, weights)
+            copied = {name: table.texts(len(wanted) + i) for i, name in enumerate(ids)}
+            sink(copied | dict(zip(outputs, [predictions, *weights.T], strict=True)))
+
+    card = tally.scorecard()
+    if not card.weights:
+        raise FtrlError(f"{source.name} has no row with a forecast")
+    card.notes += source.notes
+    if words:
+        card.notes.append(f"Not taken as forecasters: {', '.join(map(repr, words))}.")
+    card.notes += [
+        f"{name!r} is far from every outcome. If it is no forecaster, --id or --ignore it."
+        for name, rmse in card.forecaster_rmse.items()
+        if rmse > 1000 * np.median(list(card.forecaster_rmse.values()))
+    ]
+    return card
