@@ -188,7 +188,9 @@ class Blender:
 def readings(name: str, values: ArrayLike, ndim: int) -> Array:
     """Return numbers that may be missing, but not huge or infinite."""
     try:
-        array = np.require(np.array(values, np.float64, copy=None, ndmin=ndim), requirements=["C", "W"])
+        array = np.require(
+            np.array(values, np.float64, copy=None, ndmin=ndim), requirements=["C", "W"]
+        )
     except (TypeError, ValueError) as error:
         raise FtrlError(f"{name} must be numbers, with NaN for a gap: {error}") from None
     if array.ndim != ndim:
