@@ -22,6 +22,7 @@ class Prior(NamedTuple):
     drift: float = 6e-5  # for a live learner
     follows: float = 0.0  # for any other: its share of the level's drift
     least: float = 0.05
+    live_factor: float = 1.0  # on the strength, for a live learner
 
 
 class Engine:
@@ -64,14 +65,11 @@ class Engine:
         self.restart_groups(np.arange(first, first + more), priors)
 
     def restart_groups(self, numbers: Ints, priors: list[Prior]) -> None:
-        strength, drift, follows, least = np.array(priors, float).reshape(-1, 4).T
+        strength, drift, follows, least, live_factor = np.array(priors, float).reshape(-1, 5).T
         groups = np.zeros((len(priors), at.GROUP_WIDTH))
-        groups[:, at.STRENGTH], groups[:, at.FOLLOWS], groups[:, at.LEAST] = (
-            strength,
-            follows,
-            least,
-        )
+        groups[:, at.STRENGTH] = strength * live_factor if self.live else strength
         groups[:, at.DRIFT] = drift * self.live
+        groups[:, at.FOLLOWS], groups[:, at.LEAST] = follows, least
         groups[:, at.STRENGTH_SQUARES] = steering.FIRST_SQUARES
         groups[:, at.DRIFT_SQUARES] = steering.FIRST_DRIFT_SQUARES
         self.groups[numbers], self.tallies[numbers] = groups, 0.0

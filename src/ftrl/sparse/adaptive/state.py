@@ -14,12 +14,14 @@ from ftrl.sparse.learner import Batch, Loss, State
 
 _PRIORS = {
     "intercept": Prior(0.3, follows=1.0),
-    "amount": Prior(40.0, drift=6e-6, follows=0.25),
-    "exact": Prior(60.0),
+    "amount": Prior(40.0, drift=6e-6, follows=0.5),
+    "exact": Prior(60.0, live_factor=0.3),
     "bin": Prior(25.0),
     "words": Prior(2.0, least=0.35),  # any weaker, and a row's new words explain all of it
 }
-_CATEGORY, _CROSS, _MATRIX = Prior(18.0), Prior(40.0), Prior(2.0, least=0.35)
+_CATEGORY = Prior(2.5, live_factor=7.0)
+_MATRIX = Prior(2.0, least=0.35)
+_CROSS = Prior(40.0)
 
 
 def prior_of(group: Group) -> Prior:
