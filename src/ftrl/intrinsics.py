@@ -115,3 +115,9 @@ def prefetch(_, array, position):
 def unsigned(_, index):
     """Return an index that is known not to be negative, so that Numba does not test its sign."""
     return types.uint64(types.int64), lambda _c, _b, _s, args: args[0]
+
+
+@_intrinsic
+def signed(_, whole):
+    """Return any integer as a signed one. Numba's own ``int`` keeps an unsigned type."""
+    return types.int64(types.int64), lambda _c, _b, _s, args: args[0]

@@ -6,13 +6,11 @@ is zeros. Both halves are compared, so two features share a slot only if their t
 
 from typing import Any
 
-import numpy as np
-
 from ftrl.arrays import Array, Bytes, Flags, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.text import ends, span
 from ftrl.data.tokens import MIXER, OTHER, is_hashed
-from ftrl.intrinsics import prefetch
+from ftrl.intrinsics import prefetch, signed
 from ftrl.intrinsics import unsigned as u
 
 LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them make its token
@@ -174,8 +172,8 @@ def index_rows(
                 its_slots[u(i)], i = entry, i + 1
             if i >= length:
                 break
-            group, token = np.int64(its_groups[i]), its_tokens[i]
-            place = _find(table, group, token, np.int64(its_homes[i]))
+            group, token = signed(its_groups[i]), its_tokens[i]
+            place = _find(table, group, token, signed(its_homes[i]))
             if table[place, 1] == 0:
                 unknown[members[start + i]] += 1
                 if counts[SIZE] >= counts[CAPACITY]:

@@ -34,7 +34,7 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
 
 
 class Pipeline(Generic[T, U]):
-    """Draws jobs in order, runs them anywhere, and passes their results through ``finish`` in order.
+    """Draws jobs in order, runs them anywhere, and puts their results through ``finish`` in order.
 
     There are no more threads than asked for: the consumer lends a hand whenever nothing is ready
     for it. That is faster than a thread for each stage, which would have to share the cores.
