@@ -1,0 +1,106 @@
+"""The commands, in this process."""
+
+import pyarrow.parquet as pq
+import pytest
+from helpers import cli, clicks, column, csv_text, vw_file, write
+
+import ftrl
+
+ROWS = [{"key": f"{20000 + i:07d}", **row} for i, row in enumerate(clicks(500))]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "clicks.csv", csv_text(ROWS))
+    assert cli("train", "clicks.csv", "--label", "y", "--id", "key", "-o", "m").status == 0
+    return tmp_path
+
+
+def test_train_reports_roles_and_figures(folder):
+    result = cli("train", "clicks.csv", "--label", "y", "--ignore", "key,member", "--json")
+    assert {"rows", "skipped", "features", "loss", "baseline_loss", "seconds", "auc"} <= set(
+        result.json
+    )
+    assert result.json["loss"] < result.json["baseline_loss"]
+    assert "numeric: user, price" in result.err
+    assert "ignore: key, member" in result.err
+
+
+def test_predictions_read_back_exactly_and_ids_as_they_came(folder):
+    assert cli("predict", "m", "clicks.csv", "-o", "out.csv", "--json").json["rows"] == 500
+    assert column("out.csv", "key") == [row["key"] for row in ROWS]
+    assert list(map(float, column("out.csv"))) == ftrl.load("m").predict(ROWS).tolist()
+    assert cli("predict", "m", "clicks.csv").out == (folder / "out.csv").read_text()
+    assert (
+        cli("predict", "m", write(folder / "none.csv", csv_text(ROWS).splitlines()[0])).out
+        == "key,prediction\n"
+    )
+
+
+def test_vw_tags_are_ids(folder):
+    cli("train", vw_file(folder, "1 'first | a ; -1 second| b"), "-o", "m")
+    cli("predict", "m", "rows.vw", "-o", "out.csv")
+    assert column("out.csv", "tag") == ["first", "second"]
+
+
+def test_evaluate_inspect_and_export_agree_with_python(folder):
+    model = ftrl.load("m")
+    assert cli("evaluate", "m", "clicks.csv", "--json").json["loss"] == model.evaluate(ROWS).loss
+    top = cli("inspect", "m", "--top", 3, "--json").json["weights"]
+    assert [w["name"] for w in top] == sorted(
+        model.weights(), key=lambda n: -abs(model.weights()[n])
+    )[:3]
+    assert top[0]["name"] in cli("inspect", "m").out
+    cli("export", "m", "-o", "w.csv"), cli("export", "m", "-o", "w.parquet")
+    assert (
+        dict(zip(column("w.csv", "name"), map(float, column("w.csv", "weight")), strict=True))
+        == model.weights()
+    )
+    assert (
+        dict(zip(*pq.read_table("w.parquet").to_pydict().values(), strict=True)) == model.weights()
+    )
+
+
+def test_a_useless_model_says_so(folder):
+    noise = vw_file(folder, " ; ".join(f"{i % 2} | a" for i in range(100)))
+    assert "no better than a constant" in cli("train", noise, "--alpha", 1).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train missing.csv --label y -o m", "cannot read missing.csv"),
+        ("train clicks.csv -o m", "Give --label"),
+        ("train clicks.csv --label Y2 -o m", "no column 'Y2'"),
+        ("train clicks.csv --label y --cross city:town -o m", "cannot cross"),
+        ("train clicks.csv --label y --numeric city -o m", "line 2, column 'city'"),
+        ("train clicks.csv --label y -o clicks.csv", "would destroy"),
+        ("train clicks.csv --label y -o m --predictions m", "would destroy"),
+        ("train clicks.csv --label y -o nowhere/m", "folder that exists"),
+        ("train clicks.csv --resume m --predictions m", "would destroy"),
+        ("predict m clicks.csv -o m", "would destroy"),
+        ("predict m clicks.csv -o clicks.csv", "would destroy"),
+        ("predict clicks.csv m", "not an ftrl model"),
+        ("export m -o m", "would destroy"),
+    ],
+)
+def test_a_failure_is_one_line_and_changes_no_file(folder, arguments, message):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    result = cli(*arguments.split())
+    assert (result.status, result.err.count("\n")) == (1, 1)
+    assert message in result.err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_users_text_cannot_drive_a_terminal_or_a_spreadsheet(folder):
+    rows = [
+        {"=a\x1b[2J": ["=1+1\x1b]0;x\x07", "b"][i % 2], "y": ["=x", "@y", "z"][i % 3]}
+        for i in range(30)
+    ]
+    path = write(folder / "odd.csv", csv_text(rows))
+    shown = cli("train", path, "--label", "y", "-o", "m").err + cli("inspect", "m").out
+    assert "\x1b" not in shown
+    assert "\\x1b[2J" in shown
+    for output in (cli("export", "m").out, cli("predict", "m", path).out):
+        assert not any(line.lstrip('"').startswith(("=", "@")) for line in output.splitlines())

@@ -1,0 +1,181 @@
+"""One row gives the same features from every source."""
+
+import datetime as dt
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from helpers import PLAIN, clicks, csv_text, same_bits, vw_file, write
+from scipy import sparse
+from shared_material import shared_data
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+import ftrl
+
+ROWS = clicks(400)
+
+
+def parquet(rows, folder, **options):
+    pq.write_table(pa.Table.from_pylist(rows), folder / "t.parquet", **options)
+    return folder / "t.parquet"
+
+
+def jsonl(rows, folder):
+    lines = (json.dumps({k: v for k, v in row.items() if v is not None}) for row in rows)
+    return write(folder / "t.jsonl", "\n".join(lines))
+
+
+SOURCES = {
+    "csv": lambda rows, folder: write(folder / "t.csv", csv_text(rows)),
+    "parquet": parquet,
+    "parquet in groups": lambda rows, folder: parquet(rows, folder, row_group_size=77),
+    "jsonl": jsonl,
+    "pandas": lambda rows, _: pd.DataFrame(rows),
+    "pandas objects": lambda rows, _: pd.DataFrame(rows, dtype=object),
+    "pandas categories": lambda rows, _: pd.DataFrame(rows).astype("category"),
+    "pandas nullable": lambda rows, _: pd.DataFrame(rows).convert_dtypes(),
+    "polars": lambda rows, _: pl.DataFrame(rows),
+    "arrow": lambda rows, _: pa.Table.from_pylist(rows),
+    "arrow slices": lambda rows, _: pa.concat_tables(
+        pa.Table.from_pylist(rows).slice(*cut) for cut in [(0, 13), (13,)]
+    ),
+    "columns": lambda rows, _: {name: [row[name] for row in rows] for name in rows[0]},
+    "generator": lambda rows, _: iter(rows),
+}
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+@pytest.mark.parametrize("learner", ["proximal", "adaptive"])
+def test_tables_agree_bit_for_bit(tmp_path, kind, learner):
+    options = {"label": "y", "learner": learner, "cross": "city:price"}
+    model = ftrl.train(ROWS, **options)
+    assert same_bits(ftrl.train(SOURCES[kind](ROWS, tmp_path), **options), model)
+    assert model.predict(SOURCES[kind](ROWS, tmp_path)).tolist() == list(
+        map(model.predict_one, ROWS)
+    )
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "jsonl", "pandas", "polars"])
+def test_long_ids_dates_and_words_agree(tmp_path, kind):
+    start = dt.datetime(2024, 1, 1)
+    rows = [
+        {
+            "id": 2**62 + i % 5,
+            "when": start + dt.timedelta(hours=7 * i),
+            "note": ["Free PRIZE, free!", "see you at lunchtime tomorrow", None][i % 3],
+            "y": int(i % 3 == 0),
+        }
+        for i in range(60)
+    ]
+    options = {"label": "y", "learner": "proximal", "text": "note"}
+    model = ftrl.train(rows, **options)
+    assert model.schema.roles == {"id": "categorical", "when": "date", "note": "text", "y": "label"}
+    assert {f"id={2**62 + 4}", "when.weekday=Mon", "note has free", "note has lunchtime"} <= set(
+        model.weights()
+    )
+    written = (
+        [{**row, "when": row["when"].isoformat()} for row in rows] if kind == "jsonl" else rows
+    )
+    assert same_bits(ftrl.train(SOURCES[kind](written, tmp_path), **options), model)
+    assert model.predict(rows).tolist() == list(map(model.predict_one, rows))
+
+
+def test_seven_is_one_category_however_it_is_typed():
+    model = ftrl.train([{"a": "7", "y": 1}, {"a": "007", "y": 0}], label="y", **PLAIN)
+    seven = model.predict_one({"a": 7})
+    assert model.predict([{"a": 7.0}, {"a": "7"}, {"a": np.int8(7)}]).tolist() == [seven] * 3
+    for kind in ("int64", "float64", "float32", "str"):
+        assert model.predict(pd.DataFrame({"a": [7]}).astype(kind))[0] == seven
+    assert model.predict_one({"a": "007"}) < seven
+
+
+def test_matrices_libsvm_vw_and_dicts_agree(tmp_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(-8, 8, (200, 6)) / 4 * (rng.random((200, 6)) < 0.6), rng.integers(0, 2, 200)
+    dump_svmlight_file(X, y, str(tmp_path / "t.svm"))
+    lines = (
+        f"{label} | " + " ".join(f"{j}:{v}" for j, v in enumerate(row))
+        for row, label in zip(X, y, strict=True)
+    )
+    model = ftrl.train(X, y, **PLAIN)
+    for data in (sparse.csr_matrix(X), sparse.coo_array(X), np.asfortranarray(X, "f4"), X.tolist()):
+        assert same_bits(ftrl.train(data, y, **PLAIN), model)
+    for path in (tmp_path / "t.svm", vw_file(tmp_path, " ; ".join(lines))):
+        assert same_bits(ftrl.train(path, **PLAIN), model)
+    expected = model.predict(X)
+    np.testing.assert_allclose(model.predict(pd.DataFrame(X)), expected)
+    np.testing.assert_allclose(
+        [model.predict_one(dict(enumerate(row))) for row in X.tolist()], expected
+    )
+
+
+def test_a_vw_namespace_is_a_column(tmp_path):
+    model = ftrl.train(
+        [{"site": "a", "ad": "x", "y": 1}, {"site": "b", "ad": "x", "y": 0}], label="y"
+    )
+    predictions = model.predict(vw_file(tmp_path, "|ad x |site a ; | ad:x site:a"))
+    assert predictions.tolist() == [model.predict_one({"site": "a", "ad": "x"})] * 2
+
+
+def test_a_libsvm_index_is_a_name(tmp_path):
+    model = ftrl.train(write(tmp_path / "a.svm", "1 0:1 2:5\n-1 1:1\n"), **PLAIN)
+    alone, beside_zero = (
+        model.predict(write(tmp_path / "b.svm", text))[0] for text in ("0 2:5\n", "0 2:5\n0 0:1\n")
+    )
+    assert alone == beside_zero > 0.6
+
+
+@pytest.mark.parametrize("name", ["heart_scale", "letor_test.txt", "svmlight_classification.txt"])
+def test_libsvm_files_read_as_scikit_learn_reads_them(name):
+    path = shared_data(f"libsvm/{name}")
+    X, y = load_svmlight_file(str(path), zero_based=True)
+    options = {"loss": "squared", "alpha": 0.01}
+    assert same_bits(ftrl.train(path, **options), ftrl.train(X, y, **options))
+
+
+def test_keys_that_come_late_are_learned(tmp_path):
+    rows = [{"a": "x", "y": i % 2} for i in range(1000)] + [
+        {"a": "x", "new": "v", "n": 2, "y": 1}
+    ] * 9
+    for data in (rows, jsonl(rows, tmp_path)):
+        assert {"new=v", "n"} <= set(ftrl.train(data, label="y", **PLAIN).weights())
+
+
+def test_nested_json_is_named_by_path(tmp_path):
+    path = write(
+        tmp_path / "t.jsonl", '{"user": {"city": "Oslo"}, "y": 1}\n\n{"user": {}, "y": 0}\n'
+    )
+    assert "user.city=Oslo" in ftrl.train(path, label="y", **PLAIN).weights()
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "message"),
+    [
+        ("t.jsonl", '{"a": 1, "y": 1}\n{"a": \n', "line 2: this is not JSON"),
+        ("t.jsonl", '{"a": 1, "y": 1}\n[1]\n', "line 2: this is not an object"),
+        ("t.parquet", "a,y\n", "not a whole Parquet file"),
+        ("t.svm", "1 1:1\n1 7\n", "line 2: '7' is not index:value"),
+        ("t.vw", "1 | a\nyes | a\n", "line 2: 'yes' is not a label"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, name, contents, message):
+    with pytest.raises(ftrl.FtrlError, match=message):
+        ftrl.train(write(tmp_path / name, contents), label="y")
+
+
+def test_a_bad_value_in_memory_is_named():
+    frame = pd.DataFrame({"x": [1.0, 2.0, np.inf], "y": [0, 1, 0]})
+    with pytest.raises(ftrl.FtrlError, match="row 3, column 'x'"):
+        ftrl.train(frame, label="y")
+    with pytest.raises(ftrl.FtrlError, match="row 3, column '0'"):
+        ftrl.train(frame[["x"]].to_numpy(), frame["y"])
+    with pytest.raises(ftrl.FtrlError, match="2 labels for 3 rows"):
+        ftrl.train(frame[["x"]], [0, 1])
+    with pytest.raises(ftrl.FtrlError, match="matches columns by name"):
+        ftrl.train(frame[:2], label="y").predict(np.ones((1, 1)))
+    with pytest.raises(ftrl.FtrlError, match="from 2 columns, but got 3"):
+        ftrl.train(np.eye(2), [0, 1]).predict(np.ones((1, 3)))

@@ -1,0 +1,89 @@
+"""The model file."""
+
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+from helpers import clicks, write
+
+import ftrl
+
+ROWS = clicks(12)
+
+
+@pytest.fixture(scope="module")
+def saved():
+    model = ftrl.train(ROWS, label="y", learner="proximal", cross="city:member")
+    return model.__getstate__(), model.predict(ROWS).tolist()
+
+
+def test_a_damaged_file_gives_an_error_or_the_identical_model(tmp_path, saved):
+    contents, expected = saved
+    cuts = [contents[:size] for size in range(0, len(contents), 13)]
+    flips = [
+        contents[:i] + bytes([contents[i] ^ 1 << i % 8]) + contents[i + 1 :]
+        for i in range(0, len(contents), 3)
+    ]
+    refused = 0
+    for damaged in cuts + flips:
+        try:
+            model = ftrl.load(write(tmp_path / "m", damaged))
+        except ftrl.FtrlError:
+            refused += 1
+        else:
+            assert model.predict(ROWS).tolist() == expected
+    assert refused > 0.8 * len(cuts + flips)
+
+
+def rewritten(contents, name, change):
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(contents)) as old, zipfile.ZipFile(out, "w") as new:
+        for member in old.namelist():
+            new.writestr(member, change(old.read(member)) if member == name else old.read(member))
+    return out.getvalue()
+
+
+def array_change(change):
+    def apply(data):
+        out = io.BytesIO()
+        np.save(out, change(np.load(io.BytesIO(data))))
+        return out.getvalue()
+
+    return apply
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("learner/state.npy", array_change(lambda a: a[:-1])),
+        ("learner/state.npy", array_change(lambda a: a * np.nan)),
+        ("learner/state.npy", array_change(lambda a: a.astype(object))),
+        (
+            "learner/state.npy",
+            lambda data: data.replace(b"1, 2), }" + b" " * 9, b"999999999, 2), } "),
+        ),
+        ("features/groups.npy", array_change(lambda a: a + 100)),
+        ("features/names.npy", array_change(lambda a: a + 2**40)),
+        ("model.json", lambda data: data.replace(b'"bin1"', b'"bin99"')),
+    ],
+)
+def test_a_file_with_right_checksums_is_still_not_trusted(tmp_path, saved, name, change):
+    with pytest.raises(ftrl.FtrlError, match="damaged"):
+        ftrl.load(write(tmp_path / "m", rewritten(saved[0], name, change)))
+
+
+def test_a_newer_format_is_named(tmp_path, saved):
+    newer = rewritten(
+        saved[0], "model.json", lambda data: json.dumps(json.loads(data) | {"format": 99})
+    )
+    with pytest.raises(ftrl.FtrlError, match="newer ftrl"):
+        ftrl.load(write(tmp_path / "m", newer))
+
+
+def test_an_untrained_model_pickles():
+    model = pickle.loads(pickle.dumps(ftrl.Model(alpha=0.3)))
+    assert model.settings.learner == ftrl.Proximal(alpha=0.3)
+    assert model.predict_one({"a": 1}) == 0.5
