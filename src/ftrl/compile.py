@@ -1,7 +1,10 @@
 """The package's Numba decorators and their disk cache."""
 
+import contextlib
 import hashlib
 import os
+import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,15 +14,23 @@ import platformdirs
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+_KEPT_SECONDS = 30 * 24 * 3600
 _config: Any = numba.config  # its settings are made at run time, so type checkers cannot see them
 
 
-def _cache_directory() -> str:
+def _cache_directory() -> str | None:
+    """Return where this version keeps its compiled code, or None if that cannot be written."""
     # Numba only notices edits to a kernel's own file, so key the cache on every source.
     sources = sorted(Path(__file__).parent.rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    root = os.environ.get("FTRL_CACHE_DIR") or platformdirs.user_cache_dir("ftrl")
-    return os.path.join(root, digest[:16] + ("-checked" if _config.BOUNDSCHECK else ""))
+    root = Path(os.environ.get("FTRL_CACHE_DIR") or platformdirs.user_cache_dir("ftrl"))
+    cache = root / f"kernels-{digest[:16]}{'-checked' if _config.BOUNDSCHECK else ''}"
+    with contextlib.suppress(OSError):
+        cache.mkdir(parents=True)
+        for other in root.glob("kernels-" + "[0-9a-f]" * 16):  # a new version: sweep out old ones
+            if time.time() - other.stat().st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(other)
+    return str(cache) if os.access(cache, os.W_OK) else None
 
 
 CACHE = _cache_directory()
@@ -30,9 +41,7 @@ def kernel(function: F, cache: bool = True, **options: Any) -> F:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     outer, _config.CACHE_DIR = _config.CACHE_DIR, CACHE
     try:
-        return cast(F, numba.njit(cache=cache, **options)(function))
-    except RuntimeError:  # nowhere to write a cache
-        return cast(F, numba.njit(**options)(function))
+        return cast(F, numba.njit(cache=cache and CACHE is not None, **options)(function))
     finally:
         _config.CACHE_DIR = outer
 

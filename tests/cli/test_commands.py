@@ -74,7 +74,7 @@ def test_a_useless_model_says_so(folder):
         ("train clicks.csv -o m", "Give --label"),
         ("train clicks.csv --label Y2 -o m", "no column 'Y2'"),
         ("train clicks.csv --label y --cross city:town -o m", "cannot cross"),
-        ("train clicks.csv --label y --numeric city -o m", "line 2, column 'city'"),
+        ("train clicks.csv --label y --numeric city -o m", "line 3, column 'city'"),
         ("train clicks.csv --label y -o clicks.csv", "would destroy"),
         ("train clicks.csv --label y -o m --predictions m", "would destroy"),
         ("train clicks.csv --label y -o nowhere/m", "folder that exists"),
