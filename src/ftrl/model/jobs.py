@@ -19,12 +19,8 @@ from ftrl.model.coefficients import coefficient_path
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model, Path, given_apart, load
 from ftrl.model.saving import write_model
-from ftrl.model.settings import Settings
+from ftrl.model.settings import RUN_OPTIONS, Settings
 from ftrl.model.training import Progress, Run
-
-# Settings that say how to go through the data, and so may change when a model is resumed.
-_FREE = {"passes", "shuffle", "seed", "on_error", "max_features", "label"}
-_FREE |= {"format", "separator", "header", "columns", "encoding", "decimal", "date_order"}
 
 
 def train(
@@ -79,7 +75,7 @@ def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
         label_moved = (
             name == "label" and stored[name] and (value or "").casefold() != stored[name].casefold()
         )
-        if value != stored.get(name) and (name not in _FREE or label_moved):
+        if value != stored.get(name) and (name not in RUN_OPTIONS or label_moved):
             raise FtrlError(
                 f"the model was trained with {name} {stored.get(name)!r}, and a resumed run keeps "
                 f"that. Leave out --{name.replace('_', '-')}, or train a new model"

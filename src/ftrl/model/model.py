@@ -222,7 +222,7 @@ class Model:
         self.make_room()
         assert isinstance(self.state, ProximalState)
         self.state.set_weights(slots, values)
-        self.record({"files": [], "rows": 0})
+        self.record({"files": [], "rows": 0, "warm": True})
 
     def save(self, path: Path) -> None:
         """Write the model. An existing file is replaced only once the new one is whole."""

@@ -17,6 +17,8 @@ LEARNERS = {
     "ridge": ("ftrl.model.ridge", "Ridge"),
 }
 DEFAULT_LEARNER = "adaptive"
+# Settings that say how to go through the data, and so may change when a model is resumed.
+RUN_OPTIONS = {"passes", "shuffle", "seed", "on_error", "max_features", "label", *vars(Reading())}
 CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "date")
 
 
@@ -128,6 +130,10 @@ class Settings:
                 f"{strays[0]!r} is not a setting of a model with the {learner.name} learner"
             )
         return cls(dataclasses.replace(learner, **own), reading=Reading(**reading), **given)
+
+    def run_options(self) -> dict[str, Any]:
+        """Return the options that may differ from one run to the next."""
+        return {name: value for name, value in self.options().items() if name in RUN_OPTIONS}
 
     def options(self) -> dict[str, Any]:
         """Return the flat options that `of` takes, as plain values."""

@@ -155,9 +155,11 @@ class Run:
             )
         if self.done:
             files = self.files if len(self.files) == len(self.parts) else []
-            model.record(
-                {"files": files, "rows": self.done, "passes": model.settings.passes}, summary
-            )
+            run = {"files": files, "rows": self.done, "passes": model.settings.passes}
+            run["options"] = model.settings.run_options()
+            if self.labels is not None or self.weights is not None:
+                run["apart"] = True  # the files alone do not hold what was learned
+            model.record(run, summary)
         return summary
 
 

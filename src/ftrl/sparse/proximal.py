@@ -17,7 +17,10 @@ from ftrl.intrinsics import prefetch
 from ftrl.intrinsics import unsigned as u
 from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked, softmax
 
-Z, RHO = range(2)
+Z, RHO, THETA = range(3)  # THETA is minus the summed gradients, for the regret certificate
+# The certificate's sums over rows: their weights, then g*w, (rho' - rho)*w**2 and g**2/curvature'.
+# Without l1 the bound needs only the first two, so the others are not kept.
+WEIGHT, PLAYED, PULLS, STEPS = range(4)
 Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
 STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
 _AHEAD = 96
@@ -68,9 +71,33 @@ def _dot(w: Array, a: Array, length: int) -> float:
     return (s0 + s2) + (s1 + s3)
 
 
+@inline
+def _step(z: float, rho: float, w: float, g: float, rates: Rates) -> tuple[Any, Any, Any, Any]:
+    """Return the new ``z`` and ``rho``, and the terms of PULLS and STEPS."""
+    alpha, beta, _, l2 = rates
+    new_z, new_rho = proximal_step(z, rho, w, g, alpha)
+    curvature = proximal_curvature(new_rho, alpha, beta, l2)
+    return new_z, new_rho, (new_rho - rho) * w * w, g * g / (curvature + (curvature == 0))
+
+
+@inline
+def _sum(terms: Array, length: int) -> float:
+    s0 = s1 = s2 = s3 = 0.0
+    for i in range(0, length, 4):
+        s0, s1 = s0 + terms[u(i)], s1 + terms[u(i + 1)]
+        s2, s3 = s2 + terms[u(i + 2)], s3 + terms[u(i + 3)]
+    return (s0 + s2) + (s1 + s3)
+
+
 @loop
 def _learn(
-    batch: Any, state: Array, rates: Rates, loss: scores.ScoreLoss, work: Array, out: Array
+    batch: Any,
+    state: Array,
+    sums: Array,
+    rates: Rates,
+    loss: scores.ScoreLoss,
+    work: Array,
+    out: Array,
 ) -> None:
     starts, slots, _, values, labels, weights, offsets = batch
     z, rho, w, a = work[0], work[1], work[2], work[3]
@@ -80,27 +107,47 @@ def _learn(
         later_slots = slots[u(min(start + _AHEAD, len(slots) - length)) :]
         # Gather the row, work on whole vectors of it, and scatter it back.
         for i in range(length):
-            prefetch(state, 2 * later_slots[i])
-            z[i], rho[i] = state[its_slots[i], Z], state[its_slots[i], RHO]
+            later, at = 3 * np.int64(later_slots[i]), 3 * np.int64(its_slots[i])
+            prefetch(state, later), prefetch(state, later + THETA)
+            z[i], rho[i] = state[u(at + Z)], state[u(at + RHO)]
             a[i] = its_values[i]
         vectors = length + 7 & ~7
         for i in range(length, vectors):
             a[u(i)] = 0.0
         for i in range(vectors):
             w[i] = weight_of(z[i], rho[i], rates)
-        out[row, 0] = score = offsets[row] + _dot(w, a, vectors)
+        linear = _dot(w, a, vectors)
+        out[row, 0] = score = offsets[row] + linear
         if math.isnan(labels[row]) or weights[row] == 0:
             continue
         slope = weights[row] * scores.slope(loss, score, labels[row])
-        for i in range(vectors):
-            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], clip(slope * a[i], STEEPEST), rates[0])
+        sums[WEIGHT] += weights[row]
+        sums[PLAYED] += slope * linear
+        if len(sums) > PULLS:
+            for i in range(vectors):
+                g = clip(slope * a[i], STEEPEST)
+                z[i], rho[i], w[i], a[i] = _step(z[i], rho[i], w[i], g, rates)
+            sums[PULLS] += _sum(w, vectors)
+            sums[STEPS] += _sum(a, vectors)
+        else:
+            for i in range(vectors):
+                g = clip(slope * a[i], STEEPEST)
+                z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
         for i in range(length):
-            state[its_slots[i], Z], state[its_slots[i], RHO] = z[i], rho[i]
+            at = 3 * np.int64(its_slots[i])
+            state[u(at + Z)], state[u(at + RHO)] = z[i], rho[i]
+            state[u(at + THETA)] -= slope * its_values[i]
 
 
 @loop
 def _learn_classes(
-    batch: Any, state: Array, rates: Rates, _: scores.ScoreLoss, work: Array, out: Array
+    batch: Any,
+    state: Array,
+    sums: Array,
+    rates: Rates,
+    _: scores.ScoreLoss,
+    work: Array,
+    out: Array,
 ) -> None:
     starts, slots, _groups, values, labels, weights, _offsets = batch
     classes = state.shape[1]
@@ -111,7 +158,7 @@ def _learn_classes(
             row_scores[k] = 0.0
         for at in range(starts[row], starts[row + 1]):
             if at + 8 < len(slots):
-                prefetch(state, 2 * classes * np.int64(slots[at + 8]))
+                prefetch(state, 3 * classes * np.int64(slots[at + 8]))
             slot, value, mine = slots[at], values[at], w[(at - starts[row]) * classes :]
             for k in range(classes):
                 mine[k] = weight_of(state[slot, k, Z], state[slot, k, RHO], rates)
@@ -120,6 +167,7 @@ def _learn_classes(
             continue
         softmax(row_scores, slopes)
         slopes[int(labels[row])] -= 1.0
+        pulls = steps = 0.0
         for at in range(starts[row], starts[row + 1]):
             slot, scale, mine = (
                 slots[at],
@@ -127,9 +175,18 @@ def _learn_classes(
                 w[(at - starts[row]) * classes :],
             )
             for k in range(classes):
-                state[slot, k, Z], state[slot, k, RHO] = proximal_step(
-                    state[slot, k, Z], state[slot, k, RHO], mine[k], scale * slopes[k], rates[0]
+                g = scale * slopes[k]
+                state[slot, k, Z], state[slot, k, RHO], pull, step = _step(
+                    state[slot, k, Z], state[slot, k, RHO], mine[k], g, rates
                 )
+                state[slot, k, THETA] -= g
+                pulls, steps = pulls + pull, steps + step
+        for k in range(classes):
+            sums[PLAYED] += weights[row] * slopes[k] * row_scores[k]
+        sums[WEIGHT] += weights[row]
+        if len(sums) > PULLS:
+            sums[PULLS] += pulls
+            sums[STEPS] += steps
 
 
 class ProximalState(State):
@@ -137,7 +194,8 @@ class ProximalState(State):
 
     def __init__(self, learner: Proximal, loss: Loss) -> None:
         self.learner, self.loss = learner, loss
-        self.state: Array = np.zeros((0, 1, 2))
+        self.state: Array = np.zeros((0, 1, 3))
+        self.sums: Array = np.zeros(4 if learner.l1 else 2)  # NaN if they do not describe one run
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if outputs > self.outputs:
@@ -149,9 +207,10 @@ class ProximalState(State):
         self, batch: Batch, out: Array, longest: int
     ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         many = self.loss.code[0] == SOFTMAX
-        kernel, state = (_learn_classes, self.state) if many else (_learn, self.state[:, 0])
+        kernel, state = (_learn_classes, self.state) if many else (_learn, self.state.reshape(-1))
         work = np.zeros((4, (longest + 15 & ~7) * self.outputs))
-        return kernel, (tuple(batch), state, self.learner.rates, self.loss.code, work, out)
+        rates = self.learner.rates
+        return kernel, (tuple(batch), state, self.sums, rates, self.loss.code, work, out)
 
     def weights(self, owners: Ints) -> Array:
         state = self.state[: len(owners)]
@@ -162,12 +221,16 @@ class ProximalState(State):
         alpha, beta, l1, l2 = self.learner.rates
         curvature = proximal_curvature(self.state[slots, 0, RHO], alpha, beta, l2)
         self.state[slots, 0, Z] = -weights * (curvature + (curvature == 0)) - np.sign(weights) * l1
+        self.sums[PULLS:STEPS] += alpha * curvature @ weights**2
+        if not curvature.all():  # then the weights minimise nothing
+            self.sums[:] = math.nan
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
-        return {"state": self.state[:slots]}
+        return {"state": self.state[:slots], "sums": self.sums}
 
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
-        self.state = checked(arrays, "state", slots, None, 2)
+        self.state = checked(arrays, "state", slots, None, 3)
+        self.sums = np.array(arrays["sums"], np.float64).reshape(len(self.sums))
         self.outputs = self.state.shape[1]
 
     def reorder(self, order: Ints) -> None:
@@ -178,3 +241,4 @@ class ProximalState(State):
         np.add.at(self.state[..., Z], slots, theirs[..., Z])
         np.add.at(squares, slots, theirs[..., RHO] ** 2)
         self.state[..., RHO] = np.sqrt(squares)
+        self.sums[:] = math.nan

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints, grown
+from ftrl.arrays import Array, Flags, Ints, grown
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError
 from ftrl.sparse.adaptive import layout as at
 from ftrl.sparse.adaptive import pairs
 from ftrl.sparse.adaptive.candidates import Pair, candidates, cost
 from ftrl.sparse.adaptive.engine import Prior
-from ftrl.sparse.adaptive.loop import run
 from ftrl.sparse.adaptive.pairs import LANES, STOCK, USES, engine_group
 from ftrl.sparse.adaptive.scaling import MODE
 from ftrl.sparse.adaptive.state import AdaptiveState, has_intercept, prior_of
@@ -55,6 +54,7 @@ class CrossingState(AdaptiveState):
         self.tried: list[Pair] = []
         self._groups: Sequence[Group] = []
         self._table: Ints | None = None
+        self.on_drop: Callable[[Flags], None] | None = None  # told which slots stay
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if new := [prior_of(group) for group in groups[len(self.counts) :]]:
@@ -85,7 +85,7 @@ class CrossingState(AdaptiveState):
             part = self.scaler.scaled(batch.part(row, stop), engine.shared)
             while row < stop:
                 crossed = self.crossed_rows(part)
-                run(
+                self.loop(
                     *self._arguments(crossed, out[row : row + crossed.rows], crossed.longest, False)
                 )
                 part, row = part.part(crossed.rows, part.rows), row + crossed.rows
@@ -160,6 +160,8 @@ class CrossingState(AdaptiveState):
         keys, owners = self.keys[: engine.slots], self.owners[: engine.slots]
         self._hand_back(lanes, keys, owners)
         kept = ~np.isin(owners, lanes + 1)
+        if self.on_drop:
+            self.on_drop(kept)
         self.homes = np.concatenate([[0], np.cumsum(kept)])[self.homes]
         engine.features, engine.slots = engine.features[: engine.slots][kept], int(kept.sum())
         self.keys, self.owners, self._table = keys[kept], owners[kept], None

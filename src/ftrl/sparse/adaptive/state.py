@@ -40,6 +40,7 @@ class AdaptiveState(State):
 
     def __init__(self, loss: Loss, ahead: float, sparsity: float) -> None:
         self.scaler, self.engine = Scaler(), Engine(loss, ahead, sparsity)
+        self.loop: Callable[..., None] = run  # a replay puts one here that also takes notes
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if new := groups[len(self.scaler.by_group) :]:
@@ -50,7 +51,7 @@ class AdaptiveState(State):
 
     def learn(self, batch: Batch) -> Array:
         out = np.empty((batch.rows, self.outputs))
-        run(*self._arguments(batch, out, batch.longest, self.scaler.changes(batch)))
+        self.loop(*self._arguments(batch, out, batch.longest, self.scaler.changes(batch)))
         return out
 
     def bind(
