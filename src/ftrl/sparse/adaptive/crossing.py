@@ -105,7 +105,7 @@ class CrossingState(AdaptiveState):
         scratch = np.zeros((len(self.counts), 2), np.int64), np.empty((2 * LANES, 4), np.int64)
         starts, values = np.zeros(batch.rows + 1, np.int64), np.empty(room)
         slots, groups = np.empty((2, room), np.uint32)
-        quota = MOST_FEATURES // max(len(active), 1)
+        quota = MOST_FEATURES // max(len(active), 1), MOST_FEATURES - self.lanes[:, STOCK].sum()
         rows, size = pairs.cross_rows(
             tuple(batch),
             store,
@@ -247,7 +247,7 @@ class CrossingState(AdaptiveState):
                 raise ValueError(f"its array {name!r} is wrong")
             return array
 
-        size = len(arrays["keys"])
+        size, groups = len(arrays["keys"]), min(groups, len(arrays["amounts"]))
         self.engine.restore(arrays, size, groups + LANES)
         self.scaler.restore(arrays, slots, groups)
         self.outputs = len(self.engine.totals)

@@ -51,21 +51,22 @@ def cross_rows(
     batch: Any,
     store: tuple[Ints, Ints, Ints, Ints, Ints, Ints],
     size: int,
-    quota: int,
+    quotas: tuple[int, int],
     active: Ints,
     scratch: tuple[Ints, Ints],
     target: tuple[Ints, Ints, Ints, Array],
 ) -> tuple[int, int]:
     """Write rows with the engine's slots and groups, and their crosses, until room runs out.
 
-    Only a row that is learned adds slots, and a lane holds at most ``quota``. Return the number
-    of rows written and of slots. ``runs`` starts and ends as zeros.
+    Only a row that is learned adds slots. ``quotas`` are how many a lane may hold, and how many
+    more there may be in all. Return the number of rows written and of slots.
+    ``runs`` starts and ends as zeros.
     """
     starts, slots, members, values, labels, weights, _ = batch
     homes, table, keys, owners, counts, lanes = store
     out_starts, out_slots, out_groups, out_values = target
     runs, wanted = scratch
-    to = 0
+    (quota, spare), to = quotas, 0
     for r in range(len(labels)):
         start, stop, pairs = starts[r], starts[r + 1], 0
         for j in range(start, stop):
@@ -112,7 +113,7 @@ def cross_rows(
             key, lane = wanted[p, 0], wanted[p, 1]
             place = _find(table, key)
             if table[place, 0] == 0:
-                if not learning or lanes[lane, STOCK] >= quota:
+                if not learning or lanes[lane, STOCK] >= quota or spare <= 0:
                     continue
                 table[place, 0], table[place, 1], keys[size], owners[size] = (
                     key,
@@ -121,6 +122,7 @@ def cross_rows(
                     lane + 1,
                 )
                 lanes[lane, STOCK] += 1
+                spare -= 1
                 size += 1
             out_slots[to], out_groups[to] = table[place, 1], lane + 1
             out_values[to] = values[wanted[p, 2]] * values[wanted[p, 3]]

@@ -88,6 +88,7 @@ class AdaptiveState(State):
         return self.engine.saved(slots) | self.scaler.saved(slots)
 
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
+        groups = min(groups, len(arrays["amounts"]))  # the rest had no rows, and start afresh
         self.engine.restore(arrays, slots, groups)
         self.scaler.restore(arrays, slots, groups)
         self.outputs = len(self.engine.totals)
