@@ -57,12 +57,12 @@ def test_huber_shrugs_off_outliers():
     assert rms(forecast(y, loss="huber", delta=1.5) - SCORE[FUTURE]) < 0.35
 
 
-@pytest.mark.parametrize("level", [0.1, 0.5, 0.95])
+@pytest.mark.parametrize("level", [0.05, 0.5, 0.95])
 def test_quantile_is_covered(level):
     y = 40 * (SCORE + NOISE)
     predicted = forecast(y, loss="quantile", quantile=level)
     assert np.mean(y[FUTURE] < predicted) == pytest.approx(level, abs=0.025)
-    assert np.corrcoef(predicted, SCORE[FUTURE])[0, 1] > 0.93
+    assert np.corrcoef(predicted, SCORE[FUTURE])[0, 1] > 0.96
 
 
 @pytest.mark.parametrize("mean", [0.1, 5.0, 1e4])

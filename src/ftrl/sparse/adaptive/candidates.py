@@ -16,6 +16,11 @@ _FINER = {"bin0": "bin3", "bin3": "exact12"}
 Pair = tuple[int, int]
 
 
+def _recurs(uses: int, distinct: int) -> bool:
+    """Return whether a group's values vary and repeat, so that a cross could learn from them."""
+    return 1 < distinct <= 0.9 * uses
+
+
 def _columns(groups: Sequence[Group], counts: Ints, real: Flags) -> list[dict[str, int]]:
     """Return the group behind each view of each column that has varied so far."""
     columns: dict[tuple[str, str], dict[str, int]] = {}
@@ -32,7 +37,7 @@ def _columns(groups: Sequence[Group], counts: Ints, real: Flags) -> list[dict[st
                 same = counts[views[view], DISTINCT] == counts[views[finer], DISTINCT]
                 views[view] = views[finer] if same else views[view]
         if max(counts[number, DISTINCT] for number in views.values()) > 1:
-            found.append({v: n for v, n in views.items() if counts[n, DISTINCT] > 1 or real[n]})
+            found.append({v: n for v, n in views.items() if real[n] or _recurs(*counts[n])})
     return found
 
 

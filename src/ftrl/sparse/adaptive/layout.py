@@ -44,7 +44,7 @@ TALLY_WIDTH = 5
 TOTAL_WIDTH = 3
 EPOCH_SLOPE, EPOCH_CURVATURE, CURVATURE = range(TOTAL_WIDTH)  # over this epoch; over all rows
 
-SHARED_WIDTH = 24
+SHARED_WIDTH = 25
 (
     ROWS,  # rows learned
     STEPS,  # rows that steering has seen
@@ -69,6 +69,7 @@ SHARED_WIDTH = 24
     LABEL_VARIANCE,
     ERROR_VARIANCE,
     ERROR_SIZE,  # the mean quantile loss
+    KINK,  # Huber's threshold, or one over the errors' density at the quantile
     NOISE,  # the mean squared slope
     GAIN,  # what a row's weight is multiplied by
 ) = range(SHARED_WIDTH)

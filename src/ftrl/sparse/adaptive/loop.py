@@ -130,14 +130,14 @@ def run(
             s, shared[at.GAIN] = working.follow_label(shared, loss, s, offset, y, intercept)
             scratch[0, at.SUMS, at.FRESH] = s
         weight *= shared[at.GAIN]
-        working.expand(scratch, at.FRESH, loss, shared[at.ERROR_SIZE], y, weight)
+        working.expand(scratch, at.FRESH, loss, shared[at.KINK], y, weight)
 
         if new and (live or _is_tested(int(shared[at.ROWS]))):
             if not live:
                 for k in range(classes):
                     s = shared[at.ORIGIN] + _score(state, row, scratch, k, at.STALE_Z, sparsity)
                     scratch[k, at.SUMS, at.STALE] = offset + s
-                working.expand(scratch, at.STALE, loss, shared[at.ERROR_SIZE], y, weight)
+                working.expand(scratch, at.STALE, loss, shared[at.KINK], y, weight)
             steering.observe(state, row, scratch, offset + shared[at.PIVOT], live)
             steering.step(state, row[1], live, 2.0 / (ahead * ahead))
 

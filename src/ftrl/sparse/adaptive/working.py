@@ -44,18 +44,18 @@ def _class_curvature(g: float, y: float) -> float:
 
 
 @inline
-def quadratic(loss: scores.ScoreLoss, error_size: float, s: float, y: float) -> tuple[float, float]:
+def quadratic(loss: scores.ScoreLoss, kink: float, s: float, y: float) -> tuple[float, float]:
     """Return the working loss's slope and curvature at ``s``. A Huber threshold of 0 is open."""
     kind, shape = loss
     if kind == scores.HUBER and shape == 0:
-        shape = THRESHOLD * error_size
+        shape = kink
     g = scores.slope((kind, shape), s, y)
     if kind == scores.LOGISTIC:
         return g, _class_curvature(g, y)
     if kind == scores.HUBER:  # iteratively reweighted least squares
         return g, g / (s - y) if abs(s - y) > shape else 1.0
-    if kind == scores.QUANTILE:  # over the errors' density, were they asymmetric Laplace
-        return g * error_size / (shape * (1.0 - shape)), 1.0
+    if kind == scores.QUANTILE:
+        return g * kink, 1.0
     if kind == scores.HINGE:  # its kinks, smoothed
         margin = 1.0 - abs(s)
         return g, 0.5 / (1.0 + 4.0 * margin * margin) + SURPRISE * g * g
@@ -67,7 +67,7 @@ def quadratic(loss: scores.ScoreLoss, error_size: float, s: float, y: float) -> 
 
 @formula
 def expand(
-    scratch: Array, which: int, loss: scores.ScoreLoss, error_size: float, y: float, weight: float
+    scratch: Array, which: int, loss: scores.ScoreLoss, kink: float, y: float, weight: float
 ) -> None:
     """Write each class's weighted slope and curvature beside its fresh or stale score."""
     top, total = -math.inf, 0.0
@@ -83,7 +83,7 @@ def expand(
             g = scratch[k, at.SUMS, which + at.SLOPE] / total - hit
             h = _class_curvature(g, hit)
         else:
-            g, h = quadratic(loss, error_size, scratch[k, at.SUMS, which], y)
+            g, h = quadratic(loss, kink, scratch[k, at.SUMS, which], y)
         scale = weight if weight * h <= MOST_CURVATURE else MOST_CURVATURE / h
         scratch[k, at.SUMS, which + at.SLOPE] = scale * g
         scratch[k, at.SUMS, which + at.CURVE] = scale * h
@@ -129,7 +129,17 @@ def follow_label(
     spread = _follow(shared, at.LABEL_VARIANCE, (y - mean) * (y - mean), OUTLIER**2)
     level = shape if kind == scores.QUANTILE else 0.5
     size = _follow(shared, at.ERROR_SIZE, max((1.0 - level) * error, -level * error), OUTLIER)
-    g, _ = quadratic(loss, size, s, y)
-    gain = NUMBER_WEIGHT * max(1.0, spread / (unexplained + 1e-6 * spread + TINY))
+    shared[at.KINK] = THRESHOLD * size
+    if kind == scores.QUANTILE:  # as if the errors were logistic; far tails are phased in
+        entropy = -level * math.log(level) - (1.0 - level) * math.log(1.0 - level)
+        shared[at.KINK] = size / (level * (1.0 - level) * (entropy + 1.0 / math.sqrt(rows)))
+    g, _ = quadratic(loss, shared[at.KINK], s, y)
+    gain = (
+        NUMBER_WEIGHT
+        * 4.0
+        * level
+        * (1.0 - level)
+        * max(1.0, spread / (unexplained + 1e-6 * spread + TINY))
+    )
     shared[at.UNIT] = math.sqrt(gain * _follow(shared, at.NOISE, g * g, OUTLIER**2))
     return s, gain
