@@ -40,6 +40,18 @@ def test_a_lagging_regularizer_stays_within_its_tolerance(dim, half_life, streng
 
 
 @pytest.mark.parametrize("memory", MEMORIES, ids=str)
+def test_rare_features_stay_within_the_tolerance_of_the_mean_square_metric(memory):
+    rng = np.random.default_rng(0)
+    X, y, weight = random_rows(rng, 400, 30)
+    X[:, 3:] *= rng.random((400, 27)) < 0.01
+    settings = {"strength": 0.1, "metric": "mean_square", "center": rng.normal(size=30), **memory}
+    errors = QuadraticFTRL(30, **settings).learn(X, y, weight) - progressive(
+        X, y, weight, **settings
+    )
+    assert np.abs(errors).max() < 1e-3 * y.std()
+
+
+@pytest.mark.parametrize("memory", MEMORIES, ids=str)
 @pytest.mark.parametrize("metric", [None, "mean_square"])
 def test_batches_reading_and_saving_change_no_bit(memory, metric):
     rng = np.random.default_rng(0)

@@ -20,7 +20,7 @@ from ftrl.quadratic.rows import CHUNK_VALUES, Rows
 from ftrl.quadratic.stream import NARROW
 from ftrl.sparse.learner import Batch, Learner, Loss, State
 
-MOST_FEATURES = 2_000
+MOST_FEATURES = 1_000
 UNIT_FREE_STRENGTH = 0.1  # in rows of evidence
 
 

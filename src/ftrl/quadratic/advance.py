@@ -32,7 +32,18 @@ from ftrl.quadratic.factor import (
     sweep,
     tally,
 )
-from ftrl.quadratic.lag import FIXED, HELD, IDLE, OFFSETS, PEAK, correct, follow
+from ftrl.quadratic.lag import (
+    FIXED,
+    HELD,
+    IDLE,
+    OFFSETS,
+    PEAK,
+    correct,
+    finish_waking,
+    follow,
+    prepare_to_wake,
+    wakes,
+)
 from ftrl.quadratic.lanes import LANES, after, exceeds, load, maximum, spread, store, total
 from ftrl.quadratic.window import gather
 
@@ -147,11 +158,17 @@ def advance(
 
         count = min(most, len(rows) - done, oldest - age)
         clear(block, posterior, YES)
-        ahead = rounds
+        ahead, waking = rounds, False
         for n in range(count):
             if math.isnan(weights[done + n]):
                 place(block, stride * n, rows, done + n, 0.0, 1.0)
                 continue
+            if probed and relative and wakes(notes, rows, done + n, weights[done + n]):
+                if n:  # it must lead a block
+                    count = n
+                    break
+                prepare_to_wake(posterior, notes, rows[done], weights[done], relative)
+                waking = True
             place(block, stride * n, rows, done + n, weights[done + n], discount)
             if window and ahead >= window:
                 slot = ahead % window
@@ -179,6 +196,8 @@ def advance(
                 follow(notes, block, k, dim, discount)
             if probed or window:
                 tally(posterior, rows, done, weights[done], discount)
+            if waking:
+                finish_waking(posterior, notes)
             if window:
                 slot = rounds % window
                 weight = leaving * ring_weights[slot] if rounds >= window else 0.0

@@ -16,7 +16,7 @@ import math
 
 from ftrl.arrays import Array
 from ftrl.compile import inline
-from ftrl.quadratic.factor import ENERGY, GUESSES, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
+from ftrl.quadratic.factor import ENERGY, GUESSES, PIVOT, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
 from ftrl.quadratic.lanes import LANES, fma, load, maximum, spread, store, total
 
 # Rows of `notes`. The wanted diagonal is FIXED plus a multiple of each column's mean square.
@@ -41,7 +41,7 @@ def correct(
     span, weight = posterior.shape[1] - probes, max(posterior[TOTALS, WEIGHT], TINY)
     close, slope = True, 0.0
     for target in range(len(predictions)):
-        shift = reach = pull = moved = woken = spread(0.0)
+        shift = reach = pull = moved = spread(0.0)
         for j in range(0, probes, LANES):
             held, energy = load(notes, HELD, j), load(posterior, ENERGY, j)
             wanted = maximum(fma(relative / weight, energy, load(notes, FIXED, j)), 1e-300)
@@ -51,11 +51,10 @@ def correct(
             ek, ez = probe * (lack / held), lack * z
             shift, moved = fma(ek, z, shift), fma(probe, z, moved)
             reach, pull = fma(ek * inverse, ek, reach), fma(ez * inverse, ez, pull)
-            woken = fma(idle, energy, woken)
         mean = posterior[SUM, dim + target] / weight
         variance = max(posterior[ENERGY, dim + target] / weight - mean * mean, 0.0)
         bound = math.sqrt(total(reach) * total(pull))
-        close &= (bound <= tolerance * math.sqrt(variance)) & (total(woken) < 1e10 * TINY)
+        close &= bound <= tolerance * math.sqrt(variance)
         predictions[target] = block[GUESSES + k, dim + target] + total(shift)
         slope -= block[k, dim + target] * total(moved)
     return close, slope
@@ -73,3 +72,32 @@ def follow(notes: Array, block: Array, k: int, dim: int, decay: float) -> None:
         for target in range(len(notes) - OFFSETS):
             z = load(notes, OFFSETS + target, j)
             store(notes, OFFSETS + target, j, fma(block[k, dim + target], gain, z))
+
+
+@inline
+def wakes(notes: Array, rows: Array, r: int, weight: float) -> bool:
+    """Say whether ``rows[r]`` gives an idle column its first evidence."""
+    energy = spread(0.0)
+    for j in range(0, rows.shape[1], LANES):
+        v = load(rows, r, j)
+        energy = fma(load(notes, IDLE, j) * v, v, energy)
+    return bool(weight * total(energy) > TINY)
+
+
+@inline
+def prepare_to_wake(
+    posterior: Array, notes: Array, row: Array, weight: float, relative: float
+) -> None:
+    """Give the idle columns of ``row`` their regularizer. Nothing yet depends on their pivots."""
+    share = weight / (posterior[TOTALS, WEIGHT] + weight)
+    for j in range(len(row)):
+        if notes[IDLE, j] and weight * row[j] * row[j] > TINY:
+            posterior[PIVOT, j] = notes[HELD, j] = max(relative * share * row[j] * row[j], 1e-300)
+
+
+@inline
+def finish_waking(posterior: Array, notes: Array) -> None:
+    """Let the columns that now have a mean square follow it."""
+    for j in range(notes.shape[1]):
+        if notes[IDLE, j] and posterior[ENERGY, j] > TINY:
+            notes[IDLE, j] = notes[FIXED, j] = 0.0
