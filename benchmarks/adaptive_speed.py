@@ -3,16 +3,12 @@
 python benchmarks/adaptive_speed.py [--rows N] [--folder DIR] [JOB ...]
 """
 
-import argparse
-import tempfile
-from pathlib import Path
-
 import click_log
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from main_job import train_on, versus, vw_on
-from timing import print_table, race
+from main_job import main, train_on, versus, vw_on
+from timing import race
 
 
 def log(paths, folder):
@@ -73,11 +69,4 @@ def single(paths, folder):
 JOBS = {job.__name__: job for job in (log, numbers, crosses, single)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    parser.add_argument("--rows", type=int, default=3_000_000)
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "ftrl-bench"))
-    arguments = parser.parse_args()
-    paths = click_log.write_log(arguments.folder, arguments.rows)
-    rows = [row for job in arguments.jobs or JOBS for row in JOBS[job](paths, arguments.folder)]
-    print_table(["Job", "Seconds", "Peer", "Peer's seconds", "Ratio", "Target"], rows)
+    main(JOBS, __doc__)

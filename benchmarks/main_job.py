@@ -174,12 +174,18 @@ def scaling(log, folder):
 
 JOBS = {job.__name__: job for job in (train, predict, pairs, matrix, single, small, scaling)}
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+
+def main(jobs, description):
+    """Run the jobs named on the command line, and print their table."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(jobs))
     parser.add_argument("--rows", type=int, default=3_000_000)
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "ftrl-bench"))
     arguments = parser.parse_args()
     log = click_log.write_log(arguments.folder, arguments.rows)
-    rows = [row for job in arguments.jobs or JOBS for row in JOBS[job](log, arguments.folder)]
+    rows = [row for job in arguments.jobs or jobs for row in jobs[job](log, arguments.folder)]
     print_table(["Job", "Seconds", "Peer", "Peer's seconds", "Ratio", "Target"], rows)
+
+
+if __name__ == "__main__":
+    main(JOBS, __doc__)

@@ -75,10 +75,9 @@ SHARED_WIDTH = 25
 ) = range(SHARED_WIDTH)
 
 SCRATCH_WIDTH = 5
-WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, SUMS = range(
-    SCRATCH_WIDTH
-)  # the first four by feature
+WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE = range(4)  # of each of the row's features
+SUMS = 4
 SUMS_WIDTH = 6
 # Places in scratch[k, SUMS]: a score and its loss's slope and curvature, fresh and stale.
 FRESH, STALE = 0, 3
-SCORE, SLOPE, CURVE = range(3)
+SLOPE, CURVE = 1, 2  # after the score
