@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _numba_intrinsic
 
-_intrinsic: Callable[[Any], Callable[..., Any]] = _numba_intrinsic
+intrinsic: Callable[[Any], Callable[..., Any]] = _numba_intrinsic
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 
 
@@ -25,7 +25,7 @@ def _load(context, builder, array_type, array, position, kind, size):
     return builder.load(address, align=1, typ=kind)
 
 
-@_intrinsic
+@intrinsic
 def load_word(_, text, position):
     """Return the 8 bytes of ``text`` at ``position``, the first in the lowest place."""
 
@@ -35,7 +35,7 @@ def load_word(_, text, position):
     return types.int64(text, types.int64), emit
 
 
-@_intrinsic
+@intrinsic
 def find_bytes(_, text, position, wanted):
     """Return a bit for each of the 64 bytes at ``position``: is it in the tuple ``wanted``?"""
 
@@ -53,19 +53,19 @@ def find_bytes(_, text, position, wanted):
     return types.int64(text, types.int64, wanted), emit
 
 
-@_intrinsic
+@intrinsic
 def lowest_bit(_, bits):
     """Return the place of the lowest bit that is set."""
     return types.int64(types.int64), lambda _c, b, _s, args: b.cttz(args[0], cgutils.false_bit)
 
 
-@_intrinsic
+@intrinsic
 def count_bits(_, bits):
     """Return how many bits are set."""
     return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
 
 
-@_intrinsic
+@intrinsic
 def fold(_, left, right):
     """Return the two halves of a 128-bit product, XORed: one round of a strong hash."""
 
@@ -77,26 +77,26 @@ def fold(_, left, right):
     return types.int64(types.int64, types.int64), emit
 
 
-@_intrinsic
+@intrinsic
 def fused_multiply_add(_, a, b, c):
     """Return ``a*b + c``, rounded once."""
     real = types.float64
     return real(real, real, real), lambda _c, builder, _s, args: builder.fma(*args)
 
 
-@_intrinsic
+@intrinsic
 def float_to_bits(_, value):
     """Return the bits of a float as an integer."""
     return types.int64(types.float64), lambda _c, b, _s, args: b.bitcast(args[0], _I64)
 
 
-@_intrinsic
+@intrinsic
 def bits_to_float(_, bits):
     """Return the float that has these bits."""
     return types.float64(types.int64), lambda _c, b, _s, args: b.bitcast(args[0], ir.DoubleType())
 
 
-@_intrinsic
+@intrinsic
 def prefetch(_, array, position):
     """Start loading the element at a flat ``position`` of a contiguous array. It never faults."""
 
@@ -111,13 +111,13 @@ def prefetch(_, array, position):
     return types.void(array, types.int64), emit
 
 
-@_intrinsic
+@intrinsic
 def unsigned(_, index):
     """Return an index that is known not to be negative, so that Numba does not test its sign."""
     return types.uint64(types.int64), lambda _c, _b, _s, args: args[0]
 
 
-@_intrinsic
+@intrinsic
 def signed(_, whole):
     """Return any integer as a signed one. Numba's own ``int`` keeps an unsigned type."""
     return types.int64(types.int64), lambda _c, _b, _s, args: args[0]

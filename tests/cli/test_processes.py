@@ -152,7 +152,7 @@ def test_a_kill_during_a_write_leaves_the_old_file(kind):
 
 
 def test_two_processes_saving_one_model_leave_one_of_theirs():
-    script = "import sys, ftrl; m = ftrl.Model(alpha=float(sys.argv[1])); [m.save('m') for _ in range(200)]"
+    script = "import sys, ftrl\nfor _ in range(200): ftrl.Model(alpha=float(sys.argv[1])).save('m')"
     savers = [subprocess.Popen([sys.executable, "-c", script, alpha]) for alpha in ("0.2", "0.3")]
     while any(saver.poll() is None for saver in savers):
         assert ftrl.load("m").settings.learner.alpha in (0.1, 0.2, 0.3)

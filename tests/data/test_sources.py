@@ -179,3 +179,63 @@ def test_a_bad_value_in_memory_is_named():
         ftrl.train(frame[:2], label="y").predict(np.ones((1, 1)))
     with pytest.raises(ftrl.FtrlError, match="from 2 columns, but got 3"):
         ftrl.train(np.eye(2), [0, 1]).predict(np.ones((1, 3)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_json_lines_read_as_the_json_module_reads_them(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    values = [
+        "a",
+        'q"',
+        "é",
+        "a long piece of text",
+        "",
+        1,
+        -2.5e-7,
+        True,
+        None,
+        [1, 2],
+        float("nan"),
+    ]
+
+    def value():
+        return values[rng.integers(len(values))]
+
+    def line(i):
+        row = {"a": value(), "b": {"c": value(), "d": {"e": value()}}, "f": {}, "y": i % 2}
+        kept = {key: row[key] for key in rng.permutation(list(row))[rng.integers(2) :].tolist()}
+        tight = {"separators": (",", ":")} if rng.integers(2) else {}
+        return json.dumps(kept, ensure_ascii=bool(seed % 2), **tight)
+
+    lines = [line(i) for i in range(1500)]
+    path = write(tmp_path / "t.jsonl", ["\n", " \r\n"][seed // 2].join(lines))
+    expected = ftrl.train(map(json.loads, lines), label="y", **PLAIN)
+    assert same_bits(ftrl.train(path, label="y", **PLAIN), expected)
+
+
+def test_amounts_may_carry_a_currency_or_percent_sign():
+    rows = [{"a": i - 3.5, "b": i * 1.0, "c": i / 4, "y": i % 2} for i in range(30)]
+    dressed = [
+        {
+            "a": f"{r['a']:+}".replace("+", "$").replace("-", "-$"),
+            "b": f"{r['b']} €",
+            "c": f"{100 * r['c']}%",
+            "y": r["y"],
+        }
+        for r in rows
+    ]
+    assert same_bits(ftrl.train(dressed, label="y"), ftrl.train(rows, label="y"))
+
+
+def test_a_later_file_is_read_in_the_notation_of_the_first(tmp_path):
+    first = write(tmp_path / "a.csv", "day;price;y\n25/12/2024;1.234,5;1\n03/04/2024;2,5;0\n")
+    model = ftrl.train(first, label="y", **PLAIN)
+    found = model.predict(write(tmp_path / "b.csv", "day;price\n03/04/2024;1.234\n"))[0]
+    assert found == model.predict_one({"day": "2024-04-03", "price": 1234})
+    assert found == model.predict_one({"day": "03/04/2024", "price": 1234.0})
+
+
+@pytest.mark.parametrize("learner", ["proximal", "adaptive"])
+def test_empty_spreadsheet_rows_teach_nothing(tmp_path, learner):
+    spaced = write(tmp_path / "t.csv", csv_text(ROWS).replace("0\n", "0\n,,,,\n"))
+    assert same_bits(*(ftrl.train(data, label="y", learner=learner) for data in (spaced, ROWS)))

@@ -112,8 +112,8 @@ def test_the_largest_and_smallest_inputs_leave_the_state_finite(tmp_path, loss, 
     rng, sizes = np.random.default_rng(0), [1e30, -1e30, 1e-170, 1e-290, 1]
     label = 1 if loss == "logistic" else 1e30
     lines = [
-        f"{label * (i % 2)} {abs(rng.choice(sizes))} |a x:{rng.choice(sizes)} |b y:{rng.choice(sizes)}"
-        for i in range(300)
+        f"{label * (i % 2)} {abs(w)} |a x:{x} |b y:{y}"
+        for i, (w, x, y) in enumerate(rng.choice(sizes, (300, 3)))
     ]
     model = ftrl.train(vw_file(tmp_path, " ; ".join(lines)), loss=loss, cross="a:b", **rates)
     assert np.isfinite(model.state.state).all()

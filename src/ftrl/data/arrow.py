@@ -62,8 +62,6 @@ def _as_numbers(array: Any, mode: int) -> Array | None:
         return np.asarray(_view(array, "i8") // _TICKS[kind.unit], np.float64)
     if mode in (AS_DATE, AS_TEXT):
         return None
-    if pa.types.is_boolean(kind) and mode == AS_NUMBER:
-        return _as_numbers(array.cast(pa.uint8()), mode)
     if pa.types.is_float32(kind) and mode != AS_NUMBER:
         return None  # as a category, 0.1 is 0.1 at any precision
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
@@ -194,7 +192,6 @@ class Decoded:
 class Columnar(TableSource):
     """Columns that are read as Arrow arrays."""
 
-    notation = Notation()
     block_cells = 1 << 21  # decoded at once
     _done = 0
 

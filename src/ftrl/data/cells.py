@@ -11,7 +11,7 @@ from ftrl.compile import loop
 from ftrl.data import dates
 from ftrl.data.batches import Origin, Table
 from ftrl.data.limits import LARGEST_NUMBER
-from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
+from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_amount, parse_number
 from ftrl.data.text import decode, ends, trimmed
 from ftrl.data.tokens import MISSING, cell_token, is_number, plain_token, short_token, token_number
 from ftrl.intrinsics import float_to_bits, unsigned
@@ -21,6 +21,7 @@ AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
 
 # More ways to say "missing", which among categories may well be values.
 _NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
+_TRUE, _FALSE = short_token("true"), short_token("false")
 
 
 class Wanted(NamedTuple):
@@ -61,10 +62,12 @@ def convert_cells(
                     continue
             token = cell_token(text, start, end, style)
             if mode == AS_NUMBER:
-                bad = True
+                value = parse_amount(text, start, end, style)
+                value = 1.0 if token == _TRUE else 0.0 if token == _FALSE else value
+                bad = not abs(value) <= LARGEST_NUMBER
                 for missing in _NO_NUMBER:
                     bad &= token != missing
-                cells[row, column] = float_to_bits(math.nan)
+                cells[row, column] = float_to_bits(math.nan if bad else value)
             else:
                 cells[row, column] = token
                 bad = mode == AS_MIXED and is_number(token)

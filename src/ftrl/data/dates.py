@@ -119,6 +119,14 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> flo
     return float(((_days(year, month, day) * 24 + hour) * 60 + fields[4] - offset) * 60 + fields[5])
 
 
+def seconds_of(written: str, order: int) -> float | None:
+    """Return one date's seconds since 1970: NaN if it is empty, and None if it is unreadable."""
+    encoded = written.strip().encode(errors="replace")
+    text = np.frombuffer(bytearray(encoded + bytes(8)), np.uint8)
+    seconds = _parse_date(text, 0, len(encoded), order, np.empty(6, np.int64))
+    return None if encoded and math.isnan(seconds) else seconds
+
+
 @loop
 def read_dates(
     text: Bytes, spans: Ints, order: int, fields: Ints, cells: Ints, unreadable: np.ndarray

@@ -8,7 +8,7 @@ import numpy as np
 from ftrl.arrays import Bytes, Ints
 from ftrl.data import batches
 from ftrl.data.batches import Origin, Table
-from ftrl.data.cells import Wanted, read_cells
+from ftrl.data.cells import Notation, Wanted, read_cells
 from ftrl.data.files import TextFile
 from ftrl.data.layout import find_layout, split_head
 from ftrl.data.source import HEAD_ROWS, Jobs, Reading, TableSource
@@ -20,10 +20,12 @@ from ftrl.data.text import LINE_FEED, count_bytes
 class Delimited(TextFile, TableSource):
     """A file of delimited text. ``known`` are columns that it should have."""
 
-    def __init__(self, stream: TextStream, reading: Reading, known: Collection[str]) -> None:
+    def __init__(
+        self, stream: TextStream, reading: Reading, known: Collection[str], usual: Notation
+    ) -> None:
         super().__init__(stream)
-        self.layout = find_layout(stream, reading, known)
-        self.notes = self.layout.notes
+        self.layout = find_layout(stream, reading, known, usual)
+        self.notes, self.notation = self.layout.notes, self.layout.notation
         self.name_columns(self.layout.names)
         # A separator at the end of a line may come and go.
         self._least = max((i + 1 for i, name in enumerate(self.columns) if name), default=1)
@@ -73,4 +75,4 @@ class Delimited(TextFile, TableSource):
                 f"Give every cell, and put quotes around those that hold {self.layout.separator!r}"
             ),
         )
-        return read_cells(origin, text, split.spans, fields, wanted, self.layout.notation)
+        return read_cells(origin, text, split.spans, fields, wanted, self.notation)

@@ -16,6 +16,7 @@ from ftrl.intrinsics import unsigned as u
 LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them make its token
 # The entries of a vocabulary's ``counts``.
 SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
+SKIP, LOOK, LEARN = range(3)  # what to do with a row
 AHEAD = 48  # features between asking for an entry and reading it
 _UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
 _DROPPED = 0xFFFFFFFF
@@ -120,16 +121,15 @@ def index_rows(
     starts: Ints,
     source: tuple[Ints, Ints, Array, Ints],
     text: Bytes,
-    skipped: Flags,
+    treatments: Ints,
     row: int,
-    learning: bool,
     work: tuple[Ints, Ints, Ints, Ints],
     target: Sparse,
 ) -> int:
     """Turn features into slots from ``row`` on. Return the row at which the store needs more room.
 
-    ``numbers`` has the vocabulary's number for each group of the batch. When learning, new
-    features get slots; otherwise they are dropped. ``work`` is room for each feature's home (and
+    ``numbers`` has the vocabulary's number for each group of the batch. In a row to learn, new
+    features get slots; in others they are dropped. ``work`` is room for each feature's home (and
     `AHEAD` more) and group, room to find repeats in (empty if there are none), and a count of each
     group's unknown features.
     """
@@ -145,13 +145,14 @@ def index_rows(
     crowded = counts[SIZE] > max(len(table) // 4, _UNCACHED)
     while row < len(starts) - 1:
         start, top = starts[row], out_starts[row]
-        length, to, dropped = 0 if skipped[row] else starts[row + 1] - start, top, False
+        skipped, learning = treatments[row] == SKIP, treatments[row] == LEARN
+        length, to, dropped = 0 if skipped else starts[row + 1] - start, top, False
         if learning and (
             counts[SIZE] + length > room
             or len(name_text) - counts[TEXT_SIZE] < min(length * LONGEST_NAME, 2 * len(text))
         ):
             break
-        if counts[HAS_INTERCEPT] and not skipped[row]:
+        if counts[HAS_INTERCEPT] and not skipped:
             out_slots[to], out_groups[to], out_values[to] = 0, 0, 1.0
             to += 1
         its_homes, its_groups = homes[u(start - first) :], owners[u(start - first) :]

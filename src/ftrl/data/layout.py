@@ -17,6 +17,7 @@ from ftrl.errors import FtrlError
 
 SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30  # how far down a header may stand
+_SYMBOLS = "$€£% \xa0"
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _HAS_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+(?:[eE].*)?")
@@ -43,7 +44,9 @@ def split_head(stream: TextStream, separator: str, width: int, rows: int) -> tup
     return block, split_rows(block, separator, width, 1, most)
 
 
-def find_layout(stream: TextStream, reading: Reading, known: Collection[str]) -> Layout:
+def find_layout(
+    stream: TextStream, reading: Reading, known: Collection[str], usual: Notation
+) -> Layout:
     """Work out a file's layout. ``known`` are columns it should have, which mark its header."""
     names = {name.casefold() for name in known}
     while True:
@@ -61,7 +64,9 @@ def find_layout(stream: TextStream, reading: Reading, known: Collection[str]) ->
         for spans, count in zip(split.spans, split.counts, strict=True)
     ]
     layout = _header(stream.name, separator, rows, reading, names)
-    layout.notation = _notation(stream, separator, rows[layout.skip :], reading)
+    data = [] if reading.decimal else rows[layout.skip :]
+    style = _number_style(stream.name, separator, data, usual.numbers)
+    layout.notation = reading.notation(Notation(style, _date_order(stream.head) or usual.dates))
     return layout
 
 
@@ -156,32 +161,30 @@ def _looks_like_header(first: list[str], rest: list[list[str]]) -> bool:
     )
 
 
-def _notation(
-    stream: TextStream, separator: str, rows: list[list[str]], reading: Reading
-) -> Notation:
-    order = {"dmy": dates.DAY_FIRST, "mdy": dates.MONTH_FIRST}.get(reading.date_order or "")
-    if order is None:
-        slashed = re.findall(rb"(?<![\d/-])\d\d?[-/]\d\d?[-/]\d\d", stream.head[: 1 << 18])
-        order = dates.order_shown_by([date.decode() for date in set(slashed)])
-    if reading.decimal:
-        return Notation(DECIMAL_COMMA if reading.decimal == "," else GROUPED, order)
+def _date_order(head: bytes) -> int:
+    slashed = re.findall(rb"(?<![\d/-])\d\d?[-/]\d\d?[-/]\d\d", head[: 1 << 18])
+    return dates.order_shown_by([date.decode() for date in set(slashed)])
+
+
+def _number_style(name: str, separator: str, rows: list[list[str]], usual: int) -> int:
     # Only columns that hold nothing but numbers (and short words for "missing") have a say.
     marked: set[str] = set()
     for column in zip(*(row for row in rows if len(row) >= len(rows[0])), strict=False):
-        cells = {cell for cell in column if any(map(str.isdigit, cell[:2]))}
+        cells = {cell.strip(_SYMBOLS) for cell in set(column) if "," in cell or "." in cell}
+        cells = {cell for cell in cells if any(map(str.isdigit, cell[:2]))}
         if all(_NUMBER.fullmatch(re.sub("[ \xa0\u202f']", "", cell)) for cell in cells):
-            marked |= {cell for cell in cells if "," in cell or "." in cell}
+            marked |= cells
     either = {cell for cell in marked if _EITHER.fullmatch(cell)}
     grouping = {found[1] for found in map(_MILLIONS.fullmatch, marked) if found}
     if "," in grouping or any(map(_HAS_DECIMAL_POINT.fullmatch, marked - either)):
-        return Notation(GROUPED, order)
+        return GROUPED
     if any(map(_HAS_DECIMAL_COMMA.fullmatch, marked - either)):
-        return Notation(DECIMAL_COMMA, order)
-    if separator == ",":
-        return Notation(GROUPED, order)
+        return DECIMAL_COMMA
+    if separator == "," or usual != PLAIN:
+        return GROUPED if separator == "," else usual
     if unclear := sorted(cell for cell in either if "," in cell):
         raise FtrlError(
-            f"{stream.name}: in {unclear[0]!r} the comma may mark decimals or thousands. "
+            f"{name}: in {unclear[0]!r} the comma may mark decimals or thousands. "
             "Give the decimal mark: --decimal , or --decimal ."
         )
-    return Notation(PLAIN, order)
+    return PLAIN

@@ -70,6 +70,31 @@ def _group_mark(text: Bytes, at: int, end: int, style: int) -> int:
     return length if stop == at + length + 3 else 0
 
 
+@inline
+def _symbol(text: Bytes, at: int) -> int:
+    """Return the length of the currency or percent sign at ``at``, or 0."""
+    word = load_word(text, at)
+    if word & 0xFF == ord("$") or word & 0xFF == ord("%"):
+        return 1
+    return 2 if word & 0xFFFF == 0xA3C2 else 3 if word & 0xFFFFFF == 0xAC82E2 else 0
+
+
+@inline
+def parse_amount(text: Bytes, start: int, end: int, style: int) -> float:
+    """Return the number in a cell such as ``-$5``, ``5 €`` or ``5%`` (which is 0.05), or NaN."""
+    negative = text[start] == MINUS
+    first, last = start + negative + _symbol(text, start + negative), end
+    for length in range(1, 4):
+        if end - length > first and _symbol(text, end - length) == length:
+            last = end - length
+    if (first == start + negative) == (last == end):
+        return math.nan
+    first += text[first] == SPACE
+    last -= 1 if text[last - 1] == SPACE else 2 if text[last - 1] == 0xA0 else 0
+    value = parse_number(text, first, last, style)[1]
+    return (-value if negative else value) / (100.0 if text[end - 1] == ord("%") else 1.0)
+
+
 @loop
 def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, float]:
     """Return what ``text[start:end]`` is, and its value."""

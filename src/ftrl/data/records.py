@@ -1,26 +1,24 @@
-"""Rows given as dicts, in memory or as JSON Lines."""
+"""Rows given as dicts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import orjson
 
+from ftrl.arrays import Bytes, Ints
 from ftrl.data import batches
 from ftrl.data.batches import Origin, Table
-from ftrl.data.cells import AS_NUMBER, Notation, Wanted, read_cells
-from ftrl.data.files import TextFile
-from ftrl.data.lines import Lines, first_lines, read_lines
+from ftrl.data.cells import Wanted, read_cells
 from ftrl.data.source import HEAD_ROWS, Jobs, TableSource
-from ftrl.data.streams import TextStream
 from ftrl.data.text import Texts
 from ftrl.data.values import as_text
 from ftrl.errors import FtrlError
 
 Record = Mapping[Any, Any]
+Extras = list[tuple[int, str, Any]]
 _FEW_KEYS = 200  # with more, as in bags of words, only the common keys become columns
 
 
@@ -42,7 +40,6 @@ class Records(TableSource):
 
     name = "the rows"
     may_lack_columns = True
-    notation = Notation()
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._rest = iter(records)
@@ -71,66 +68,52 @@ class Records(TableSource):
             yield partial(self.table_of, part, wanted, done)
             done += len(part)
 
+    def _places_of(self, wanted: Sequence[Wanted]) -> dict[str, int]:
+        """Return the field of each key that is wanted, as the first rows spell it."""
+        places = {name: i for i, (name, _) in enumerate(wanted)}
+        loose = {name.casefold(): i for name, i in places.items() if name not in self._keys}
+        return places | {
+            key: loose[key.casefold()] for key in self._keys if key.casefold() in loose
+        }
+
+    def _cells(
+        self, records: list[Record], origin: Origin, rows: Ints, wanted: Sequence[Wanted]
+    ) -> tuple[Texts, Extras]:
+        """Return the records' cells and their other keys. ``rows`` are their places in a batch."""
+        places, width = self._places_of(wanted), len(wanted)
+        cells, strays = [""] * (len(records) * width), np.zeros(len(origin.numbers), bool)
+        extras: Extras = []
+        usual, names = {*self.unused, *places}, [name for name, _ in wanted]
+        plain = len(places) == len(set(names))
+        for at, (row, record) in enumerate(zip(rows.tolist(), records, strict=True)):
+            if plain and type(record) is dict and record.keys() <= usual:
+                values = map(record.get, names)
+                cells[at * width : (at + 1) * width] = [
+                    v if type(v) is str else as_text(v) for v in values
+                ]
+            elif isinstance(record, Mapping):
+                for key, value in flat(record).items():
+                    name = str(key).strip()
+                    if name in places:
+                        cells[at * width + places[name]] = as_text(value)
+                    else:
+                        extras.append((row, name, value))
+            else:
+                strays[row] = True
+        origin.refuse(strays, lambda _: "this is not an object with named values. Give one a row")
+        return Texts.of(cells), extras
+
     def _table(self, records: list[Record], origin: Origin, wanted: Sequence[Wanted]) -> Table:
-        origin.refuse(
-            np.array([not isinstance(record, Mapping) for record in records], bool),
-            lambda _: "this is not an object with named values. Give one object a row",
+        (text, spans), extras = self._cells(records, origin, np.arange(len(records)), wanted)
+        return self._converted(
+            origin, text, spans.reshape(len(records), len(wanted)), wanted, extras
         )
-        exact = {name: i for i, (name, _) in enumerate(wanted)}
-        loose = {name.casefold(): i for name, i in exact.items() if name not in self._keys}
-        fields = np.array([exact[name] for name, _ in wanted], np.int64)
-        cells = [""] * (len(records) * len(wanted))
-        extras: list[tuple[int, str, Any]] = []
-        for row, record in enumerate(records):
-            for key, value in flat(record).items() if isinstance(record, Mapping) else ():
-                name = str(key).strip()
-                place = exact.get(name, loose.get(name.casefold()))
-                if place is None:
-                    extras.append((row, name, value))
-                    continue
-                if isinstance(value, bool) and wanted[place].mode == AS_NUMBER:
-                    value = int(value)
-                cells[row * len(wanted) + place] = as_text(value)
-        text, spans = Texts.of(cells)
-        spans = spans.reshape(len(records), len(wanted))
+
+    def _converted(
+        self, origin: Origin, text: Bytes, spans: Ints, wanted: Sequence[Wanted], extras: Extras
+    ) -> Table:
+        last = {name: i for i, (name, _) in enumerate(wanted)}  # a key may be wanted twice
+        fields = np.array([last[name] for name, _ in wanted], np.int64)
         table = read_cells(origin, text, spans, fields, wanted, self.notation)
         table.extras = extras
         return table
-
-
-class JsonLines(TextFile, Records):
-    """A file with one JSON object to a line."""
-
-    def __init__(self, stream: TextStream) -> None:
-        TextFile.__init__(self, stream)
-        self._first = self._parse(first_lines(stream))
-        self._name_keys([record for record in self._first[0] if isinstance(record, dict)])
-
-    def _parse(self, lines: Lines) -> tuple[list[Record], Origin]:
-        records, numbers, errors = [], [], {}
-        for number, line in enumerate(lines.text[: lines.size].tobytes().split(b"\n"), lines.first):
-            if not line.strip():
-                continue
-            try:
-                records.append(orjson.loads(line))
-            except ValueError as error:
-                errors[len(records)] = str(error).replace("line 1 ", "")
-                records.append({})
-            numbers.append(number)
-        origin = Origin(self.name, "line", np.array(numbers, np.int64))
-        origin.refuse(
-            np.isin(np.arange(len(records)), list(errors)),
-            lambda row: f"this is not JSON ({errors[row]}). Put one whole object on each line",
-        )
-        return records, origin
-
-    def sample(self, wanted: Sequence[Wanted]) -> Table:
-        records, origin = self._first
-        return self._table(records, origin.part(slice(None)), wanted)
-
-    def tables(self, wanted: Sequence[Wanted]) -> Iterator[Any]:
-        for lines in read_lines(self.stream):
-            yield partial(self._lines_table, lines, wanted)
-
-    def _lines_table(self, lines: Lines, wanted: Sequence[Wanted]) -> Table:
-        return self._table(*self._parse(lines), wanted)

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from ftrl.data.batches import Table
-from ftrl.data.cells import AS_CATEGORY, Wanted
-from ftrl.data.dates import LOOKS_LIKE_A_DATE
+from ftrl.data.cells import AS_CATEGORY, AS_TEXT, Wanted
+from ftrl.data.dates import LOOKS_LIKE_A_DATE, UNKNOWN_ORDER, order_shown_by
 from ftrl.data.source import TableSource
 from ftrl.data.tokens import MISSING, is_number
 
@@ -15,6 +15,7 @@ from ftrl.data.tokens import MISSING, is_number
 FEATURE_ROLES = ("categorical", "numeric", "mixed", "linear", "date", "text")
 
 _MOSTLY = 0.8
+_AMOUNT = re.compile(r"-?([$€£]) ?-?\d[\d.,]*|-?\d[\d.,]*[ \xa0]?([$€£%])")
 _NO_NUMBER = re.compile(r"-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I)
 
 
@@ -23,6 +24,14 @@ def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
     table = source.sample([Wanted(name, AS_CATEGORY) for name in names])
     good = ~table.origin.bad
     return {name: _role(table, column, good) for column, name in enumerate(names)}
+
+
+def settle_date_order(source: TableSource, names: list[str]) -> None:
+    """Let the first rows of these columns show whether day or month comes first."""
+    if names and source.notation.dates == UNKNOWN_ORDER:
+        table = source.sample([Wanted(name, AS_TEXT) for name in names])
+        written = [cell.strip() for i in range(len(names)) for cell in table.texts(i).strings()]
+        source.notation = source.notation._replace(dates=order_shown_by(written))
 
 
 def _role(table: Table, column: int, good: np.ndarray) -> str:
@@ -36,6 +45,9 @@ def _role(table: Table, column: int, good: np.ndarray) -> str:
     _, firsts = np.unique(tokens[others], return_index=True)
     words = [table.spelling(row, column) for row in others[firsts[:50]]]
     if numeric.any() and all(map(_NO_NUMBER.fullmatch, words)):
+        return "numeric"
+    symbols = {found[1] or found[2] if found else "" for found in map(_AMOUNT.fullmatch, words)}
+    if len(symbols) == 1 and "" not in symbols:
         return "numeric"
     if any(word.isdigit() for word in words):
         return "categorical"  # codes, with leading zeros or too many digits for an amount

@@ -45,6 +45,7 @@ class Schema:
     roles: dict[str, str] = field(default_factory=dict)  # also label, weight, id and ignore
     views: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that give features
     width: int | None = None  # of the dense matrices that it learned from
+    notation: Notation = field(default_factory=Notation)  # for files that do not show their own
 
     def named(self, role: str) -> list[str]:
         return [name for name, its_role in self.roles.items() if its_role == role]
@@ -120,6 +121,8 @@ class Plan:
         return len(self.wanted) - 1
 
     def jobs(self, source: TableSource) -> Jobs[Rows]:
+        if source.may_lack_columns:
+            source.unused = [name for name in source.columns if name.casefold() in self._known]
         for job in source.tables(self.wanted):
             yield partial(lambda table: self.rows(table()), job)
 

@@ -7,8 +7,10 @@ from difflib import get_close_matches
 from typing import TypeVar
 
 from ftrl.data.batches import Rows, Table
-from ftrl.data.cells import Wanted
+from ftrl.data.cells import Notation, Wanted
+from ftrl.data.dates import DAY_FIRST, MONTH_FIRST
 from ftrl.data.limits import MOST_COLUMNS
+from ftrl.data.numbers import DECIMAL_COMMA, GROUPED
 from ftrl.errors import FtrlError
 
 T = TypeVar("T")
@@ -39,6 +41,12 @@ class Reading:
             object.__setattr__(self, "separator", "\t")
         if self.separator and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
             raise FtrlError(f"separator must be one ASCII character, got {self.separator!r}")
+
+    def notation(self, otherwise: Notation) -> Notation:
+        """Return the notation that these options state, and ``otherwise`` where they are silent."""
+        numbers = {".": GROUPED, ",": DECIMAL_COMMA}.get(self.decimal or "", otherwise.numbers)
+        order = {"dmy": DAY_FIRST, "mdy": MONTH_FIRST}.get(self.date_order or "", otherwise.dates)
+        return Notation(numbers, order)
 
 
 class Source:
@@ -79,7 +87,9 @@ class TableSource(Source, ABC):
     """Rows with named columns."""
 
     columns: list[str]
+    notation = Notation()
     may_lack_columns = False  # in records, a key that is absent is a missing value
+    unused: Sequence[str] = ()  # of such keys, those that give no features unless they are wanted
 
     @abstractmethod
     def sample(self, wanted: Sequence[Wanted]) -> Table:

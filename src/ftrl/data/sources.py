@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ftrl.data.cells import Notation
 from ftrl.data.source import Reading, SparseSource, TableSource
 from ftrl.data.streams import TextStream
 from ftrl.errors import FtrlError
@@ -51,20 +52,31 @@ def open_source(
     known: Collection[str] = (),
     prompt: bool = False,
     overrides: Mapping[str, Any] | None = None,
+    usual: Notation | None = None,
 ) -> TableSource | SparseSource:
     """Open a path, a table, a matrix, or dicts.
 
     ``known`` are columns that a table should have. With ``prompt``, no row of a pipe waits for
     later ones. If ``overrides`` is given, ``reading`` is how a model's first files were read: the
-    overrides come first, and a file's extension counts for more than the old format.
+    overrides come first, and a file's extension counts for more than the old format. ``usual`` is how
+    numbers and dates are read where neither the options nor the data say.
     """
     if isinstance(data, TableSource | SparseSource):
         return data
-    if is_path(data):
-        if overrides is not None:
-            by_name = format_by_name(os.fspath(data))
-            reading = replace(reading, **{"format": by_name or reading.format, **overrides})
-        return _open_file(os.fspath(data), reading, known, prompt)
+    usual = usual or Notation()
+    if overrides is not None:
+        by_name = format_by_name(os.fspath(data)) if is_path(data) else None
+        reading = replace(reading, **{"format": by_name or reading.format, **overrides})
+    source = (
+        _open_file(os.fspath(data), reading, known, prompt, usual) if is_path(data) else _wrap(data)
+    )
+    if isinstance(source, TableSource) and not hasattr(source, "layout"):
+        # Only delimited text has decimal commas.
+        source.notation = Notation(dates=reading.notation(usual).dates)
+    return source
+
+
+def _wrap(data: Any) -> TableSource | SparseSource:
     if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping):
         data = _matrix_of(data)
     is_array = isinstance(data, np.ndarray)
@@ -102,7 +114,7 @@ def _matrix_of(rows: Any) -> Any:
 
 
 def _open_file(
-    path: str, reading: Reading, known: Collection[str], prompt: bool
+    path: str, reading: Reading, known: Collection[str], prompt: bool, usual: Notation
 ) -> TableSource | SparseSource:
     format = reading.format or format_by_name(path)
     if format == "parquet":
@@ -119,12 +131,12 @@ def _open_file(
 
             return SparseText(stream, format)
         if format == "jsonl":
-            from ftrl.data.records import JsonLines
+            from ftrl.data.json_lines import JsonLines
 
             return JsonLines(stream)
         from ftrl.data.delimited import Delimited
 
-        return Delimited(stream, replace(reading, format=format), known)
+        return Delimited(stream, replace(reading, format=format), known, usual)
     except BaseException:
         stream.close()
         raise

@@ -78,9 +78,11 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Texts":
-        encoded = [string.encode(errors="replace") for string in strings]
-        edges = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        return cls(padded(b"".join(encoded)), span(edges[:-1], edges[1:]))
+        whole = "".join(strings)
+        pieces = strings if whole.isascii() else [s.encode(errors="replace") for s in strings]
+        edges = np.zeros(len(strings) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)), out=edges[1:])
+        return cls(padded(whole.encode(errors="replace")), span(edges[:-1], edges[1:]))
 
     def strings(self) -> list[str]:
         return [decode(self.text, packed) for packed in self.spans.tolist()]

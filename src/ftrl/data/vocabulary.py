@@ -11,9 +11,12 @@ from ftrl.data.indexing import (
     AHEAD,
     CAPACITY,
     HAS_INTERCEPT,
+    LEARN,
     LONGEST_NAME,
+    LOOK,
     SHARED,
     SIZE,
+    SKIP,
     TEXT_SIZE,
     Sparse,
     Store,
@@ -110,11 +113,12 @@ class Vocabulary:
         )
 
     def index(
-        self, features: Features, learning: bool, skipped: Flags | None = None
+        self, features: Features, learning: bool | Flags, skipped: Flags | None = None
     ) -> tuple[Sparse, Ints]:
         """Return the rows' starts, slots, group numbers and values, with repeats summed.
 
-        When not learning, unknown features are dropped. Their counts by group are returned too.
+        ``learning`` holds for all rows or for each. In the others, unknown features are dropped;
+        their counts by group are returned too.
         """
         starts, rows = features.starts, len(features)
         count = int(starts[-1] - starts[0]) + rows
@@ -127,15 +131,17 @@ class Vocabulary:
             seen = np.full(
                 1 << max((4 * longest).bit_length(), min(count.bit_length(), 14)), -1, np.int32
             )
-        numbers = self.numbers(features.groups, learning)
+        numbers = self.numbers(features.groups, learning is not False)
         unknown = np.zeros(len(numbers), np.int64)
-        skipped = np.zeros(rows, bool) if skipped is None else skipped
+        treatments = np.full(rows, LOOK, np.int8)
+        treatments[learning] = LEARN
+        treatments[False if skipped is None else skipped] = SKIP
         homes, groups = np.empty((2, count + AHEAD), np.uint32)
         row = more = 0
         while True:
             row = index_rows(
-                *(self.store(more), numbers, starts, features.arrays, features.text, skipped),
-                *(row, learning, (homes, groups, seen, unknown), target),
+                *(self.store(more), numbers, starts, features.arrays, features.text, treatments),
+                *(row, (homes, groups, seen, unknown), target),
             )
             if row == rows:
                 used = slice(target[0][-1])

@@ -17,7 +17,7 @@ def _in_word(byte: int) -> bool:
 
 @loop
 def _split(source: Bytes, cells: Ints, text: Bytes, starts: Ints, tokens: Ints, spans: Ints) -> int:
-    """Copy the cells' words to ``text`` in lower case, and return how many there are."""
+    """Copy the cells' words to ``text`` in lower case, a zero byte apart, and count them."""
     count = length = 0
     for row in range(len(cells)):
         at, end = ends(cells[row])
@@ -30,7 +30,7 @@ def _split(source: Bytes, cells: Ints, text: Bytes, starts: Ints, tokens: Ints, 
                 at += 1
                 continue
             spans[count] = span(word, length)
-            count += 1
+            count, length = count + 1, length + 1
         starts[row + 1] = count
     for i in range(count):
         start, end = ends(spans[i])
@@ -38,11 +38,22 @@ def _split(source: Bytes, cells: Ints, text: Bytes, starts: Ints, tokens: Ints, 
     return count
 
 
+def words_of(cell: str) -> tuple[str, int]:
+    """Return one cell's words with zero bytes between them, and how many there are."""
+    source = np.frombuffer(bytearray(cell.encode(errors="replace")), np.uint8)
+    text, (tokens, spans) = (
+        np.zeros(len(source) + 9, np.uint8),
+        np.empty((2, len(source) + 2), np.int64),
+    )
+    count = _split(source, np.array([len(source)]), text, np.empty(2, np.int64), tokens, spans)
+    return text.tobytes().rstrip(b"\0").decode(), count
+
+
 def bag_of_words(column: str, cells: Texts) -> Features:
     """Return a feature for each run of letters and digits, with ASCII letters in lower case."""
     starts, stops = ends(cells.spans)
     size = int((stops - starts).sum())
-    text = np.zeros(size + 8, np.uint8)
+    text = np.zeros(size + len(starts) + 8, np.uint8)
     tokens, spans = np.empty((2, (size + len(starts)) // 2 + 1), np.int64)
     edges = np.zeros(len(starts) + 1, np.int64)
     count = _split(cells.text, cells.spans, text, edges, tokens, spans)

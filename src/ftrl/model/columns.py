@@ -1,12 +1,14 @@
 """A model's first look at its data: the role of each column, its crosses, and its loss."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ftrl.data.batches import UNGROUPED, Group, RawLabels
 from ftrl.data.cells import AS_CATEGORY, Wanted
 from ftrl.data.crosses import cross_of
 from ftrl.data.features import views_for
-from ftrl.data.roles import FEATURE_ROLES, infer_roles
+from ftrl.data.roles import FEATURE_ROLES, infer_roles, settle_date_order
 from ftrl.data.schema import Schema, raw_labels
 from ftrl.data.source import SparseSource, TableSource
 from ftrl.errors import FtrlError
@@ -38,8 +40,11 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
                 raise FtrlError(f"the column {name!r} cannot be both {chosen[name]} and {role}")
     named = [name for name in source.columns if name]
     inferred = infer_roles(source, [name for name in named if name not in chosen])
+    settle_date_order(
+        source, [name for name, role in (inferred | chosen).items() if role == "date"]
+    )
     roles = {name: chosen.get(name) or inferred[name] for name in [*named, *chosen]}
-    return schema_of(roles, settings.learner.name)
+    return replace(schema_of(roles, settings.learner.name), notation=source.notation)
 
 
 def _split(source: TableSource, listed: str) -> list[str]:

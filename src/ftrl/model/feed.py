@@ -174,7 +174,8 @@ class Feed:
                 origin.check()
             self.first_fault = self.first_fault or origin.fault
             labels, weights = np.where(origin.bad, np.nan, labels), np.where(origin.bad, 0, weights)
-        sparse, unseen = model.vocabulary.index(rows.features, self.learning, origin.bad)
+        teaching = self.learning and ~np.isnan(labels) & (weights > 0)
+        sparse, unseen = model.vocabulary.index(rows.features, teaching, origin.bad)
         if not self.learning and self.rows < _WATCHED_ROWS:
             self._watch(rows, unseen)
         self.rows += count

@@ -93,7 +93,9 @@ def _check(model: Model, run: Run, summary: Summary) -> None:
     if not summary.rows and not run.skip_first:
         reason = "has no rows" if not run.done else "has no good row with a label"
         hint = (
-            " In VW text, put a space between the label and '|'." if not model.schema.roles else ""
+            " In VW text, put a space between the label and '|'."
+            if summary.unlabelled and not model.schema.roles
+            else ""
         )
         raise FtrlError(" ".join([f"nothing to learn: {names} {reason}.{hint}", *summary.notes]))
     settings = model.settings

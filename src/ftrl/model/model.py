@@ -275,7 +275,14 @@ class Model:
         known = list(self.schema.roles) or [name for name in [settings.label] if name]
         given = {name: value for name, value in reading.items() if value not in (None, ())}
         first_run = not (self.history or given)
-        return open_source(data, settings.reading, known, prompt, None if first_run else given)
+        return open_source(
+            data,
+            settings.reading,
+            known,
+            prompt,
+            None if first_run else given,
+            self.schema.notation,
+        )
 
     def start(self, source: TableSource | SparseSource, labels: RawLabels | None) -> None:
         """Read the roles and the loss from the head of the first source."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from ftrl import __version__
+from ftrl.data.cells import Notation
 from ftrl.data.features import check_views
 from ftrl.data.schema import Schema
 from ftrl.data.vocabulary import Extent
@@ -31,7 +32,7 @@ def write_model(
         labels, summary = model.labels, model.summary
         description["features"], features = model.vocabulary.saved(extent)
         description |= {
-            "schema": vars(model.schema),
+            "schema": vars(model.schema) | {"notation": list(model.schema.notation)},
             "labels": [labels.loss.name, labels.classes[:classes], labels.against_the_rest],
             "history": model.history,
             "summary": summary and {**summary.as_dict(), "seconds": 0.0, "notes": []},
@@ -64,7 +65,9 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
     views = {name: tuple(views) for name, views in schema["views"].items()}
     for name in views:
         check_views(schema["roles"][name], views[name])
-    model.schema = Schema(schema["roles"], views, schema["width"])
+    model.schema = Schema(
+        schema["roles"], views, schema["width"], Notation(*map(int, schema["notation"]))
+    )
     model.labels = Labels(
         model.settings.loss_named(loss), list(map(str, classes)), against_the_rest
     )

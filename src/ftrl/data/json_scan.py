@@ -1,0 +1,131 @@
+"""A quick scan of JSON Lines for the spans of known keys' values.
+
+It takes objects, nested or not, whose keys are all known and whose text has no escapes. It marks
+any other line, malformed ones included, to be read by a full JSON parser instead.
+"""
+
+import numpy as np
+
+from ftrl.arrays import Bytes, Flags, Ints
+from ftrl.compile import inline, loop
+from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
+from ftrl.data.schema import name_tokens
+from ftrl.data.text import COLON, COMMA, LINE_FEED, QUOTE, SPACE, next_stop, span
+from ftrl.data.tokens import MIXER, hashed_token, short_token, word_token
+from ftrl.intrinsics import fold, load_word
+from ftrl.intrinsics import unsigned as u
+
+BACKSLASH, OPEN, CLOSE = b"\\{}"
+UNUSED = -1  # the field of a key that is known and not wanted
+_NULL, _TRUE, _FALSE = map(short_token, ["null", "true", "false"])
+_DEEPEST = 16
+_UNKNOWN = -2
+
+
+@inline
+def _within(parent: int, key: int) -> int:
+    return hashed_token(fold(parent, MIXER) ^ key)
+
+
+@inline
+def _place(keys: Ints, token: int) -> int:
+    place: int = fold(token, MIXER) & len(keys) - 1
+    while keys[u(place), 1] != _UNKNOWN and keys[u(place), 0] != token:
+        place = place + 1 & len(keys) - 1
+    return place
+
+
+@loop
+def _enter(keys: Ints, path: Ints, field: int) -> None:
+    token = path[0]
+    for key in path[1:]:
+        token = _within(token, key)
+    place = _place(keys, token)
+    keys[place, 0], keys[place, 1] = token, field
+
+
+def key_table(fields: dict[str, int]) -> Ints:
+    """Return a hash table from keys to fields. The key ``a.b`` is also ``b`` inside ``a``."""
+    keys = np.full((1 << (8 * len(fields)).bit_length(), 2), _UNKNOWN)
+    for name, field in fields.items():
+        for path in {(name,), tuple(name.split("."))}:
+            _enter(keys, name_tokens(list(path))[0], field)
+    return keys
+
+
+@inline
+def _skip_blanks(text: Bytes, at: int) -> int:
+    while text[u(at)] <= SPACE and text[u(at)] != LINE_FEED:
+        at += 1
+    return at
+
+
+@inline
+def _string_end(text: Bytes, at: int) -> int:
+    """Return where the string that opens at ``at`` closes, or -1 if it is not a plain one."""
+    end, _, _ = next_stop(text, at - 63, 0, (QUOTE, BACKSLASH, LINE_FEED))
+    return end if text[u(end)] == QUOTE else -1
+
+
+@inline
+def _scan_object(text: Bytes, at: int, keys: Ints, parents: Ints, row: Ints) -> int:
+    """Fill in one line's spans. Return the end of the line, or -1 if the scan cannot read it."""
+    if text[at] != OPEN:
+        return -1
+    depth = 0
+    while True:  # just after an opening brace or a comma
+        at = _skip_blanks(text, at + 1)
+        end = _string_end(text, at) if text[u(at)] == QUOTE else -1
+        if end < 0:
+            return -1
+        token = word_token(text, at + 1, end)
+        token = _within(parents[depth], token) if depth else token
+        at = _skip_blanks(text, end + 1)
+        if text[u(at)] != COLON:
+            return -1
+        at = _skip_blanks(text, at + 1)
+        if text[u(at)] == OPEN and depth + 1 < _DEEPEST:
+            depth += 1
+            parents[depth] = token
+            continue
+        if text[u(at)] == QUOTE:
+            end = _string_end(text, at)
+            value, at = span(at + 1, end), end + 1
+        else:
+            end, _, _ = next_stop(text, at - 64, 0, (COMMA, CLOSE, SPACE, LINE_FEED))
+            word = load_word(text, at) & (1 << 8 * min(end - at, 7)) - 1
+            literal = (word == _NULL) | (word == _TRUE) | (word == _FALSE)
+            if not literal and parse_number(text, at, end, PLAIN)[0] == NOT_A_NUMBER:
+                return -1
+            value, at = 0 if word == _NULL else span(at, end), end
+        field = keys[u(_place(keys, token)), 1]
+        if end < 0 or field == _UNKNOWN:
+            return -1
+        if field != UNUSED:
+            row[u(field)] = value
+        at = _skip_blanks(text, at)
+        while text[u(at)] == CLOSE:
+            at, depth = _skip_blanks(text, at + 1), depth - 1
+            if depth < 0:
+                return at if text[at] == LINE_FEED else -1
+        if text[u(at)] != COMMA:
+            return -1
+
+
+@loop
+def scan_lines(
+    text: Bytes, size: int, keys: Ints, parents: Ints, spans: Ints, lines: Ints, left: Flags
+) -> int:
+    """Fill ``spans`` (zeros at first) and each row's line number and text; mark rows ``left``."""
+    rows = at = number = 0
+    while at < size:
+        end = start = _skip_blanks(text, at)
+        if text[start] != LINE_FEED:
+            end = _scan_object(text, start, keys, parents, spans[rows])
+            left[rows] = end < 0
+            if end < 0:
+                end, _, _ = next_stop(text, start - 64, 0, (LINE_FEED,))
+            lines[rows, 0], lines[rows, 1] = number, span(start, end)
+            rows += 1
+        at, number = end + 1, number + 1
+    return rows
