@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 import zipfile
 
 import numpy as np
@@ -63,7 +64,7 @@ def array_change(change):
         ("learner/state.npy", array_change(lambda a: a.astype(object))),
         (
             "learner/state.npy",
-            lambda data: data.replace(b"1, 2), }" + b" " * 9, b"999999999, 2), } "),
+            lambda data: re.sub(rb"1, (.)\), } {8}", rb"999999999, \1), }", data),
         ),
         ("features/groups.npy", array_change(lambda a: a + 100)),
         ("features/names.npy", array_change(lambda a: a + 2**40)),

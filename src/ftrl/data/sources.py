@@ -58,8 +58,8 @@ def open_source(
 
     ``known`` are columns that a table should have. With ``prompt``, no row of a pipe waits for
     later ones. If ``overrides`` is given, ``reading`` is how a model's first files were read: the
-    overrides come first, and a file's extension counts for more than the old format. ``usual`` is how
-    numbers and dates are read where neither the options nor the data say.
+    overrides come first, and a file's extension counts for more than the old format. ``usual`` is
+    how numbers and dates are read where neither the options nor the data say.
     """
     if isinstance(data, TableSource | SparseSource):
         return data
