@@ -102,15 +102,18 @@ def exact_row(dim, rounds=500):
     roots, slopes = rng.normal(size=(rounds, dim, 2)) / dim**0.5, rng.normal(1, 1, (rounds, dim))
     stream = [losses.Quadratic(root @ root.T, b) for root, b in zip(roots, slopes, strict=True)]
 
-    def resolved():
-        # The fastest way we found: the problem is compiled once, and only its parameters change.
+    def resolved(compile_once):
         x, root, b = cp.Variable(dim), cp.Parameter((dim, dim)), cp.Parameter(dim)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(root @ x) / 2 + b @ x), [cp.norm(x) <= 1])
         Q, total, decisions = np.zeros((dim, dim)), np.zeros(dim), [np.zeros(dim)]
         for t, loss in enumerate(stream, start=1):
             Q, total = Q + loss.Q, total + loss.b
-            root.value = np.linalg.cholesky(Q + np.sqrt(t + 1) * np.eye(dim)).T
-            b.value = total
+            H = Q + np.sqrt(t + 1) * np.eye(dim)
+            if compile_once:
+                root.value, b.value = np.linalg.cholesky(H).T, total
+            else:
+                objective = cp.quad_form(x, cp.psd_wrap(H)) / 2 + total @ x
+                problem = cp.Problem(cp.Minimize(objective), [cp.norm(x) <= 1])
             problem.solve(cp.CLARABEL)
             decisions.append(x.value)
         return decisions
@@ -118,12 +121,15 @@ def exact_row(dim, rounds=500):
     def ours():
         return audited(on_the_ball(dim, linearize=False), stream)
 
-    return [dim, rounds, *compare(ours, resolved, rounds, 1e-3)]
+    plain = compare(ours, lambda: resolved(False), rounds, 1e-3)
+    return [dim, *plain, *compare(ours, lambda: resolved(True), rounds, 1e-3)]
 
 
 def exact():
     rows = [exact_row(dim) for dim in (3, 10, 30)]
-    print_table(["dim", "rounds", "ftrl µs", "CVXPY µs", "ratio"], rows)
+    print_table(
+        ["dim", "ftrl µs", "CVXPY µs", "ratio", "ftrl µs", "with parameters µs", "ratio"], rows
+    )
 
 
 def portfolio(path):

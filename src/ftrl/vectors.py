@@ -25,8 +25,9 @@ def as_floats(name: str, values: ArrayLike, *shape: int | None, copy: bool = Tru
         array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
         raise FtrlError(f"{name} must be an array of numbers: {error}") from None
-    if array.ndim != len(shape) or any(
-        want not in (None, got) for want, got in zip(shape, array.shape, strict=True)
+    if array.shape != shape and (
+        array.ndim != len(shape)
+        or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
     ):
         raise FtrlError(f"{name} must have shape {shape}, got {array.shape}".replace("None", "any"))
     if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():

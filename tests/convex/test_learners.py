@@ -210,6 +210,7 @@ def test_published_portfolio_wealths(name, wealths):
         (np.full((2, 3), 1e200), "round 1: .* not finite"),
         ([losses.LogWealth([1, 1, 1])], "round 1: .* not finite"),
         (np.ones((4, 3)), "round 4: the schedule has no rate left"),
+        ([losses.Custom(lambda x: np.nan, lambda x: x)], "round 1: the loss is NaN"),
         (7, "must hold losses"),
     ],
 )

@@ -326,8 +326,9 @@ def test_a_summary_keeps_memory_flat():
     assert peak(12_000) < 1.2 * peak(3_000)
 
 
-def test_long_wide_streams_pass_the_check():
-    g = np.random.default_rng(8).normal(size=(3000, 300)) * 1e6
+@pytest.mark.parametrize("scale", [1e-170, 1e6])
+def test_long_wide_streams_pass_the_check(scale):
+    g = np.random.default_rng(8).normal(size=(3000, 300)) * scale
     for learner in (ftrl.Hedge(300), ftrl.AdaHedge(300), ftrl.OSD(domains.Simplex(300))):
         ledger = ftrl.play(learner, g)
         ledger.check()

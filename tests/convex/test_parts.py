@@ -119,6 +119,18 @@ def test_the_best_point_in_hindsight_agrees_with_cvxpy(kind, domain):
     assert ledger.regret() == pytest.approx(ledger.losses.sum() - least, abs=1e-6)
 
 
+@pytest.mark.parametrize("l2", [0.0, 0.3])
+@pytest.mark.parametrize("domain", ["ball", "box", "simplex"])
+def test_regret_counts_the_elastic_net(domain, l2):
+    g = np.random.default_rng(5).normal(size=(30, DIM)) + np.array([0.6, -0.05, -0.5])
+    ledger = ftrl.play(ftrl.FTRL(regularizers.ElasticNet(0.2, l2), DOMAINS[domain]), g)
+
+    def total(x):
+        return g.sum(axis=0) @ x + 30 * (0.2 * cp.norm1(x) + l2 * cp.sum_squares(x) / 2)
+
+    assert ledger.loss_of(ledger.best) == pytest.approx(solve(total, domain)[1], abs=1e-6)
+
+
 @pytest.mark.parametrize("name", FIXED)
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6))

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ class Evidence:
         elif not self.folds(group):
             self._batches.setdefault(group.kind, []).append(group)
         elif group.kind == packed.LINEAR:
-            self.b = self.b + np.ones(len(group)) @ group.rows
+            self.b = self.b + group.row_sum
         elif group.kind == packed.QUADRATIC:
             self._fold(group.matrices.sum(axis=0), group.rows.sum(axis=0), group.labels.sum())
         else:
@@ -97,7 +97,7 @@ class Evidence:
         more = copy.copy(self)
         more._batches = {batch.kind: [batch] for batch in self.batches}
         more.objects = list(self.objects)
-        more.add(group, convex=bool(group.convex().all()))
+        more.add(group, convex=bool(group.convex.all()))
         return more
 
     @property
@@ -166,10 +166,12 @@ class Evidence:
         return Kinks(*(part[every.low < every.high] for part in every))
 
 
-def charged(charges: tuple[float, float], x: Array) -> Array:
+def charged(charges: tuple[float, float], x: Array) -> Any:
     """Return ``l1‖x‖₁ + l2‖x‖²/2`` for a point, or for each row of points."""
     l1, l2 = charges
-    return np.asarray(l1 * np.abs(x).sum(axis=-1) + 0.5 * l2 * np.square(x).sum(axis=-1))
+    if not l1 and not l2:
+        return 0.0
+    return l1 * np.abs(x).sum(axis=-1) + 0.5 * l2 * np.square(x).sum(axis=-1)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def _runs_compiled(learner: object) -> bool:
 
 def _chunk_size(numbers_per_round: int) -> int:
     """Enough rounds to hide Python's cost, and few enough to stay in the processor's cache."""
-    return max(8, min(8192, 2**18 // numbers_per_round))
+    return max(8, min(4096, 2**18 // numbers_per_round))
 
 
 def chunks(stream: Any, dim: int) -> Iterator[Group]:

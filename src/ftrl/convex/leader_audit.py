@@ -195,7 +195,7 @@ class LeaderAudit(Audit):
         self._hint, self._seen = np.zeros(domain.dim), 0
         self._evidence = Evidence(domain.dim, fold_rows=True)
         self._floor = regularizer.value(regularizer.dual_map(np.zeros(domain.dim), domain))
-        self._carry[TYPICAL] = (1e-3 * regularizer.pull_at_origin(domain) / self.rate) ** 2
+        self._carry[TYPICAL] = (1e-3 * regularizer.pull_at_origin(domain) / self.rate) ** 2 + TINY
         self.largest_norm = self.self_bounding = 0.0
 
     @property

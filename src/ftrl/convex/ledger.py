@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl import regularizers
 from ftrl.arrays import Array
 from ftrl.convex.audit import ALLOWED, RATE, ROUNDING, STABILITY, Audit, NoBound, Rounds
 from ftrl.convex.checks import CheckFailed, Faults
-from ftrl.convex.evidence import Evidence, Objective, charged
+from ftrl.convex.evidence import Evidence, charged
 from ftrl.convex.leader_audit import LeaderAudit
 from ftrl.convex.learner import NO_HINTS
-from ftrl.convex.solver import NoMinimiser, minimize
+from ftrl.convex.solver import NoMinimiser, best_point
 from ftrl.domains import Domain
 from ftrl.errors import FtrlError
 from ftrl.losses.batch import Group
@@ -68,10 +67,12 @@ class Ledger:
 
     def record(self, group: Group, points: Array, hints: Array = NO_HINTS) -> None:
         """Enter more rounds: their losses, their decisions and the decision after them."""
-        if self._faults.find_infeasible(self.domain, points, self.rounds):
+        if strayed := self._faults.find_infeasible(self.domain, points, self.rounds):
             points = np.nan_to_num(points, posinf=0.0, neginf=0.0)
         values, gradients = group.along(points)
-        convex = group.convex()
+        if not strayed and np.isnan(values).any():
+            raise FtrlError(f"round {self.rounds + np.isnan(values).argmax() + 1}: the loss is NaN")
+        convex = group.convex
         if self._nonconvex is None and not convex.all():
             t = self.rounds + int(convex.argmin()) + 1
             self._nonconvex = f"the loss of round {t} is not known to be convex"
@@ -147,22 +148,11 @@ class Ledger:
         """The point of the domain with the least total loss. For non-convex losses, locally."""
         if self._best is None:
             self._require_whole()
-            evidence, domain, zero = self._evidence, self.domain, regularizers.Zero()
             l1, l2 = (self.rounds * charge for charge in self._charges)
             try:
-                if evidence.is_linear and not l1 and not l2:
-                    best = zero.dual_map(-evidence.b, domain)
-                else:
-                    start = domain.project(np.zeros(domain.dim))
-                    if not math.isfinite(evidence.value(start)):
-                        start = domain.project(self._last)
-                    objective = Objective(evidence, zero, 0.0, l1, l2, np.zeros(domain.dim))
-                    best = minimize(objective, domain, start)
-                if not np.isfinite(best).all():
-                    raise NoMinimiser(f"the losses are unbounded below on {domain!r}")
+                self._best = best_point(self._evidence, l1, l2, self.domain, self._last)
             except NoMinimiser as error:
                 raise NoMinimiser(f"no best point in hindsight: {error}; name a u") from None
-            self._best = best
         return self._best.copy()
 
     def _require_whole(self) -> None:
@@ -254,8 +244,9 @@ class Ledger:
             np.nan_to_num(self._last),
             [u for u in self._named if self.domain.contains(u)],
         )
+        cheap = self._evidence.is_linear or self.domain.dim <= 100 or self._best is not None
         with suppress(FtrlError):  # there is none, or a summary cannot find it
-            probes.append(self.best)
+            probes += [self.best] if cheap else []
         downhill = -self._evidence.b / (np.linalg.norm(self._evidence.b) or 1.0)
         return probes + [self.domain.project(x) for x in (0 * last, last + downhill)]
 
@@ -265,13 +256,13 @@ class Ledger:
         if isinstance(self._books, str):
             return found.in_order()
         for u in self._probes() if self._books.linearized or not self._nonconvex else []:
-            if not (gap := self._books.gap(u)) <= self._rounding(u):
+            if not (gap := self._books.gap(u)) <= 0 and not gap <= self._rounding(u):
                 found.add("gap", self.rounds + 1, f"the gap is {gap:.3g} at u = {u}, above 0")
             try:
                 regret, bound = self.regret(u), self.bound(u)
             except FtrlError:  # no bound, or a summary that cannot tell
                 continue
-            if not regret <= bound + self._rounding(u):
+            if not regret <= bound and not regret <= bound + self._rounding(u):
                 found.add("bound", self.rounds, f"regret {regret:.6g} passes its bound {bound:.6g}")
         return found.in_order()
 

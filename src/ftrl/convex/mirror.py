@@ -206,7 +206,7 @@ class MirrorAudit(Audit):
         plan = schedule.plan(regularizer.strong_convexity, domain.dim)
         self._rule = domain.shape, plan, isinstance(regularizer, regularizers.Entropy)
         self._state, self._carry = regularizer.start(domain), np.zeros(FLOOR + 1)
-        self._carry[FLOOR] = 1e-3 * regularizer.pull_at_origin(domain) + TINY
+        self._carry[FLOOR] = 1e-3 * regularizer.pull_at_origin(domain) + math.sqrt(TINY)
         self._image, self._theta, self._anchor, *self._work = aligned(4, domain.dim)
 
     def _fill(self, rounds: Rounds, log: Array) -> None:

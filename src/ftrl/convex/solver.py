@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ftrl.arrays import Array
-from ftrl.convex.evidence import Kinks, Local, Objective
+from ftrl.convex.evidence import Evidence, Kinks, Local, Objective
 from ftrl.convex.models import minimize_with_l1, step_with_kinks
 from ftrl.domains import Ball, Domain, Simplex
 from ftrl.domains.geometry import SIMPLEX, Shape, unbalanced
 from ftrl.errors import FtrlError
 from ftrl.formulas import soft_threshold
-from ftrl.regularizers import Entropy, PNorm
+from ftrl.regularizers import Entropy, PNorm, Zero
+from ftrl.regularizers.fixed import shrink
 from ftrl.vectors import TINY, inner_loop
 
 AIM, ACCEPT = 1e-13, 1e-7  # residuals, relative to the terms of the gradient
@@ -208,3 +209,18 @@ def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
         residual = min(residual for _, residual in found)
         raise NoMinimiser(f"found no minimiser (optimality residual {residual:.1e}). {advice}")
     return min(proven, key=objective.value) if len(proven) > 1 else proven[0]
+
+
+def best_point(evidence: Evidence, l1: float, l2: float, domain: Domain, played: Array) -> Array:
+    """Return the minimiser of the losses plus an elastic net. They are finite at ``played``."""
+    if not evidence.is_linear:
+        start = domain.project(np.zeros(domain.dim))
+        if not math.isfinite(evidence.value(start)):
+            start = domain.project(played)
+        return minimize(Objective(evidence, Zero(), 0.0, l1, l2, 0 * start), domain, start)
+    pull = -evidence.b
+    shrink(domain.shape, pull, l1, pull)
+    best = domain.project(pull / l2) if l2 else Zero().dual_map(pull, domain)
+    if not np.isfinite(best).all():
+        raise NoMinimiser(f"the losses are unbounded below on {domain!r}")
+    return best

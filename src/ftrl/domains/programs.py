@@ -5,6 +5,7 @@ than the solve.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from ftrl.domains.geometry import BALL, REALS, SIMPLEX, Shape, length, project
 from ftrl.vectors import dot, inner_loop, scale, scale_into, total
 
 
-def _factor(H: Array, shift: float, size: int, L: Array) -> bool:
+@inner_loop
+def factor(H: Array, shift: float, size: int, L: Array) -> bool:
     """Write the Cholesky factor of the leading block of ``H + shift I``, if it has one."""
     for i in range(size):
         for j in range(i + 1):
@@ -31,7 +33,8 @@ def _factor(H: Array, shift: float, size: int, L: Array) -> bool:
     return True
 
 
-def _solve_lower(L: Array, v: Array) -> None:
+@inner_loop
+def solve_lower(L: Array, v: Array) -> None:
     """Replace ``v`` by ``L⁻¹v``, using the leading block of ``L``."""
     for i in range(v.size):
         rest = v[i]
@@ -40,7 +43,8 @@ def _solve_lower(L: Array, v: Array) -> None:
         v[i] = rest / L[i, i]
 
 
-def _solve(L: Array, v: Array) -> None:
+@inner_loop
+def solve(L: Array, v: Array) -> None:
     """Replace ``v`` by ``(LL')⁻¹v``."""
     solve_lower(L, v)
     for i in range(v.size - 1, -1, -1):
@@ -48,13 +52,6 @@ def _solve(L: Array, v: Array) -> None:
         v[i] = entry
         for k in range(i):
             v[k] -= L[i, k] * entry
-
-
-factor, solve_lower, solve = (
-    kernel(_factor, fastmath={"reassoc", "contract"}, _nrt=False),
-    kernel(_solve_lower, fastmath={"reassoc", "contract"}, _nrt=False),
-    kernel(_solve, fastmath={"reassoc", "contract"}, _nrt=False),
-)
 
 
 @inner_loop
@@ -119,7 +116,7 @@ def minimize_on_ball(radius: float, H: Array, c: Array, x: Array) -> bool:
     return False
 
 
-@kernel
+@partial(kernel, _nrt=True)  # it allocates, even when called from a loop that does not
 def minimize_within(
     lower: Array, upper: Array, simplex: bool, H: Array, c: Array, x: Array
 ) -> bool:

@@ -1,6 +1,7 @@
 """The losses of many rounds, evaluated together."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -53,6 +54,8 @@ class Batch:
         return len(self.rows)
 
     def part(self, start: int, stop: int) -> "Batch":
+        if start == 0 and stop >= len(self):
+            return self
         cut = slice(start, stop)
         arrays = self.rows[cut], self.labels[cut], self.weights[cut], self.matrices[cut]
         return Batch((self.kind, *arrays))
@@ -64,16 +67,22 @@ class Batch:
             return map(Quadratic, self.matrices, self.rows, self.labels)
         return map(CLASSES[self.kind], self.rows, self.labels, self.weights)
 
+    @cached_property
     def convex(self) -> Any:
-        """Return whether each loss is convex."""
+        """Whether each loss is convex."""
         if self.kind == packed.QUADRATIC:
             return is_semidefinite(self.matrices)
         return np.ones(len(self), dtype=bool)
 
+    @cached_property
+    def row_sum(self) -> Array:
+        return np.ones(len(self)) @ self.rows
+
     def along(self, points: Array) -> tuple[Array, Array]:
         """Return each loss's value and gradient at its own point."""
         if self.kind == packed.LINEAR:
-            return packed.row_dots(self.rows, points), self.rows
+            values, self.row_sum = packed.dots_and_sum(self.rows, points)  # one pass, not two
+            return values, self.rows
         values, gradients = np.empty(len(self)), np.empty_like(self.rows)
         packed.evaluate_along(self.arrays, points, values, gradients)
         return values, gradients
@@ -108,6 +117,7 @@ class Objects:
     def __iter__(self) -> Iterator[Loss]:
         return iter(self.losses)
 
+    @property
     def convex(self) -> Any:
         return np.array([loss.convex for loss in self], dtype=bool)
 

@@ -77,9 +77,19 @@ def evaluate_rows(kind: int, s: Array, labels: Array, out: Array) -> None:
             out[2, t] = scores.curvature((kind, 0.0), s[t], labels[t])
 
 
+@inner_loop
+def _dot_and_add(row: Array, x: Array, summed: Array) -> float:
+    product = 0.0
+    for j in range(row.size):
+        product += row[j] * x[j]
+        summed[j] += row[j]
+    return product
+
+
 @kernel
-def row_dots(a: Array, b: Array) -> Array:
-    out = np.empty(a.shape[0])
-    for t in range(out.size):
-        out[t] = dot(a[t], b[t])
-    return out
+def dots_and_sum(rows: Array, points: Array) -> tuple[Array, Array]:
+    """Return each row times its point, and the sum of the rows."""
+    products, summed = np.empty(rows.shape[0]), np.zeros(rows.shape[1])
+    for t in range(products.size):
+        products[t] = _dot_and_add(rows[t], points[t], summed)
+    return products, summed

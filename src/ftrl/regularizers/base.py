@@ -9,11 +9,10 @@ from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from ftrl.arrays import Array
-from ftrl.compile import formula
+from ftrl.compile import formula, inline
 from ftrl.domains import Domain
 from ftrl.errors import FtrlError
 from ftrl.vectors import as_floats, differentiate, inner_loop, scale_into
@@ -221,5 +220,4 @@ def _from_static(cls: Any) -> Formulas:
 
 def static(function: Any) -> Any:
     """Mark a built-in regularizer's formula: plain Python that the loops compile inline."""
-    register_jitable(error_model="numpy", forceinline=True)(function)
-    return staticmethod(function)
+    return staticmethod(inline(function))

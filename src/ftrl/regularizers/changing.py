@@ -9,12 +9,12 @@ import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.domains import Domain
-from ftrl.domains.geometry import Shape
+from ftrl.domains.geometry import BOX, REALS, Shape, project
 from ftrl.domains.programs import minimize_diagonal
 from ftrl.errors import FtrlError, require_positive
 from ftrl.regularizers.base import BuiltIn, Formulas, Regularizer, static
 from ftrl.regularizers.fixed import L1
-from ftrl.vectors import dot, inner_loop, scale_into
+from ftrl.vectors import aligned, inner_loop, scale_into
 
 
 @inner_loop
@@ -23,6 +23,27 @@ def _weighted_squares(g: Array, weights: Array) -> float:
     for i in range(g.size):
         squares += g[i] * g[i] / weights[i]
     return squares
+
+
+@inner_loop
+def _weighted_half_square(weights: Array, x: Array, gradient: Array) -> float:
+    value = 0.0
+    for i in range(x.size):
+        slope = gradient[i] = weights[i] * x[i]
+        value += 0.5 * slope * x[i]
+    return value
+
+
+@inner_loop
+def _divide_into(out: Array, rate: float, theta: Array, weights: Array) -> None:
+    for i in range(out.size):
+        out[i] = rate * theta[i] / weights[i]
+
+
+@inner_loop
+def _grow(weights: Array, g: Array) -> None:
+    for i in range(g.size):
+        weights[i] = math.sqrt(weights[i] * weights[i] + g[i] * g[i])
 
 
 @dataclass(frozen=True)
@@ -37,37 +58,36 @@ class AdaptiveDiagonal(BuiltIn):
         require_positive("lipschitz", self.lipschitz)
 
     def _state(self, dim: int) -> Any:
-        weights = np.full(dim, float(self.lipschitz))
-        return weights, weights**2
+        weights = aligned(1, dim)[0]
+        weights += self.lipschitz
+        return weights
 
     @static
     def _evaluate(state: Any, x: Array, out: Array) -> float:
-        weights = state[0]
-        for i in range(x.size):
-            out[i] = weights[i] * x[i]
-        return 0.5 * dot(out, x)
+        return _weighted_half_square(state, x, out)
 
     @static
     def _dual_map(state: Any, shape: Shape, theta: Array, rate: float, out: Array) -> None:
-        scale_into(out, rate, theta)
-        minimize_diagonal(shape, state[0], out)
+        if shape[0] in (REALS, BOX):  # where the coordinates are separate problems
+            _divide_into(out, rate, theta, state)
+            project(shape, out)
+        else:
+            scale_into(out, rate, theta)
+            minimize_diagonal(shape, state, out)
 
     @static
     def _dual_norm(state: Any, g: Array) -> float:
-        return math.sqrt(_weighted_squares(g, state[0]))
+        return math.sqrt(_weighted_squares(g, state))
 
     @static
     def _advance(state: Any, g: Array) -> None:
-        weights, squares = state
-        for i in range(g.size):
-            squares[i] += g[i] * g[i]
-            weights[i] = math.sqrt(squares[i])
+        _grow(state, g)
 
     def norm(self, x: Array) -> float:
         return math.sqrt(self.lipschitz) * super().norm(x)
 
     def now(self, state: Any) -> Regularizer:
-        return _Weighted(weights=state[0].copy())
+        return _Weighted(weights=state.copy())
 
 
 @dataclass(frozen=True)
@@ -77,7 +97,7 @@ class _Weighted(AdaptiveDiagonal):
     weights: Any = None
 
     def _state(self, dim: int) -> Any:
-        return self.weights, self.weights**2
+        return self.weights
 
     def diagonal(self, x: Array) -> Array:
         return np.asarray(self.weights)

@@ -275,9 +275,11 @@ class L1(Zero):
 
     @static
     def _dual_map(state: Any, shape: Shape, theta: Array, rate: float, out: Array) -> None:
-        beyond = np.empty(theta.size)
-        shrink(shape, theta, 1.0 / rate, beyond)
-        farthest(shape, beyond, out)
+        shrink(shape, theta, 1.0 / rate, state)
+        farthest(shape, state, out)
+
+    def _state(self, dim: int) -> Any:
+        return np.empty(dim)
 
 
 @inner_loop
