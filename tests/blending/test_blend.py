@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from shared_material import shared_data
 
 import ftrl
+from ftrl.blending import ridges
 
 CASES = simulated(seed=0)
 F, Y, _ = CASES["unequal noise"]
@@ -123,6 +124,24 @@ def test_the_scorecard_matches_direct_sums():
     assert card.best_forecaster_rmse == pytest.approx(rmse(F[:, 0], Y))
     assert card.best_mix_rmse == pytest.approx(rmse(F @ mix, Y))
     assert_allclose([card.best_mix.get(str(i), 0) for i in range(5)], mix, atol=1e-6)
+
+
+def test_the_ridge_blends_solve_their_equations():
+    rng, size = np.random.default_rng(0), 7
+    errors, spreads = rng.normal(size=(20, size)), rng.uniform(1, 2, size)
+    center = rng.dirichlet(np.ones(size))
+    gram, factor, work = np.zeros((3, ridges.start_of(size), ridges.WIDTH))
+    for row in errors[:-1]:
+        ridges.tally(gram, row)
+    ridges.refactor(gram, spreads, factor, work)
+    ridges.rotate_in(factor, errors[-1], work)
+    ridges.solve(factor, spreads, center, work)
+    for r, (strength, discount) in enumerate(ridges.SETTINGS):
+        ages = np.r_[18:-1:-1, 0]
+        H = (errors.T * discount**ages) @ errors + strength * np.diag(spreads)
+        system = np.block([[H, np.ones((size, 1))], [np.ones(size), 0]])
+        expected = np.linalg.solve(system, np.r_[strength * spreads * center, 1])[:size]
+        assert_allclose(work[:size, r], expected, atol=1e-7)
 
 
 def test_a_table_blends_like_its_arrays():

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl.arrays import Array
-from ftrl.blending import rules, screen
+from ftrl.blending import ridges, rules, screen
 from ftrl.compile import inline, loop
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.errors import FtrlError
-from ftrl.vectors import absolute_total, add_into, dot, scale_into
+from ftrl.vectors import absolute_total, add_into, aligned, dot, scale_into
 
-MOST_FORECASTERS = 1000  # the ridge blends keep sixteen square matrices
+MOST_FORECASTERS = 1000  # the ridge blends keep square matrices
 POLYNOMIAL, PRECISE, LEADING, FIRST_RIDGE = range(4)  # the rules
 ERRORS, EXCESS, STRAYED, SPREAD = range(4)  # rows of the scores kept of each forecaster
 LEARNED, SQUARED_ERROR, LAST_OUTCOME = range(3)
@@ -25,8 +25,8 @@ class _State(NamedTuple):
     scores: Array
     forecasters: Array  # MLpol's record of the forecasters
     rules: Array  # and of the rules
-    grams: Array  # by discount: the sums of the products of errors
-    factors: Array  # by ridge blend
+    gram: Array  # for the ridge blends: the sums of the products of errors
+    factor: Array
 
 
 class _Row(NamedTuple):
@@ -37,6 +37,7 @@ class _Row(NamedTuple):
     believed: Array  # the offsets, with 0 for those who sit out
     errors: Array
     work: Array
+    lanes: Array  # for the ridge blends
     by_rule: Array  # (rules, forecasters): each rule's weights
     guesses: Array  # each rule's forecast
     shares: Array  # the weights of the rules
@@ -45,14 +46,14 @@ class _Row(NamedTuple):
 
 @inline
 def _decide(state: _State, row: _Row, weights: Array) -> None:
-    scores, by_rule, awake, size = state.scores, row.by_rule, row.awake, weights.size
+    scores, by_rule, awake = state.scores, row.by_rule, row.awake
     rules.mlpol_weights(state.forecasters, awake, by_rule[POLYNOMIAL])
     rows, center = state.screening[screen.ROWS], by_rule[PRECISE]
     rules.accuracy_weights(scores[ERRORS], rows, scores[EXCESS], awake, center, by_rule[LEADING])
-    for r in range(len(state.factors)):
-        strength, out = rules.STRENGTHS[r % len(rules.STRENGTHS)], by_rule[FIRST_RIDGE + r]
-        R, spreads = state.factors[r], scores[SPREAD]
-        rules.ridge_weights(R, strength, spreads, center, awake, out, row.work[:size])
+    if len(state.factor):
+        ridges.solve(state.factor, scores[SPREAD], center, row.lanes)
+        for r in range(ridges.COUNT):
+            ridges.weights(row.lanes, r, center, awake, by_rule[FIRST_RIDGE + r])
     rules.mlpol_weights(state.rules, row.everyone, row.shares)
     scale_into(weights, row.shares[0], by_rule[0])
     for r in range(1, len(by_rule)):
@@ -81,24 +82,24 @@ def _learn(state: _State, row: _Row, blend: float, outcome: float, dust: float) 
         scores[ERRORS, i] += awake[i] * row.errors[i] ** 2
         scores[EXCESS, i] += awake[i] * (row.errors[i] ** 2 - (guesses[LEADING] - outcome) ** 2)
         scores[STRAYED, i] += (forecast - guesses[PRECISE]) ** 2
-    if not len(state.factors):
+    if not len(state.factor):
         return
 
-    rules.ridge_learn(state.grams, row.errors)
+    ridges.tally(state.gram, row.errors)
     period = max(1, offsets.size // 3)  # which keeps the cost of a row quadratic
     if totals[LEARNED] < period or totals[LEARNED] % period == 0:
         typical = dot(row.by_rule[PRECISE], scores[STRAYED])
         for i in range(offsets.size):
             scores[SPREAD, i] = (0.3 * scores[STRAYED, i] + 0.7 * typical) / totals[LEARNED]
-        rules.ridge_refactor(state.grams, scores[SPREAD], state.factors)
+        ridges.refactor(state.gram, scores[SPREAD], state.factor, row.lanes)
     else:
-        rules.ridge_rotate(state.factors, row.errors, row.work[: offsets.size])
+        ridges.rotate_in(state.factor, row.errors, row.lanes)
 
 
 @loop
 def _run(
     kept: tuple[Array, Array, Array, Array, Array, Array, Array],
-    scratch: tuple[Array, Array, Array, Array, Array, Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array, Array, Array, Array, Array, Array],
     forecasts: Array,
     outcomes: Array,
     predictions: Array,
@@ -149,17 +150,15 @@ class Blender:
                 f" got {forecasters:,}"
             )
         self.forecasters, self.convex = forecasters, convex
-        size, ridges, grams = forecasters, rules.RIDGES, len(rules.DISCOUNTS)
-        if convex:
-            ridges = grams = 0
+        size, entries = forecasters, 0 if convex else ridges.start_of(forecasters)
         self._state = _State(
             np.array([0.0, 0.0, np.nan]),
             np.zeros((screen.TRUST + 1, size)),
             np.zeros((SPREAD + 1, size)),
             np.zeros((rules.LARGEST + 1, size)),
-            np.zeros((rules.LARGEST + 1, FIRST_RIDGE + ridges)),
-            np.zeros((grams, size, size)),
-            np.zeros((ridges, size, size)),
+            np.zeros((rules.LARGEST + 1, FIRST_RIDGE + (0 if convex else ridges.COUNT))),
+            aligned(entries, ridges.WIDTH),
+            aligned(entries, ridges.WIDTH),
         )
 
     def learn(self, forecasts: ArrayLike, outcomes: ArrayLike) -> tuple[Array, Array]:
@@ -169,7 +168,7 @@ class Blender:
         known = readings("outcomes", outcomes, 1)
         if table.shape != (len(known), size):
             raise FtrlError(f"forecasts must have shape {(len(known), size)}, got {table.shape}")
-        vectors = *np.zeros((4, size)), np.zeros(size + 1)
+        vectors = *np.zeros((4, size)), np.zeros(size + 1), aligned(2 * size, ridges.WIDTH)
         by_rule = np.zeros((count, size)), np.zeros(count), np.zeros(count), np.ones(count)
         predictions, weights = np.empty(len(known)), np.zeros(table.shape)
         step = max(1, 2**22 // size**2)  # short calls, so that Ctrl-C is heard

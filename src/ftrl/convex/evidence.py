@@ -69,6 +69,13 @@ class Evidence:
         self._batches: dict[int, list[Batch]] = {}
         self.objects: list[Loss] = []
 
+    @staticmethod
+    def of_dual_state(theta: Array) -> "Evidence":
+        """Return the linearized losses, ``-theta'x``."""
+        evidence = Evidence(theta.size, fold_rows=True)
+        evidence.b = -theta
+        return evidence
+
     def folds(self, group: Group) -> bool:
         kinds = FOLDABLE if self.fold_rows else FOLDABLE[:2]
         return isinstance(group, Batch) and group.kind in kinds

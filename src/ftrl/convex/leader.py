@@ -104,9 +104,7 @@ class FTRL(Learner):
     @property
     def objective(self) -> Objective:
         """What the current decision minimises."""
-        evidence = self._evidence
-        if self.linearize:
-            evidence = evidence.plus(Batch.linear(-self._theta[None]))
+        evidence = Evidence.of_dual_state(self._theta) if self.linearize else self._evidence
         psi = self.regularizer.now(self._state)
         return Objective.of(evidence, psi, self.rate, self.rounds, self.hint)
 

@@ -247,9 +247,7 @@ class LeaderAudit(Audit):
         return float((value - objective.value(best)) / (abs(value) + size * reach + TINY))
 
     def _objective(self) -> Objective:
-        evidence = self._evidence
-        if self.linearized:
-            evidence = evidence.plus(Batch.linear(-self._theta[None]))
+        evidence = Evidence.of_dual_state(self._theta) if self.linearized else self._evidence
         psi = self.regularizer.now(self._state)
         return Objective.of(evidence, psi, self.rate, self._seen, self._hint)
 
