@@ -1,0 +1,122 @@
+"""Unusual shapes of input through each interface, with the default learner unless it is named.
+
+python benchmarks/corners.py [--scale 10] [SHAPE ...]
+
+Each job is timed in this process, as nanoseconds for each value. Where VW can do the same job from
+text, its whole process is timed beside it, less the time that it takes on an empty file.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click_log
+import numpy as np
+import polars as pl
+from timing import print_table, race
+
+import ftrl
+
+RANDOM = np.random.default_rng(7)
+
+
+def categories(scale):
+    return pl.concat(map(pl.from_arrow, click_log.tables(100_000 * scale, 5))).rename(
+        {"click": "y"}
+    )
+
+
+def numbers(scale, rows=100_000, width=40):
+    X = RANDOM.normal(size=(rows * scale, width)) * 10.0 ** RANDOM.integers(-2, 5, width)
+    y = (X[:, :5] / X[:, :5].std(0)).sum(1) + RANDOM.logistic(size=len(X)) > 0
+    return pl.from_numpy(X).with_columns(y=y.astype(np.int8))
+
+
+def integers(scale):
+    X = RANDOM.zipf(1.5, size=(100_000 * scale, 40)) % 100_000
+    return pl.from_numpy(X).with_columns(
+        y=(X[:, 0] + RANDOM.integers(2, size=len(X)) > 2).astype(np.int8)
+    )
+
+
+def wide(scale):
+    return numbers(scale, 800, 5_000).with_columns(pl.exclude("y").round(3))
+
+
+def text(scale):
+    words = np.array(
+        [
+            "".join(RANDOM.choice(list("abcdefghijklmnop"), n))
+            for n in RANDOM.integers(2, 12, 50_000)
+        ]
+    )
+    picks = RANDOM.zipf(1.2, size=(8_000 * scale, 500)) % len(words)
+    y = ((picks == 20).sum(1) > 2).astype(np.int8)
+    return pl.DataFrame({"body": [" ".join(row) for row in words[picks].tolist()], "y": y})
+
+
+def classes(scale):
+    table = categories(1).head(20_000 * min(scale, 5))[:, :11]
+    return table.with_columns(y="k" + (pl.col("c9").hash() % 100).cast(str))
+
+
+SHAPES = {shape.__name__: shape for shape in (categories, numbers, integers, wide, text, classes)}
+
+
+def vw_seconds(shape, table, folder):
+    features = table.drop("y")
+    if shape == "classes":
+        label, options = pl.col("y").str.slice(1).cast(int) + 1, ["--oaa", "100"]
+    else:
+        label, options = 2 * pl.col("y") - 1, []
+    mark = ":" if shape in ("numbers", "wide") else "="
+    cells = [
+        pl.col(n) if shape == "text" else f"{n[-5:]}{mark}" + pl.col(n).cast(str)
+        for n in features.columns
+    ]
+    lines = table.select(pl.concat_str(label, pl.lit("|f"), *cells, separator=" "))
+    lines.write_csv(folder / "t.vw", include_header=False, quote_style="never")
+    (folder / "none.vw").touch()
+    command = [sys.executable, "-m", "vowpalwabbit", "--quiet", "--ftrl", "-b", "22"]
+    command += ["--loss_function", "logistic", *options, "-d"]
+    seconds = race(
+        {
+            n: lambda n=n: subprocess.run([*command, folder / n], check=True)
+            for n in ("t.vw", "none.vw")
+        }
+    )
+    return seconds["t.vw"] - seconds["none.vw"]
+
+
+def measure(shape, scale, folder):
+    table = SHAPES[shape](scale)
+    values = len(table) * (500 if shape == "text" else table.width - 1)
+    table.write_csv(folder / "t.csv"), table.write_parquet(folder / "t.parquet")
+    table.write_ndjson(folder / "t.jsonl")
+    options = {"label": "y", "text": "body" if shape == "text" else None}
+    peer, model = vw_seconds(shape, table, folder), ftrl.train(folder / "t.csv", **options)
+    sources = {kind: folder / f"t.{kind}" for kind in ("csv", "parquet", "jsonl")}
+    sources |= {"Polars": table, "pandas": table.to_pandas(), "dicts": table.to_dicts()}
+    jobs = {kind: lambda data=data: ftrl.train(data, **options) for kind, data in sources.items()}
+    jobs["csv, proximal"] = lambda: ftrl.train(folder / "t.csv", learner="proximal", **options)
+    jobs["vw, proximal"] = lambda: ftrl.train(
+        folder / "t.vw", learner="proximal", loss=model.labels.loss.name
+    )
+    jobs["predict"] = lambda: model.write_predictions(folder / "t.csv", folder / "p.csv")
+    jobs["export"] = lambda: model.export(folder / "w.parquet")
+    seconds = race(jobs) | {"VW": peer}
+    return list(seconds), [shape, *(round(1e9 * time / values, 1) for time in seconds.values())]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
+    parser.add_argument("--scale", type=int, default=1)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        found = [
+            measure(shape, arguments.scale, Path(scratch)) for shape in arguments.shapes or SHAPES
+        ]
+    print_table(["ns a value", *found[0][0]], [row for _, row in found])
