@@ -15,6 +15,7 @@ import numpy as np
 from numba import types
 from numba.extending import models, overload, register_model
 
+from ftrl.compile import kernel as _kernel
 from ftrl.compile import loop
 from ftrl.intrinsics import intrinsic
 
@@ -65,17 +66,21 @@ def _compiled_call(address, varying):
     return lambda address, varying: kernel(*(varying + _get(address)))
 
 
+def _brief(function):
+    return _kernel(function, nogil=False, **_NO_COUNTING)  # releasing the GIL would cost more
+
+
 @loop
 def _keep(address, held):
     _put(address, held)
 
 
-@loop
+@_brief
 def _launch(address):
     return _call(address, ())
 
 
-@loop
+@_brief
 def _launch_with(address, first, second, third):
     return _call(address, (first, second, third))
 

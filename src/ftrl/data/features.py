@@ -10,6 +10,7 @@ from ftrl.data.views import VIEWS
 _VIEWS = {
     "adaptive": {
         "numeric": ("amount", "exact12", "bin0", "bin3"),
+        "continuous": ("amount", "bin0", "bin3"),
         "mixed": ("amount", "exact12", "bin0", "bin3"),
         "date": ("date", "year", "month", "day", "hour", "weekday"),
     },
@@ -27,8 +28,12 @@ _VIEWS = {
 _FOR_EVERY_LEARNER = {"categorical": ("",), "linear": ("linear",), "text": ("words",)}
 
 
-def views_for(role: str, learner: str) -> tuple[str, ...]:
-    """Return the views (see `ftrl.data.views`) through which a learner sees a column."""
+def views_for(role: str, learner: str, continuous: bool = False) -> tuple[str, ...]:
+    """Return the views (see `ftrl.data.views`) through which a learner sees a column.
+
+    The values of a ``continuous`` one never recur, so a feature for each would only take memory.
+    """
+    role = "continuous" if continuous and "continuous" in _VIEWS[learner] else role
     return _FOR_EVERY_LEARNER.get(role) or _VIEWS[learner].get(role, ())
 
 

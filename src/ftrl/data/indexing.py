@@ -142,6 +142,8 @@ def index_rows(
         owners[i] = numbers[members[u(first) + u(i)]]
     for i in range(starts[len(starts) - 1] - first):
         homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
+    for i in range(min(AHEAD, len(homes))):
+        prefetch(table, 2 * homes[i])
     crowded = counts[SIZE] > max(len(table) // 4, _UNCACHED)
     while row < len(starts) - 1:
         start, top = starts[row], out_starts[row]

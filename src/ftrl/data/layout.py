@@ -57,8 +57,8 @@ def find_layout(
     if not len(counts):
         raise FtrlError(f"{stream.name} has no rows, or no line ends. Check the file")
     width = int(counts[: _TITLE_ROWS + 1].max())
-    shown = max(_TITLE_ROWS + 2, min(200, 200_000 // width))
-    block, split = split_head(stream, separator, width, min(shown, 2_000_000 // width + 2))
+    shown = max(min(200, 10_000 // width), min(_TITLE_ROWS + 2, 40_000 // width + 5))
+    block, split = split_head(stream, separator, width, shown)
     rows = [
         [cell.strip() for cell in Texts(block.text, spans[:count]).strings()]
         for spans, count in zip(split.spans, split.counts, strict=True)
@@ -162,7 +162,7 @@ def _looks_like_header(first: list[str], rest: list[list[str]]) -> bool:
 
 
 def _date_order(head: bytes) -> int:
-    slashed = re.findall(rb"(?<![\d/-])\d\d?[-/]\d\d?[-/]\d\d", head[: 1 << 18])
+    slashed = re.findall(rb"(?<![\d/-])\d\d?[-/]\d\d?[-/]\d\d", head[: 1 << 16])
     return dates.order_shown_by([date.decode() for date in set(slashed)])
 
 

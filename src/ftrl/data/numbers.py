@@ -1,13 +1,15 @@
 """Decimal text to the nearest float, inside kernels."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Bytes
 from ftrl.compile import inline, loop
 from ftrl.data.text import APOSTROPHE, COMMA, DOT, MINUS, NINE, PLUS, SPACE, ZERO
-from ftrl.intrinsics import fused_multiply_add, load_word
+from ftrl.intrinsics import fused_multiply_add, load_word, lowest_bit, signed
+from ftrl.intrinsics import unsigned as u
 
 # What `parse_number` found. A CODE has a value, but as a category it stays text: 007, 12e45, or a
 # whole number too long for a float.
@@ -16,6 +18,9 @@ NOT_A_NUMBER, NUMBER, CODE = range(3)
 # How numbers are written: 1234.5, or also 1,234.5, or 1.234,5.
 PLAIN, GROUPED, DECIMAL_COMMA = range(3)
 
+EACH_BYTE = 0x0101010101010101
+HIGH_BITS = ~(0x7F * EACH_BYTE)
+TENS = 10 ** np.arange(20, dtype=np.uint64)
 _REACH = 290
 
 
@@ -34,21 +39,52 @@ def is_digit(byte: int) -> bool:
 
 
 @inline
-def _scaled(digits: int, last: int, exponent: int) -> float:
-    """Return ``(10*digits + last) * 10**exponent``, worked in pairs of floats (about 104 bits)."""
-    whole = np.uint64(digits) * np.uint64(10) + np.uint64(last)
+def leading_digits(word: int) -> int:
+    """Return how many of a word's 8 bytes are digits before the first that is not."""
+    others = ((word ^ ZERO * EACH_BYTE) & ~HIGH_BITS) + 0x76 * EACH_BYTE | word
+    count: int = lowest_bit(others & HIGH_BITS) >> 3
+    return count
+
+
+@inline
+def digits_value(word: int, length: int) -> int:
+    """Read 1 to 8 digits at once: pairs, then fours, then all."""
+    value = word << (64 - 8 * length & 63) & 0x0F0F0F0F0F0F0F0F
+    value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF
+    value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF
+    return (value * 10000 + (value >> 32)) & 0xFFFFFFFF
+
+
+@inline
+def _scaled(whole: Any, exponent: int) -> float:
+    """Return ``whole * 10**exponent``, worked in pairs of floats (about 104 bits)."""
     high = float(whole)
-    if high < 2.0**53 and abs(exponent) <= 22:  # both factors are exact
-        power: float = _POWERS[_REACH + abs(exponent), 0]
-        return high * power if exponent >= 0 else high / power
     if abs(exponent) > _REACH:
         return math.inf if exponent > 0 and high > 0 else 0.0
-    low = float(np.int64(whole - np.uint64(high)))
-    power = _POWERS[_REACH + exponent, 0]
-    residue = _POWERS[_REACH + exponent, 1]
+    low = float(signed(whole - np.uint64(high)))
+    power, residue = _POWERS[u(_REACH + exponent), 0], _POWERS[u(_REACH + exponent), 1]
     product: float = high * power
     error: float = fused_multiply_add(high, power, -product) + (high * residue + low * power)
     return product + error if product < math.inf else product
+
+
+@inline
+def _plain_decimal(text: Bytes, at: int, end: int, point: int) -> tuple[Any, int]:
+    """Read up to 8 digits and perhaps a fraction, with no branch that depends on their lengths.
+
+    Return the digits and the exponent, which is 1 if the text is anything else.
+    """
+    word = load_word(text, at)
+    run = min(leading_digits(word), end - at)
+    whole, at = u(digits_value(word, run)), at + run
+    if at >= end:
+        return whole, 0 if run > 0 else 1
+    plain, places = (run > 0) & (text[u(at)] == point), end - at - 1
+    for offset in (1, 9, 17):
+        word, run = load_word(text, at + offset), max(min(end - at - offset, 8), 0)
+        plain &= (leading_digits(word) >= run) & (whole < TENS[u(19 - run)])
+        whole = whole * TENS[u(run)] + u(digits_value(word, run) * (run > 0))
+    return whole, -places if plain & (places <= 24) else 1
 
 
 @inline
@@ -99,16 +135,19 @@ def parse_amount(text: Bytes, start: int, end: int, style: int) -> float:
 def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, float]:
     """Return what ``text[start:end]`` is, and its value."""
     point = COMMA if style == DECIMAL_COMMA else DOT
-    negative = text[start] == MINUS
-    at = first = start + (1 if negative or text[start] == PLUS else 0)
-    digits = last = exponent = seen = 0
+    negative = text[u(start)] == MINUS
+    at = first = start + (negative | (text[u(start)] == PLUS))
+    code = (text[u(first)] == ZERO) & (first + 1 < end) & is_digit(text[u(first + 1)])
+    whole, exponent = _plain_decimal(text, first, end, point)
+    if exponent <= 0:
+        return CODE if code else NUMBER, _scaled(whole, exponent) * (1 - 2 * negative)
+    whole, exponent, seen = np.uint64(0), 0, 0
     fraction = grouped = False
     while at < end:
         byte = text[at]
         if is_digit(byte):
-            if digits < 10**17:  # keep 19 significant digits
-                digits, last = 10 * digits + last, byte - ZERO
-                exponent -= fraction
+            if whole < TENS[18]:  # keep 19 significant digits
+                whole, exponent = whole * TENS[1] + u(byte - ZERO), exponent - fraction
             else:
                 exponent += not fraction
             seen += 1
@@ -124,12 +163,11 @@ def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, fl
         at += 1
     if seen == 0:
         return NOT_A_NUMBER, math.nan
-    code = text[first] == ZERO and first + 1 < end and is_digit(text[first + 1])
     if at + 1 < end and text[at] | 0x20 == ord("e"):
         sign = -1 if text[at + 1] == MINUS else 1
-        signed = sign < 0 or text[at + 1] == PLUS
-        code = code or not (signed or fraction)
-        at += 2 if signed and at + 2 < end else 1
+        has_sign = sign < 0 or text[at + 1] == PLUS
+        code = code or not (has_sign or fraction)
+        at += 2 if has_sign and at + 2 < end else 1
         power = 0
         while at < end and is_digit(text[at]):
             power, at = min(10 * power + text[at] - ZERO, 10**9), at + 1
@@ -138,5 +176,4 @@ def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, fl
         code = True
     if at < end:
         return NOT_A_NUMBER, math.nan
-    value = _scaled(digits, last, exponent)
-    return CODE if code else NUMBER, -value if negative else value
+    return CODE if code else NUMBER, _scaled(whole, exponent) * (1 - 2 * negative)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from ftrl.data.batches import Table
-from ftrl.data.cells import AS_CATEGORY, AS_TEXT, Wanted
+from ftrl.data.cells import AS_CATEGORY, AS_NUMBER, AS_TEXT, Wanted
 from ftrl.data.dates import LOOKS_LIKE_A_DATE, UNKNOWN_ORDER, order_shown_by
 from ftrl.data.source import TableSource
 from ftrl.data.tokens import MISSING, is_number
@@ -24,6 +24,17 @@ def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
     table = source.sample([Wanted(name, AS_CATEGORY) for name in names])
     good = ~table.origin.bad
     return {name: _role(table, column, good) for column, name in enumerate(names)}
+
+
+def continuous_columns(source: TableSource, names: list[str]) -> set[str]:
+    """Return those of these numeric columns whose first values are fractions that hardly recur."""
+    if not names:
+        return set()
+    table = source.sample([Wanted(name, AS_NUMBER) for name in names])
+    values = np.sort(table.cells.view(np.float64)[~table.origin.bad], axis=0)
+    distinct = ((values[1:] > values[:-1]) & (values[1:] != np.floor(values[1:]))).sum(axis=0)
+    varied = (distinct >= 100) & (distinct >= 0.9 * (~np.isnan(values)).sum(axis=0))
+    return {name for name, is_varied in zip(names, varied, strict=True) if is_varied}
 
 
 def settle_date_order(source: TableSource, names: list[str]) -> None:

@@ -85,4 +85,6 @@ class Texts(NamedTuple):
         return cls(padded(whole.encode(errors="replace")), span(edges[:-1], edges[1:]))
 
     def strings(self) -> list[str]:
-        return [decode(self.text, packed) for packed in self.spans.tolist()]
+        text, (starts, stops) = self.text.data, ends(self.spans)
+        pairs = zip(starts.tolist(), stops.tolist(), strict=True)
+        return [str(text[start:stop], "utf-8", "replace") for start, stop in pairs]

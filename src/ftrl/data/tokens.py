@@ -14,9 +14,17 @@ import numpy as np
 
 from ftrl.arrays import Bytes
 from ftrl.compile import inline, loop
-from ftrl.data.numbers import NUMBER, parse_number
+from ftrl.data.numbers import (
+    EACH_BYTE,
+    HIGH_BITS,
+    NUMBER,
+    TENS,
+    digits_value,
+    leading_digits,
+    parse_number,
+)
 from ftrl.data.text import NINE, ZERO
-from ftrl.intrinsics import bits_to_float, float_to_bits, fold, load_word, unsigned
+from ftrl.intrinsics import bits_to_float, float_to_bits, fold, load_word, signed, unsigned
 
 MISSING = 0
 OTHER = 0x80  # stands for every value that arrived after the model was full; no text yields it
@@ -25,8 +33,6 @@ LONGEST_WHOLE = 15  # digits
 
 _HASHED, _WHOLE, _REAL = -4 << 61, -3 << 61, -2 << 61
 _PAYLOAD = (1 << 61) - 1
-_EACH_BYTE = 0x0101010101010101
-_HIGH_BITS = ~(0x7F * _EACH_BYTE)
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1])
 
 
@@ -88,21 +94,6 @@ def token_number(token: int) -> float:
 
 
 @inline
-def _all_digits(word: int, length: int) -> bool:
-    digits = (word ^ ZERO * _EACH_BYTE) & _LOW_BYTES[length]
-    return bool(((digits + 0x76 * _EACH_BYTE) | digits) & _HIGH_BITS == 0)
-
-
-@inline
-def _digits_value(word: int, length: int) -> int:
-    """Read 1 to 8 digits at once: pairs, then fours, then all."""
-    value = word << (64 - 8 * length & 63) & 0x0F0F0F0F0F0F0F0F
-    value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF
-    value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF
-    return (value * 10000 + (value >> 32)) & 0xFFFFFFFF
-
-
-@inline
 def plain_token(text: Bytes, start: int, end: int) -> int:
     """Return the token of the commonest kind of value, quickly, or else a negative number.
 
@@ -110,9 +101,9 @@ def plain_token(text: Bytes, start: int, end: int) -> int:
     """
     word: int = load_word(text, start)
     inside = _LOW_BYTES[unsigned(min(end - start, 8))]
-    word, high = word & inside, _HIGH_BITS & inside
-    other = word & high | ~(word + (0x80 - ZERO) * _EACH_BYTE) & high
-    digits_alone = (word + (0x7F - NINE) * _EACH_BYTE) & high == 0
+    word, high = word & inside, HIGH_BITS & inside
+    other = word & high | ~(word + (0x80 - ZERO) * EACH_BYTE) & high
+    digits_alone = (word + (0x7F - NINE) * EACH_BYTE) & high == 0
     synonym = _SPELLINGS[word * _PLACE >> 56 & 0xFF, 0] == word
     return (
         -1 if (other != 0) | (end - start > 8) | (digits_alone | synonym) & (end > start) else word
@@ -125,14 +116,14 @@ def word_token(text: Bytes, start: int, end: int) -> int:
     length = end - start
     head = min(length, 8)
     word: int = load_word(text, start) & _LOW_BYTES[head]
-    whole = _all_digits(word, head) & (length > 0) & ((word & 0xFF != ZERO) | (length == 1))
-    if length <= 8 and word & _HIGH_BITS == 0:
-        return whole_token(_digits_value(word, length)) if whole else word
+    whole = (leading_digits(word) >= head) & (length > 0) & ((word & 0xFF != ZERO) | (length == 1))
+    if length <= 8 and word & HIGH_BITS == 0:
+        return whole_token(digits_value(word, length)) if whole else word
     if whole and length <= LONGEST_WHOLE:
         tail = load_word(text, start + 8)
-        if _all_digits(tail, length - 8):
+        if leading_digits(tail) >= length - 8:
             return whole_token(
-                _digits_value(word, 8) * 10 ** (length - 8) + _digits_value(tail, length - 8)
+                digits_value(word, 8) * signed(TENS[length - 8]) + digits_value(tail, length - 8)
             )
     state = fold(word ^ _PLACE, MIXER) + length
     for at in range(start + 8, end, 8):
@@ -150,9 +141,9 @@ def cell_token(text: Bytes, start: int, end: int, style: int) -> int:
     # Only a cell with a sign or a mark (bytes 0x20 to 0x2F, or not ASCII) in its first eight bytes,
     # or with a long run of digits, can be a number that is spelled another way.
     word = load_word(text, start) & _LOW_BYTES[min(end - start, 8)]
-    marks = word & 0x70 * _EACH_BYTE ^ 0x20 * _EACH_BYTE
-    marked = ((marks - _EACH_BYTE) | word) & _HIGH_BITS != 0
-    if marked | (_all_digits(word, 8) & is_hashed(token)):
+    marks = word & 0x70 * EACH_BYTE ^ 0x20 * EACH_BYTE
+    marked = ((marks - EACH_BYTE) | word) & HIGH_BITS != 0
+    if marked | ((leading_digits(word) == 8) & is_hashed(token)):
         kind, value = parse_number(text, start, end, style)
         if kind == NUMBER:
             return number_token(value)

@@ -57,6 +57,7 @@ class Vocabulary:
         self._text = np.zeros(1 << 14, np.uint8)
         self.counts = np.zeros(5, np.int64)
         self.counts[[SIZE, CAPACITY, HAS_INTERCEPT]] = intercept, capacity, intercept
+        self._latest: tuple[Any, Any] = None, None
         self._table: Ints | None = None  # built when it is first needed
 
     def __len__(self) -> int:
@@ -73,7 +74,7 @@ class Vocabulary:
             self.counts[[SIZE, TEXT_SIZE, SHARED]] = extent.slots, extent.text, extent.shared
             del self.groups[extent.groups :]
             self._numbers = {group: number for number, group in enumerate(self.groups)}
-            self._table = None
+            self._table, self._latest = None, (None, None)
 
     def numbers(self, groups: Iterable[Group], learning: bool) -> Ints:
         """Return each group's number. When not learning, unknown groups get one that is unused."""
@@ -131,7 +132,10 @@ class Vocabulary:
             seen = np.full(
                 1 << max((4 * longest).bit_length(), min(count.bit_length(), 14)), -1, np.int32
             )
-        numbers = self.numbers(features.groups, learning is not False)
+        asked = (features.groups, learning is not False, len(self.groups))
+        if asked != self._latest[0]:  # the batches of a table all have the same groups
+            self._latest = asked, self.numbers(*asked[:2])
+        numbers = self._latest[1]
         unknown = np.zeros(len(numbers), np.int64)
         treatments = np.full(rows, LOOK, np.int8)
         treatments[learning] = LEARN

@@ -15,6 +15,8 @@ from ftrl.model.model import Model, Path, load
 # Settings that change what a model's numbers mean, apart from its learner, columns and labels.
 _MUST_AGREE = ("cross", "intercept")
 
+_NUMBERS = {"numeric", "mixed"}
+
 
 def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:
     """Return one model with the evidence of all these models, or of the files that hold them.
@@ -80,14 +82,18 @@ def _joint_schema(ours: Schema, theirs: Schema) -> Schema:
     for name, role in theirs.roles.items():
         if name not in roles:
             _require_equal("a column's name", spellings.get(name.casefold(), name), name)
-        elif ours.views.get(name) != theirs.views.get(name):
+        elif ours.views.get(name) != theirs.views.get(name) and not {role, roles[name]} <= _NUMBERS:
             raise FtrlError(
                 f"the column {name!r} is {roles[name]} in one model and {role} in another. "
                 "Give it one role when training both, as with --categorical or --numeric"
             )
         if name not in roles or role == "mixed":  # which also reads whatever "numeric" does
             roles[name] = role
-    return Schema(roles, ours.views | theirs.views, ours.width or theirs.width)
+    # A numeric column has one view fewer where its first values never recurred.
+    views = ours.views | {
+        n: max(v, ours.views.get(n, ()), key=len) for n, v in theirs.views.items()
+    }
+    return Schema(roles, views, ours.width or theirs.width, ours.notation)
 
 
 def _join_classes(ours: Labels, theirs: Labels) -> list[int]:

@@ -178,12 +178,15 @@ class Model:
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
         """Learn one row, given as a dict. A key that is absent is a missing value."""
         with self._lock:
-            (self._single or self.lay_out_single_rows()).learn(row, y, weight)
+            (self._single or self.lay_out_single_rows(row)).learn(row, y, weight)
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes, a dict of their probabilities."""
-        with self._lock:
-            return (self._single or self.lay_out_single_rows()).predict(row)
+        self._lock.acquire()  # a with statement would add a twentieth to the time
+        try:
+            return (self._single or self.lay_out_single_rows(row)).predict(row)
+        finally:
+            self._lock.release()
 
     def weights(self, top: int | None = None) -> dict[str, Any]:
         """Return the non-zero weights by name, or the ``top`` ones in size."""
@@ -347,12 +350,12 @@ class Model:
         else:
             self.history.append(run)
 
-    def lay_out_single_rows(self, extras: int = 0) -> Any:
-        """Prepare for dicts with so many keys that are not columns."""
+    def lay_out_single_rows(self, row: Mapping[Any, Any], extras: int = 0) -> Any:
+        """Prepare for dicts like this one, with so many keys that are not columns."""
         from ftrl.model.single import SingleRows
 
         self._extras = max(self._extras, extras)
-        self._single = SingleRows(self, self._extras)
+        self._single = SingleRows(self, self._extras, row if isinstance(row, Mapping) else {})
         return self._single
 
 

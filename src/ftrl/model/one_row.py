@@ -1,13 +1,14 @@
 """The kernels of the batch path, run on one row in buffers that are made once."""
 
 import struct
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ftrl.binding import bound
-from ftrl.compile import loop
+from ftrl.compile import kernel
 from ftrl.data.batches import UNGROUPED, Group
 from ftrl.data.cells import AS_CATEGORY, AS_MIXED, AS_NUMBER, AS_TEXT, convert_cells
 from ftrl.data.combining import empty_arrays
@@ -30,7 +31,7 @@ TEXT_ROOM = 1 << 16
 _MORE_SLOTS = 4096
 
 
-@loop
+@partial(kernel, _nrt=False, forceinline=True)  # its many arguments are never copied
 def _index_row(
     size: int, written: int, extras: int, cut: Any, features: Any, cross: Any, index: Any
 ) -> int:
@@ -152,7 +153,7 @@ class OneRow:
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
         work = *np.zeros((2, longest + AHEAD), np.uint32), seen, np.zeros(groups, np.int64)
 
-        def indexer(treatment: int) -> Any:
+        def indexer(treatment: int) -> Callable[[int, int, int], int]:
             index = store, np.arange(groups), np.full(1, treatment, np.int8), work, self._target
             return bound(_index_row, (self._cut, self._features, self._cross, index), integers=True)
 

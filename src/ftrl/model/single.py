@@ -38,21 +38,18 @@ def _getter(keys: Sequence[str]) -> Callable[[Row], Sequence[Any]]:
 class SingleRows:
     """Learns and predicts dicts for a model, until something else changes that model."""
 
-    def __init__(self, model: "Model", extras: int) -> None:
+    def __init__(self, model: "Model", extras: int, example: Row) -> None:
         self.model = model
         self._meanings: dict[Any, float] = {}
         self._usable = model.started
         if not model.started:
             return
         self._row = row = OneRow(model, extras)
-        self._usable, self._text = row.usable, row.text
-        names = [column.name for column in row.columns]
+        self._usable = row.usable
+        own = {key: key for key in example}  # the caller's own strings are found without comparing
+        names = [own.get(column.name, column.name) for column in row.columns]
         self._dates = [i for i, column in enumerate(row.columns) if column.mode == AS_DATE]
-        self._categories = row.categories
-        self._get_categories = _getter(names[: row.categories])
-        self._get_numbers = _getter(names[row.categories :]) if names[row.categories :] else None
-        # A row with exactly the columns, and values of the usual types, needs no loop in Python.
-        self._plain_length = -1 if self._dates or row.texts else len(names)
+        self._look, self._add = self._reader(names, False), self._reader(names, True)
         places = dict.fromkeys(model.schema.roles, _IGNORED)
         places |= {name: place for place, name in enumerate([*names, *row.texts])}
         self._places = {name.casefold(): place for name, place in places.items()} | places
@@ -61,27 +58,37 @@ class SingleRows:
         self._loss = model.labels.loss
         self._logistic = self._loss.name == "logistic"
 
-    def _read(self, row: Row, index: Callable[[int, int, int], int]) -> int:
-        """Put a row's slots in place. Return the slots in use, or `UNUSUAL`."""
-        if len(row) == self._plain_length:
-            try:
-                text = _join(self._get_categories(row)).encode()
-                if self._get_numbers:
-                    self._row.put_numbers(*self._get_numbers(row))
-            except (KeyError, TypeError, ValueError, struct.error, OverflowError):
-                pass
-            else:
-                if (size := len(text)) <= TEXT_ROOM:
-                    self._text[:size] = text
-                    return index(size, self._categories, 0)
-        found = self._pieces(row, learning=index is self._row.add)
-        if (
-            found is None
-            or (size := len(text := _join(found[0]).encode(errors="replace"))) > TEXT_ROOM
-        ):
-            return UNUSUAL
-        self._text[:size] = text
-        return index(size, len(self._row.columns), found[1])
+    def _reader(self, names: list[str], learning: bool) -> Callable[[Row], int]:
+        """Return a function that puts a row's slots in place, and gives the slots in use."""
+        one = self._row
+        buffer, categories, put_numbers = memoryview(one.text), one.categories, one.put_numbers
+        get_categories = _getter(names[:categories])
+        get_numbers = _getter(names[categories:]) if names[categories:] else None
+        # A row with exactly the columns, and values of the usual types, needs no loop in Python.
+        plain_length = -1 if self._dates or one.texts else len(names)
+
+        def read(row: Row) -> int:
+            index = one.add if learning else one.look
+            if len(row) == plain_length:
+                try:
+                    text = _join(get_categories(row)).encode()
+                    if get_numbers:
+                        put_numbers(*get_numbers(row))
+                except (KeyError, TypeError, ValueError, struct.error, OverflowError):
+                    pass
+                else:
+                    if (size := len(text)) <= TEXT_ROOM:
+                        buffer[:size] = text
+                        return index(size, categories, 0)
+            if (found := self._pieces(row, learning)) is None:
+                return UNUSUAL
+            text = _join(found[0]).encode(errors="replace")
+            if (size := len(text)) > TEXT_ROOM:
+                return UNUSUAL
+            buffer[:size] = text
+            return index(size, len(names), found[1])
+
+        return read
 
     def _pieces(self, row: Row, learning: bool) -> tuple[list[str], int] | None:
         """Return the text of each column and then of other features, and how many those are."""
@@ -127,11 +134,11 @@ class SingleRows:
                 return None
             pieces[place] = str(seconds)
         for column in reversed(one.texts):
-            words, count = words_of(pieces.pop())
-            names[:0] = [words] if count else []
-            members[:0], values[:0] = [one.groups[Group(column, "words")]] * count, [1.0] * count
+            names[:0] = words = words_of(pieces.pop())
+            members[:0] = [one.groups[Group(column, "words")]] * len(words)
+            values[:0] = [1.0] * len(words)
         if len(members) > one.extras:
-            self.model.lay_out_single_rows(2 * len(members))
+            self.model.lay_out_single_rows(row, 2 * len(members))
             return None
         if members:
             extras = slice(one.width, one.width + len(members))
@@ -168,7 +175,7 @@ class SingleRows:
         if self._usable and isinstance(weight, int | float) and 0 < weight <= LARGEST_NUMBER:
             one, label = self._row, self._meanings.get(y)
             label = self._meaning(y) if label is None else label
-            if label is not None and (size := self._read(row, one.add)) != UNUSUAL:
+            if label is not None and (size := self._add(row)) != UNUSUAL:
                 one.label[0], one.weight[0] = label, float(weight)
                 one.step()
                 model.rows += 1
@@ -178,7 +185,8 @@ class SingleRows:
         model.learn([row], [y], [weight], threads=1)
 
     def predict(self, row: Row) -> Any:
-        if self._usable and self._read(row, (one := self._row).look) != UNUSUAL:
+        if self._usable and self._look(row) != UNUSUAL:
+            one = self._row
             one.label[0] = math.nan
             one.step()
             if self._logistic:
