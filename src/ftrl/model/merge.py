@@ -40,8 +40,11 @@ def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:
     return total
 
 
-def merge_into(model: Model, other: Model) -> None:
-    """Add ``other`` to ``model``, in place. After an error, ``model`` must be thrown away."""
+def merge_into(model: Model, other: Model, base: Model | None = None) -> None:
+    """Add ``other`` to ``model``, in place. After an error, ``model`` must be thrown away.
+
+    If both went on from one model, give that as ``base``, so that its rows count once.
+    """
     with model.changing(), other.frozen():
         ours, theirs = model.settings.options(), other.settings.options()
         for name in ("learner", *vars(model.settings.learner), *_MUST_AGREE):
@@ -60,8 +63,12 @@ def merge_into(model: Model, other: Model) -> None:
             other.make_room(len(order))
             if order != sorted(order):
                 other.state.reorder(np.array(order))
-        model.state.merge(other.state, slots, groups)
-        model.rows += other.rows
+        if base is None:
+            model.state.merge(other.state, slots, groups)
+        else:
+            owners = model.vocabulary.slot_groups[: len(model.vocabulary)]
+            model.state.rejoin(other.state, base.state, slots, groups, owners)
+        model.rows += other.rows - (base.rows if base else 0)
         model.history, model.summary = [{"files": [], "rows": model.rows, "merged": True}], None
 
 

@@ -78,6 +78,16 @@ def _add(
 
 
 @loop
+def _rebin(bins: Array, first: float, into: Array) -> None:
+    """Add bins of labels to others, which are laid out around the label ``first``."""
+    for i in range(len(bins)):
+        if bins[i, 0] > 0:
+            place = _label_bin(bins[i, 1] / bins[i, 0] - first)
+            for j in range(3):
+                into[place, j] += bins[i, j]
+
+
+@loop
 def fill_predictions(loss: scores.ScoreLoss, row_scores: Array, out: Array) -> None:
     """Turn (rows, outputs) scores into predictions."""
     for row in range(len(row_scores)):
@@ -120,6 +130,8 @@ class Summary:
     mean_label: float | None = None
     calibration: list[list[float]] = field(default_factory=list)  # weight, predicted, observed
     curve: list[list[float]] = field(default_factory=list)  # rows, loss, baseline loss, so far
+    workers: int | None = None  # on Dask
+    exact: bool | None = None  # on Dask: whether the model is the one that one machine gives
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
 
@@ -158,6 +170,24 @@ class Metrics:
             if self._seen == self._next_point:
                 self._next_point = math.ceil(self._seen * _CURVE_STEP)
                 self._curve += self._point()
+
+    def merge(self, other: "Metrics") -> None:
+        """Add the figures of other rows."""
+        ours, theirs = self._sums, other._sums.copy()
+        first = ours[FIRST] if ours[ROWS] else theirs[FIRST]
+        shift = theirs[FIRST] - first
+        theirs[SQUARES] += shift * (2 * theirs[SHIFTED] + shift * theirs[WEIGHT])
+        theirs[SHIFTED] += shift * theirs[WEIGHT]
+        ours += theirs
+        ours[FIRST], ours[PREVIOUS] = first, theirs[PREVIOUS]
+        if self._loss.classifies:
+            self._bins += other._bins
+        else:
+            _rebin(other._bins, first, self._bins)
+        self._seen += other._seen
+        if self._seen >= self._next_point:
+            self._next_point = math.ceil(self._seen * _CURVE_STEP)
+            self._curve += self._point()
 
     @property
     def mean_loss(self) -> float | None:

@@ -160,6 +160,13 @@ class State(ABC):
         """Add another state's evidence. ``slots`` and ``groups`` give its numbers here."""
         raise FtrlError("these models cannot be merged")
 
+    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
+        """Like `merge`, for two states that went on from ``base``, which is to count only once.
+
+        ``owners`` has the group of each slot here. By default, ``base`` must have no evidence.
+        """
+        self.merge(other, slots, groups)
+
     def reorder(self, order: Ints) -> None:
         """Make output k the one that was ``order[k]``, so that merged classes line up."""
         raise FtrlError(

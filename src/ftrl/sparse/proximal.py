@@ -16,6 +16,7 @@ from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weig
 from ftrl.intrinsics import prefetch
 from ftrl.intrinsics import unsigned as u
 from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked, softmax
+from ftrl.sparse.rejoining import joint_weight, overlap, padded_to
 
 Z, RHO, THETA = range(3)  # THETA is minus the summed gradients, for the regret certificate
 # The certificate's sums over rows: their weights, then g*w, (rho' - rho)*w**2 and g**2/curvature'.
@@ -237,8 +238,25 @@ class ProximalState(State):
         self.state = np.ascontiguousarray(self.state[:, order])
 
     def merge(self, other: "ProximalState", slots: Ints, groups: Ints) -> None:
-        theirs, squares = other.state[: len(slots)], self.state[..., RHO] ** 2
-        np.add.at(self.state[..., Z], slots, theirs[..., Z])
-        np.add.at(squares, slots, theirs[..., RHO] ** 2)
-        self.state[..., RHO] = np.sqrt(squares)
+        self.rejoin(other, ProximalState(self.learner, self.loss), slots, groups, groups)
+
+    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
+        """Join the weights. Adding ``z`` alone would overshoot, as ``rho`` adds in squares."""
+        alpha, beta, _, l2 = self.learner.rates
+        state, shape = self.state, self.state.shape[:2]
+        z0, rho0 = (padded_to(base.state[..., i], shape) for i in (Z, RHO))
+        theirs = np.zeros(shape)
+        np.add.at(state[..., Z], slots, other.state[: len(slots), :, Z])
+        np.add.at(theirs, slots, other.state[: len(slots), :, RHO] ** 2)
+        our_gain, their_gain = (np.maximum(s - rho0**2, 0) for s in (state[..., RHO] ** 2, theirs))
+        rho = np.sqrt(rho0**2 + our_gain + their_gain)
+        before, here, there, after = (
+            proximal_curvature(r, alpha, beta, l2)
+            for r in (rho0, state[..., RHO], np.sqrt(theirs), rho)
+        )
+        # Squared gradients measure curvature only for classes; otherwise any overlap counts.
+        averaging = overlap(our_gain, their_gain, before * self.loss.classifies)
+        start, summed = -z0 / (before + 1e-300), here + there
+        weights = joint_weight(start, state[..., Z], summed, summed - before, averaging)
+        state[..., Z], state[..., RHO] = -weights * after, rho
         self.sums[:] = math.nan

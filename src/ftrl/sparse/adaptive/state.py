@@ -9,6 +9,7 @@ from ftrl.arrays import Array, Ints
 from ftrl.data.batches import UNGROUPED, Group
 from ftrl.sparse.adaptive.engine import Engine, Prior
 from ftrl.sparse.adaptive.loop import run
+from ftrl.sparse.adaptive.rejoining import rejoin
 from ftrl.sparse.adaptive.scaling import Scaler
 from ftrl.sparse.learner import Batch, Loss, State
 
@@ -83,6 +84,16 @@ class AdaptiveState(State):
         """Add another state's evidence, taking its standard units to be close to these."""
         self.scaler.merge(other.scaler, slots, groups)
         self.engine.merge(other.engine, slots, groups)
+
+    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
+        rejoin(self, other, base, slots, groups, owners)
+
+    def reorder(self, order: Ints) -> None:
+        engine = self.engine
+        engine.features, engine.tallies = (
+            a.take(order, 1) for a in (engine.features, engine.tallies)
+        )
+        engine.totals = engine.totals[order]
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
         return self.engine.saved(slots) | self.scaler.saved(slots)
