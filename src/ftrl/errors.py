@@ -1,10 +1,26 @@
 """The error that users see."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 
 
 class FtrlError(ValueError):
     """Bad input or a bad setting. The message says where it is and what to do about it."""
+
+
+class MissingExtra(FtrlError, ModuleNotFoundError):
+    """An optional dependency is not installed."""
+
+
+@contextlib.contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Turn a failed import of an extra's packages into one line that says what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or extra).partition(".")[0]
+        raise MissingExtra(f"this needs {package}: pip install 'ftrl[{extra}]'") from None
 
 
 def require_positive(name: str, value: float, *, or_zero: bool = False) -> None:

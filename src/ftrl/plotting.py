@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from ftrl.errors import FtrlError
+from ftrl.errors import needing
 
 
 def axes(given: Any = None) -> Any:
     """Return the given axes, or those of a new figure."""
     if given is not None:
         return given
-    try:
+    with needing("report"):
         from matplotlib import pyplot
-    except ImportError:
-        raise FtrlError("plots need Matplotlib: pip install 'ftrl[report]'") from None
     return pyplot.subplots(layout="constrained")[1]

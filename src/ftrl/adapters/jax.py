@@ -3,17 +3,15 @@
 from typing import Any, NamedTuple
 
 from ftrl.adapters.gradients import batch_shape, check_settings, one_rate, proximal_update
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, needing
 from ftrl.tangents import response
 
-try:
+with needing("jax"):
     import jax
     import jax.numpy as jnp
     import optax
     from jax.custom_derivatives import SymbolicZero
     from jax.scipy.linalg import cho_solve
-except ModuleNotFoundError:
-    raise ModuleNotFoundError("this needs JAX and Optax: pip install 'ftrl[jax]'") from None
 
 __all__ = ["FTRLState", "decision", "ftrl"]
 

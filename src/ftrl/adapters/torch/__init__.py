@@ -1,11 +1,9 @@
 """PyTorch: the FTRL-Proximal optimizer, and the quadratic FTRL decision as a layer."""
 
-from importlib.util import find_spec
+from ftrl.errors import needing
 
-if find_spec("torch") is None:
-    raise ModuleNotFoundError("this needs PyTorch: pip install 'ftrl[torch]'", name="torch")
-
-from ftrl.adapters.torch.layer import decision
-from ftrl.adapters.torch.optimizer import FTRL
+with needing("torch"):
+    from ftrl.adapters.torch.layer import decision
+    from ftrl.adapters.torch.optimizer import FTRL
 
 __all__ = ["FTRL", "decision"]

@@ -1,0 +1,51 @@
+import pandas as pd
+import polars as pl
+import pytest
+from river import checks, datasets, evaluate, feature_extraction, metrics, preprocessing
+
+import ftrl
+from ftrl.adapters.river import FTRLClassifier, FTRLRegressor
+
+
+@pytest.mark.parametrize(
+    "estimator", [FTRLClassifier(), FTRLClassifier(loss="softmax"), FTRLRegressor()], ids=str
+)
+def test_rivers_own_checks(estimator):
+    assert not estimator._unit_test_skips()
+    checks.check_estimator(estimator)
+
+
+def test_progressive_validation_finds_the_core_models_loss():
+    rows = list(datasets.Phishing())
+    found = evaluate.progressive_val_score(rows, FTRLClassifier(), metrics.LogLoss())
+    core = ftrl.Model(ahead=1).learn([x for x, _ in rows], [y for _, y in rows])
+    assert found.get() == pytest.approx(core.loss, rel=1e-9)
+
+
+def test_pipelines():
+    scaled = preprocessing.StandardScaler() | FTRLRegressor()
+    assert evaluate.progressive_val_score(datasets.TrumpApproval(), scaled, metrics.MAE()).get() < 1
+    words = feature_extraction.BagOfWords() | FTRLClassifier()
+    for text, label in [("win cash now", "spam"), ("see you soon", "ham")] * 20:
+        words.learn_one(text, label)
+    assert [words.predict_one(text) for text in ("cash!", "you soon")] == ["spam", "ham"]
+
+
+@pytest.mark.parametrize("labels", [(-1, 1), (1, 2), ("b", "a"), (True, False)])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_any_two_labels_come_back_as_they_were(labels, frame):
+    model, X = FTRLClassifier(), frame({"key": ["first", "second"] * 20})
+    model.learn_many(X, list(labels) * 20)
+    assert list(model.predict_many(X)[:2]) == list(labels)
+    assert set(model.predict_proba_one({"key": "first"})) == set(labels)
+    with pytest.raises(ftrl.FtrlError, match="third class"):
+        model.learn_one({"key": "third"}, 99)
+
+
+def test_a_refused_row_leaves_no_class_behind():
+    model = FTRLClassifier(loss="softmax")
+    model.learn_one({"x": 1.0}, "a")
+    with pytest.raises(ftrl.FtrlError):
+        model.learn_one({"x": float("inf")}, "b")
+    model.learn_one({"x": 2.0}, "c")
+    assert list(model.predict_proba_one({"x": 2.0})) == ["a", "c"]

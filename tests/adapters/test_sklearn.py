@@ -1,0 +1,109 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import datasets, linear_model
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import estimator_checks
+
+import ftrl
+from ftrl.adapters.sklearn import FTRLClassifier, FTRLRegressor
+
+WEIGHT_IS_NOT_REPETITION = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "an online learner takes one step a row"
+    for kind in ("dense", "sparse")
+}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+@pytest.mark.parametrize(
+    "estimator",
+    [FTRLClassifier(), FTRLRegressor(), FTRLClassifier(alpha=0.5), FTRLRegressor(learner="ridge")],
+    ids=repr,
+)
+def test_scikit_learns_own_checks(estimator):
+    expected = {} if estimator.learner == "ridge" else WEIGHT_IS_NOT_REPETITION
+    estimator_checks.check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
+    estimator_checks.check_dataframe_column_names_consistency("FTRL", estimator)
+
+
+@pytest.fixture
+def shop():
+    rng = np.random.default_rng(0)
+    site, word, price = rng.integers(0, 9, 900), rng.integers(0, 2, 900), rng.gamma(2, 9, 900)
+    X = pd.DataFrame({
+        "site": [f"s{s}" for s in site],
+        "review": np.where(word, "a great deal", "a poor deal"),
+        "price": np.where(rng.random(900) < 0.1, np.nan, price),
+    })  # fmt: skip
+    return X, np.where(3 * word + site % 2 + rng.logistic(size=900) > 2, "buy", "Buy")
+
+
+def test_a_raw_frame_gives_the_core_models_predictions(shop):
+    (X, y), weights = shop, np.arange(900) % 3 + 1.0
+    fitted = FTRLClassifier(text="review").fit(X, y, sample_weight=weights)
+    core = ftrl.train(X, y == "buy", text="review", weight=weights)
+    assert fitted.classes_.tolist() == ["Buy", "buy"]
+    assert fitted.feature_names_in_.tolist() == ["site", "review", "price"]
+    assert_array_equal(fitted.predict_proba(X)[:, 1], core.predict(X))
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(X), fitted.predict(X))
+    polars = FTRLClassifier(text="review").fit(pl.DataFrame(X.to_dict("list")), y, weights)
+    assert_array_equal(polars.predict_proba(X), fitted.predict_proba(X))
+    with pytest.warns(UserWarning, match="feature names"):
+        assert_array_equal(fitted.predict_proba(X.to_numpy()), fitted.predict_proba(X))
+
+
+def test_partial_fits_add_up_to_one_fit():
+    X, y = datasets.make_blobs(300, centers=4, random_state=0)
+    y, parts = np.array([7, 3, 9, 5])[y], FTRLClassifier()
+    for start, stop in (0, 1), (1, 100), (100, 300):
+        parts.partial_fit(X[start:stop], y[start:stop], classes=[3, 5, 7, 9])
+    assert_array_equal(parts.predict_proba(X), FTRLClassifier().fit(X, y).predict_proba(X))
+    with pytest.raises(ValueError, match="List it"):
+        parts.partial_fit(X[:1], [4])
+
+
+def test_searches_and_pipelines(shop):
+    X, y = shop
+    pipeline = make_pipeline(OneHotEncoder(), FTRLClassifier())
+    search = GridSearchCV(pipeline, {"ftrlclassifier__alpha": [1e-4, 0.3]}, scoring="neg_log_loss")
+    assert search.fit(X[["site", "review"]], y).best_params_ == {"ftrlclassifier__alpha": 0.3}
+
+
+def test_rows_sorted_by_class_are_shuffled():
+    X, y = datasets.load_iris(return_X_y=True)
+    mixed, kept = (cross_val_score(FTRLClassifier(shuffle=s), X, y).mean() for s in (None, False))
+    assert mixed > max(kept, 0.75)
+
+
+def test_the_default_regressor_learns():
+    X, y = datasets.make_regression(400, 10, noise=10, bias=50, random_state=0)
+    assert FTRLRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
+
+
+def test_ridge_has_scikit_learns_coefficients():
+    X = scipy.sparse.random(200, 6, 0.5, "csr", rng=0)
+    y = X @ np.arange(6.0) + np.random.default_rng(0).normal(size=200)
+    ours = FTRLRegressor(learner="ridge", alpha=3.0, intercept=False).fit(X, y)
+    theirs = linear_model.Ridge(3.0, fit_intercept=False).fit(X.toarray(), y)
+    assert_allclose(ours.coef_, theirs.coef_)
+
+
+def test_coefficients_give_the_scores():
+    X, y = datasets.make_blobs(200, centers=3, random_state=1)
+    fitted = FTRLClassifier(alpha=0.2).fit(X, y)
+    assert_allclose(X @ fitted.coef_.T + fitted.intercept_, fitted.decision_function(X))
+
+
+def test_a_loss_of_the_wrong_kind_is_refused():
+    X, y = datasets.make_blobs(30, centers=3, random_state=1)
+    assert not hasattr(FTRLClassifier(loss="hinge"), "predict_proba")
+    for estimator in FTRLClassifier(loss="hinge"), FTRLRegressor(loss="logistic"):
+        with pytest.raises(ValueError, match="does not suit"):
+            estimator.fit(X, y)
