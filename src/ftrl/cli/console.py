@@ -61,6 +61,7 @@ def print_summary(summary: Any, as_json: bool, err: bool = False, **more: Any) -
     others = "".join(f", {count:,} {what}" for count, what in counts if count)
     speed = summary.rows / max(summary.seconds, 1e-9)
     lines = [("rows", f"{summary.rows:,}{others}"), ("features", f"{summary.features:,}")]
+    lines += [("workers", f"{summary.workers:,}")] if summary.workers else []
     if summary.loss is not None:
         constant = f"the best constant: {summary.baseline_loss:.5g}"
         lines.append((f"{summary.loss_name} loss", f"{summary.loss:.5g} ({constant})"))

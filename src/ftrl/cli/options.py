@@ -41,6 +41,10 @@ files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=T
 threads_option = click.option(
     "--threads", type=int, help="Threads to use; results never depend on it."
 )
+dask_options: Callable[[Any], Any] = together(
+    click.option("--workers", type=int, metavar="N", help="Share the work among Dask workers."),
+    click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster.  [default: a local one]"),
+)
 on_error_option = click.option(
     "--on-error", type=click.Choice(["fail", "skip"]), help="What a bad row does.  [default: fail]"
 )

@@ -21,6 +21,7 @@ from ftrl.cli.console import note, print_summary, progress_bar
 )
 @options.on_error_option
 @options.threads_option
+@options.dask_options
 @options.reading_options
 @options.json_option
 def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:

@@ -64,6 +64,7 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 )
 @options.on_error_option
 @options.threads_option
+@options.dask_options
 @options.reading_options
 @options.json_option
 def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:

@@ -177,6 +177,11 @@ class CsvWriter:
         self._file.write(csv_rows([columns[name] for name in self.names]))
         self._file.flush()
 
+    def write_text(self, text: Any) -> None:
+        """Pass on what another writer wrote."""
+        self._file.write(text)
+        self._file.flush()
+
 
 @contextlib.contextmanager
 def csv_output(path: str | os.PathLike[str]) -> Iterator[CsvWriter]:

@@ -49,6 +49,17 @@ class Reading:
         return Notation(numbers, order)
 
 
+Ranges = tuple[tuple[int, float], ...]  # rising; the last may end at infinity
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some of a file: ranges of a Parquet file's rows, or of the bytes at which text rows start."""
+
+    path: str
+    ranges: Ranges
+
+
 class Source:
     """Rows that are read once, in order."""
 

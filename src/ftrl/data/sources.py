@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.data.cells import Notation
-from ftrl.data.source import Reading, SparseSource, TableSource
+from ftrl.data.source import Excerpt, Reading, SparseSource, TableSource
 from ftrl.data.streams import TextStream
 from ftrl.errors import FtrlError
 
@@ -36,8 +36,9 @@ def is_path(data: object) -> bool:
 
 def parts_of(data: Any) -> list[Any]:
     """Return the files of a list of paths, or else the one thing that was passed."""
-    several = isinstance(data, list | tuple) and data and all(map(is_path, data))
-    return list(data) if several else [data]
+    several = isinstance(data, list | tuple) and data
+    files = several and all(is_path(part) or isinstance(part, Excerpt) for part in data)
+    return list(data) if files else [data]
 
 
 def format_by_name(path: str) -> str | None:
@@ -63,6 +64,11 @@ def open_source(
     """
     if isinstance(data, TableSource | SparseSource):
         return data
+    if isinstance(data, Excerpt):
+        from ftrl.data.excerpts import narrowed
+
+        whole = open_source(data.path, reading, known, False, overrides, usual)
+        return narrowed(whole, data.ranges)
     usual = usual or Notation()
     if overrides is not None:
         by_name = format_by_name(os.fspath(data)) if is_path(data) else None

@@ -100,6 +100,11 @@ class TextStream:
             threading.Thread(target=self._listen, args=[self._arrivals], daemon=True).start()
         self.head = self._decoded_head(self._raw_head(prompt), encoding)
 
+    @property
+    def plain(self) -> bool:
+        """Whether the bytes of the file are the text."""
+        return not (self.compressed or self._decoder)
+
     def close(self) -> None:
         self._file.close()
 

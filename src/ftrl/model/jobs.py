@@ -35,18 +35,35 @@ def train(
     threads: int | None = None,
     checkpoint: float = 300.0,
     progress: Progress | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> Model:
     """Train a model on paths, a table, a matrix or dicts, and return it.
 
     The options are those of ``ftrl train``. ``model.summary`` tells how it went. With ``output``
     the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds.
+    With ``workers``, a ``scheduler``'s address or a Dask ``client``, it is trained on Dask.
     """
     parts = parts_of(data)
     refuse_overwriting([output, predictions, coefficients], parts)
     refuse_overwriting([predictions, coefficients], [resume])
     row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
     model = Model(**options) if resume is None else _resumed(resume, options)
+    if (workers, scheduler, client) != (None, None, None):
+        from ftrl.cluster import training
+
+        if predictions or coefficients or y is not None or row_weights is not None:
+            raise FtrlError(
+                "on Dask there is no one order of rows. Leave out --predictions and "
+                "--coefficients, and keep labels and weights in the files"
+            )
+        run, summary = training.train(model, data, workers, client or scheduler, threads, progress)
+        _check(run.model, run, summary)
+        if output is not None:
+            run.model.save(output)
+        return run.model
     with (
         csv_output(predictions) if predictions else contextlib.nullcontext() as writer,
         coefficient_path(model, coefficients, every) as path,

@@ -32,6 +32,7 @@ from ftrl.sparse.learner import Batch, Learner, State
 
 Path = str | os.PathLike[str]
 Mark = tuple[Extent, int, bool]
+_DASK_OPTIONS = ("workers", "scheduler", "client")
 
 
 class Model:
@@ -122,8 +123,17 @@ class Model:
         """Stream predictions to a CSV file, after the ``id`` columns (by default, the model's).
 
         With an ``interval`` level, a ridge model adds the columns ``lower`` and ``upper``.
+        With ``workers``, a ``scheduler``'s address or a Dask ``client``, it runs on Dask.
         """
         refuse_overwriting([output], parts_of(data))
+        workers, scheduler, client = (options.pop(name, None) for name in _DASK_OPTIONS)
+        if (workers, scheduler, client) != (None, None, None):
+            from ftrl.cluster import predicting
+
+            options |= {"id": id, "interval": interval}
+            return predicting.write_predictions(
+                self, data, output, workers, client or scheduler, **options
+            )
         began, ids = (
             time.perf_counter(),
             (id,) if isinstance(id, str) else tuple(id) if id else None,

@@ -1,0 +1,119 @@
+"""Which worker reads which rows, and when. It depends on the files and the worker count alone."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from ftrl.data.excerpts import Size
+from ftrl.data.source import Excerpt
+
+Share = list[Excerpt]
+
+# One worker starts the model, as all of them would otherwise learn the same first lessons.
+FIRST_SHARE, MOST_FIRST_ROWS = 0.1, 50_000
+# A round adds this share to the rows so far, or rows / SETTLED_ROWS if that is more: a young
+# model needs frequent joins, which are cheap while it is small.
+LEAST_GROWTH, SETTLED_ROWS = 0.15, 150_000
+LEAST_STRIPE_ROWS, MOST_STRIPES = 200_000, 16
+SHUFFLED_REGIONS = 64
+PREDICTED_ROWS = 2_000_000  # in one task
+_NEAR = 0.05  # of a stripe; a cut this near to the start of a file or row group moves there
+
+
+def round_ends(rows: float, learned: int) -> list[float]:
+    """Return how many rows are done after each round, for a model that has ``learned`` some.
+
+    >>> [round(end / 1e6, 2) for end in round_ends(1e10, 0)]
+    [0.05, 0.07, 0.1, 0.16, 0.32, 1.03, 8.07, 442.64, 10000.0]
+    """
+    ends = [0.0 if learned else min(FIRST_SHARE * rows, MOST_FIRST_ROWS)]
+    while ends[-1] < rows:
+        so_far = learned + ends[-1]
+        step = max(so_far * max(LEAST_GROWTH, so_far / SETTLED_ROWS), 200.0)
+        ends.append(ends[-1] + step if ends[-1] + 1.5 * step < rows else rows)
+    return ends[1:] if learned else ends
+
+
+class Files:
+    """Files laid end to end, and measured in (estimated) rows."""
+
+    def __init__(self, paths: Sequence[str], sizes: Sequence[Size]) -> None:
+        self._paths, self._sizes = paths, sizes
+        self._starts = list(accumulate((s.length / s.per_row for s in sizes), initial=0.0))
+        self.rows = self._starts[-1]
+        inside = (
+            start + entry / size.per_row
+            for start, size in zip(self._starts, sizes, strict=False)
+            for entry in size.entries or ()
+        )
+        self._entries = sorted({*self._starts, *inside})
+        self._longest_block = max(
+            ((b - a) / s.per_row for s in sizes for a, b in pairwise(s.entries or ())), default=0.0
+        )
+
+    def rounds(
+        self, workers: int, learned: int, joined_once: bool, shuffle: bool
+    ) -> list[list[Share]]:
+        """Return the workers' shares in each round."""
+        ends = [self.rows] if joined_once else round_ends(self.rows, learned)
+        rounds = []
+        for start, stop in pairwise([0.0, *ends]):
+            alone = not (joined_once or learned or start)
+            count = 1 if alone else workers
+            shares = (self._scattered if shuffle else self._striped)(start, stop, count)
+            rounds.append([share for share in shares if share])
+        return [shares for shares in rounds if shares]
+
+    def whole(self) -> Share:
+        return [Excerpt(path, ((0, math.inf),)) for path in self._paths]
+
+    def in_order(self, workers: int) -> list[Share]:
+        """Return the files as consecutive parts, at least one for each worker."""
+        most = max(PREDICTED_ROWS, self._longest_block)
+        count = workers * max(math.ceil(self.rows / most / workers), 1)
+        parts = (self._share([part]) for part in pairwise(self._cuts(0.0, self.rows, count)))
+        return [part for part in parts if part]
+
+    def _striped(self, start: float, stop: float, workers: int) -> Iterator[Share]:
+        """Deal stripes in turn, so that every worker goes from old rows to new ones."""
+        least = max(LEAST_STRIPE_ROWS, self._longest_block / _NEAR / 2)
+        each = int(min(max((stop - start) / workers // least, 1), MOST_STRIPES))
+        stripes = list(pairwise(self._cuts(start, stop, each * workers)))
+        return (self._share(stripes[worker::workers]) for worker in range(workers))
+
+    def _scattered(self, start: float, stop: float, workers: int) -> Iterator[Share]:
+        """Give each worker the same part of every region, so that sorted files mix."""
+        edges = _even(0.0, self.rows, SHUFFLED_REGIONS)
+        for low, high in pairwise(_even(start / self.rows, stop / self.rows, workers)):
+            yield self._share([(_mix(a, b, low), _mix(a, b, high)) for a, b in pairwise(edges)])
+
+    def _cuts(self, start: float, stop: float, parts: int) -> list[float]:
+        cuts = _even(start, stop, parts)
+        for i, cut in enumerate(cuts[1:-1], 1):
+            place = bisect_left(self._entries, cut)
+            entry = min(self._entries[max(place - 1, 0) : place + 1], key=lambda e: abs(e - cut))
+            if abs(entry - cut) <= _NEAR * (stop - start) / parts:
+                cuts[i] = entry
+        return cuts
+
+    def _share(self, stretches: list[tuple[float, float]]) -> Share:
+        ranges: dict[int, list[tuple[int, float]]] = {}
+        for start, stop in stretches:
+            first = bisect_right(self._starts, start) - 1
+            for file in range(first, bisect_left(self._starts, stop)):
+                origin, per_row = self._starts[file], self._sizes[file].per_row
+                low = round(max(start - origin, 0.0) * per_row)
+                to_the_end = stop >= self._starts[file + 1]
+                high = math.inf if to_the_end else round((stop - origin) * per_row)
+                if low < high:
+                    ranges.setdefault(file, []).append((low, high))
+        return [Excerpt(self._paths[file], tuple(own)) for file, own in ranges.items()]
+
+
+def _mix(start: float, stop: float, share: float) -> float:
+    return stop if share == 1 else start + (stop - start) * share
+
+
+def _even(start: float, stop: float, parts: int) -> list[float]:
+    return [_mix(start, stop, i / parts) for i in range(parts + 1)]

@@ -1,0 +1,155 @@
+"""What workers run. A task changes none of its arguments, so Dask may run it again."""
+
+import contextlib
+import copy
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from ftrl.cluster.plan import Share
+from ftrl.data.excerpts import Size, number_in_file, size_of
+from ftrl.errors import FtrlError
+from ftrl.model.merge import merge_into
+from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.model import Model
+from ftrl.model.training import Progress, Run
+
+_SKIPPED = "The first row skipped: "
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A model, and how the rows behind it went."""
+
+    model: bytes  # as in its file
+    metrics: Metrics | None = None
+    counts: Summary = field(default_factory=Summary)  # the rows left out, and the notes
+    learners: frozenset[int] = frozenset()  # the shares that held rows
+
+    def __sizeof__(self) -> int:
+        return len(self.model)
+
+
+def unpacked(contents: bytes) -> Model:
+    model = Model.__new__(Model)
+    model.__setstate__(contents)
+    return model
+
+
+def begin(first: Model, path: str, forget: bool) -> Lesson:
+    """Read the roles and the loss from the first file, once, so that all workers agree on them."""
+    model = copy.deepcopy(first)
+    with contextlib.closing(model.open(path)) as source:
+        model.start(source, None)
+    if forget:
+        schema, labels, history = model.schema, model.labels, model.history
+        model.reset(model.settings)
+        model.begin(schema, labels)
+        model.history = history
+    return Lesson(model.__getstate__())
+
+
+def measure(model: Model, paths: list[str], reading: dict[str, Any]) -> list[Size]:
+    sizes = []
+    for path in paths:
+        with contextlib.closing(model.open(path, **reading)) as source:
+            sizes.append(size_of(source))
+    return sizes
+
+
+def learn(base: Lesson, share: Share, place: int, threads: int | None, topic: str | None) -> Lesson:
+    """Go on from ``base`` with a share. The worker in place 0 also carries its figures on."""
+    model, kept = unpacked(base.model), base if place == 0 else Lesson(b"")
+    history, metrics = list(model.history), copy.deepcopy(kept.metrics)
+    run = Run(model, share, threads=_threads(threads), progress=_reporter(topic), metrics=metrics)
+    with _faults_placed(model, share, {}) as notes:
+        counts = model.run(run)
+        notes += counts.notes
+    counts.notes = notes
+    model.history, model.summary = history, None  # the history decides how files are opened
+    learners = kept.learners | ({place} if run.done else set())
+    return Lesson(model.__getstate__(), run.metrics, added(kept.counts, counts), learners)
+
+
+def join(base: Lesson, ours: Lesson, theirs: Lesson) -> Lesson:
+    """Join two models that went on from ``base``."""
+    model = unpacked(ours.model)
+    history = model.history
+    merge_into(model, unpacked(theirs.model), unpacked(base.model))
+    model.history = history
+    metrics = copy.deepcopy(ours.metrics or theirs.metrics)
+    if metrics and ours.metrics and theirs.metrics:
+        metrics.merge(theirs.metrics)
+    counts = added(ours.counts, theirs.counts)
+    return Lesson(model.__getstate__(), metrics, counts, ours.learners | theirs.learners)
+
+
+def predict(
+    model: Model, share: Share, reading: dict[str, Any], options: dict[str, Any]
+) -> tuple[bytes, Summary]:
+    """Return a share's predictions as CSV."""
+    options = {**options, **reading, "threads": _threads(options.get("threads"))}
+    with tempfile.TemporaryDirectory(prefix="ftrl-predict-") as folder:
+        path = Path(folder, "predictions.csv")
+        with _faults_placed(model, share, reading) as notes:
+            counts = model.write_predictions(share, path, **options)
+            notes += counts.notes
+        counts.notes = notes
+        return path.read_bytes(), counts
+
+
+def added(ours: Summary, theirs: Summary) -> Summary:
+    """Add up counts of rows, and keep each note once."""
+    notes = {_SKIPPED if n.startswith(_SKIPPED) else n: n for n in theirs.notes[::-1]}
+    known = {_SKIPPED if n.startswith(_SKIPPED) else n for n in ours.notes}
+    return Summary(
+        rows=ours.rows + theirs.rows,
+        skipped=ours.skipped + theirs.skipped,
+        unlabelled=ours.unlabelled + theirs.unlabelled,
+        notes=ours.notes + [note for key, note in reversed(notes.items()) if key not in known],
+    )
+
+
+def _threads(threads: int | None) -> int:
+    return threads or min(int(distributed.get_worker().state.nthreads), 6)
+
+
+def _reporter(topic: str | None) -> Progress | None:
+    if topic is None:
+        return None
+    worker, last = distributed.get_worker(), -1.0
+    task = worker.get_current_task()
+
+    def report(_source: Any, rows: int, _loss: float | None) -> None:
+        nonlocal last
+        if time.monotonic() - last > 0.5:
+            last = time.monotonic()
+            worker.log_event(topic, (task, rows))
+
+    return report
+
+
+@contextlib.contextmanager
+def _faults_placed(model: Model, share: Share, reading: dict[str, Any]) -> Iterator[list[str]]:
+    """Make errors, and the notes that are put in the list, count lines from the top of the file."""
+
+    def placed(message: str) -> str:
+        for excerpt in share:
+            if found := re.search(rf"{re.escape(excerpt.path)}, (?:line|row) (\d+)", message):
+                with contextlib.closing(model.open(excerpt, **reading)) as source:
+                    number = number_in_file(source, int(found[1]))
+                return f"{message[: found.start(1)]}{number}{message[found.end(1) :]}"
+        return message
+
+    notes: list[str] = []
+    try:
+        yield notes
+    except FtrlError as error:
+        raise FtrlError(placed(str(error))) from None
+    notes[:] = map(placed, notes)
