@@ -24,6 +24,9 @@ COMMANDS = {
     "inspect": "inspect",
     "export": "inspect",
     "blend": "blend",
+    "explain": "explain",
+    "diff": "diff",
+    "regret": "explain",
     "remove": "remove",
     "merge": "merge",
 }

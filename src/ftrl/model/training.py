@@ -54,7 +54,7 @@ class Run:
         model, settings, began = self.model, self.model.settings, time.perf_counter()
         if settings.shuffle and self.predictions:
             raise FtrlError("--predictions follows the order of the file, so leave out --shuffle")
-        if settings.passes > 1 and any(map(_reads_once, self.parts)):
+        if settings.passes > 1 and any(map(reads_once, self.parts)):
             raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
         self.learned = model.mark()
         self.first_row = model.rows - self.skip_first
@@ -128,7 +128,7 @@ class Run:
             part = batch.part(start, stop)
             model.state.make_room(mark[0].slots, model.vocabulary.groups[: mark[0].groups], outputs)
             self.learned = mark
-            scores = self.path.learn(model, part) if self.path else model.state.learn(part)
+            scores = self.learn_rows(part)
             model.rows, self.done = model.rows + part.rows, self.done + part.rows
             if first_pass:
                 self.metrics.add(part, scores)
@@ -138,6 +138,10 @@ class Run:
             self.progress(self._source, self.done, self.metrics.mean_loss)
         if self.after_batch:
             self.after_batch(self)
+
+    def learn_rows(self, rows: Batch) -> Array:
+        """Learn rows for which there is room, and return their scores."""
+        return self.path.learn(self.model, rows) if self.path else self.model.state.learn(rows)
 
     def _finish(self, seconds: float) -> Summary:
         model, counts = self.model, self._counts
@@ -163,7 +167,7 @@ class Run:
         return summary
 
 
-def _reads_once(part: Any) -> bool:
+def reads_once(part: Any) -> bool:
     if is_path(part):
         return part == "-" or (os.path.exists(part) and not os.path.isfile(part))
     return isinstance(part, Iterator)

@@ -67,11 +67,15 @@ class Evidence:
         return float(self.factor[layout.TOTALS, layout.ROWS])
 
     @property
+    def weight(self) -> float:
+        """The rows' total weight."""
+        return float(self.factor[layout.TOTALS, layout.WEIGHT])
+
+    @property
     def mean_squares(self) -> Array:
         """Each feature's weighted mean square; 0 for one that has always been 0."""
         energy = self.factor[layout.ENERGY, : self.dim]
-        weight = self.factor[layout.TOTALS, layout.WEIGHT]
-        return np.where(energy > layout.TINY, energy / max(weight, layout.TINY), 0.0)
+        return np.where(energy > layout.TINY, energy / max(self.weight, layout.TINY), 0.0)
 
     @property
     def root(self) -> Rows:

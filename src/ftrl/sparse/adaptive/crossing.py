@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Flags, Ints, grown
+from ftrl.arrays import Array, Ints, grown
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError
 from ftrl.sparse.adaptive import layout as at
@@ -54,7 +54,6 @@ class CrossingState(AdaptiveState):
         self.tried: list[Pair] = []
         self._groups: Sequence[Group] = []
         self._table: Ints | None = None
-        self.on_drop: Callable[[Flags], None] | None = None  # told which slots stay
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if new := [prior_of(group) for group in groups[len(self.counts) :]]:
@@ -160,8 +159,7 @@ class CrossingState(AdaptiveState):
         keys, owners = self.keys[: engine.slots], self.owners[: engine.slots]
         self._hand_back(lanes, keys, owners)
         kept = ~np.isin(owners, lanes + 1)
-        if self.on_drop:
-            self.on_drop(kept)
+        engine.edited(kept)
         self.homes = np.concatenate([[0], np.cumsum(kept)])[self.homes]
         engine.features, engine.slots = engine.features[: engine.slots][kept], int(kept.sum())
         self.keys, self.owners, self._table = keys[kept], owners[kept], None

@@ -74,12 +74,16 @@ class Engine:
         groups[:, at.DRIFT_SQUARES] = steering.FIRST_DRIFT_SQUARES
         self.groups[numbers], self.tallies[numbers] = groups, 0.0
 
+    def edited(self, change: np.ndarray) -> None:
+        """Tell a replay of a change between rows: flags of the slots that stay, or a factor."""
+
     def repeat(self, times: int, rows: int) -> None:
         """Make way for a repeat of the last rows, so that in the end each counts only once."""
         if times:
             first_time = max(self.rows - (times - 1) * rows, rows, 1)
             kept = self.features[: self.slots, :, : None if self.live else at.STALE_Z]
-            kept *= 1 - rows / first_time / (times + 1)
+            kept *= (share := 1 - rows / first_time / (times + 1))
+            self.edited(np.array([share]))
         elif self.shared[at.REPEATS]:
             self.shared[at.EPOCH_END] = self.rows
         self.shared[at.REPEATS] = times

@@ -38,7 +38,7 @@ def relative_weight(shared: Array, weight: float) -> float:
 
 
 @inline
-def _class_curvature(g: float, y: float) -> float:
+def class_curvature(g: float, y: float) -> float:
     p = g + y
     return (1.0 - SURPRISE) * max(0.0, p * (1.0 - p)) + SURPRISE * g * g
 
@@ -51,7 +51,7 @@ def quadratic(loss: scores.ScoreLoss, kink: float, s: float, y: float) -> tuple[
         shape = kink
     g = scores.slope((kind, shape), s, y)
     if kind == scores.LOGISTIC:
-        return g, _class_curvature(g, y)
+        return g, class_curvature(g, y)
     if kind == scores.HUBER:  # iteratively reweighted least squares
         return g, g / (s - y) if abs(s - y) > shape else 1.0
     if kind == scores.QUANTILE:
@@ -81,7 +81,7 @@ def expand(
         if loss[0] == SOFTMAX:
             hit = 1.0 if k == y else 0.0
             g = scratch[k, at.SUMS, which + at.SLOPE] / total - hit
-            h = _class_curvature(g, hit)
+            h = class_curvature(g, hit)
         else:
             g, h = quadratic(loss, kink, scratch[k, at.SUMS, which], y)
         scale = weight if weight * h <= MOST_CURVATURE else MOST_CURVATURE / h

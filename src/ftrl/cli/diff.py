@@ -1,0 +1,71 @@
+"""``ftrl diff``."""
+
+from typing import Any
+
+import click
+
+from ftrl.cli import options
+from ftrl.cli.console import note, print_json, print_table, progress_bar
+
+_COLUMNS_SHOWN = 15
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@options.files_argument
+@click.option("-o", "--output", metavar="OUT", help="[default: standard output, unless --json]")
+@click.option("--old-data", metavar="FILE", multiple=True, help="Where OLD's training data is.")
+@click.option("--new-data", metavar="FILE", multiple=True, help="Where NEW's training data is.")
+@click.option("--class", "of_class", metavar="LABEL", help="[default: the one NEW predicts]")
+@click.option(
+    "--by-setting/--no-by-setting",
+    default=None,
+    help="Tell several changed settings apart.  [default: for small models]",
+)
+@click.option("--id", metavar="COLUMN", multiple=True, help="To copy.  [default: NEW's]")
+@options.on_error_option
+@options.threads_option
+@options.reading_options
+@options.json_option
+def diff(
+    old: str, new: str, files: tuple[str, ...], output: str | None, as_json: bool, **rest: Any
+) -> None:
+    """Split the change in each prediction between the data and the settings.
+
+    Writes CSV with the columns old, new, data, settings and interaction, and prints a summary.
+    """
+    options.load_compiler_without_scipy()
+    import ftrl
+
+    output = output or (None if as_json else "-")
+    with progress_bar() as progress:
+        found = ftrl.diff(
+            old, new, list(files), output=output, progress=progress, **options.given(rest)
+        )
+    err = output == "-"
+    for text in found.notes:
+        note(text)
+    if as_json:
+        print_json(found.as_dict(), err)
+        return
+    figures = found.summary().items()
+    tables = [
+        [["change", "mean", "mean size", "largest"], *([n, *f.values()] for n, f in figures)],
+        [["column", "data", "settings"], *found.columns[:_COLUMNS_SHOWN]],
+        [["setting", "old", "new", "mean size"]]
+        + [[c.name, _text(c.old), _text(c.new), c.effect] for c in found.changes],
+    ]
+    for number, table in enumerate(table for table in tables if len(table) > 1):
+        click.echo("\n" * bool(number), err=err, nl=False)
+        print_table(table, err)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(map(_text, value.values()))
+    if isinstance(value, list):
+        return ", then ".join(map(_text, value))
+    if value is None or value == ():
+        return "-"
+    return ", ".join(value) if isinstance(value, tuple) else str(value)

@@ -1,0 +1,1 @@
+"""Models that explain themselves: by feature, by setting, by training row, and by regret."""

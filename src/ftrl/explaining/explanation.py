@@ -1,0 +1,208 @@
+"""`ftrl.explain`: one prediction or a loss, by feature, by setting and by training row."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from ftrl.arrays import Array
+from ftrl.data.threads import thread_count
+from ftrl.errors import FtrlError
+from ftrl.explaining.influence import Target, Trace
+from ftrl.explaining.lessons import NoReplay, course_of, trained
+from ftrl.explaining.linear import Linear, judge
+from ftrl.explaining.replay import Replay
+from ftrl.explaining.results import (
+    AT_ONCE,
+    Contribution,
+    Explanation,
+    Influence,
+    Sensitivity,
+    Suspect,
+)
+from ftrl.model.model import Model, Path, given_apart
+from ftrl.model.scoring import Scoring, predictions_of
+from ftrl.model.training import Progress
+from ftrl.sparse.learner import Batch
+
+
+def explain(
+    model: Model | Path,
+    data: Any = None,
+    row: int | None = None,
+    *,
+    y: Any = None,
+    weight: Any = None,
+    top: int = 10,
+    training: Any = None,
+    of_class: Any = None,
+    replay: bool = True,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Explanation:
+    """Explain the score of one ``row`` of ``data``, counted from 1, or of a single dict.
+
+    With no ``row``, explain the loss on ``data``, which must have labels; with no ``data``, the
+    progressive loss of training. The ``top`` training rows are listed. To find them the training
+    is played again, from the recorded files or from ``training``; ``replay=False`` skips that.
+    The other options are those of `Model.predict`.
+    """
+    model, threads = trained(model), thread_count(threads)
+    if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
+        row = 1 if row is None else row
+    for name, value, least in ("top", top, 0), ("row", 1 if row is None else row, 1):
+        if not (hasattr(value, "__index__") and value >= least):
+            raise FtrlError(f"{name} must be a whole number from {least}, got {value}")
+    if row is not None and data is None:
+        raise FtrlError("give the data that holds the row")
+    if of_class is not None and row is None:
+        raise FtrlError("a class can be chosen only for one row's score. Give the row")
+    with model.frozen():
+        if row is not None:
+            result, target = _score_of(model, _row_of(model, data, row, options), of_class)
+        elif data is not None:
+            labels, weights = given_apart(data, y, weight)
+            given = {"labels": labels, "weights": weights, "threads": threads, **options}
+            result, target = _loss_on(model, Scoring(model, data, labelled=True, **given))
+        else:
+            result, target = Explanation("progressive loss"), Target()
+        try:
+            if replay:
+                course = course_of(model, training, "--training")
+                trace = Trace(model, course, target, Replay(threads, progress))
+                _list_rows(result, model, trace, top)
+        except NoReplay as error:
+            if row is None or training is not None:
+                raise
+            result.notes.append(f"Only the features are explained: {error}.")
+    return result
+
+
+def class_number(model: Model, name: Any) -> int:
+    """Return which of a model's outputs belongs to a class."""
+    if model.labels.loss.name != "softmax":
+        raise FtrlError("--class is for a model with many classes, and this one has one score")
+    number = int(model.labels.number_of(str(name), learning=False))
+    if not 0 <= number < model.state.outputs:
+        raise FtrlError(f"the model has no class {name!r}. It has {', '.join(model.classes[:20])}")
+    return number
+
+
+def _row_of(model: Model, data: Any, row: int, options: dict[str, Any]) -> Batch:
+    """Return one row. What is wrong with other rows does not matter."""
+    at, options = row - 1, {**options, "on_error": "skip"}
+    with closing(iter(Scoring(model, data, **options))) as batches:  # type: ignore[type-var]
+        for fed in batches:
+            if at < fed.batch.rows:
+                if fed.skipped[at] and not fed.skipped[:at].any():
+                    fed.origin.check()
+                if fed.skipped[at]:
+                    raise FtrlError(f"row {row:,} of {fed.origin.source} cannot be read")
+                return fed.batch.part(at, at + 1)
+            at -= fed.batch.rows
+    raise FtrlError(f"there is no row {row:,}: the data has {row - 1 - at:,}")
+
+
+def _score_of(model: Model, batch: Batch, of_class: Any) -> tuple[Explanation, Target]:
+    linear, row_scores = Linear(model), model.state.score(batch)
+    k = int(row_scores.argmax()) if of_class is None else class_number(model, of_class)
+    rows = linear.rows(batch)
+    own = slice(*rows.starts)
+    slots, groups, values = rows.slots[own], rows.groups[own], rows.values[own]
+    columns, parts = linear.columns(), (linear.weights[slots, k] * values + 0.0).tolist()
+    features = list(map(Contribution, linear.names(slots), (columns[g] for g in groups), parts))
+    many = model.labels.loss.name == "softmax"
+    if batch.offsets[0] and not (many and model.settings.learner.name == "proximal"):
+        features.append(Contribution("(offset)", "(offset)", float(batch.offsets[0])))
+    gradient = np.zeros_like(linear.weights)
+    gradient[slots, k] = values
+    result = Explanation(
+        "score",
+        prediction=float(predictions_of(model, row_scores)[0, k]),
+        score=float(row_scores[0, k]),
+        of_class=model.classes[k] if many else None,
+        features=sorted(features, key=lambda feature: -abs(feature.contribution)),
+    )
+    return result, Target(gradient)
+
+
+def _loss_on(model: Model, scoring: Scoring) -> tuple[Explanation, Target]:
+    linear, state = Linear(model), model.state
+    gradient, total, weight = np.zeros_like(linear.weights), 0.0, 0.0
+    curvature: Any = None
+    for fed in scoring:
+        batch = fed.batch
+        weights = batch.weights * ~np.isnan(batch.labels)
+        losses, slopes, _ = judge(model.labels.loss, state.score(batch), batch.labels)
+        linear.add_gradient(batch, slopes * weights[:, None], gradient)
+        total, weight = total + float(weights @ losses), weight + weights.sum()
+        if model.settings.learner.name == "ridge":
+            for X, _, kept in map(state.rows, state.pieces(batch)):  # type: ignore[attr-defined]
+                curvature = (X.T * kept) @ X + (0.0 if curvature is None else curvature)
+    if not weight:
+        raise FtrlError("no row has a label, so there is no loss to explain. Give --row")
+    result = Explanation("validation loss", loss=float(total / weight), notes=scoring.counts.notes)
+    return result, Target(gradient / weight, None if curvature is None else curvature / weight)
+
+
+def _largest(values: Array, top: int, key: Callable[[Array], Array]) -> list[int]:
+    """Return the places of the largest positive keys, earlier rows first among equals."""
+    best = np.zeros(0, np.int64)
+    for start in range(0, len(values), AT_ONCE):
+        floor = key(values[best[-1:]])[0] if 0 < top == len(best) else 0.0
+        best = np.r_[best, start + np.flatnonzero(key(values[start : start + AT_ONCE]) > floor)]
+        best = best[np.argsort(-key(values[best]), kind="stable")[:top]]
+    return list(best.tolist())
+
+
+def _list_rows(result: Explanation, model: Model, trace: Trace, top: int) -> None:
+    result.files, result.influences, result.losses = trace.files, trace.influences, trace.losses
+    firsts = np.cumsum([0, *(rows for _, rows in trace.files)])
+
+    def where(place: int) -> tuple[str, int]:
+        file = int(firsts.searchsorted(place, side="right")) - 1
+        return trace.files[file][0], place - int(firsts[file]) + 1
+
+    by_size = np.abs if result.target == "score" else np.positive  # for a loss, harm comes first
+    result.rows = [
+        Influence(*where(place), float(trace.influences[place]))
+        for place in _largest(trace.influences, top, by_size)
+    ]
+    result.suspects = [
+        Suspect(
+            *where(place),
+            _spelled(model, float(trace.labels[place])),
+            float(trace.predictions[place]),
+            float(trace.losses[place]),
+        )
+        for place in _largest(trace.losses, top, np.positive)
+    ]
+    result.settings = [Sensitivity(n, float(v), float(s)) for n, (v, s) in trace.slopes.items()]
+    result.loss = result.loss if trace.loss is None else trace.loss
+    learner: Any = model.settings.learner
+    result.exact = learner.name == "ridge"
+    if learner.name == "ridge" and result.target == "progressive loss":
+        result.notes.append("For the influence of a ridge model's rows, give a file to judge by.")
+    elif learner.name == "ridge" and learner.forgets:
+        result.notes.append("Without a row, the other rows are taken to keep their ages.")
+    elif learner.name != "ridge":
+        held = ", with the learned strengths and forgetting held fixed" * (
+            learner.name != "proximal"
+        )
+        result.notes.append(f"Influences are first-order estimates{held}.")
+    if model.labels.loss.name in ("hinge", "quantile"):
+        result.notes[-1] += " Under this loss they are rough for one row, and better summed."
+    if not np.isfinite([slope for _, _, slope in result.settings]).all():
+        result.settings, result.rows = [], []
+        result.notes[-1] = "The run is too unstable to differentiate. Lower its learning rate."
+
+
+def _spelled(model: Model, label: float) -> float | str:
+    loss, classes = model.labels.loss, model.classes
+    if loss.name == "softmax":
+        return classes[int(label)]
+    if loss.two_classes and classes and (label == 1 or not model.labels.against_the_rest):
+        return classes[min(1 - int(label), len(classes) - 1)]
+    return f"not {classes[0]}" if loss.two_classes and classes else label

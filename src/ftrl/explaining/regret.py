@@ -1,0 +1,167 @@
+"""`ftrl.certificate`: how far a run of FTRL-Proximal can have fallen behind any fixed model."""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ftrl.arrays import Array, Ints, grown
+from ftrl.data.sources import is_path
+from ftrl.data.threads import thread_count
+from ftrl.errors import FtrlError, require_positive
+from ftrl.explaining.lessons import course_of, trained
+from ftrl.explaining.linear import fits, judge, scores_by
+from ftrl.explaining.replay import Replay, require_same, twin_of
+from ftrl.explaining.results import Certificate
+from ftrl.model.inspection import column_of
+from ftrl.model.model import Model, Path
+from ftrl.model.training import Progress
+from ftrl.sparse.adaptive.scaling import MODE
+from ftrl.sparse.adaptive.state import AdaptiveState
+from ftrl.sparse.certificate import Regret
+from ftrl.sparse.learner import Batch
+from ftrl.sparse.proximal import WEIGHT, ProximalState
+
+CURVE_POINTS = 20
+
+
+def certificate(
+    model: Model | Path,
+    norm: float | None = None,
+    against: Model | Path | Mapping[str, Any] | None = None,
+    *,
+    curve: bool = False,
+    training: Any = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Certificate:
+    """Bound a run's regret against every model of at most this Euclidean ``norm``, or one model.
+
+    ``against`` is a model or weights by name; by default, the run's own last weights. Only
+    ``curve`` needs the data: it plays the training again, and so also finds the regret itself.
+    """
+    model = trained(model)
+    if norm is not None:
+        require_positive("norm", norm, or_zero=True)
+        if against is not None or norm > 1e100:
+            raise FtrlError("give either a norm, of at most 1e100, or a model to compare with")
+    with model.frozen():
+        state = model.state
+        if not isinstance(state, ProximalState):
+            raise FtrlError(
+                "only FTRL-Proximal has a regret certificate, and this model is "
+                f"{model.settings.learner.name}. Train with --learner proximal"
+            )
+        regret = Regret(state, len(model.vocabulary))
+        u, name = regret.weights, "its own last weights"
+        if norm is not None:
+            name = f"any weights of norm at most {norm:g}"
+        elif against is not None:
+            u = _comparator(model, against)
+            name = str(against) if is_path(against) else "the given weights"
+        size = float(np.linalg.norm(u)) if norm is None else float(norm)
+        weight = float(state.sums[WEIGHT])
+        result = Certificate(model.rows, weight, name, size, *_figures(regret, u, norm))
+        if curve:
+            replay = Replay(thread_count(threads), progress)
+            regret = _follow(result, model, u, norm, replay, training)
+    if norm is None:
+        result.gap, result.penalty = regret.gap(u), regret.penalty(u)
+        if result.penalty is not None:
+            result.stability = result.linear_regret - result.penalty - result.gap
+    return result
+
+
+def _figures(regret: Regret, u: Array, norm: float | None) -> tuple[float, float]:
+    if norm is not None:
+        return regret.worst_linear(norm), regret.worst_bound(norm)
+    u = u[: len(regret.weights), : regret.weights.shape[1]]
+    return regret.linear(u), regret.bound(u)
+
+
+def _comparator(model: Model, against: Any) -> Array:
+    """Return weights in the model's slots. Features that it never met cannot change a loss."""
+    size, outputs = len(model.vocabulary), model.state.outputs
+    if isinstance(against, Mapping):
+        return _named_weights(model, against)
+    other = trained(against)
+    with other.frozen():
+        state, owners = other.state, other.vocabulary.slot_groups[: len(other.vocabulary)]
+        weights = state.weights(owners)
+        _require_comparable(model, other, np.unique(owners[weights.any(axis=1)]))
+        if isinstance(state, AdaptiveState) and (
+            state.scaler.by_group[:, MODE].any() or len(state.crossed().parents)
+        ):
+            raise FtrlError("the other model rescales or crosses its values. Give a proximal one")
+        slots = copy.deepcopy(model.vocabulary).absorb(other.vocabulary)
+    order = [0]
+    if model.labels.loss.name == "softmax":
+        order = [int(other.labels.number_of(name, False)) for name in model.classes[:outputs]]
+        if not 0 <= min(order) <= max(order) < state.outputs:
+            raise FtrlError("the other model lacks some of this one's classes")
+    u = np.zeros((size, outputs))
+    u[slots[slots < size]] = weights[slots < size][:, order]
+    return u
+
+
+def _require_comparable(model: Model, other: Model, used: Ints) -> None:
+    ours, theirs = model.labels, other.labels
+    positives = {tuple(labels.classes[:1]) for labels in (ours, theirs)}
+    if ours.loss.name != theirs.loss.name or (ours.loss.two_classes and len(positives) > 1):
+        raise FtrlError("the models predict different things. Train both with one loss and label")
+    if model.vocabulary.extent.shared or other.vocabulary.extent.shared:
+        raise FtrlError("a model is full, so its features share slots. Give a norm instead")
+    known = set(model.vocabulary.groups)
+    for group in (other.vocabulary.groups[number] for number in used):
+        if group not in known:
+            raise FtrlError(
+                f"the other model has features of {column_of(group)!r} that this one lacks, so "
+                "the bound does not cover it. Train both with the same columns and crosses"
+            )
+
+
+def _named_weights(model: Model, weights: Mapping[Any, Any]) -> Array:
+    size = len(model.vocabulary)
+    slots = dict(zip(model.vocabulary.names(range(size)), range(size), strict=True))
+    u = np.zeros((size, model.state.outputs))
+    for name, weight in weights.items():
+        if str(name) not in slots:
+            raise FtrlError(f"the model has no feature {name!r}. See its weights() for the names")
+        given = np.atleast_1d(np.asarray(weight, np.float64))
+        if given.shape != u.shape[1:] or not (np.abs(given) <= 1e100).all():
+            raise FtrlError(f"the feature {name!r} needs {u.shape[1]} finite weights, got {weight}")
+        u[slots[str(name)]] = given
+    return u
+
+
+def _follow(
+    result: Certificate, model: Model, u: Array, norm: float | None, replay: Replay, training: Any
+) -> Regret:
+    """Fill in the curve and the regret itself. Return the replay's regret, which has every term."""
+    course = course_of(model, training, "--training")
+    twin, spacing = twin_of(model, course), math.ceil(model.rows / CURVE_POINTS)
+    loss, excess, done = model.labels.loss, 0.0, 0
+
+    def learn(batch: Batch, _places: Ints, _is_new: bool) -> None:
+        nonlocal excess, done
+        state: Any = twin.state
+        state.sums, start = grown(state.sums, 4)[:4], 0
+        if not fits(batch, model) or state.outputs > u.shape[1]:
+            raise course.mismatch()
+        while start < batch.rows:
+            part = batch.part(start, min(batch.rows, start + spacing - done % spacing))
+            losses = judge(loss, state.learn(part), part.labels)[0]
+            if norm is None:
+                theirs = scores_by(u, part, state.outputs)
+                excess += float(part.weights @ (losses - judge(loss, theirs, part.labels)[0]))
+            start, done = start + part.rows, done + part.rows
+            if done % spacing == 0 or done == model.rows:
+                result.curve.append([done, *_figures(Regret(state, len(u)), u, norm)])
+
+    replay.play(twin, course, learn)
+    require_same(twin, model, course)
+    result.regret = float(excess) if norm is None else None
+    assert isinstance(twin.state, ProximalState)
+    return Regret(twin.state, len(u))
