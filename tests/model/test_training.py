@@ -263,3 +263,26 @@ def test_the_baseline_is_the_best_constant(loss):
         lambda s: np.mean([scores.value(model.labels.loss.code, s, v) for v in y])
     )
     assert model.summary.baseline_loss == pytest.approx(best.fun, rel=1e-3)
+
+
+@every_learner
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_every_checkpoint_of_a_run_resumes_to_the_same_bits(
+    path, tmp_path, monkeypatch, learner, shuffle
+):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 5000)
+    kept, checkpoint = [], tmp_path / "m.checkpoint"
+
+    def keep(*_):
+        kept.extend([checkpoint.read_bytes()] if checkpoint.exists() else [])
+
+    options = {"label": "y", "learner": learner, "passes": 3, "shuffle": shuffle}
+    whole = ftrl.train(path, output=tmp_path / "m", checkpoint=0, progress=keep, **options)
+    assert len(kept) >= 2
+    for contents in kept:
+        assert same_bits(ftrl.train(path, resume=write(checkpoint, contents)), whole)
+
+
+def test_learning_a_file_again_is_pointed_out(path):
+    model = ftrl.train(path, label="y")
+    assert "count twice" in ftrl.train(path, resume=model).summary.notes[0]

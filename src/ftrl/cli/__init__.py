@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from importlib import import_module
 from typing import NoReturn
 
@@ -15,6 +16,9 @@ import click
 from ftrl import __version__
 from ftrl.cli.console import plain
 from ftrl.errors import FtrlError
+
+_STOPPED = "Stopped. Every file is whole: as it was, unless it had just been written."
+_GRACE_SECONDS = 0.7
 
 # Each command, and the module that defines it.
 COMMANDS = {
@@ -57,7 +61,7 @@ def run(arguments: list[str] | None = None) -> int:
         error.show()
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        click.echo("Stopped. No existing file was changed.", err=True)
+        click.echo(_STOPPED, err=True)
         return 130
     except (FtrlError, OSError, MemoryError) as error:
         message = "out of memory. Lower --max-features" if isinstance(error, MemoryError) else error
@@ -65,9 +69,23 @@ def run(arguments: list[str] | None = None) -> int:
         return 1
 
 
+def _interrupt(*_: object) -> None:
+    """Unwind as usual, but do not wait for a thread that is compiling."""
+    threading.Timer(_GRACE_SECONDS, _stop_now).start()
+    raise KeyboardInterrupt
+
+
+def _stop_now() -> None:
+    for draft in list(getattr(sys.modules.get("ftrl.data.output"), "DRAFTS", ())):
+        draft.unlink(missing_ok=True)
+    click.echo(_STOPPED, err=True)
+    os._exit(130)
+
+
 def main() -> NoReturn:
     """The ``ftrl`` program."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
     gc.set_threshold(200_000)  # loading the compiler makes many objects and no garbage
     status = run()

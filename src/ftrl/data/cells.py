@@ -83,7 +83,7 @@ def number_fault(written: object) -> str:
         float(str(written))
     except ValueError:
         remedy = "give the decimal mark (--decimal)" if "," in shown else "leave it empty"
-        return f"{shown} is not a number. Correct it, {remedy}, or make the column --categorical"
+        return f"{shown} is not a number. Correct it or {remedy} (for a feature, see --categorical)"
     return f"{shown} is not a finite number of size {LARGEST_NUMBER:g} or less. Correct or scale it"
 
 

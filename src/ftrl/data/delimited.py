@@ -13,8 +13,7 @@ from ftrl.data.files import TextFile
 from ftrl.data.layout import find_layout, split_head
 from ftrl.data.source import HEAD_ROWS, Jobs, Reading, TableSource
 from ftrl.data.splitting import Split, split_rows
-from ftrl.data.streams import TextStream, not_utf8
-from ftrl.data.text import LINE_FEED, count_bytes
+from ftrl.data.streams import TextStream
 
 
 class Delimited(TextFile, TableSource):
@@ -45,23 +44,17 @@ class Delimited(TextFile, TableSource):
         most = max(batches.BATCH_CELLS // width, 1)
         skip, line = self.layout.skip, 1
         for block in self.stream.blocks():
-            first_line, splits = line, []
             while True:
-                room = min(skip or most, block.size - block.consumed + 1)
+                start, room = block.consumed, min(skip or most, block.size - block.consumed + 1)
                 split = split_rows(block, self.layout.separator, width, line, room)
+                block.require_utf8(start, self.name, line)
                 line, count = split.next_line, len(split.spans)
                 if skip:
                     skip -= count
                 elif count:
-                    splits.append(split)
+                    yield partial(self._table, block.text, split, fields, wanted)
                 if count < room:
                     break
-            if (invalid := block.first_invalid_byte()) is not None:
-                raise not_utf8(
-                    self.name, first_line + count_bytes(block.text, invalid, (LINE_FEED,))
-                )
-            for split in splits:
-                yield partial(self._table, block.text, split, fields, wanted)
 
     def _fields(self, wanted: Sequence[Wanted]) -> Ints:
         return np.array([self.place(column.name) for column in wanted], np.int64)

@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 
 from ftrl.arrays import Ints
+from ftrl.data import batches
 from ftrl.data.batches import Origin, Table
 from ftrl.data.cells import Wanted
 from ftrl.data.files import TextFile
@@ -61,7 +62,7 @@ class JsonLines(TextFile, Records):
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         keys = key_table(dict.fromkeys(self.unused, UNUSED) | self._places_of(wanted))
-        for lines in read_lines(self.stream):
+        for lines in read_lines(self.stream, batches.BATCH_CELLS // max(len(wanted), 1) + 1):
             yield partial(self._scanned, lines, keys, wanted)
 
     def _scanned(self, lines: Lines, keys: Ints, wanted: Sequence[Wanted]) -> Table:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ftrl.data import dates
 from ftrl.data.cells import Notation
 from ftrl.data.numbers import DECIMAL_COMMA, GROUPED, PLAIN
-from ftrl.data.source import HEAD_ROWS, Reading
+from ftrl.data.source import HEAD_ROWS, Reading, require_few_columns
 from ftrl.data.splitting import Split, split_rows
 from ftrl.data.streams import Block, TextStream
 from ftrl.data.text import Texts, padded
@@ -57,6 +57,7 @@ def find_layout(
     if not len(counts):
         raise FtrlError(f"{stream.name} has no rows, or no line ends. Check the file")
     width = int(counts[: _TITLE_ROWS + 1].max())
+    require_few_columns(stream.name, width)
     shown = max(min(200, 10_000 // width), min(_TITLE_ROWS + 2, 40_000 // width + 5))
     block, split = split_head(stream, separator, width, shown)
     rows = [

@@ -1,11 +1,14 @@
 """Formats with one row to a line."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ftrl.arrays import Bytes
 from ftrl.data.source import HEAD_ROWS
-from ftrl.data.streams import TextStream, not_utf8
+from ftrl.data.streams import TextStream
 from ftrl.data.text import LINE_FEED, RETURN, count_bytes, padded
 
 
@@ -26,8 +29,8 @@ def first_lines(stream: TextStream) -> Lines:
     return Lines(padded(text), len(text), 1, len(whole) + 1)
 
 
-def read_lines(stream: TextStream) -> Iterator[Lines]:
-    """Yield every line of a stream, in batches."""
+def read_lines(stream: TextStream, most: int = 1 << 18) -> Iterator[Lines]:
+    """Yield every line of a stream, in batches of at most ``most``."""
     line, old_mac = 1, b"\r" in stream.head and b"\n" not in stream.head
     for block in stream.blocks():
         text = block.text
@@ -38,9 +41,12 @@ def read_lines(stream: TextStream) -> Iterator[Lines]:
             start = max(end - 4096, 0)
             end = start + text[start:end].tobytes().rfind(b"\n") + 1
         block.consumed = end
-        if (invalid := block.first_invalid_byte()) is not None:
-            raise not_utf8(stream.name, line + count_bytes(text, invalid, (LINE_FEED,)))
-        if end:
-            count = count_bytes(text, end, (LINE_FEED,))
-            yield Lines(text, end, line, count + 1)
-            line += count
+        block.require_utf8(0, stream.name, line)
+        count = count_bytes(text, end, (LINE_FEED,))
+        cuts: Any = (
+            [] if count <= most else (np.flatnonzero(text[:end] == LINE_FEED) + 1)[most - 1 :: most]
+        )
+        for i, (start, stop) in enumerate(pairwise([0, *cuts, end])):
+            if stop > start:
+                yield Lines(text[start:], int(stop - start), line + i * most, min(count, most) + 1)
+        line += count

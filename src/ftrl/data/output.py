@@ -32,6 +32,7 @@ from ftrl.data.text import (
 from ftrl.errors import FtrlError
 
 Column = Array | Texts | Sequence[str]
+DRAFTS: set[Path] = set()  # the files now being written
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
@@ -44,6 +45,8 @@ def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
             raise FtrlError(f"cannot write {output}: give a file's name in a folder that exists")
         if os.path.exists(real) and not os.path.isfile(real):
             continue
+        if not os.access(os.path.dirname(real), os.W_OK):
+            raise FtrlError(f"cannot write {output}: its folder is read-only")
         for path in paths:
             both = os.path.exists(path) and os.path.exists(real)
             if os.path.realpath(path) == real or (both and os.path.samefile(path, real)):
@@ -63,6 +66,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     direct = os.path.exists(path) and not os.path.isfile(path)
     target = Path(path if direct else os.path.realpath(path))
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    DRAFTS.add(draft)
     try:
         with open(target if direct else draft, "wb" if direct else "xb") as file:
             if not direct and target.exists():
@@ -80,6 +84,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+        DRAFTS.discard(draft)
 
 
 @inline

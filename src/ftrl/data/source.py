@@ -60,6 +60,14 @@ class Excerpt:
     ranges: Ranges
 
 
+def require_few_columns(name: str, count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise FtrlError(
+            f"{name} has {count:,} columns; the limit is {MOST_COLUMNS:,}. "
+            "Give such wide data as a sparse matrix, VW or LIBSVM text"
+        )
+
+
 class Source:
     """Rows that are read once, in order."""
 
@@ -111,11 +119,7 @@ class TableSource(Source, ABC):
         """Yield the wanted columns of every row, in batches."""
 
     def name_columns(self, names: Sequence[object]) -> None:
-        if len(names) > MOST_COLUMNS:
-            raise FtrlError(
-                f"{self.name} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}. "
-                "Give such wide data as a sparse matrix, VW or LIBSVM text"
-            )
+        require_few_columns(self.name, len(names))
         self.columns = [str(name).strip() for name in names]
         self._places: dict[tuple[bool, str], list[int]] = {}
         for place, name in enumerate(self.columns):

@@ -231,19 +231,17 @@ class Block:
         text[size : size + PADDING] = LINE_FEED
         self.text, self.size, self.final, self.consumed = text, size, final, 0
 
-    def first_invalid_byte(self) -> int | None:
-        """Return where the consumed text stops being UTF-8, if it does."""
-        used = self.text[: self.consumed]
+    def require_utf8(self, start: int, name: str, line: int) -> None:
+        """Check the text consumed from ``start`` on, which begins at ``line`` of a file."""
+        used = self.text[start : self.consumed]
         try:
             if len(used) and used.max() >= 0x80:
                 codecs.utf_8_decode(used.data, "strict", True)
         except UnicodeDecodeError as error:
-            return error.start
-        return None
-
-
-def not_utf8(name: str, line: int) -> FtrlError:
-    return FtrlError(f"{name}, line {line}: this is not UTF-8 text. Give --encoding, e.g. cp1252")
+            line += int((used[: error.start] == LINE_FEED).sum())
+            raise FtrlError(
+                f"{name}, line {line}: this is not UTF-8 text. Give --encoding, e.g. cp1252"
+            ) from None
 
 
 def _guess_encoding(name: str, head: bytes) -> str:

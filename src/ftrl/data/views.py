@@ -15,7 +15,6 @@ from ftrl.data import dates
 from ftrl.data.tokens import (
     MISSING,
     is_hashed,
-    is_number,
     number_token,
     spell,
     token_number,
@@ -101,9 +100,9 @@ def feature_name(column: str, view: str, token: int, spelling: str | None = None
     if kind == BIN:  # zero and missing recur at each width, and every name must be its own
         return f"{column}={value or '(missing)'} ({view})"
     if kind == CALENDAR:
-        if is_number(token) and detail == dates.WEEKDAY:
-            value = calendar.day_abbr[int(value)]
-        elif is_number(token) and detail == dates.DATE:
+        if value.isdigit() and detail == dates.WEEKDAY:
+            value = calendar.day_abbr[int(value) % 7]
+        elif value.removeprefix("-").isdigit() and detail == dates.DATE:
             value = str(np.datetime64(int(value), "D"))
         return f"{column}.{view}={value or '(missing)'}"
     if view == "words":

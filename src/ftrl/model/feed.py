@@ -27,6 +27,7 @@ from ftrl.sparse.learner import Batch
 if TYPE_CHECKING:
     from ftrl.model.model import Model
 
+MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
 _SMALL = 2_000  # rows in memory; threads would cost more than they save
 _WATCHED_ROWS = 50_000  # the rows in which values that the model never saw are counted
 
@@ -141,11 +142,15 @@ class Feed:
 
     def _indexed(self, parts: Iterator[Rows]) -> Iterator[Fed]:
         for rows in parts:
-            with self._turn:
-                if self._stopped:
-                    return
-                fed = self._index(rows)
-            yield fed
+            count, step = len(rows.features), MOST_SCORES // max(len(self.model.labels.classes), 1)
+            for start in range(0, count, step):
+                with self._turn:
+                    if self._stopped:
+                        return
+                    fed = self._index(
+                        rows if count <= step else rows.part(slice(start, start + step))
+                    )
+                yield fed
 
     def _index(self, rows: Rows) -> Fed:
         model, origin, count = self.model, rows.origin, len(rows.features)

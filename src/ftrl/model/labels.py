@@ -129,7 +129,7 @@ class Labels:
                 return raw.words[raw.codes[row]] if is_word else numbers[row]  # type: ignore[index]
 
             origin.refuse(
-                np.abs(numbers) > LARGEST_NUMBER, lambda r: _not_a_number(written(r)), column
+                np.abs(numbers) > LARGEST_NUMBER, lambda r: number_fault(written(r)), column
             )
             if loss.name == "poisson":
                 origin.refuse(
@@ -186,7 +186,3 @@ def _mostly(codes: np.ndarray, names: list[str]) -> bool:
     wrong = [names[i] for i in np.unique(codes[codes >= 0]) if _key(names[i]) not in _TRUTH]
     stray_words = not any(name[:1].isdigit() for name in wrong) and (truths == "").mean() < 0.02
     return bool(stray_words and {"0", "1"} <= set(truths) and not {"0", "-1"} <= set(names))
-
-
-def _not_a_number(label: object) -> str:
-    return number_fault(label).replace("make the column --categorical", "choose another --loss")

@@ -22,6 +22,7 @@ from ftrl.data.vocabulary import Extent, Vocabulary
 from ftrl.errors import FtrlError
 from ftrl.model.coefficients import coefficient_path
 from ftrl.model.columns import crosses_of, first_labels, infer_schema
+from ftrl.model.feed import MOST_SCORES
 from ftrl.model.labels import Labels, labels_of
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.saving import read_model, write_model
@@ -331,6 +332,7 @@ class Model:
                 outputs = int(np.fmax(outputs, batch.labels[start] + 1))
                 new = batch.labels[start:] >= outputs
                 stop = start + int(new.argmax()) if new.any() else stop
+                stop = min(stop, start + MOST_SCORES // outputs)
             yield start, stop, outputs
             start = stop
 

@@ -57,6 +57,20 @@ def read_model(model: "Model", file: BinaryIO, name: str | os.PathLike[str]) -> 
         ) from None
 
 
+def _count(value: Any) -> int:
+    if not (isinstance(value, int) and 0 <= value < 2**62):
+        raise ValueError(f"{value!r} is no count")
+    return value
+
+
+def _checked_run(run: dict[str, Any]) -> dict[str, Any]:
+    files = [
+        {"path": str(f["path"]), "fingerprint": str(f["fingerprint"]), "rows": _count(f["rows"])}
+        for f in run["files"]
+    ]
+    return run | {"files": files, "rows": _count(run["rows"])}
+
+
 def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     def under(folder: str) -> dict[str, np.ndarray]:
         return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
@@ -66,7 +80,7 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
     for name in views:
         check_views(schema["roles"][name], views[name])
     model.schema = Schema(
-        schema["roles"], views, schema["width"], Notation(*map(int, schema["notation"]))
+        schema["roles"], views, schema["width"], Notation(*map(_count, schema["notation"]))
     )
     model.labels = Labels(
         model.settings.loss_named(loss), list(map(str, classes)), against_the_rest
@@ -78,8 +92,8 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
     model.state.restore(under("learner/"), len(vocabulary), len(vocabulary.groups))
     if not 1 <= model.state.outputs <= (max(len(classes), 1) if loss == "softmax" else 1):
         raise ValueError("its weights do not match its classes")
-    model.started, model.rows = True, int(description["rows"])
-    model.history = list(description["history"])
+    model.started, model.rows = True, _count(description["rows"])
+    model.history = [_checked_run(run) for run in description["history"]]
     model.summary = description["summary"] and Summary(**description["summary"])
     model.unfinished = description.get("unfinished")
     model.make_room()

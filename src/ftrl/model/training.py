@@ -116,6 +116,12 @@ class Run:
         )
         if is_path(part) and (fingerprint := source.fingerprint()):
             path = os.fspath(part) if is_url(os.fspath(part)) else os.path.abspath(part)
+            earlier = (file for run in self.model.history for file in run["files"])
+            if any(file["fingerprint"] == fingerprint for file in earlier):
+                notes.append(
+                    f"{source.name} had been learned before, so its rows now count twice and its "
+                    "loss flatters the model. For several passes, train anew with --passes."
+                )
             self.files.append({"path": path, "fingerprint": fingerprint, "rows": feed.rows})
 
     def _learn(self, batch: Batch, fed: Fed | None, first_pass: bool) -> None:
