@@ -12,6 +12,7 @@ from typing import Any
 
 import distributed
 
+from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
 from ftrl.data.excerpts import Size, number_in_file, size_of
 from ftrl.errors import FtrlError
@@ -63,6 +64,7 @@ def measure(model: Model, paths: list[str], reading: dict[str, Any]) -> list[Siz
     return sizes
 
 
+@reusing_memory()
 def learn(base: Lesson, share: Share, place: int, threads: int | None, topic: str | None) -> Lesson:
     """Go on from ``base`` with a share. The worker in place 0 also carries its figures on."""
     model, kept = unpacked(base.model), base if place == 0 else Lesson(b"")
@@ -77,6 +79,7 @@ def learn(base: Lesson, share: Share, place: int, threads: int | None, topic: st
     return Lesson(model.__getstate__(), run.metrics, added(kept.counts, counts), learners)
 
 
+@reusing_memory()
 def join(base: Lesson, ours: Lesson, theirs: Lesson) -> Lesson:
     """Join two models that went on from ``base``."""
     model = unpacked(ours.model)
@@ -90,6 +93,7 @@ def join(base: Lesson, ours: Lesson, theirs: Lesson) -> Lesson:
     return Lesson(model.__getstate__(), metrics, counts, ours.learners | theirs.learners)
 
 
+@reusing_memory()
 def predict(
     model: Model, share: Share, reading: dict[str, Any], options: dict[str, Any]
 ) -> tuple[bytes, Summary]:

@@ -1,0 +1,113 @@
+"""Training on Dask: the loss that merging costs, the speed of two workers, and a model's traffic.
+
+Usage: python benchmarks/cluster.py accuracy FOLDER_OF_TABLES
+       python benchmarks/cluster.py speed|costs FOLDER_FOR_THE_LOG
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import click_log
+import tables
+from timing import print_table, race
+
+import ftrl
+from ftrl.cluster import tasks
+from ftrl.cluster.connection import connected
+from ftrl.cluster.plan import round_ends
+
+TABLES = "adult", "airline", "amazon", "credit", "talkingdata"
+LOG_ROWS = 3_000_000
+
+
+def accuracy(folder: Path, shares: int) -> None:
+    """Print the held-out loss of one pass, and how much more the workers lose."""
+    rows = []
+    with connected(4, None, None) as cluster, tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "train.csv")
+        for name in TABLES:
+            table = tables.TWO_CLASS[name]
+            cells, row = table.cells(folder).rename(columns={table.label: "label"}), [name]
+            for frame in cells, tables.shuffled(cells):
+                cut = tables.past(len(frame))
+                frame[:cut].to_csv(path, index=False)
+                for learner in "adaptive", "proximal":
+                    alone, shared = (
+                        ftrl.train(path, label="label", learner=learner, **more)
+                        .evaluate(frame[cut:])
+                        .loss
+                        for more in ({}, {"client": cluster.client, "workers": shares})
+                    )
+                    row.append(f"{shared / alone - 1:+.1%}")
+            rows.append(row)
+    kinds = [f"{k}, {fifth} fifth" for fifth in ("last", "random") for k in ("adaptive", "proximal")]
+    print_table(["table", *kinds], rows)
+
+
+def speed(folder: Path, copies: int, repeats: int) -> None:
+    """Time the whole command, start-up included, with a core for each worker."""
+    files = [click_log.write_log(folder, LOG_ROWS)["csv"]] * copies
+    cores = sorted(os.sched_getaffinity(0))
+
+    def train(workers: int) -> None:
+        command = [sys.executable, "-m", "ftrl", "train", *files, "--label", "click", "--json"]
+        done = subprocess.run(
+            [*command, "--workers", str(workers), "-o", folder / "cluster.ftrl"],
+            preexec_fn=lambda: os.sched_setaffinity(0, cores[:workers]),
+            capture_output=True,
+            check=True,
+        )
+        assert json.loads(done.stdout)["rows"] == copies * LOG_ROWS
+
+    one, two = race({"one": lambda: train(1), "two": lambda: train(2)}, repeats).values()
+    print_table(
+        ["rows", "one worker, s", "two workers, s", "speed-up"],
+        [[f"{copies * LOG_ROWS:,}", one, two, one / two]],
+    )
+
+
+def costs(folder: Path) -> None:
+    """Print what the estimate for a large cluster is built on."""
+    log = click_log.write_log(folder, LOG_ROWS)["csv"]
+    model = ftrl.train(log, label="click", threads=1)
+    features, lesson = len(model.vocabulary), tasks.Lesson(model.__getstate__())
+    tasks.join(lesson, lesson, lesson)
+    began = time.perf_counter()
+    tasks.join(lesson, lesson, lesson)
+    seconds = time.perf_counter() - began
+
+    tracemalloc.start()
+    tasks.join(lesson, lesson, lesson)
+    figures = {
+        "features": f"{features:,}",
+        "rows a second, one core": f"{model.summary.rows / model.summary.seconds:,.0f}",
+        "bytes of CSV a row": log.stat().st_size / LOG_ROWS,
+        "bytes a feature, in transit": len(lesson.model) / features,
+        "bytes a feature, allocated by a join": tracemalloc.get_traced_memory()[1] / features,
+        "µs a feature, for a join": seconds / features * 1e6,
+        "rounds for 10 billion rows": len(round_ends(1e10, 0)) - 1,
+    }
+    print_table(["figure", "value"], [list(item) for item in figures.items()])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["accuracy", "speed", "costs"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--shares", type=int, default=4)
+    parser.add_argument("--copies", type=int, default=20, help="times that the log is read")
+    parser.add_argument("--repeats", type=int, default=1)
+    given = parser.parse_args()
+    if given.what == "accuracy":
+        accuracy(given.folder, given.shares)
+    elif given.what == "speed":
+        speed(given.folder, given.copies, given.repeats)
+    else:
+        costs(given.folder)
