@@ -47,7 +47,9 @@ def accuracy(folder: Path, shares: int) -> None:
                     )
                     row.append(f"{shared / alone - 1:+.1%}")
             rows.append(row)
-    kinds = [f"{k}, {fifth} fifth" for fifth in ("last", "random") for k in ("adaptive", "proximal")]
+    kinds = [
+        f"{k}, {fifth} fifth" for fifth in ("last", "random") for k in ("adaptive", "proximal")
+    ]
     print_table(["table", *kinds], rows)
 
 

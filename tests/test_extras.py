@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-OPTIONAL = ["dask", "distributed", "jax", "jinja2", "matplotlib", "river", "sklearn", "torch"]
+OPTIONAL = ["dask", "distributed", "jax", "matplotlib", "river", "sklearn", "torch"]
 WITHOUT_THEM = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL})); "
 
 
@@ -14,7 +14,7 @@ def python(code):
 
 
 def test_importing_and_help_load_no_extra():
-    code = "import sys, ftrl.cli; ftrl.cli.run(['--help']); ftrl.train, ftrl.Model; "
+    code = "import sys, ftrl.cli; ftrl.cli.run(['--help']); ftrl.train, ftrl.report; "
     done = python(code + f"assert not set({OPTIONAL}) & set(sys.modules)")
     assert done.returncode == 0, done.stderr
 
@@ -29,6 +29,7 @@ def test_an_adapter_names_its_extra(extra):
     ("extra", "arguments"),
     [
         ("dask", ["train", "log.csv", "--workers", "2"]),
+        ("report", ["report", "model.ftrl"]),
     ],
 )
 def test_a_command_names_its_extra_in_one_line(extra, arguments):

@@ -42,6 +42,7 @@ _EXPORTS = {
     "ftrl.sparse.proximal": ["Proximal"],
     "ftrl.quadratic.cone": ["TangentCone"],
     "ftrl.quadratic.learner": ["QuadraticFTRL"],
+    "ftrl.reporting.report": ["report"],
     "ftrl.tangents": ["EvidenceDirection", "MechanismDirection", "RowDirection", "Tangent"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

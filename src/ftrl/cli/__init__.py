@@ -31,6 +31,7 @@ COMMANDS = {
     "explain": "explain",
     "diff": "diff",
     "regret": "explain",
+    "report": "report",
     "remove": "remove",
     "merge": "merge",
 }

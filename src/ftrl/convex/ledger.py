@@ -312,5 +312,10 @@ class Ledger:
         ax.legend()
         return ax
 
+    def _repr_html_(self) -> str:
+        from ftrl.reporting import notebook
+
+        return notebook.ledger(self)
+
     def __repr__(self) -> str:
         return f"Ledger(rounds={self.rounds}, loss={self.loss:.6g}, domain={self.domain!r})"

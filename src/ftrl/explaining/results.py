@@ -116,6 +116,11 @@ class Explanation:
             for columns in self._parts():
                 writer.write(columns)
 
+    def _repr_html_(self) -> str:
+        from ftrl.reporting import notebook
+
+        return notebook.explanation(self)
+
     def _parts(self) -> Iterator[dict[str, Any]]:
         first = 0
         for name, count in self.files:
@@ -149,6 +154,11 @@ class Diff:
     columns: list[ColumnChange] = field(default_factory=list)
     changes: list[SettingChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def _repr_html_(self) -> str:
+        from ftrl.reporting import notebook
+
+        return notebook.diff(self)
 
     def summary(self) -> dict[str, dict[str, float]]:
         """Return the mean, the mean size and the largest size of the change and of each part."""

@@ -256,6 +256,11 @@ class Model:
     def __setstate__(self, contents: bytes) -> None:
         read_model(self, io.BytesIO(contents), "the pickle")
 
+    def _repr_html_(self) -> str:
+        from ftrl.reporting import notebook
+
+        return notebook.model(self)
+
     def __repr__(self) -> str:
         size = f"{self.rows:,} rows, {len(self.vocabulary):,} features"
         learned = f"{self.labels.loss.name} loss, {size}" if self.started else "untrained"

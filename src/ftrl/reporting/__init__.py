@@ -1,0 +1,1 @@
+"""Reports as one HTML file, and short displays for notebooks."""

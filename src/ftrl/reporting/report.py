@@ -1,0 +1,46 @@
+"""`ftrl.report`."""
+
+import os
+from typing import Any
+
+from ftrl.data.output import refuse_overwriting
+from ftrl.data.sources import is_path, parts_of
+from ftrl.errors import FtrlError
+from ftrl.model.model import Model, Path, load
+from ftrl.reporting.page import Report
+
+
+def report(
+    subject: Any,
+    output: Path | None = None,
+    *,
+    data: Any = None,
+    y: Any = None,
+    title: str | None = None,
+    **options: Any,
+) -> Report:
+    """Make one self-contained HTML page, and save it as ``output`` if that is given.
+
+    ``subject`` is a model or its path, or the result of `ftrl.diff`, `ftrl.blend` or `ftrl.play`.
+    A model is scored on held-out ``data`` if there is any, with the options of `Model.evaluate`.
+    """
+    from ftrl.reporting import models, results  # only a call needs the extra
+
+    refuse_overwriting([output], [subject, *parts_of(data)])
+    if is_path(subject):
+        title, subject = title or os.path.basename(subject), load(subject)
+    if data is None and (options or y is not None):
+        raise FtrlError(f"{next(iter(options), 'y')} is for held-out data, but none is given")
+    if isinstance(subject, Model):
+        refuse_overwriting([output], [f["path"] for run in subject.history for f in run["files"]])
+        page = models.page(subject, None if data is None else subject.evaluate(data, y, **options))
+    elif (kind := type(subject).__name__) not in results.PAGES:
+        raise FtrlError(f"cannot report on a {kind}. Give a model, a diff, a blend or a ledger")
+    elif data is not None:
+        raise FtrlError("only a model's report takes held-out data")
+    else:
+        page = results.PAGES[kind](subject)
+    result = page.report(title)
+    if output is not None:
+        result.save(output)
+    return result

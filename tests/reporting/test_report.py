@@ -1,0 +1,168 @@
+"""Reports, as text and in a real browser."""
+
+import re
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ftrl
+from ftrl import domains
+from ftrl.cli import run
+from ftrl.reporting import models
+
+HOSTILE = '<img src=x onerror="alert(1)"></table><script>alert(2)</script> $\\frac$ 日本'
+LONG = "w" * 300
+
+
+def table(rows, seed):
+    rng = np.random.default_rng(seed)
+    kind, x = rng.integers(0, 3, rows), rng.normal(size=rows)
+    y = (2.0 * kind + x + rng.logistic(size=rows) > 2).astype(int)
+    return pd.DataFrame({HOSTILE: np.array(["<b>", LONG, "&amp;"])[kind], "x": x, "y": y})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Every kind of report, made by the command."""
+    folder = tmp_path_factory.mktemp("reports")
+    table(3000, 0).to_csv(folder / "old.csv", index=False)
+    table(800, 1).to_csv(folder / "new.csv", index=False)
+    y, noise = np.arange(500.0), np.random.default_rng(0).normal(size=(3, 500))
+    forecasts = pd.DataFrame({"y": y, HOSTILE: y + noise[0], LONG: y + 2 * noise[1], "c": y + 3})
+    forecasts.to_csv(folder / "forecasts.csv", index=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for command in [
+            "train old.csv --label y -o adaptive.ftrl",
+            "train old.csv --label y --alpha 0.1 -o old.ftrl",
+            "train old.csv new.csv --label y --alpha 0.3 -o new.ftrl",
+            "report adaptive.ftrl -o adaptive.html",
+            "report old.ftrl new.csv -o proximal.html",
+            "report new.ftrl new.csv --old old.ftrl -o diff.html",
+            "report forecasts.csv --label y -o blend.html",
+        ]:
+            assert run(command.split()) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("Chromium is not installed")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium).new_context(offline=True)
+
+
+# For each chart: its width, and the length of its longest coloured line.
+MEASURE_CHARTS = """() => [...document.querySelectorAll("svg")].map(svg => [
+    svg.getBoundingClientRect().width,
+    Math.max(...[...svg.querySelectorAll("path")]
+        .filter(path => getComputedStyle(path).stroke == "rgb(43, 108, 184)")
+        .map(path => path.getTotalLength()))])"""
+
+
+@pytest.mark.parametrize("width", [340, 1200])
+@pytest.mark.parametrize(
+    ("name", "charts"), [("adaptive", 3), ("proximal", 4), ("diff", 2), ("blend", 1)]
+)
+def test_a_browser_draws_the_charts_offline_and_runs_nothing(browser, folder, name, charts, width):
+    page, events, address = browser.new_page(), [], (folder / f"{name}.html").as_uri()
+    for event in "console", "pageerror", "dialog":
+        page.on(event, lambda what: events.append(what))
+    page.on("request", lambda request: events.append(request.url))
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto(address)
+    assert events == [address]
+    assert page.locator("script, img").count() == 0
+    assert HOSTILE in page.inner_text("body")
+    for media in "screen", "print":
+        page.emulate_media(media=media)
+        drawn = page.evaluate(MEASURE_CHARTS)
+        assert len(drawn) == charts
+        assert all(size > 250 and line > 100 for size, line in drawn)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.close()
+
+
+class Text(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.parts, self.tags = [], set()
+        self.handle_data = self.parts.append
+        self.handle_starttag = lambda name, _: self.tags.add(name)
+        self.feed(page)
+
+    def after(self, name):
+        return float(self.parts[self.parts.index(name) + 1].replace(",", "").replace("−", "-"))
+
+
+def test_the_figures_are_those_of_the_held_out_rows_and_the_certificate(folder):
+    model, text = ftrl.load(folder / "old.ftrl"), Text((folder / "proximal.html").read_text())
+    rows = table(800, 1)
+    p = model.predict(rows)
+    assert text.after("Loss") == pytest.approx(-np.log(np.where(rows.y, p, 1 - p)).mean(), 1e-3)
+    assert text.after("regret") <= ftrl.certificate(model).linear_regret
+
+
+def test_the_learning_curve_goes_on_across_resumes(folder):
+    resumed = ftrl.train(folder / "new.csv", resume=folder / "old.ftrl")
+    whole = ftrl.train([folder / "old.csv", folder / "new.csv"], label="y", alpha=0.1)
+    assert models._curve(resumed)[-1, :2] == pytest.approx([3800, 3800 * whole.summary.loss])
+
+
+def single_rows():
+    model = ftrl.Model()
+    for y in 0, 1:
+        model.learn_one({"a": "b"}, y)
+    return model
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "make",
+    [
+        single_rows,
+        lambda: ftrl.train(table(1, 0), label="y"),
+        lambda: ftrl.train(table(500, 0), label=HOSTILE),
+        lambda: ftrl.train(table(500, 0), label="x", learner="ridge"),
+        lambda: ftrl.train(table(500, 0).assign(x=1e25), label="x", loss="squared"),
+        lambda: ftrl.merge(*(ftrl.train(table(300, i), label="y", alpha=0.1) for i in (0, 1))),
+        lambda: ftrl.blend([[1.0, 2.0]], [None]),
+        lambda: ftrl.play(ftrl.Hedge(3), np.random.default_rng(0).random((50, 3))),
+    ],
+)
+def test_odd_subjects_still_read_well(make):
+    text = Text(ftrl.report(make()).html)
+    assert "h2" in text.tags and not text.tags & {"img", "script"}
+    assert not re.search(r"\b(nan|inf|None)\b", " ".join(text.parts))
+
+
+def test_notebook_displays_keep_names_as_text(folder):
+    old, new, rows = ftrl.load(folder / "old.ftrl"), folder / "new.ftrl", folder / "new.csv"
+    explanation = ftrl.explain(old, rows, 1)
+    for shown in old, explanation:
+        text = Text(shown._repr_html_())
+        assert any(part.startswith(HOSTILE) for part in text.parts) and "img" not in text.tags
+    assert Text(ftrl.diff(old, new, rows)._repr_html_()).after("alpha") == 0.1
+    assert "untrained" in ftrl.Model()._repr_html_()
+    ledger = ftrl.play(ftrl.AdaGrad(domains.Ball(2, 1.0)), np.ones((9, 2)))
+    assert Text(ledger._repr_html_()).after("regret") == pytest.approx(ledger.regret(), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("report old.ftrl -o old.ftrl", "would destroy"),
+        ("report old.ftrl -o old.csv", "would destroy"),
+        ("report old.csv", "not an ftrl model"),
+        ("report new.ftrl --old old.ftrl", "a diff takes"),
+        ("report old.ftrl --convex", "goes with --label"),
+    ],
+)
+def test_mistakes_are_refused(folder, monkeypatch, capsys, command, message):
+    monkeypatch.chdir(folder)
+    assert run(command.split()) != 0
+    assert message in capsys.readouterr().err
