@@ -26,10 +26,11 @@ from ftrl.sparse.learner import SOFTMAX, Batch, Loss
 # the loss's shape, the class's probability under softmax, and two of the shared figures.
 FIGURES = 9
 G, H, G_SCORE, H_SCORE, G_SHAPE, H_SHAPE, CHANCE, UNIT, CONFIDENCE = range(FIGURES)
-# By step: the weight, its variance, its slope in the threshold, others/(1 + h*others), the
-# share that was retained, the slope of the retained z in -H, and the changes in z and H.
+# By step: the weight, its variance, its slope in the threshold, the others' variance, the
+# share that was forgotten, the slope of the retained z in -H, and the changes in z and H.
+# Single precision is enough for these, as no error builds up in them, and halves the traffic.
 STEP_WIDTH = 8
-W, V, SHRINK, OTHERS, KEPT, LEAK, Z_CHANGE, H_CHANGE = range(STEP_WIDTH)
+W, V, SHRINK, OTHERS, LOST, LEAK, Z_CHANGE, H_CHANGE = range(STEP_WIDTH)
 _STEP = 1e-6
 
 
@@ -109,9 +110,9 @@ def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, kinks: 
 
 @loop
 def _steps(
-    rows: Any, state: Array, mechanism: Array, figures: Array, sparsity: float, steps: Array
+    rows: Any, state: Array, mechanism: Array, figures: Array, sparsity: float, out: Any
 ) -> None:
-    starts, members, values = rows
+    (starts, members, values), (steps, exact) = rows, out
     for k in range(figures.shape[1]):
         for r in range(len(figures)):
             start, stop, variance = u(starts[r]), u(starts[r + 1]), 0.0
@@ -120,12 +121,13 @@ def _steps(
                 i = members[j]
                 w, v = decide(state[i, k, at.Z], mechanism[0, j] + state[i, k, at.H], threshold)
                 steps[k, j, W], steps[k, j, V] = w, v
+                exact[j - start, 0], exact[j - start, 1] = w, v
                 steps[k, j, SHRINK] = ((w < 0) - (w > 0)) * math.sqrt(v)
                 variance += v * values[j] * values[j]
             for j in range(start, stop):
                 i, x, drift = members[j], values[j], 1.0 * mechanism[-1, j]
-                others = variance - steps[k, j, V] * x * x
-                dz, dH = evidence(g, h, x, steps[k, j, W], others)
+                others = variance - exact[j - start, 1] * x * x
+                dz, dH = evidence(g, h, x, exact[j - start, 0], others)
                 z, curvature, f = state[i, k, at.Z], state[i, k, at.H], 1.0
                 if len(mechanism) == 1:
                     drift = 0.0
@@ -133,38 +135,38 @@ def _steps(
                     f = retained(drift, curvature + dH)
                     dz, dH = (z + dz) * f - z, (curvature + dH) * f - curvature
                 state[i, k, at.Z], state[i, k, at.H] = z + dz, curvature + dH
-                steps[k, j, OTHERS] = others / (1.0 + h * others)
-                steps[k, j, KEPT], steps[k, j, LEAK] = f, drift * f * (z + dz)
+                steps[k, j, OTHERS] = others
+                steps[k, j, LOST], steps[k, j, LEAK] = 1.0 - f, drift * f * (z + dz)
                 steps[k, j, Z_CHANGE], steps[k, j, H_CHANGE] = dz, dH
 
 
 @loop
 def _step_back(
-    rows: Any, by_row: Any, steps: Array, sparsity: float, adjoint: Array, out: Any, work: Array
+    rows: Any, by_row: Any, steps: Array, sparsity: float, adjoint: Array, out: Any, work: Any
 ) -> None:
     """A name that ends in ``_bar`` is the target's derivative in that quantity."""
     (starts, members, values), (strengths, figures, chances, seeds) = rows, by_row
     influences, setting_bars = out
-    pulls, variance_bars = work[0], work[1]
+    pulls, variance_bars, by_feature = work
     for r in range(len(figures) - 1, -1, -1):
         start, stop, influence = u(starts[r]), u(starts[r + 1]), 0.0
         for k in range(len(pulls)):
             g, h = figures[r, k, G], figures[r, k, H]
             g_bar = h_bar = variance_bar = 0.0
             for j in range(start, stop):
-                i, x, f, w = members[j], values[j], steps[k, j, KEPT], steps[k, j, W]
+                i, x, f, w = members[j], values[j], 1.0 - steps[k, j, LOST], steps[k, j, W]
                 z_bar, H_bar = adjoint[i, k, at.Z], adjoint[i, k, at.H]
                 influence += z_bar * steps[k, j, Z_CHANGE] + H_bar * steps[k, j, H_CHANGE]
                 z_bar, H_bar = z_bar * f, H_bar * f * f - z_bar * steps[k, j, LEAK]
-                damping = 1.0 - h * steps[k, j, OTHERS]
+                damping = 1.0 / (1.0 + h * steps[k, j, OTHERS])
                 curve_bar = (H_bar - z_bar * w) * x * x * damping  # through h, with d held
                 scale_bar = z_bar * x * damping * g + curve_bar * h  # in ln d
                 g_bar += z_bar * x * damping
-                h_bar += curve_bar - scale_bar * steps[k, j, OTHERS]
+                h_bar += curve_bar - scale_bar * steps[k, j, OTHERS] * damping
                 others_bar = -scale_bar * h * damping
                 variance_bar += others_bar
                 adjoint[i, k, at.Z], adjoint[i, k, at.H] = z_bar, H_bar
-                steps[k, j, OTHERS], steps[k, j, LEAK] = damping, others_bar
+                by_feature[k, j - start, 0], by_feature[k, j - start, 1] = damping, others_bar
             pulls[k] = g_bar * figures[r, k, G_SCORE] + h_bar * figures[r, k, H_SCORE]
             variance_bars[k] = variance_bar
             setting_bars[2] += g_bar * figures[r, k, G_SHAPE] + h_bar * figures[r, k, H_SHAPE]
@@ -174,7 +176,7 @@ def _step_back(
             score_bar, h = pulls[k] + seeds[r, k] * figures[r, k, CONFIDENCE], figures[r, k, H]
             for j in range(start, stop):
                 i, x, w, v = members[j], values[j], steps[k, j, W], steps[k, j, V]
-                damping, others_bar = steps[k, j, OTHERS], steps[k, j, LEAK]
+                damping, others_bar = by_feature[k, j - start, 0], by_feature[k, j - start, 1]
                 w_bar = x * (score_bar - adjoint[i, k, at.Z] * h * x * damping)
                 w_bar *= threshold == 0 or w != 0
                 shrink_bar = w_bar * steps[k, j, SHRINK]
@@ -234,14 +236,16 @@ class AdaptiveSweep(Sweep):
 
     def steps(self, segment: Segment, *notes: Any) -> Array:
         mechanism, figures = notes
-        steps = np.empty((figures.shape[1], len(segment.members), STEP_WIDTH))
-        _steps(segment[:3], segment.before, mechanism, figures, self.state.engine.sparsity, steps)
-        return steps
+        steps: Any = np.empty((figures.shape[1], len(segment.members), STEP_WIDTH), np.float32)
+        out = steps, np.empty((np.diff(segment.starts).max(), 2))
+        _steps(segment[:3], segment.before, mechanism, figures, self.state.engine.sparsity, out)
+        return np.asarray(steps)
 
     def step_back(self, adjoint: Array, steps: Array, segment: Segment, *notes: Any) -> Array:
         mechanism, figures = notes
         by_row = mechanism[0], figures, figures[..., CHANCE].copy(), segment.seeds
-        out, work = (np.empty(len(figures)), self._setting_bars), np.empty((2, len(steps)))
+        out, longest = (np.empty(len(figures)), self._setting_bars), np.diff(segment.starts).max()
+        work = *np.empty((2, len(steps))), np.empty((len(steps), longest, 2))
         _step_back(segment[:3], by_row, steps, self.state.engine.sparsity, adjoint, out, work)
         return out[0]
 

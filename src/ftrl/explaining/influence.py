@@ -90,7 +90,7 @@ class Trace:
                 losses = judge(model.labels.loss, row_scores, batch.labels)[0]
                 totals[:] += batch.weights @ np.c_[~np.isnan(batch.labels), losses]
 
-        with closing(Tape()) as tape:
+        with closing(Tape(self._replay.threads)) as tape:
             self.files = self._replay.play(twin, self._course, learn)
             require_same(twin, model, self._course)
             if sweep is None:

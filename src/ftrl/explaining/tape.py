@@ -8,6 +8,7 @@ import contextlib
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,22 +41,41 @@ def zeros_by_row(rows: int) -> Array:
 
 
 class Tape:
-    """Lists of arrays that are read back last first."""
+    """Lists of arrays that are read back last first. With ``threads``, a second one writes."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int = 1) -> None:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         self._entries: list[tuple[int, list[tuple[Any, Any]]]] = []
+        self._writer = ThreadPoolExecutor(1) if threads > 1 else None
+        self._writing: Future[None] | None = None
 
     def close(self) -> None:
-        self._file.close()
+        if self._writer:
+            self._writer.shutdown()
+        with contextlib.suppress(OSError):  # a full disk has been reported already
+            self._file.close()
 
     def write(self, arrays: Sequence[np.ndarray]) -> None:
+        """Add arrays, which must not be changed afterwards."""
+        self._wait()
+        if self._writer:
+            self._writing = self._writer.submit(self._write, arrays)
+        else:
+            self._write(arrays)
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _write(self, arrays: Sequence[np.ndarray]) -> None:
         self._entries.append((self._file.tell(), [(a.shape, a.dtype) for a in arrays]))
         with _spilling():
             for array in arrays:
                 self._file.write(np.ravel(array).data)
+            self._file.flush()
 
     def backwards(self) -> Iterator[list[Any]]:
+        self._wait()
         for position, layout in reversed(self._entries):
             self._file.seek(position)
             arrays = [np.empty(shape, dtype) for shape, dtype in layout]

@@ -103,6 +103,8 @@ class Engine:
         """Return the (slots, outputs) minimisers of evidence plus mechanism."""
         z, threshold = self.features[: len(owners), :, at.Z], self.sparsity * self.shared[at.UNIT]
         precisions = self.precisions(owners)
+        if threshold == 0:
+            return np.asarray((0.0 - z) / precisions)
         limit = threshold * np.sqrt(precisions)
         return np.asarray((np.clip(z, -limit, limit) - z) / precisions)
 
