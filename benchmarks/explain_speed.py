@@ -1,0 +1,152 @@
+"""What explanations cost, in training passes over the same million rows.
+
+python benchmarks/explain_speed.py [--rows N] [--folder DIR] [--command-line] [JOB ...]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click_log
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from timing import print_table, race
+
+import ftrl
+from ftrl import scores
+from ftrl.compile import loop
+from ftrl.formulas import clip, proximal_step
+from ftrl.intrinsics import prefetch
+from ftrl.intrinsics import unsigned as u
+from ftrl.sparse import proximal
+
+
+@loop
+def learn_without_certificate(batch, state, rates, loss, work, out):
+    starts, slots, _, values, labels, weights, offsets = batch
+    z, rho, w, a = work[0], work[1], work[2], work[3]
+    for row in range(len(labels)):
+        start, length = starts[row], starts[row + 1] - starts[row]
+        its_slots, its_values = slots[u(start) :], values[u(start) :]
+        later_slots = slots[u(min(start + 96, len(slots) - length)) :]
+        for i in range(length):
+            prefetch(state, 2 * later_slots[i])
+            z[i], rho[i], a[i] = state[its_slots[i], 0], state[its_slots[i], 1], its_values[i]
+        vectors = length + 7 & ~7
+        for i in range(length, vectors):
+            a[u(i)] = 0.0
+        for i in range(vectors):
+            w[i] = proximal.weight_of(z[i], rho[i], rates)
+        out[row, 0] = score = offsets[row] + proximal._dot(w, a, vectors)
+        slope = weights[row] * scores.slope(loss, score, labels[row])
+        for i in range(vectors):
+            g = clip(slope * a[i], proximal.STEEPEST)
+            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
+        for i in range(length):
+            state[its_slots[i], 0], state[its_slots[i], 1] = z[i], rho[i]
+
+
+class BareState(proximal.ProximalState):
+    def bind(self, batch, out, longest):
+        rest = self.learner.rates, self.loss.code, np.zeros((4, longest + 15 & ~7)), out
+        return learn_without_certificate, (tuple(batch), self.state[:, 0], *rest)
+
+
+class Bare(ftrl.Proximal):
+    """FTRL-Proximal that keeps two numbers for each feature, and no sums."""
+
+    def start(self, loss):
+        state = BareState(self, loss)
+        state.state = np.zeros((0, 1, 2))
+        return state
+
+
+def write_files(folder: Path, kind: str, rows: int) -> list[Path]:
+    """Write yesterday's rows, today's, and a tenth as many to judge by."""
+    paths = [folder / f"explain-{kind}-{rows}-{seed}.csv" for seed in range(3)]
+    for seed, (path, count) in enumerate(zip(paths, [rows, rows, rows // 10], strict=True)):
+        if path.exists():
+            continue
+        if kind == "log":
+            table = pa.concat_tables(click_log.tables(count, seed))
+        else:
+            X = np.random.default_rng(seed).normal(size=(21, count))
+            columns = [X.sum(axis=0).round(3), *X[1:].round(3)]
+            table = pa.table(columns, ["click", *(f"x{i}" for i in range(20))])
+        pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return paths
+
+
+def command(*arguments) -> None:
+    subprocess.run(
+        [sys.executable, "-m", "ftrl", *map(str, arguments)], check=True, capture_output=True
+    )
+
+
+def explanations(given, folder: Path, kind: str, settings: dict, other: dict) -> list[list]:
+    before, after, test = write_files(given.folder, kind, given.rows)
+    old, new, out = (folder / name for name in ("old.ftrl", "new.ftrl", "out.csv"))
+    ftrl.train(before, label="click", output=old, **other)
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    jobs = {
+        "one pass": lambda: ftrl.train(after, label="click", output=new, **settings),
+        "influence on a row": lambda: ftrl.explain(new, test, 1),
+        "influence on a file": lambda: ftrl.explain(new, test),
+        "diff": lambda: ftrl.diff(old, new, test, output=out),
+    }
+    if given.command_line:
+        jobs = {
+            "one pass": lambda: command("train", after, "--label", "click", "-o", new, *flags),
+            "influence on a row": lambda: command("explain", new, test, "--row", 1),
+            "influence on a file": lambda: command("explain", new, test),
+            "diff": lambda: command("diff", old, new, test, "-o", out),
+        }
+    race(jobs, 1)
+    one_pass, *seconds = race(jobs, given.repeats).values()
+    return [settings["learner"], one_pass, *(f"{s / one_pass:.2f}" for s in seconds)]
+
+
+def certificate(given, folder: Path, l1: float) -> list:
+    path = write_files(given.folder, "log", given.rows)[0]
+    jobs = {
+        kind: lambda kind=kind: ftrl.train(
+            path, label="click", learner=kind(l1=l1), output=folder / "m"
+        )
+        for kind in (Bare, ftrl.Proximal)
+    }
+    race(jobs, 1)
+    bare, kept = race(jobs, 3 * given.repeats).values()
+    return [l1, bare, kept, f"{kept / bare - 1:.1%}"]
+
+
+LEARNERS = {  # the data, today's settings, and yesterday's
+    "proximal": ("log", {"learner": "proximal"}, {"alpha": 0.05}),
+    "adaptive": ("log", {"learner": "adaptive"}, {"sparsity": 0.5}),
+    "ridge": ("numbers", {"learner": "ridge"}, {"learner": "ridge", "ignore": "x0"}),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=[*LEARNERS, "certificate"])
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "ftrl-bench"))
+    parser.add_argument("--command-line", action="store_true", help="time whole processes")
+    given = parser.parse_args()
+    given.folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(
+            ["learner", "one pass, s", "influence on a row", "influence on a file", "diff"],
+            [explanations(given, Path(folder), *LEARNERS[j]) for j in given.jobs if j in LEARNERS],
+        )
+        if "certificate" in given.jobs:
+            rows = [certificate(given, Path(folder), l1) for l1 in (0.0, 1.0)]
+            print_table(["l1", "without, s", "with the certificate, s", "more"], rows)
+
+
+if __name__ == "__main__":
+    main()
