@@ -130,6 +130,7 @@ def test_spilling_batches_and_threads_change_nothing(tmp_path, monkeypatch, opti
     rows, test = table(3000, "squared"), table(30, "squared", seed=1)
     whole = ftrl.explain(train(saved(rows, tmp_path / "a.csv"), **options), test, threads=1)
     monkeypatch.setattr(tape, "IN_MEMORY", 100)
+    monkeypatch.setattr(tape, "SEGMENT", 2000)
     paths = [
         saved(rows[i:j], tmp_path / f"{i}.csv") for i, j in [(0, 1500), (1500, 1501), (1501, 3000)]
     ]
@@ -156,9 +157,10 @@ def test_moved_or_changed_data_is_asked_for_and_never_guessed(tmp_path, options)
     expected = ftrl.explain(model, test, 1).influences
     shutil.copy(path, moved)
     rows.loc[50, "y"] += 1
-    saved(rows, path)
-    with pytest.raises(FtrlError, match=r"a\.csv has changed.*--training"):
-        ftrl.explain(model, test)
+    for edited in table(500, "squared"), rows.drop(columns="y"), rows:
+        saved(edited, path)
+        with pytest.raises(FtrlError, match=r"a\.csv has changed.*--training"):
+            ftrl.explain(model, test)
     with pytest.raises(FtrlError, match="does not give the model back"):
         ftrl.explain(model, test, 1, training=rows)
     assert (ftrl.explain(model, test, 1, training=moved).influences == expected).all()

@@ -202,7 +202,9 @@ class Vocabulary:
     def restore(self, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         """Undo `saved`, checking everything that a kernel will trust."""
         listed = [list(map(str, group)) for group in description["groups"]]
-        self.numbers((Group(g[0], g[1], Group(g[2], g[3]) if g[2:] else None) for g in listed), True)
+        self.numbers(
+            (Group(g[0], g[1], Group(g[2], g[3]) if g[2:] else None) for g in listed), True
+        )
         self.slot_tokens = np.require(arrays["tokens"], np.int64, ["C", "W"])
         self.slot_groups = arrays["groups"].astype(np.uint32)
         self._text, size = np.require(arrays["text"], np.uint8, ["C", "W"]), len(self.slot_tokens)

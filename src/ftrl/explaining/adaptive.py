@@ -13,7 +13,7 @@ from ftrl import scores
 from ftrl.arrays import Array, Ints
 from ftrl.compile import formula, loop
 from ftrl.explaining.linear import judge
-from ftrl.explaining.tape import Segment, Sweep, Tape, through_softmax
+from ftrl.explaining.tape import Segment, Sweep, Tape, cuts, through_softmax
 from ftrl.intrinsics import unsigned as u
 from ftrl.sparse.adaptive import layout as at
 from ftrl.sparse.adaptive import working
@@ -207,6 +207,12 @@ class AdaptiveSweep(Sweep):
         return self.state.learn(batch)
 
     def _run(self, *arguments: Any) -> None:
+        *settings, arrays, scratch, out, scaling = arguments
+        batch = Batch(*arrays)
+        for a, b in cuts(batch, out.shape[1]):
+            self._record(*settings, tuple(batch.part(a, b)), scratch, out[a:b], scaling)
+
+    def _record(self, *arguments: Any) -> None:
         (features, *_), loss, _, _, arrays, _, out, (_, _, scaled) = arguments
         batch = Batch(*arrays)
         segment = self.begin(features, batch.starts, batch.slots)
@@ -226,9 +232,9 @@ class AdaptiveSweep(Sweep):
         places, self._places = np.split(self._places, [batch.rows])
         self.write(segment, values, seeds, places, mechanism[: 1 + mechanism[1].any()], figures)
 
-    def score_only(self, slots: Ints, values: Array, seeds: Array) -> None:
-        engine = self.state.engine
-        segment = self.begin(engine.features, np.array([0, len(slots)]), slots)
+    def score_only(self, slots: Ints, values: Array, output: int) -> None:
+        engine, seeds = self.state.engine, np.ones((1, 1))
+        segment = self.begin(engine.features, np.array([0, len(slots)]), slots, output)
         strengths = engine.groups[self._owners[slots], at.STRENGTH] * engine.shared[at.COMMON]
         figures = np.zeros((*seeds.shape, FIGURES))
         figures[..., [UNIT, CONFIDENCE]] = engine.shared[[at.UNIT, at.CONFIDENCE]]

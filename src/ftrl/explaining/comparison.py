@@ -4,7 +4,8 @@ import contextlib
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from ftrl.arrays import Array, Ints
 from ftrl.data.sources import is_path, parts_of
 from ftrl.data.streams import is_url
+from ftrl.errors import FtrlError
 from ftrl.explaining.linear import Linear
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model
@@ -21,6 +23,7 @@ from ftrl.model.training import reads_once
 from ftrl.sparse.learner import Batch
 
 SAMPLE = 8192  # at most so many rows, evenly spaced, show what each column did
+Emit = Callable[[Fed, Ints, list[Array]], None]  # takes a batch, its classes and its predictions
 
 
 @contextlib.contextmanager
@@ -39,10 +42,10 @@ def rereadable(data: Any) -> Iterator[Any]:
         yield parts if is_path(parts[0]) else parts[0]
 
 
-def reads_alike(one: Model, other: Model) -> bool:
+def _reads_alike(one: Model, other: Model) -> bool:
     """Return whether two models make the same batches of any data."""
     ours, theirs, size = one.vocabulary, other.vocabulary, len(one.vocabulary)
-    return one is other or (
+    return (
         (one.schema, one.crosses, ours.groups) == (other.schema, other.crosses, theirs.groups)
         and (one.settings.reading, ours.extent) == (other.settings.reading, theirs.extent)
         and one.settings.intercept == other.settings.intercept
@@ -52,40 +55,116 @@ def reads_alike(one: Model, other: Model) -> bool:
     )
 
 
-class Reading:
-    """One pass over the data for models that read alike. It keeps a sample of the rows."""
+def _teams(models: Sequence[Model]) -> list[list[Model]]:
+    teams: list[list[Model]] = []
+    for model in dict.fromkeys(models):
+        if team := next((team for team in teams if _reads_alike(team[0], model)), None):
+            team.append(model)
+        else:
+            teams.append([model])
+    return teams
 
-    def __init__(self, models: Sequence[Model], data: Any, **options: Any) -> None:
-        self.models, self.scoring = models, Scoring(models[0], data, **options)
+
+class _Sample:
+    """Evenly spaced rows of a stream. Which they are depends only on its length."""
+
+    def __init__(self) -> None:
         self._kept: list[tuple[Ints, Batch]] = []
         self._rows, self._stride = 0, 1
 
-    def __iter__(self) -> Iterator[tuple[Fed, list[Array]]]:
-        for fed in self.scoring:
-            first, self._rows = self._rows, self._rows + fed.batch.rows
-            while self._rows > SAMPLE * self._stride:
-                self._stride *= 2
-            chosen = np.arange(-first % self._stride, fed.batch.rows, self._stride)
-            self._kept.append((first + chosen, take(fed.batch, chosen)))
-            yield (
-                fed,
-                [predictions_of(m, m.state.score(fed.batch), fed.skipped) for m in self.models],
-            )
+    def add(self, batch: Batch) -> None:
+        first, self._rows = self._rows, self._rows + batch.rows
+        while self._rows > SAMPLE * self._stride:
+            self._stride *= 2
+        chosen = np.arange(-first % self._stride, batch.rows, self._stride)
+        self._kept.append((first + chosen, take(batch, chosen)))
 
-    def whole(self) -> list[Array]:
-        """Return each model's (rows, outputs) predictions."""
-        parts = [[np.zeros((0, m.state.outputs)) for m in self.models], *(p for _, p in self)]
-        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
-
-    def column_parts(self, model: Model, outputs: Ints) -> dict[str, tuple[Ints, Array]]:
-        """Return, by column, the parts that it plays in the sample's scores, after their rows.
-
-        ``outputs`` has the score that matters in each of all the rows, or -1 for none.
-        """
+    @cached_property
+    def rows(self) -> tuple[Ints, Batch]:
+        """Their places in the stream, and the rows."""
         places = np.concatenate([places for places, _ in self._kept])
         chosen = np.flatnonzero(places % self._stride == 0)
-        linear, outputs = Linear(model), outputs[places[chosen]]
-        rows = linear.rows(take(joined([batch for _, batch in self._kept]), chosen))
+        return places[chosen], take(joined([batch for _, batch in self._kept]), chosen)
+
+
+class Comparison:
+    """Scores some data with several models, and keeps one prediction for each row.
+
+    With many classes that is the probability of the ``chosen`` class of the ``new`` model, or else
+    of the one that it predicts. Once the data has been read, ``outputs`` has those classes.
+    """
+
+    def __init__(self, new: Model, data: Any, chosen: int | None, options: dict[str, Any]) -> None:
+        self._new, self._data, self._chosen, self._options = new, data, chosen, options
+        self._samples: dict[Model, _Sample] = {}
+        self.outputs: Ints = np.zeros(0, np.int64)
+        self.notes: list[str] = []
+
+    def read(self, models: Sequence[Model], ids: tuple[str, ...], emit: Emit | None) -> list[Array]:
+        """Return the predictions of models that include the new one. ``emit`` gets each batch's."""
+        whole: dict[Model, Array] = {}
+
+        def gather(fed: Fed, rows: slice, outputs: Ints, here: dict[Model, Array]) -> None:
+            if emit:
+                emit(fed, outputs, [here[m] if m in here else whole[m][rows] for m in models])
+
+        teams = _teams([self._new, *models])
+        for team in teams:
+            sample, last = _Sample(), team is teams[-1]
+            whole |= self._pass(team, sample, ids * last, gather if last else None)
+            self._samples |= dict.fromkeys(team, sample)
+        return [whole[model] for model in models]
+
+    def predictions(self, model: Model) -> Array:
+        """Return one more model's predictions, after `read`."""
+        return self._pass([model], _Sample(), (), None)[model]
+
+    def _pass(
+        self, team: list[Model], sample: _Sample, ids: tuple[str, ...], gather: Any
+    ) -> dict[Model, Array]:
+        scoring, leads = Scoring(team[0], self._data, ids=ids, **self._options), not self._samples
+        kept: list[list[Any]] = [[self.outputs[:0], *np.zeros((len(team), 0))]]
+        rows = slice(0, 0)
+        for fed in scoring:
+            rows = slice(rows.stop, rows.stop + fed.batch.rows)
+            found = [predictions_of(m, m.state.score(fed.batch), fed.skipped) for m in team]
+            outputs = found[0].argmax(axis=1) if leads else self.outputs[rows]
+            if self._chosen is not None:
+                outputs[:] = self._chosen
+            if len(outputs) < fed.batch.rows:
+                break
+            here = {m: self._of_class(m, p, outputs) for m, p in zip(team, found, strict=True)}
+            sample.add(fed.batch)
+            kept.append([outputs, *here.values()])
+            if gather:
+                gather(fed, rows, outputs, here)
+        outputs, *predictions = map(np.concatenate, zip(*kept, strict=True))
+        if leads:
+            self.outputs, self.notes = outputs, scoring.counts.notes
+        if rows.stop != len(self.outputs):
+            raise FtrlError("the models read the data as different rows. Say how, as with --header")
+        return dict(zip(team, predictions, strict=True))
+
+    def _own(self, model: Model, outputs: Ints) -> Ints:
+        """Translate the new model's class numbers to a model's own; -1 for one that it lacks."""
+        if model.labels.loss.name != "softmax" or model.classes == self._new.classes:
+            return outputs
+        numbers = np.array([int(model.labels.number_of(c, False)) for c in self._new.classes])
+        return np.where(numbers < model.state.outputs, numbers, -1)[outputs]
+
+    def _of_class(self, model: Model, predictions: Array, outputs: Ints) -> Array:
+        own = self._own(model, outputs)
+        return np.asarray(predictions[np.arange(len(own)), own] * (own >= 0))
+
+    @property
+    def sampled(self) -> Ints:
+        """The places of the rows that `column_parts` looks at."""
+        return self._samples[self._new].rows[0]
+
+    def column_parts(self, model: Model) -> dict[str, tuple[Ints, Array]]:
+        """Return, by column, the sample's rows in whose score it plays a part, and those parts."""
+        linear, outputs = Linear(model), self._own(model, self.outputs[self.sampled])
+        rows = linear.rows(self._samples[model].rows[1])
         names, columns = np.unique(linear.columns(), return_inverse=True)
         owners = np.repeat(np.arange(rows.rows), np.diff(rows.starts))
         parts = linear.weights[rows.slots, outputs[owners]] * rows.values * (outputs[owners] >= 0)
@@ -94,9 +173,5 @@ class Reading:
         cuts = np.searchsorted(columns[order], np.arange(1, len(names)))
         pieces = zip(np.split(owners[order], cuts), np.split(parts[order], cuts), strict=True)
         return {
-            name: piece for name, piece in zip(names.tolist(), pieces, strict=True) if len(piece[0])
+            str(name): piece for name, piece in zip(names, pieces, strict=True) if len(piece[0])
         }
-
-    def sampled(self, flags: np.ndarray) -> np.ndarray:
-        """Return the sample's entries of an array that has one for each row."""
-        return flags[:: self._stride]

@@ -7,23 +7,24 @@ values of the other.
 
 import contextlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints
+from ftrl.arrays import Array, Flags, Ints
 from ftrl.data.output import Column, CsvWriter, csv_output, refuse_overwriting
 from ftrl.data.sources import parts_of
 from ftrl.data.text import Texts
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
-from ftrl.explaining.comparison import Reading, reads_alike, rereadable
+from ftrl.explaining.comparison import Comparison, rereadable
 from ftrl.explaining.explanation import class_number
 from ftrl.explaining.lessons import Course, course_of, identity, is_assembled, trained
 from ftrl.explaining.recipes import Recipe, changed, recipes_of, retrained, steps, under_strength
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import ColumnChange, Diff, SettingChange
+from ftrl.model.feed import Fed
 from ftrl.model.model import Model, Path
 from ftrl.model.scoring import id_columns
 from ftrl.model.training import Progress
@@ -76,14 +77,18 @@ def diff(
     ):
         crossing = _Crossing(old, new, (old_data, new_data), Replay(options["threads"], progress))
         method, models = crossing.models()
-        ids = () if not writer else (id,) if isinstance(id, str) else tuple(id) if id else None
-        result, outputs, corners = _compare(models, data, chosen, writer, ids, options)
-
-        def predictions(model: Model) -> Array:
-            return _of_class(model, new, Reading([model], data, **options).whole()[0], outputs)
-
-        result.changes = crossing.changes(corners, predictions, by_setting)
-    result.method, result.notes = method, crossing.notes + result.notes
+        comparison = Comparison(new, data, chosen, options)
+        ids = tuple([id] if isinstance(id, str) else id or new.schema.named("id")) if writer else ()
+        corners = comparison.read(models, ids, partial(_write, writer, new) if writer else None)
+        if writer and writer.names is None:
+            writer.write({name: [] for name in (*ids, *PARTS)})
+        result = Diff(*_parts(corners), method=method)
+        result.changes = crossing.changes(corners, comparison.predictions, by_setting)
+        if len(result.data):
+            result.columns = _by_column(models, comparison, ~np.isnan(result.data))
+    if new.labels.loss.name == "softmax":
+        result.classes = np.array(new.classes, object)[comparison.outputs]
+    result.notes = crossing.notes + comparison.notes
     if old.labels.loss.two_classes and old.classes[:1] != new.classes[:1]:
         result.notes.append("The models may predict different labels. Check their --positive.")
     return result
@@ -121,8 +126,11 @@ class _Crossing:
             return "same data", [old, new, old, new]
         if self._changed == ["strength"]:
             return "closed form", [old, under_strength(old, new), under_strength(new, old), new]
-        self._course(0), self._course(1)  # before any long run, find out if both can be made
-        return "replay", [old, self._trained(0, recipes[1]), self._trained(1, recipes[0]), new]
+        jobs = [  # each course is found now, so that a missing one stops the work before it starts
+            partial(retrained, recipes[1 - side], model, self._course(side))
+            for side, model in enumerate(self._models)
+        ]
+        return "replay", [old, *self._replay.both(*jobs), new]
 
     def changes(
         self, corners: list[Array], predictions: Callable[[Model], Array], wanted: bool | None
@@ -165,87 +173,32 @@ def _mean_size(values: Any) -> float:
     return float(known.mean()) if len(known) else 0.0
 
 
-def _own_outputs(model: Model, new: Model, outputs: Ints) -> Ints:
-    """Translate the new model's class numbers to a model's own; -1 for a class that it lacks."""
-    if model.labels.loss.name != "softmax":
-        return outputs
-    numbers = np.array([int(model.labels.number_of(name, False)) for name in new.classes])
-    return np.where(numbers < model.state.outputs, numbers, -1)[outputs]
+def _write(writer: CsvWriter, new: Model, fed: Fed, outputs: Ints, corners: list[Array]) -> None:
+    columns: dict[str, Column] = {}
+    parts = _parts(corners)
+    if new.labels.loss.name == "softmax":
+        text, spans = Texts.of([*new.classes, ""])
+        columns["class"] = Texts(text, spans[np.where(np.isnan(parts[0]), -1, outputs)])
+    columns |= zip(PARTS, parts, strict=True)
+    if taken := set(columns) & set(fed.ids):
+        raise FtrlError(f"an id column is named {taken.pop()!r}, like the output. Rename it")
+    writer.write(id_columns(fed) | columns)
 
 
-def _of_class(model: Model, new: Model, predictions: Array, outputs: Ints) -> Array:
-    if predictions.shape[1] == 1 and model.labels.loss.name != "softmax":
-        return predictions[:, 0]
-    own = _own_outputs(model, new, outputs)
-    return np.asarray(predictions[np.arange(len(own)), own] * (own >= 0))
+def _parts(corners: list[Array]) -> tuple[Array, Array, Array, Array, Array]:
+    """Return `PARTS`. A row that any model skipped has none."""
+    data, settings, interaction = shapley(*corners)
+    old, new = (np.where(np.isnan(data), np.nan, corners[corner]) for corner in (0, 3))
+    return old, new, data, settings, interaction
 
 
-def _compare(
-    models: list[Model],
-    data: Any,
-    chosen: int | None,
-    writer: CsvWriter | None,
-    ids: tuple[str, ...] | None,
-    options: dict[str, Any],
-) -> tuple[Diff, Ints, list[Array]]:
-    """Score the data. Return the split, each row's class, and the four models' predictions."""
-    new, teams = models[-1], list[list[Model]]()
-    for model in dict.fromkeys(reversed(models)):
-        team = next((team for team in teams if reads_alike(team[0], model)), None)
-        team.append(model) if team else teams.append([model])
-    last, *others = (
-        Reading(team, data, ids=() if number else ids, **options)
-        for number, team in enumerate(teams)
-    )
-    early = {
-        m: p for reading in others for m, p in zip(reading.models, reading.whole(), strict=True)
-    }
-    many, done = new.labels.loss.name == "softmax", 0
-    kept: list[list[Any]] = [[np.zeros(0, np.int64), *np.zeros((4, 0))]]
-    for fed, predictions in last:
-        found = {model: whole[done : done + fed.batch.rows] for model, whole in early.items()}
-        found |= zip(last.models, predictions, strict=True)
-        if any(len(part) != fed.batch.rows for part in found.values()):
-            raise FtrlError("the models read the data as different rows. Say how, as with --header")
-        outputs = found[new].argmax(axis=1) if chosen is None else np.full(fed.batch.rows, chosen)
-        corners = np.array([_of_class(model, new, found[model], outputs) for model in models])
-        corners[:, np.isnan(corners).any(axis=0)] = np.nan
-        kept.append([outputs, *corners])
-        done += fed.batch.rows
-        if writer:
-            columns: dict[str, Column] = {}
-            if many:
-                text, spans = Texts.of([*new.classes, ""])
-                columns["class"] = Texts(text, spans[np.where(np.isnan(corners[0]), -1, outputs)])
-            columns |= zip(PARTS, (corners[0], corners[3], *shapley(*corners)), strict=True)
-            if taken := set(columns) & set(fed.ids):
-                raise FtrlError(
-                    f"an id column is named {taken.pop()!r}, like the output. Rename it"
-                )
-            writer.write(id_columns(fed) | columns)
-    if writer and writer.names is None:
-        writer.write({name: [] for name in PARTS})
-    outputs, *four = map(np.concatenate, zip(*kept, strict=True))
-    result = Diff(four[0], four[3], *shapley(*four), notes=last.scoring.counts.notes)
-    result.classes = np.array(new.classes, object)[outputs] if many else None
-    if done:
-        readings = {model: reading for reading in (last, *others) for model in reading.models}
-        result.columns = _by_column(models, readings, outputs, ~np.isnan(result.data))
-    return result, outputs, four
-
-
-def _by_column(
-    models: list[Model], readings: dict[Model, Reading], outputs: Ints, scored: np.ndarray
-) -> list[ColumnChange]:
+def _by_column(models: list[Model], comparison: Comparison, scored: Flags) -> list[ColumnChange]:
     """Split the change in each column's part of the score, as the prediction's was split."""
-    parts = {
-        model: reading.column_parts(model, _own_outputs(model, models[-1], outputs))
-        for model, reading in readings.items()
-    }
-    scored, changes = readings[models[-1]].sampled(scored), []
+    parts = {model: comparison.column_parts(model) for model in dict.fromkeys(models)}
+    scored, changes = scored[comparison.sampled], []
     absent = np.zeros(1, np.int64), np.zeros(1)
     for name in sorted({name for found in parts.values() for name in found}):
-        corners = (
+        corners: Any = (
             np.bincount(rows, values, len(scored))[scored]
             for rows, values in (parts[model].get(name, absent) for model in models)
         )

@@ -12,7 +12,7 @@ from ftrl import scores
 from ftrl.arrays import Array, Ints
 from ftrl.compile import loop
 from ftrl.explaining.linear import judge
-from ftrl.explaining.tape import Segment, Sweep, Tape, through_softmax
+from ftrl.explaining.tape import Segment, Sweep, Tape, cuts, through_softmax
 from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weight
 from ftrl.intrinsics import unsigned as u
 from ftrl.scores import ScoreLoss
@@ -112,6 +112,10 @@ class ProximalSweep(Sweep):
         self._recent = np.zeros(2)
 
     def learn(self, batch: Batch, places: Ints) -> Array:
+        ends = cuts(batch, self.state.outputs)
+        return np.concatenate([self._learn(batch.part(a, b), places[a:b]) for a, b in ends])
+
+    def _learn(self, batch: Batch, places: Ints) -> Array:
         segment = self.begin(self.state.state, batch.starts, batch.slots)
         row_scores = self.state.learn(batch)
         _, slopes, bends = judge(self.loss, row_scores, batch.labels)
@@ -124,8 +128,9 @@ class ProximalSweep(Sweep):
         self.write(segment, values, slopes * self.progressive, places, slopes, bends, weights)
         return row_scores
 
-    def score_only(self, slots: Ints, values: Array, seeds: Array) -> None:
-        segment = self.begin(self.state.state, np.array([0, len(slots)]), slots)
+    def score_only(self, slots: Ints, values: Array, output: int) -> None:
+        seeds = np.ones((1, 1))
+        segment = self.begin(self.state.state, np.array([0, len(slots)]), slots, output)
         self.write(segment, values, seeds, slots[:0], 0 * seeds, 0 * seeds, np.zeros(1))
 
     def steps(self, segment: Segment, *notes: Any) -> Array:

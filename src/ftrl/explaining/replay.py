@@ -1,7 +1,9 @@
 """Playing a model's training again, row for row."""
 
 import copy
+import threading
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +18,7 @@ from ftrl.errors import FtrlError
 from ftrl.explaining.lessons import Course, Lesson
 from ftrl.explaining.linear import Linear
 from ftrl.model.feed import Fed
+from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
 from ftrl.model.settings import Settings
 from ftrl.model.training import Progress, Run
@@ -36,17 +39,21 @@ class _Rerun(Run):
 
     def batches(self, number: int) -> Generator[tuple[Batch, Fed | None, Ints | None], None, None]:
         self.rows, self._new = 0, self.is_new and number == 0
+        with closing(super().batches(number)) as batches:
+            for batch, fed, order in batches:
+                in_order = np.arange(self.rows, self.rows + batch.rows)
+                self._places = self.first_place + (in_order if order is None else order)
+                self.rows += batch.rows
+                yield batch, fed, order
+
+    def go(self) -> Summary:
         try:
-            with closing(super().batches(number)) as batches:
-                for batch, fed, order in batches:
-                    in_order = np.arange(self.rows, self.rows + batch.rows)
-                    self._places = self.first_place + (in_order if order is None else order)
-                    self.rows += batch.rows
-                    yield batch, fed, order
-        except FtrlError:
+            summary = super().go()
+        except FtrlError as error:  # a changed file may fail in any way before its end is reached
             self._check(fingerprint(part) if is_path(part) else None for part in self.parts)
-            raise
+            raise type(error)(str(error)) from None
         self._check(file["fingerprint"] for file in self.files)
+        return summary
 
     def _check(self, found: Iterator[str | None]) -> None:
         for part, wanted, actual in zip(self.parts, self.lesson.fingerprints, found, strict=False):
@@ -93,6 +100,23 @@ class Replay:
                 files += named if len(named) == len(key) else [("the data", run.rows)]
         return files
 
+    def both(self, first: "Job", second: "Job") -> tuple[Model, Model]:
+        """Make two models. Learning is sequential, so with threads to spare they go at once."""
+        if self.threads == 1:
+            return first(self), second(self)
+        stopped = threading.Event()
+
+        def obey(*_: Any) -> None:
+            if stopped.is_set():
+                raise CancelledError
+
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                other = pool.submit(second, Replay(self.threads // 2, obey))
+                return first(Replay(self.threads // 2, self.progress)), other.result()
+            finally:
+                stopped.set()
+
     def verified(self, model: Model, course: Course) -> None:
         """Refuse stand-ins for a model's data unless training on them gives the model back."""
         if course.has_stand_ins:
@@ -101,13 +125,18 @@ class Replay:
             require_same(twin, model, course)
 
 
+Job = Callable[[Replay], Model]
+
+
 def twin_of(model: Model, course: Course) -> Model:
     """Return a model as ``model`` was before its first row."""
     twin = Model.__new__(Model)
     twin.reset(Settings.of(model.settings.options() | dict(course.lessons[0].options)))
     many = model.labels.loss.name == "softmax"
     # The first rows that a stand-in shows need not be those that gave the columns their roles.
-    if course.has_stand_ins and not (many and "passes" in [*model.history, {}][0]):
+    # Only a first run over many rows took its classes from them, as the replay will.
+    first_was_a_run = bool(model.history) and "passes" in model.history[0]
+    if course.has_stand_ins and not (many and first_was_a_run):
         labels = copy.deepcopy(model.labels)
         labels.classes = [] if many else labels.classes
         twin.begin(copy.deepcopy(model.schema), labels)

@@ -9,6 +9,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from ftrl.intrinsics import prefetch
 from ftrl.sparse.learner import Batch, Loss
 
 IN_MEMORY = 1 << 25  # bytes of a tape, or of an array by row; more go to a temporary file
+SEGMENT = 1 << 19  # about the most steps, one for each feature of a row and output, held at once
 
 
 @contextlib.contextmanager
@@ -91,6 +93,7 @@ class Segment(NamedTuple):
     members: Ints  # uint32: each entry's place in ``slots``
     values: Array  # on the tape, empty if they are all 1
     slots: Ints
+    outputs: Ints  # those that it covers
     before: Array  # (slots, outputs, 2): the state that the rows found
     seeds: Array  # (rows, outputs): the target's direct slope in each score
     places: Ints  # of the rows among all training rows; empty for those that stand for the target
@@ -114,24 +117,30 @@ def _renumber(entries: Ints, numbers: Ints, members: Ints, slots: Ints) -> int:
 
 
 @loop
-def _gather(source: Array, slots: Ints, out: Array) -> None:
+def _gather(source: Array, slots: Ints, outputs: Ints, out: Array) -> None:
     for i in range(len(slots)):
         prefetch(source, slots[min(i + 16, len(slots) - 1)] * source.shape[1] * source.shape[2])
-        for k in range(out.shape[1]):
-            out[i, k, 0], out[i, k, 1] = source[slots[i], k, 0], source[slots[i], k, 1]
+        for n, k in enumerate(outputs):
+            out[i, n, 0], out[i, n, 1] = source[slots[i], k, 0], source[slots[i], k, 1]
 
 
 @loop
-def _scatter(target: Array, slots: Ints, parts: Array) -> None:
+def _scatter(target: Array, slots: Ints, outputs: Ints, parts: Array) -> None:
     for i in range(len(slots)):
-        for k in range(parts.shape[1]):
-            target[slots[i], k, 0], target[slots[i], k, 1] = parts[i, k, 0], parts[i, k, 1]
+        for n, k in enumerate(outputs):
+            target[slots[i], k, 0], target[slots[i], k, 1] = parts[i, n, 0], parts[i, n, 1]
 
 
-def _gathered(source: Array, slots: Ints, outputs: int) -> Array:
-    out = np.empty((len(slots), outputs, 2))
-    _gather(source, slots, out)
+def _gathered(source: Array, slots: Ints, outputs: Ints) -> Array:
+    out = np.empty((len(slots), len(outputs), 2))
+    _gather(source, slots, outputs, out)
     return out
+
+
+def cuts(batch: Batch, outputs: int) -> list[tuple[int, int]]:
+    """Return the first and last rows of the segments that a batch makes."""
+    loads = (batch.starts[:-1] - batch.starts[0] + np.arange(batch.rows)) * outputs // SEGMENT
+    return list(pairwise([*np.unique(loads, return_index=True)[1].tolist(), batch.rows]))
 
 
 def _before_edit(adjoint: Array, change: np.ndarray) -> Array:
@@ -165,11 +174,11 @@ class Sweep(ABC):
 
     @abstractmethod
     def learn(self, batch: Batch, places: Ints) -> Array:
-        """Learn rows, write them to the tape, and return their scores."""
+        """Learn rows, write them to the tape in `cuts`, and return their scores."""
 
     @abstractmethod
-    def score_only(self, slots: Ints, values: Array, seeds: Array) -> None:
-        """Write to the tape one last row, which is not learned."""
+    def score_only(self, slots: Ints, values: Array, output: int) -> None:
+        """Write to the tape a row that is not learned, and one of whose scores is a target."""
 
     @abstractmethod
     def steps(self, segment: Segment, *notes: Any) -> Array:
@@ -183,14 +192,15 @@ class Sweep(ABC):
     def slopes(self) -> dict[str, tuple[float, float]]:
         """Return each setting's value, and the target's slope in it."""
 
-    def begin(self, state: Array, starts: Ints, entries: Ints) -> Segment:
+    def begin(self, state: Array, starts: Ints, entries: Ints, only: int | None = None) -> Segment:
         """Return a segment that still lacks its values, seeds and places."""
         entries = entries[starts[0] : starts[-1]]
         members, slots = np.empty((2, len(entries)), np.uint32)
         self._numbers = grown(self._numbers, len(state))
         slots = slots[: _renumber(entries, self._numbers, members, slots)]
-        before, none = _gathered(state, slots, state.shape[1]), np.zeros(0)
-        return Segment(starts - starts[0], members, none, slots, before, none, slots[:0])
+        outputs = np.arange(state.shape[1]) if only is None else np.array([only])
+        before, none = _gathered(state, slots, outputs), np.zeros(0)
+        return Segment(starts - starts[0], members, none, slots, outputs, before, none, slots[:0])
 
     def write(
         self, segment: Segment, values: Array, seeds: Array, places: Any, *notes: Any
@@ -203,16 +213,16 @@ class Sweep(ABC):
             if len(arrays) == 1:
                 yield tuple(arrays)
                 continue
-            segment, notes = Segment(*arrays[:7]), arrays[7:]
+            segment, notes = Segment(*arrays[:8]), arrays[8:]
             if not len(segment.values):
                 segment = segment._replace(values=np.ones(len(segment.members)))
             yield self.steps(segment, *notes), segment, *notes
 
     def aim(self, gradient: Array) -> None:
         """End the tape with rows whose scores stand for a target with this gradient."""
-        for k, seeds in enumerate(np.eye(gradient.shape[1])):
+        for k in range(gradient.shape[1]):
             if len(slots := np.flatnonzero(gradient[:, k]).astype(np.uint32)):
-                self.score_only(slots, gradient[slots, k], seeds[None])
+                self.score_only(slots, gradient[slots, k], k)
 
     def back(self, shape: tuple[int, ...], influences: Array, threads: int) -> None:
         """Find each row's influence on the target. ``shape`` is that of the last weights."""
@@ -224,6 +234,6 @@ class Sweep(ABC):
                     adjoint = _before_edit(adjoint, entry[0])
                     continue
                 segment = entry[1]
-                part = _gathered(adjoint, segment.slots, segment.before.shape[1])
+                part = _gathered(adjoint, segment.slots, segment.outputs)
                 influences[segment.places] += self.step_back(part, *entry)[: len(segment.places)]
-                _scatter(adjoint, segment.slots, part)
+                _scatter(adjoint, segment.slots, segment.outputs, part)
