@@ -50,6 +50,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("losses", "regularizers", "domains", "schedules"):
+        return import_module(f"ftrl.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'ftrl' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)
