@@ -239,3 +239,16 @@ def test_a_later_file_is_read_in_the_notation_of_the_first(tmp_path):
 def test_empty_spreadsheet_rows_teach_nothing(tmp_path, learner):
     spaced = write(tmp_path / "t.csv", csv_text(ROWS).replace("0\n", "0\n,,,,\n"))
     assert same_bits(*(ftrl.train(data, label="y", learner=learner) for data in (spaced, ROWS)))
+
+
+@pytest.mark.parametrize("cap", [10**6, 40])
+def test_a_model_may_go_back_and_forth_between_matrices_and_text(tmp_path, cap):
+    rng = np.random.default_rng(0)
+    mixed, text_only = (ftrl.Model(max_features=cap, **PLAIN) for _ in range(2))
+    for step in range(8):
+        X, y = sparse.random(20, 30 * step + 30, 0.05, "csr", rng=rng).ceil(), np.arange(20) % 2
+        dump_svmlight_file(X, y, str(tmp_path / "t.svm"))
+        assert mixed.predict(X).tolist() == text_only.predict(tmp_path / "t.svm").tolist()
+        text_only.learn(tmp_path / "t.svm")
+        mixed.learn(*([X, y] if step % 3 else [tmp_path / "t.svm"]))
+    assert same_bits(mixed, text_only)

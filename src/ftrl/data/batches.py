@@ -96,6 +96,7 @@ class Features:
     spans: Ints  # for a hashed token, its text; for a cross, how far back its parents are
     text: Bytes
     repeats: bool  # whether a row may hold a feature twice
+    columns: int | None = None  # if given, every token is a whole number below this
 
     def __len__(self) -> int:
         return len(self.starts) - 1

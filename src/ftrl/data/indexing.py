@@ -48,9 +48,9 @@ def _slot(table: Ints, group: int, token: int) -> int:
 
 
 @loop
-def fill_table(table: Ints, groups: Ints, tokens: Ints, size: int) -> None:
-    """Enter slots in an empty table. Common features come early, so they stay nearest home."""
-    for slot in range(size):
+def fill_table(table: Ints, groups: Ints, tokens: Ints, start: int, size: int) -> None:
+    """Enter slots in the table. Common features come early, so they stay nearest home."""
+    for slot in range(start, size):
         if slot + AHEAD < size:
             prefetch(table, 2 * _home(table, groups[slot + AHEAD], tokens[slot + AHEAD]))
         group, token = groups[slot], tokens[slot]
@@ -199,3 +199,43 @@ def index_rows(
         untidy = _may_repeat(out_slots, top, to, seen) or dropped
         out_starts[row] = _tidy(target, top, to, seen) if untidy else to
     return row
+
+
+@loop
+def index_columns(
+    by_column: Ints,
+    store: tuple[Ints, Ints, Ints],
+    group: int,
+    starts: Ints,
+    tokens: Ints,
+    values: Array,
+    treatments: Ints,
+    target: Sparse,
+) -> int:
+    """Index a matrix, whose columns need no hashing: ``by_column`` has each one's slot plus one.
+
+    There must be room for every feature to be new. Return how many were unknown.
+    """
+    slot_groups, slot_tokens, counts = store
+    out_starts, out_slots, out_groups, out_values = target
+    to = unknown = 0
+    last = starts[len(starts) - 1] - 1
+    for row in range(len(treatments)):
+        if treatments[row] != SKIP:
+            if counts[HAS_INTERCEPT]:
+                out_slots[to], out_groups[to], out_values[to] = 0, 0, 1.0
+                to += 1
+            for at in range(starts[row], starts[row + 1]):
+                prefetch(by_column, tokens[u(min(at + AHEAD, last))] & 0xFFFFFFFF)
+                column = u(tokens[u(at)] & 0xFFFFFFFF)
+                if by_column[column] == 0:
+                    unknown += 1
+                    if treatments[row] != LEARN:
+                        continue
+                    slot = counts[SIZE]
+                    slot_groups[slot], slot_tokens[slot] = group, tokens[at]
+                    counts[SIZE] = by_column[column] = slot + 1
+                out_slots[u(to)], out_groups[u(to)] = by_column[column] - 1, group
+                out_values[u(to)], to = values[u(at)], to + 1
+        out_starts[row + 1] = to
+    return unknown

@@ -80,5 +80,6 @@ class Matrix(SparseSource):
         members = np.zeros(len(tokens), np.uint32)
         repeats = not (self._dense or matrix.has_canonical_format)
         # No token is hashed, so the spans are never read.
-        features = Features([UNGROUPED], starts, members, tokens, values, tokens, _NO_TEXT, repeats)
+        arrays = members, tokens, values, tokens
+        features = Features([UNGROUPED], starts, *arrays, _NO_TEXT, repeats, matrix.shape[1])
         return Rows(origin, features)

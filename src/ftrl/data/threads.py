@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from ftrl.errors import FtrlError
 
 T = TypeVar("T")
@@ -61,6 +63,8 @@ class Pipeline(Generic[T, U]):
             for job in self._jobs:
                 yield from self._finish(job())
             return
+        # Freeing one large block tells glibc to keep the batches' memory, not fault it in anew.
+        np.empty(30 << 20, np.uint8)
         # Daemons, because one may be waiting on a pipe when the consumer gives up.
         helpers = [
             threading.Thread(target=self._help, daemon=True) for _ in range(self._threads - 1)

@@ -1,5 +1,6 @@
 """Every feature that a model knows: its slot, and its name."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -21,14 +22,16 @@ from ftrl.data.indexing import (
     Sparse,
     Store,
     fill_table,
+    index_columns,
     index_rows,
 )
 from ftrl.data.text import ends, span
-from ftrl.data.tokens import MISSING, is_hashed
+from ftrl.data.tokens import MISSING, is_hashed, whole_token
 from ftrl.data.views import feature_name
 from ftrl.errors import FtrlError
 
 MOST_GROUPS = 500_000
+_MOST_DIRECT = 1 << 25  # columns of a matrix that are looked up in a plain array
 
 
 class Extent(NamedTuple):
@@ -57,8 +60,15 @@ class Vocabulary:
         self._text = np.zeros(1 << 14, np.uint8)
         self.counts = np.zeros(5, np.int64)
         self.counts[[SIZE, CAPACITY, HAS_INTERCEPT]] = intercept, capacity, intercept
+        self._forget_lookups()
+
+    def _forget_lookups(self) -> None:
+        """The ways to find a slot are built from the arrays above, when they are first needed."""
+        self._table: Ints | None = None
+        self._unhashed: int | None = None  # the first slot that the table lacks
+        self._by_column: Ints = np.zeros(0, np.uint32)
+        self._listed = 0  # the slots that are in that array, if they belong there
         self._latest: tuple[Any, Any] = None, None
-        self._table: Ints | None = None  # built when it is first needed
 
     def __len__(self) -> int:
         return int(self.counts[SIZE])
@@ -74,7 +84,7 @@ class Vocabulary:
             self.counts[[SIZE, TEXT_SIZE, SHARED]] = extent.slots, extent.text, extent.shared
             del self.groups[extent.groups :]
             self._numbers = {group: number for number, group in enumerate(self.groups)}
-            self._table, self._latest = None, (None, None)
+            self._forget_lookups()
 
     def numbers(self, groups: Iterable[Group], learning: bool) -> Ints:
         """Return each group's number. When not learning, unknown groups get one that is unused."""
@@ -90,28 +100,25 @@ class Vocabulary:
             numbers.append(number)
         return np.array(numbers, np.int64)
 
+    def _grow(self, more: int) -> None:
+        size = len(self) + more
+        self.slot_groups = grown(self.slot_groups, size)
+        self.slot_tokens, self._names = grown(self.slot_tokens, size), grown(self._names, size)
+
     def store(self, more: int = 0) -> Store:
         """Return the arrays that `index_rows` works on, with room for ``more`` features."""
-        size = len(self) + more
-        self.slot_groups, self.slot_tokens = (
-            grown(self.slot_groups, size),
-            grown(self.slot_tokens, size),
-        )
-        self._names = grown(self._names, size)
+        self._grow(more)
         self._text = grown(self._text, self.counts[TEXT_SIZE] + more * LONGEST_NAME)
+        size, start = len(self) + more, len(self) if self._unhashed is None else self._unhashed
         if self._table is None or size > len(self._table) * 5 // 8:
             # Growing fourfold saves time, but never go past what a full model needs.
             enough = min(size * (3 if self._table is not None else 1), self.counts[CAPACITY])
-            self._table = None
-            table = np.zeros(
-                (1 << max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12), 2), np.int64
-            )
-            fill_table(table, self.slot_groups, self.slot_tokens, len(self))
-            self._table = table
-        return (
-            *(self._table, self.slot_groups, self.slot_tokens, self._names, self._text),
-            *(self.counts, self._is_cross),
-        )
+            bits = max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12)
+            self._table, start = np.zeros((1 << bits, 2), np.int64), 0
+        fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
+        self._unhashed = None
+        arrays = self.slot_groups, self.slot_tokens, self._names, self._text
+        return self._table, *arrays, self.counts, self._is_cross
 
     def index(
         self, features: Features, learning: bool | Flags, skipped: Flags | None = None
@@ -121,25 +128,33 @@ class Vocabulary:
         ``learning`` holds for all rows or for each. In the others, unknown features are dropped;
         their counts by group are returned too.
         """
-        starts, rows = features.starts, len(features)
-        count = int(starts[-1] - starts[0]) + rows
-        slots, owners = np.empty((2, count), np.uint32)
-        target = np.zeros(rows + 1, np.int64), slots, owners, np.empty(count)
-        seen = np.empty(0, np.int32)
-        fills_up = len(self) + count > self.counts[CAPACITY] and UNGROUPED in features.groups
-        if rows and (features.repeats or fills_up):
-            longest = int(np.diff(starts).max())
-            seen = np.full(
-                1 << max((4 * longest).bit_length(), min(count.bit_length(), 14)), -1, np.int32
-            )
+        rows = len(features)
+        count = int(features.starts[-1] - features.starts[0]) + rows
+        slots, groups = np.empty((2, count), np.uint32)
+        starts, values = np.zeros(rows + 1, np.int64), np.empty(count)
         asked = (features.groups, learning is not False, len(self.groups))
         if asked != self._latest[0]:  # the batches of a table all have the same groups
             self._latest = asked, self.numbers(*asked[:2])
-        numbers = self._latest[1]
-        unknown = np.zeros(len(numbers), np.int64)
         treatments = np.full(rows, LOOK, np.int8)
         treatments[learning] = LEARN
         treatments[False if skipped is None else skipped] = SKIP
+        fills_up = len(self) + count > self.counts[CAPACITY]
+        repeats = features.repeats or (fills_up and UNGROUPED in features.groups)
+        arguments = features, self._latest[1], treatments, (starts, slots, groups, values)
+        if not repeats and (features.columns or math.inf) <= _MOST_DIRECT:
+            unknown = self._index_columns(*arguments)
+        else:
+            unknown = self._index_rows(*arguments, repeats)
+        used = slice(starts[-1])
+        return (starts, slots[used], groups[used], values[used]), unknown
+
+    def _index_rows(
+        self, features: Features, numbers: Ints, treatments: Ints, target: Sparse, repeats: bool
+    ) -> Ints:
+        starts, count = features.starts, len(target[1])
+        longest = int(np.diff(starts).max(initial=0)) if repeats else 0
+        bits = max((4 * longest).bit_length(), min(count.bit_length(), 14))
+        seen, unknown = np.full(repeats << bits, -1, np.int32), np.zeros(len(numbers), np.int64)
         homes, groups = np.empty((2, count + AHEAD), np.uint32)
         row = more = 0
         while True:
@@ -147,10 +162,30 @@ class Vocabulary:
                 *(self.store(more), numbers, starts, features.arrays, features.text, treatments),
                 *(row, (homes, groups, seen, unknown), target),
             )
-            if row == rows:
-                used = slice(target[0][-1])
-                return (target[0], target[1][used], target[2][used], target[3][used]), unknown
+            if row == len(treatments):
+                return unknown
             more = int(starts[row + 1] - starts[row])
+
+    def _index_columns(
+        self, features: Features, numbers: Ints, treatments: Ints, target: Sparse
+    ) -> Ints:
+        """Index a matrix by a plain array. It and the hash table each catch up when next used."""
+        assert features.columns is not None
+        if features.columns > len(self._by_column):
+            self._by_column, self._listed = np.zeros(features.columns, np.uint32), 0
+        if self._listed < len(self):
+            new = np.arange(self._listed, len(self))
+            columns = (self.slot_tokens[new] - whole_token(0)).view(np.uint64)
+            own = (self.slot_groups[new] == numbers[0]) & (columns < len(self._by_column))
+            self._by_column[columns[own]] = new[own] + 1
+        if (treatments == LEARN).any():
+            self._grow(len(target[1]))
+            self._unhashed = len(self) if self._unhashed is None else self._unhashed
+        store = self.slot_groups, self.slot_tokens, self.counts
+        rows = features.starts, features.tokens, features.values, treatments
+        unknown = index_columns(self._by_column, store, numbers[0], *rows, target)
+        self._listed = len(self)
+        return np.array([unknown])
 
     def absorb(self, other: "Vocabulary") -> Ints:
         """Add another vocabulary's features, matched by name. Return the slot here of each."""
@@ -222,4 +257,4 @@ class Vocabulary:
         ).all():
             raise ValueError("a feature has no name")
         self.counts[[SIZE, TEXT_SIZE, SHARED]] = size, len(self._text), description["shared"]
-        self._table = None
+        self._forget_lookups()
