@@ -95,6 +95,8 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
     "title": "Clicks, by city\nExported today,,,,\n\n" + CLEAN,
+    "header repeated": CLEAN.replace(",0\n", f",0\n{HEADER}\n"),
+    "title that is the label": "y\n" + CLEAN,
     "blank lines": CLEAN.replace("\n", "\n\n \n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
@@ -155,6 +157,9 @@ def test_a_file_without_a_header(tmp_path, clean):
     ("contents", "message"),
     [
         ("a;y\n1,234;1\n2,500;0\n", "--decimal"),
+        ('a,b,y\n"1,2",1.500,1\n', "--decimal"),
+        ("a b y\n1 2 1\n", "--separator"),
+        ("a,y\nx,1\n".encode("utf-16-le"), "--encoding"),
         ("a,a,y\n1,2,1\n", "2 columns named 'a'"),
         ("a,y\nx,1,z\nx,0,w\n", "header names 2 columns"),
         ("a,label\nx,1\n", "no column 'y'"),
@@ -166,7 +171,7 @@ def test_a_file_without_a_header(tmp_path, clean):
         ("a,y\n" + "1,1\n2,0\n" * 600 + "many,1\n", "line 1202, column 'a': 'many'.*--categorical"),
         ("a,y\n" + "x,1\nx,0\n" * 600 + "x,7\n", "line 1202, column 'y'.*--loss"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_an_unclear_file_gets_a_message_that_names_the_cause(tmp_path, contents, message):
     with pytest.raises(ftrl.FtrlError, match=message):

@@ -252,3 +252,27 @@ def test_a_model_may_go_back_and_forth_between_matrices_and_text(tmp_path, cap):
         text_only.learn(tmp_path / "t.svm")
         mixed.learn(*([X, y] if step % 3 else [tmp_path / "t.svm"]))
     assert same_bits(mixed, text_only)
+
+
+def test_unusual_types_in_memory():
+    frame = pd.DataFrame({"band": pd.cut([1, 5], [0, 2, 9]), "tags": [["a"], ["b", 1]]})
+    model = ftrl.train(frame, [1, 0], **PLAIN)
+    assert {"band=(0, 2]", 'tags=["b",1]'} <= set(model.weights())
+    assert model.predict_one(frame.assign(other=1).iloc[0]) == model.predict(frame)[0]
+    with pytest.raises(ftrl.FtrlError, match="row 1, column '1'"):
+        ftrl.train(np.ma.masked_equal([[1, 9]], 9), [1])
+
+
+def test_a_label_with_a_currency_sign_is_an_amount():
+    rows = [{"a": "x", "y": f"${i % 7}.50"} for i in range(28)]
+    assert ftrl.train(rows, label="y").summary.mean_label == pytest.approx(3.5)
+
+
+def test_json_that_lacks_the_models_columns(tmp_path):
+    model = ftrl.train(ROWS, label="y")
+    assert (
+        "lack price"
+        in model.evaluate(jsonl([{**r, "price": None} for r in ROWS], tmp_path)).notes[0]
+    )
+    with pytest.raises(ftrl.FtrlError, match="no column 'city'"):
+        model.predict(jsonl([{"town": "Oslo"}], tmp_path))

@@ -52,7 +52,7 @@ def print_summary(summary: Any, as_json: bool, err: bool = False, **more: Any) -
     for text in summary.notes:
         note(text)
     if summary.loss is not None and not summary.beats_constant:
-        note("This model does no better than a constant prediction.")
+        note("On these rows, the model does no better than a constant chosen afterwards.")
     if as_json:
         figures = {name: value for name, value in summary.as_dict().items() if name != "curve"}
         print_json(figures | more, err)

@@ -107,7 +107,7 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> flo
         year, day = day, year
     elif order == UNKNOWN_ORDER and not dotted and day != month and max(day, month) <= 12:
         return math.nan
-    elif not dotted and (order == MONTH_FIRST or (order == UNKNOWN_ORDER and month > 12)):
+    elif order == MONTH_FIRST or (order == UNKNOWN_ORDER and month > 12 and not dotted):
         day, month = month, day
     year += 0 if year >= 100 else 2000 if year < 69 else 1900
     hour = fields[3] % 12 + 12 * (half_day - 1) if half_day else fields[3]

@@ -14,6 +14,7 @@ from ftrl.data.layout import find_layout, split_head
 from ftrl.data.source import HEAD_ROWS, Jobs, Reading, TableSource
 from ftrl.data.splitting import Split, split_rows
 from ftrl.data.streams import TextStream
+from ftrl.data.text import ends
 
 
 class Delimited(TextFile, TableSource):
@@ -59,7 +60,22 @@ class Delimited(TextFile, TableSource):
     def _fields(self, wanted: Sequence[Wanted]) -> Ints:
         return np.array([self.place(column.name) for column in wanted], np.int64)
 
+    def _headers_again(self, text: Bytes, spans: Ints) -> Ints:
+        """Return the rows that repeat the header."""
+        rows = np.arange(len(spans) if len(self.layout.header) > 1 else 0)
+        for field, name in enumerate(self.layout.header[: spans.shape[1]]):
+            starts, stops = ends(spans[rows, field])
+            fitting = stops - starts == len(name)
+            rows, starts = rows[fitting], starts[fitting]
+            rows = rows[(text[starts[:, None] + np.arange(len(name))] == list(name)).all(axis=1)]
+            if not len(rows):
+                break
+        return rows
+
     def _table(self, text: Bytes, split: Split, fields: Ints, wanted: Sequence[Wanted]) -> Table:
+        if (again := self._headers_again(text, split.spans)).size:  # files that were joined
+            spans, counts, lines = (np.delete(part, again, axis=0) for part in split[:3])
+            split = Split(spans, counts, lines, 0)
         origin, width = Origin(self.name, "line", split.lines), len(self.columns)
         origin.refuse(
             (split.counts < self._least) | (split.counts > width),

@@ -1,5 +1,6 @@
 """Tables in memory: pandas, Polars, Arrow, and columns given as a dict or an array."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,17 +13,19 @@ from ftrl.errors import FtrlError
 
 
 def to_arrow(values: Any) -> Any:
-    """Return a column as an Arrow array. One of mixed types becomes text, as in a CSV file."""
+    """Return a column as an Arrow array. One of mixed or unusual types becomes text, as in CSV."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return whole(values)
     if hasattr(values, "to_arrow"):
         return whole(values.to_arrow())
     if hasattr(values, "sparse"):
         values = np.asarray(values)
-    try:
-        return whole(pa.array(values, from_pandas=True))
-    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
-        return pa.array([as_text(value) for value in values], pa.large_string())
+    with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        array = whole(pa.array(values, from_pandas=True))
+        kind = getattr(array, "dictionary", array).type
+        if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind)):
+            return array
+    return pa.array([as_text(value) for value in values], pa.large_string())
 
 
 class Frame(Columnar):

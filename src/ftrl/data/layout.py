@@ -35,6 +35,7 @@ class Layout:
     skip: int  # rows above the data
     notation: Notation = field(default_factory=Notation)
     notes: tuple[str, ...] = ()
+    header: tuple[bytes, ...] = ()  # its cells as they were written, if there is one
 
 
 def split_head(stream: TextStream, separator: str, width: int, rows: int) -> tuple[Block, Split]:
@@ -65,6 +66,9 @@ def find_layout(
         for spans, count in zip(split.spans, split.counts, strict=True)
     ]
     layout = _header(stream.name, separator, rows, reading, names)
+    if layout.skip:  # with no header this is a title, which no row repeats
+        cells = split.spans[layout.skip - 1, : split.counts[layout.skip - 1]]
+        layout.header = tuple(cell.encode() for cell in Texts(block.text, cells).strings())
     data = [] if reading.decimal else rows[layout.skip :]
     style = _number_style(stream.name, separator, data, usual.numbers)
     layout.notation = reading.notation(Notation(style, _date_order(stream.head) or usual.dates))
@@ -108,7 +112,7 @@ def _header(
     matches = [len(known & {cell.casefold() for cell in row}) for row in rows[:_TITLE_ROWS]]
     if reading.header is None and not reading.columns:
         if max(matches) and not _by_position(known):
-            top, has_header = matches.index(max(matches)), True
+            top, has_header = max(range(len(matches)), key=lambda i: (matches[i], full[i])), True
         else:
             has_header = _looks_like_header(rows[top], rows[top + 1 :])
     else:
@@ -180,12 +184,17 @@ def _number_style(name: str, separator: str, rows: list[list[str]], usual: int) 
     if "," in grouping or any(map(_HAS_DECIMAL_POINT.fullmatch, marked - either)):
         return GROUPED
     if any(map(_HAS_DECIMAL_COMMA.fullmatch, marked - either)):
-        return DECIMAL_COMMA
-    if separator == "," or usual != PLAIN:
-        return GROUPED if separator == "," else usual
-    if unclear := sorted(cell for cell in either if "," in cell):
-        raise FtrlError(
-            f"{name}: in {unclear[0]!r} the comma may mark decimals or thousands. "
-            "Give the decimal mark: --decimal , or --decimal ."
+        grouped = any("," in cell and "." in cell for cell in marked)
+        unclear = sorted(
+            cell for cell in either if "." in cell and separator == "," and not grouped
         )
-    return PLAIN
+        if not unclear:
+            return DECIMAL_COMMA
+    elif separator == "," or usual != PLAIN:
+        return GROUPED if separator == "," else usual
+    elif not (unclear := sorted(cell for cell in either if "," in cell)):
+        return PLAIN
+    raise FtrlError(
+        f"{name}: the mark in {unclear[0]!r} may be for decimals or thousands. "
+        "Give the decimal mark: --decimal , or --decimal ."
+    )

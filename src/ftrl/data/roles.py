@@ -15,7 +15,7 @@ from ftrl.data.tokens import MISSING, is_number
 FEATURE_ROLES = ("categorical", "numeric", "mixed", "linear", "date", "text")
 
 _MOSTLY = 0.8
-_AMOUNT = re.compile(r"-?([$€£]) ?-?\d[\d.,]*|-?\d[\d.,]*[ \xa0]?([$€£%])")
+AMOUNT = re.compile(r"-?([$€£]) ?-?\d[\d.,]*|-?\d[\d.,]*[ \xa0]?([$€£%])")
 _NO_NUMBER = re.compile(r"-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I)
 
 
@@ -57,7 +57,7 @@ def _role(table: Table, column: int, good: np.ndarray) -> str:
     words = [table.spelling(row, column) for row in others[firsts[:50]]]
     if numeric.any() and all(map(_NO_NUMBER.fullmatch, words)):
         return "numeric"
-    symbols = {found[1] or found[2] if found else "" for found in map(_AMOUNT.fullmatch, words)}
+    symbols = {found[1] or found[2] if found else "" for found in map(AMOUNT.fullmatch, words)}
     if len(symbols) == 1 and "" not in symbols:
         return "numeric"
     if any(word.isdigit() for word in words):

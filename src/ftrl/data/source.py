@@ -140,6 +140,7 @@ class TableSource(Source, ABC):
             close = get_close_matches(name, self.columns, n=1)
             shown = ", ".join(repr(c[:40]) for c in self.columns[:20])
             hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {shown}"
+            hint += ". Give --separator if it has more" if len(self.columns) == 1 else ""
             more = "" if close or len(self.columns) <= 20 else ", ..."
             raise FtrlError(
                 " ".join([f"{self.name} has no column {name!r}.", *self.notes, hint + more])

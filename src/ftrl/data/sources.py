@@ -85,8 +85,14 @@ def open_source(
 def _wrap(data: Any) -> TableSource | SparseSource:
     if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping):
         data = _matrix_of(data)
+    if hasattr(type(data), "collect_schema"):  # a Polars query
+        data = data.lazy().collect()
+    if hasattr(type(data), "filled"):  # a masked array
+        data = data.astype(float).filled(np.nan)
     is_array = isinstance(data, np.ndarray)
-    if hasattr(data, "tocsr") or (is_array and not (data.dtype.kind in "OUSV" and data.ndim <= 2)):
+    if hasattr(type(data), "tocsr") or (
+        is_array and not (data.dtype.kind in "OUSV" and data.ndim <= 2)
+    ):
         from ftrl.data.matrices import Matrix
 
         return Matrix(data)
@@ -97,7 +103,7 @@ def _wrap(data: Any) -> TableSource | SparseSource:
     if is_array or isinstance(data, Mapping) or hasattr(data, "columns") or _is_arrow(data):
         from ftrl.data.frames import Frame
 
-        return Frame(data.collect() if hasattr(data, "collect") else data)
+        return Frame(data)
     if isinstance(data, Iterable) and not hasattr(data, "read"):
         from ftrl.data.records import Records
 

@@ -94,11 +94,15 @@ class TextStream:
         self._arrivals: queue.Queue[bytes | BaseException] | None = None
         self._decoder: codecs.IncrementalDecoder | None = None
         self.ended = False
-        self._reader = self._decompressed(io.BufferedReader(self.tap), path)
-        if self.size is None:
-            self._arrivals = queue.Queue(maxsize=64)
-            threading.Thread(target=self._listen, args=[self._arrivals], daemon=True).start()
-        self.head = self._decoded_head(self._raw_head(prompt), encoding)
+        try:
+            self._reader = self._decompressed(io.BufferedReader(self.tap), path)
+            if self.size is None:
+                self._arrivals = queue.Queue(maxsize=64)
+                threading.Thread(target=self._listen, args=[self._arrivals], daemon=True).start()
+            self.head = self._decoded_head(self._raw_head(prompt), encoding)
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def plain(self) -> bool:
@@ -185,7 +189,10 @@ class TextStream:
                 self._decoder = codecs.getincrementaldecoder(self.encoding)()
         except LookupError:
             raise FtrlError(f"unknown encoding {encoding!r}; try utf-8 or cp1252") from None
-        return self._utf8(head).removeprefix(codecs.BOM_UTF8)
+        head = self._utf8(head).removeprefix(codecs.BOM_UTF8)
+        if b"\0" in head[:2]:
+            raise FtrlError(f"{self.name} is not plain text. If it is UTF-16: --encoding utf-16-le")
+        return head
 
     def _utf8(self, block: bytes) -> bytes:
         try:

@@ -117,6 +117,14 @@ class Feed:
             known = {name.casefold() for name in [*schema.roles, *(w.name for w in plan.wanted)]}
             if new := [name for name in source.columns if name and name.casefold() not in known]:
                 self.notes.append(f"Not in the model, so ignored: {', '.join(new[:10])}.")
+        if source.may_lack_columns and hasattr(source, "stream") and model.rows:
+            absent = [name for name in schema.views if source.find(name) is None]
+            if absent and len(absent) == len(schema.views):
+                source.place(absent[0])
+            if absent:
+                self.notes.append(
+                    f"Its first rows lack {', '.join(absent[:10])}: taken as missing."
+                )
         return plan.jobs(source)
 
     def _check_sparse(self, source: SparseSource, schema: Schema) -> None:

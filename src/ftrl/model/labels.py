@@ -1,6 +1,7 @@
 """From labels as written to the numbers that a loss takes, and the choice of that loss."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from ftrl.data.batches import Origin, RawLabels
 from ftrl.data.cells import AS_CATEGORY, Wanted, number_fault
 from ftrl.data.limits import LARGEST_NUMBER, MOST_CLASSES
 from ftrl.data.records import Records
+from ftrl.data.roles import AMOUNT
 from ftrl.data.schema import raw_labels
 from ftrl.errors import FtrlError
 from ftrl.model.settings import Settings
@@ -25,6 +27,11 @@ _ENOUGH_TO_TELL = 10  # rows, before two whole numbers are taken for two classes
 def _key(label: str) -> str:
     """Labels match whatever their letter case, and with or without a final full stop."""
     return label.casefold().removesuffix(".")
+
+
+def _is_amount(word: str) -> bool:
+    """Is this a number, though as a category it would be text?"""
+    return bool(AMOUNT.fullmatch(word) or re.fullmatch(r"[-+]?(\d+[eE]\d+|[1-9]\d+)", word))
 
 
 def _distinct(raw: RawLabels) -> tuple[list[str], np.ndarray]:
@@ -80,7 +87,8 @@ class Labels:
         numbers = raw.numbers[~np.isnan(raw.numbers)]
         truths = {_TRUTH.get(_key(label)) for label in labels}
         usual = None not in truths and not {"0", "-1"} <= set(labels)
-        numeric = len(numbers) >= 0.8 * (codes >= 0).sum()
+        amounts = len(labels) > 2 and all(map(_is_amount, raw.words))
+        numeric = amounts or len(numbers) >= 0.8 * (codes >= 0).sum()
         name = settings.loss
         if name is None:
             two_codes = len(numbers) >= _ENOUGH_TO_TELL and not (numbers % 1).any()

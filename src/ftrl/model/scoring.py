@@ -111,7 +111,7 @@ class Scoring:
                         self._progress(source, counts.rows, None)
             finally:
                 source.close()
-            counts.notes += [f"{source.name}: {note}" for note in source.notes]
+            counts.notes += [f"{source.name}: {note}" for note in (*source.notes, *feed.notes)]
             if feed.first_fault:
                 counts.notes.append(f"The first row skipped: {feed.first_fault}")
             if strange := feed.strange_columns():

@@ -18,6 +18,7 @@ from ftrl.data.dates import seconds_of
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.values import as_text
 from ftrl.data.words import words_of
+from ftrl.errors import FtrlError
 from ftrl.formulas import sigmoid
 from ftrl.model.labels import labels_of
 from ftrl.model.one_row import TEXT_ROOM, UNUSUAL, OneRow
@@ -168,7 +169,9 @@ class SingleRows:
 
     def learn(self, row: Row, y: Any, weight: float) -> None:
         model, settings = self.model, self.model.settings
-        if y is None and settings.label in row:
+        if y is None:
+            if settings.label not in row:
+                raise FtrlError("give the row's label, as in learn_one(row, y)")
             y = row[settings.label]
         if settings.weight is not None and weight == 1:
             weight = row.get(settings.weight, 1.0)
@@ -182,7 +185,7 @@ class SingleRows:
                 if size > one.room:
                     one.make_room()
                 return
-        model.learn([row], [y], [weight], threads=1)
+        model.learn([dict(row)], [y], [weight], threads=1)
 
     def predict(self, row: Row) -> Any:
         if self._usable and self._look(row) != UNUSUAL:
@@ -195,7 +198,7 @@ class SingleRows:
                 return scores.prediction(self._loss.code, self._score[0])
             predictions = predictions_of(self.model, one.scores)[0]
         else:
-            predictions = self.model.predict([row], threads=1)[0]
+            predictions = self.model.predict([dict(row)], threads=1)[0]
         if np.ndim(predictions) == 0:
             return float(predictions)
         return dict(zip(self.model.classes, predictions.tolist(), strict=False))
