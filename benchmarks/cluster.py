@@ -5,13 +5,13 @@ Usage: python benchmarks/cluster.py accuracy FOLDER_OF_TABLES
 """
 
 import argparse
+import copy
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
 import click_log
@@ -75,24 +75,32 @@ def speed(folder: Path, copies: int, repeats: int) -> None:
     )
 
 
+def peak_memory() -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 def costs(folder: Path) -> None:
     """Print what the estimate for a large cluster is built on."""
     log = click_log.write_log(folder, LOG_ROWS)["csv"]
+    ftrl.train(next(click_log.tables(1000)), label="click")  # loads the kernels
     model = ftrl.train(log, label="click", threads=1)
     features, lesson = len(model.vocabulary), tasks.Lesson(model.__getstate__())
-    tasks.join(lesson, lesson, lesson)
-    began = time.perf_counter()
-    tasks.join(lesson, lesson, lesson)
-    seconds = time.perf_counter() - began
-
-    tracemalloc.start()
-    tasks.join(lesson, lesson, lesson)
+    with connected(1, None, None) as cluster:
+        client = cluster.client
+        (idle,) = client.run(peak_memory).values()
+        held = client.submit(copy.copy, lesson)
+        for _ in range(2):  # the first loads the kernels
+            began = time.perf_counter()
+            client.submit(tasks.join, held, held, held, pure=False).exception()
+            seconds = time.perf_counter() - began
+        (peak,) = client.run(peak_memory).values()
     figures = {
         "features": f"{features:,}",
         "rows a second, one core": f"{model.summary.rows / model.summary.seconds:,.0f}",
         "bytes of CSV a row": log.stat().st_size / LOG_ROWS,
         "bytes a feature, in transit": len(lesson.model) / features,
-        "bytes a feature, allocated by a join": tracemalloc.get_traced_memory()[1] / features,
+        # A real join holds three different models, where this one held the same three times.
+        "bytes a feature, at a join's peak": (peak - idle + 2 * len(lesson.model)) / features,
         "µs a feature, for a join": seconds / features * 1e6,
         "rounds for 10 billion rows": len(round_ends(1e10, 0)) - 1,
     }
@@ -104,7 +112,7 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["accuracy", "speed", "costs"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shares", type=int, default=4)
-    parser.add_argument("--copies", type=int, default=20, help="times that the log is read")
+    parser.add_argument("--copies", type=int, default=30, help="times that the log is read")
     parser.add_argument("--repeats", type=int, default=1)
     given = parser.parse_args()
     if given.what == "accuracy":

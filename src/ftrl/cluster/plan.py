@@ -30,8 +30,10 @@ def round_ends(rows: float, learned: int) -> list[float]:
     ends = [0.0 if learned else min(FIRST_SHARE * rows, MOST_FIRST_ROWS)]
     while ends[-1] < rows:
         so_far = learned + ends[-1]
-        step = max(so_far * max(LEAST_GROWTH, so_far / SETTLED_ROWS), 200.0)
-        ends.append(ends[-1] + step if ends[-1] + 1.5 * step < rows else rows)
+        growth = max(LEAST_GROWTH, so_far / SETTLED_ROWS)
+        step = max(so_far * growth, 200.0)
+        longest = step * max(1.5, min(2 * growth, 20.0))  # the last round stretches, to save a join
+        ends.append(ends[-1] + step if ends[-1] + longest < rows else rows)
     return ends[1:] if learned else ends
 
 

@@ -73,7 +73,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
 
 def _column(values: list[Any], low: float, high: float) -> tuple[str, list[Html]]:
     if isinstance(values[0], Bar):
-        return "text-align:right", [_bar(bar.value, low, high) for bar in values]
+        letters = max(len(figure(bar.value, 3)) for bar in values)
+        return "text-align:right", [_bar(bar.value, low, high, letters) for bar in values]
     numeric = any(map(_is_number, values)) and all(v is None or _is_number(v) for v in values)
     side = "text-align:right;white-space:nowrap" if numeric else "text-align:left"
     texts = [figure(value) for value in values]
@@ -82,14 +83,13 @@ def _column(values: list[Any], low: float, high: float) -> tuple[str, list[Html]
     return side, [tag("td", tag("bdi", text), style=side) for text in cut]
 
 
-def _bar(value: float | None, low: float, high: float) -> Html:
+def _bar(value: float | None, low: float, high: float, letters: int) -> Html:
     size = value if value and math.isfinite(value) else 0.0
     left, width = (100 * length / ((high - low) or 1) for length in (min(size, 0) - low, abs(size)))
     colour = "var(--second,#d9792b)" if size < 0 else "var(--first,#2b6cb8)"
     shape = f"margin-left:{left:.1f}%;width:{width:.1f}%;height:.75em;background:{colour}"
     track = tag("div", tag("div", style=shape), style="flex:1;min-width:2em")
-    number = tag(
-        "span", figure(value, 3), style="min-width:4.6em;text-align:right;white-space:nowrap"
-    )
+    room = f"min-width:{letters + 0.5}ch;text-align:right;white-space:nowrap"
+    number = tag("span", figure(value, 3), style=room)
     row = tag("div", track, number, style="display:flex;align-items:center;gap:.3em")
     return tag("td", row, class_="bar", style="min-width:7em")

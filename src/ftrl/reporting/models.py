@@ -113,7 +113,7 @@ def _columns(columns: list[dict[str, Any]]) -> Html:
         return section("Columns", reading + more, table(["column", "role", "features"], sizes))
     used.sort(key=lambda column: -sum(_learned(column, "help")))
     rows = (
-        [c["name"], c["features"], _strength(c), Bar(sum(_learned(c, "help")))]
+        [c["name"], c["features"], _strength(c), Bar(round(sum(_learned(c, "help")), 5))]
         for c in used[:SHOWN]
     )
     reading = "Help is the log-likelihood gained on a row. Strength is the learned L2 penalty."
