@@ -217,7 +217,7 @@ class Columnar(TableSource):
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         width = max(len(wanted), 1)
-        step = max(batches.BATCH_CELLS // width, min(batches.BATCH_CELLS >> 10, 128), 1)
+        step = max(self.batch_rows(width), min(batches.BATCH_CELLS >> 10, 128))
         blocks = self._decoded(wanted, min(max(self.block_cells // width, 2 * HEAD_ROWS), 1 << 19))
         for block in one_ahead(blocks) if self.threaded else blocks:
             count = len(block.origin.numbers)

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from ftrl.arrays import Bytes, Ints
-from ftrl.data import batches
 from ftrl.data.batches import Origin, Table
 from ftrl.data.cells import Notation, Wanted, read_cells
 from ftrl.data.files import TextFile
@@ -42,7 +41,7 @@ class Delimited(TextFile, TableSource):
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         fields, width = self._fields(wanted), len(self.columns)
-        most = max(batches.BATCH_CELLS // width, 1)
+        most = self.batch_rows(width)
         skip, line = self.layout.skip, 1
         for block in self.stream.blocks():
             while True:

@@ -10,7 +10,6 @@ from ftrl.data.views import VIEWS
 _VIEWS = {
     "adaptive": {
         "numeric": ("amount", "exact12", "bin0", "bin3"),
-        "continuous": ("amount", "bin0", "bin3"),
         "mixed": ("amount", "exact12", "bin0", "bin3"),
         "date": ("date", "year", "month", "day", "hour", "weekday"),
     },
@@ -25,15 +24,21 @@ _VIEWS = {
         "date": ("month", "hour", "weekday"),
     },
 }
+# Of a number's four views, the adaptive learner needs only these; see `ftrl.data.kinds`.
+_BY_KIND = {
+    "continuous": ("amount", "bin0", "bin3"),
+    "counts": ("amount", "exact12", "bin0"),
+    "levels": ("amount", "exact12"),
+    "ids": ("amount", "exact12"),
+    "wide": ("amount", "bin0"),
+}
 _FOR_EVERY_LEARNER = {"categorical": ("",), "linear": ("linear",), "text": ("words",)}
 
 
-def views_for(role: str, learner: str, continuous: bool = False) -> tuple[str, ...]:
-    """Return the views (see `ftrl.data.views`) through which a learner sees a column.
-
-    The values of a ``continuous`` one never recur, so a feature for each would only take memory.
-    """
-    role = "continuous" if continuous and "continuous" in _VIEWS[learner] else role
+def views_for(role: str, learner: str, kind: str | None = None) -> tuple[str, ...]:
+    """Return the views (see `ftrl.data.views`) through which a learner sees a column."""
+    if learner == "adaptive" and kind in _BY_KIND:
+        return _BY_KIND[kind]
     return _FOR_EVERY_LEARNER.get(role) or _VIEWS[learner].get(role, ())
 
 

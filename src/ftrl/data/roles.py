@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from ftrl.data.batches import Table
-from ftrl.data.cells import AS_CATEGORY, AS_NUMBER, AS_TEXT, Wanted
+from ftrl.data.cells import AS_CATEGORY, AS_TEXT, Wanted
 from ftrl.data.dates import LOOKS_LIKE_A_DATE, UNKNOWN_ORDER, order_shown_by
 from ftrl.data.source import TableSource
 from ftrl.data.tokens import MISSING, is_number
@@ -23,18 +23,9 @@ def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
     """Return the role of each named column, from the first rows of the source."""
     table = source.sample([Wanted(name, AS_CATEGORY) for name in names])
     good = ~table.origin.bad
-    return {name: _role(table, column, good) for column, name in enumerate(names)}
-
-
-def continuous_columns(source: TableSource, names: list[str]) -> set[str]:
-    """Return those of these numeric columns whose first values are fractions that hardly recur."""
-    if not names:
-        return set()
-    table = source.sample([Wanted(name, AS_NUMBER) for name in names])
-    values = np.sort(table.cells.view(np.float64)[~table.origin.bad], axis=0)
-    distinct = ((values[1:] > values[:-1]) & (values[1:] != np.floor(values[1:]))).sum(axis=0)
-    varied = (distinct >= 100) & (distinct >= 0.9 * (~np.isnan(values)).sum(axis=0))
-    return {name for name, is_varied in zip(names, varied, strict=True) if is_varied}
+    numbers, absent = is_number(table.cells), (table.cells == MISSING) | ~good[:, None]  # type: ignore[arg-type]
+    plain = (numbers | absent).all(axis=0) & ~absent.all(axis=0)
+    return {name: "numeric" if plain[i] else _role(table, i, good) for i, name in enumerate(names)}
 
 
 def settle_date_order(source: TableSource, names: list[str]) -> None:
@@ -51,8 +42,6 @@ def _role(table: Table, column: int, good: np.ndarray) -> str:
     if not present.any():
         return "mixed"  # nothing is known yet, and this role takes anything
     others = np.flatnonzero(present & ~numeric)
-    if not len(others):
-        return "numeric"
     _, firsts = np.unique(tokens[others], return_index=True)
     words = [table.spelling(row, column) for row in others[firsts[:50]]]
     if numeric.any() and all(map(_NO_NUMBER.fullmatch, words)):

@@ -123,6 +123,7 @@ class Plan:
     def jobs(self, source: TableSource) -> Jobs[Rows]:
         if source.may_lack_columns:
             source.unused = [name for name in source.columns if name.casefold() in self._known]
+        source.features_in_a_row = len(self.steps)
         for job in source.tables(self.wanted):
             yield partial(lambda table: self.rows(table()), job)
 

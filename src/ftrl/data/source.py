@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypeVar
 
+from ftrl.data import batches
 from ftrl.data.batches import Rows, Table
 from ftrl.data.cells import Notation, Wanted
 from ftrl.data.dates import DAY_FIRST, MONTH_FIRST
@@ -109,6 +110,7 @@ class TableSource(Source, ABC):
     notation = Notation()
     may_lack_columns = False  # in records, a key that is absent is a missing value
     unused: Sequence[str] = ()  # of such keys, those that give no features unless they are wanted
+    features_in_a_row = 0
 
     @abstractmethod
     def sample(self, wanted: Sequence[Wanted]) -> Table:
@@ -117,6 +119,10 @@ class TableSource(Source, ABC):
     @abstractmethod
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         """Yield the wanted columns of every row, in batches."""
+
+    def batch_rows(self, cells_in_a_row: int) -> int:
+        """Return how many rows travel together, so that their features stay in the cache."""
+        return max(batches.BATCH_CELLS // max(cells_in_a_row, self.features_in_a_row), 1)
 
     def name_columns(self, names: Sequence[object]) -> None:
         require_few_columns(self.name, len(names))

@@ -1,6 +1,6 @@
 """A model's first look at its data: the role of each column, its crosses, and its loss."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from ftrl.data.batches import UNGROUPED, Group, RawLabels
 from ftrl.data.cells import AS_CATEGORY, Wanted
 from ftrl.data.crosses import cross_of
 from ftrl.data.features import views_for
-from ftrl.data.roles import FEATURE_ROLES, continuous_columns, infer_roles, settle_date_order
+from ftrl.data.kinds import number_kinds
+from ftrl.data.roles import FEATURE_ROLES, infer_roles, settle_date_order
 from ftrl.data.schema import Schema, raw_labels
 from ftrl.data.source import SparseSource, TableSource
 from ftrl.errors import FtrlError
@@ -45,19 +46,21 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         source, [name for name, role in (inferred | chosen).items() if role == "date"]
     )
     roles = {name: chosen.get(name) or inferred[name] for name in [*named, *chosen]}
-    continuous = continuous_columns(source, [name for name in roles if roles[name] == "numeric"])
-    return replace(schema_of(roles, settings.learner.name, continuous), notation=source.notation)
+    kinds = number_kinds(source, [name for name in roles if roles[name] == "numeric"])
+    if settings.cross:  # crosses are made from the views that other kinds leave out
+        kinds = {name: kind for name, kind in kinds.items() if kind == "continuous"}
+    return replace(schema_of(roles, settings.learner.name, kinds), notation=source.notation)
 
 
 def _split(source: TableSource, listed: str) -> list[str]:
     return [listed] if source.find(listed) is not None else [n.strip() for n in listed.split(",")]
 
 
-def schema_of(roles: dict[str, str], learner: str, continuous: Collection[str] = ()) -> Schema:
+def schema_of(roles: dict[str, str], learner: str, kinds: Mapping[str, str] | None = None) -> Schema:
     features = {name: role for name, role in roles.items() if role in FEATURE_ROLES}
     return Schema(
         roles,
-        {name: views_for(role, learner, name in continuous) for name, role in features.items()},
+        {name: views_for(role, learner, (kinds or {}).get(name)) for name, role in features.items()},
     )
 
 

@@ -24,6 +24,11 @@ def column_of(group: Group) -> str:
     return group.column or ("(intercept)" if group.view else "(features)")
 
 
+def feature_count(model: "Model") -> int:
+    """Return how many features a model has, with those of its automatic crosses."""
+    return len(model.vocabulary) + (model.state.crossed_count if model.started else 0)
+
+
 def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
     """Return the places and values of the weights. The learner's own crosses follow the slots."""
     weights = model.state.weights(model.vocabulary.slot_groups[: len(model.vocabulary)])
@@ -123,7 +128,7 @@ def describe(model: "Model", top: int) -> dict[str, Any]:
         "loss": model.labels.loss.name,
         "classes": model.classes,
         "rows": model.rows,
-        "features": len(model.vocabulary) + len(model.state.crossed().parents),
+        "features": feature_count(model),
         "nonzero": len(_nonzero(model)[0]),
         "files": [file["path"] for run in model.history for file in run["files"]],
         "columns": _columns(model),

@@ -140,6 +140,11 @@ class State(ABC):
         ``owners`` has each slot's group.
         """
 
+    @property
+    def crossed_count(self) -> int:
+        """How many features `crossed` would return."""
+        return 0
+
     def crossed(self) -> Crossed:
         """Return the crosses that the learner made by itself."""
         none = np.zeros((0, 2), np.int64)

@@ -201,6 +201,10 @@ class CrossingState(AdaptiveState):
         padded = np.concatenate([np.zeros((1, self.outputs)), self._all_weights()])
         return self.in_raw_units(padded[self.homes[: len(owners)]], owners)
 
+    @property
+    def crossed_count(self) -> int:
+        return int(self.lanes[:, STOCK].sum())
+
     def crossed(self) -> Crossed:
         slots, lanes = (
             np.flatnonzero(self.keys[: self.engine.slots]),

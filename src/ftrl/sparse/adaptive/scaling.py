@@ -1,8 +1,10 @@
 """Real values in standard units, by the running moments of the rows learned so far.
 
 A table's amount is centred and scaled. A sparse feature is centred only as far as it is always
-present, since an absent one must add nothing; a feature that is always 1 stays 1. No value goes
-outside the range that was learned from, so a column that counts upwards cannot run away.
+present, since an absent one must add nothing; a feature that is always 1 stays 1.
+
+An amount may go a little way outside the range that was learned from, if it has swung both ways.
+Any other value is held inside, so a column that counts upwards cannot run away.
 """
 
 import math
@@ -20,10 +22,14 @@ from ftrl.sparse.learner import Batch, checked
 
 WIDTH = 6
 COUNT, MEAN, SQUARES, LOW, HIGH, MODE = range(WIDTH)  # SQUARES sums squared deviations
+GROUP_WIDTH = 8
+FALL, RISE = 6, 7  # the furthest that an amount has been below its HIGH, and above its LOW
 # A group's mode. It is PLAIN until a value other than 1 is learned, and then SPARSE.
 PLAIN, AMOUNT, SPARSE, WORDS = range(4)
 _MODES = {"amount": AMOUNT, "words": WORDS}  # a word counts once in a row
 FURTHEST = 8.0  # standard deviations
+_TINY = 1e-280
+REACH, LEAST_SWING = 0.5, 0.05  # shares of the range that was learned from
 
 
 @inline
@@ -46,14 +52,29 @@ def _frame(count: Any, mean: Any, squares: Any, presence: Any) -> tuple[Any, Any
 
 
 @inline
-def _standard(moments: Array, i: int, x: float, presence: float, sparse: bool) -> float:
+def _amount(moments: Array, i: int, x: float, centred: bool) -> float:
+    low, high, mean = moments[i, LOW], moments[i, HIGH], moments[i, MEAN]
+    if not low <= x <= high:
+        swings = min(moments[i, FALL], moments[i, RISE]) > LEAST_SWING * (high - low)
+        reach = REACH * (high - low) * swings
+        x = max(low - reach, min(high + reach, x))
+    count, squares = moments[i, COUNT], moments[i, SQUARES]
+    if squares == 0:
+        return 0.0
+    if centred:
+        return clip((x - mean) * math.sqrt(count / max(squares, _TINY)), FURTHEST)
+    return clip(x / math.sqrt(squares / count + mean * mean), FURTHEST)
+
+
+@inline
+def _sparse(moments: Array, i: int, x: float, presence: float) -> float:
     count, low, high = moments[i, COUNT], moments[i, LOW], moments[i, HIGH]
     if count == 0:  # it has not been learned at all, or only as 1
-        return clip(x, 1.0) if sparse else 0.0
-    if sparse and presence < 1:
+        return clip(x, 1.0)
+    if presence < 1:
         low, high = min(low, 0.0), max(high, 0.0)
     centre, square = _frame(count, moments[i, MEAN], moments[i, SQUARES], presence)
-    if square == 0 or not (sparse or low < high):
+    if square == 0:
         return 0.0
     return clip((max(low, min(high, x)) - centre) / math.sqrt(square), FURTHEST)
 
@@ -65,19 +86,26 @@ def scale(batch: Any, by_group: Array, by_slot: Array, shared: Array, out: Array
     for r in range(len(labels)):
         learning = not math.isnan(labels[r]) and weights[r] > 0
         # Without an intercept, nothing could make up for a centre.
-        centring = 1.0 if starts[r] < starts[r + 1] and members[starts[r]] == 0 else 0.0
+        centred = starts[r] < starts[r + 1] and members[starts[r]] == 0
         for j in range(np.uint64(starts[r]), np.uint64(starts[r + 1])):
             c, x = members[j], values[j]
             mode = by_group[c, MODE]
-            if x == 0 or mode == WORDS or (mode == PLAIN and x == 1):
+            if (mode == PLAIN and x == 1) or x == 0:
+                out[j] = x
+            elif mode == AMOUNT:
+                out[j] = _amount(by_group, c, x, centred)
+                if learning:
+                    _add(by_group, c, x)
+                    by_group[c, FALL] = max(by_group[c, FALL], by_group[c, HIGH] - x)
+                    by_group[c, RISE] = max(by_group[c, RISE], x - by_group[c, LOW])
+            elif mode == WORDS:
                 out[j] = min(x, 1.0)
-                continue
-            moments, i = (by_group, c) if mode == AMOUNT else (by_slot, slots[j])
-            presence = 1.0 if mode == AMOUNT else moments[i, COUNT] / max(rows, 1.0)
-            out[j] = _standard(moments, i, x, presence * centring, mode != AMOUNT)
-            if learning:
-                by_group[c, MODE] = AMOUNT if mode == AMOUNT else SPARSE
-                _add(moments, i, x)
+            else:
+                presence = by_slot[slots[j], COUNT] / max(rows, 1.0)
+                out[j] = _sparse(by_slot, slots[j], x, presence * centred)
+                if learning:
+                    by_group[c, MODE] = SPARSE
+                    _add(by_slot, slots[j], x)
         rows += learning
 
 
@@ -85,7 +113,7 @@ class Scaler:
     """The moments of amounts, by group, and of sparse real values, by slot."""
 
     def __init__(self) -> None:
-        self.by_group: Array = np.zeros((0, WIDTH))
+        self.by_group: Array = np.zeros((0, GROUP_WIDTH))
         self.by_slot: Array = np.zeros((0, WIDTH))
 
     @property
@@ -94,7 +122,7 @@ class Scaler:
 
     def make_room(self, slots: int, groups: Sequence[Group]) -> None:
         if new := groups[len(self.by_group) :]:
-            added = np.zeros((len(new), WIDTH))
+            added = np.zeros((len(new), GROUP_WIDTH))
             added[:, MODE] = [_MODES.get(group.view, PLAIN) for group in new]
             self.by_group = np.concatenate([self.by_group, added])
         if slots > len(self.by_slot):  # zeros that are never touched take no memory
@@ -119,7 +147,8 @@ class Scaler:
         modes = self.by_group[owners, MODE]
         slots = np.flatnonzero((modes == AMOUNT) | (modes == SPARSE))
         amounts = modes[slots] == AMOUNT
-        moments = np.where(amounts[:, None], self.by_group[owners[slots]], self.by_slot[slots])
+        of_groups = self.by_group[owners[slots], :WIDTH]
+        moments = np.where(amounts[:, None], of_groups, self.by_slot[slots])
         count, mean, squares, low, high, _ = moments.T
         presence = np.where(amounts, 1.0, count / max(rows, 1.0)) * centred
         centres[slots], square = _frame(np.maximum(count, 1), mean, squares, presence)
@@ -138,7 +167,7 @@ class Scaler:
         return {"amounts": self.by_group, "moments": self.by_slot[: slots * self._any_sparse]}
 
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
-        self.by_group = checked(arrays, "amounts", groups, WIDTH)
+        self.by_group = checked(arrays, "amounts", groups, GROUP_WIDTH)
         self.by_slot = checked(arrays, "moments", slots * self._any_sparse, WIDTH)
 
 
@@ -154,5 +183,5 @@ def _pool(moments: Array, theirs: Array, places: Ints) -> None:
         )
     ours[:, SQUARES] += theirs[:, SQUARES] + gap * gap * ours[:, COUNT] * share
     ours[:, MEAN] += gap * share
-    ours[:, COUNT], ours[:, MODE] = count, np.maximum(ours[:, MODE], theirs[:, MODE])
+    ours[:, COUNT], ours[:, MODE:] = count, np.maximum(ours[:, MODE:], theirs[:, MODE:])
     moments[places] = ours
