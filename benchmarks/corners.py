@@ -1,6 +1,6 @@
 """Unusual shapes of input through each interface, with the default learner unless it is named.
 
-python benchmarks/corners.py [--scale 10] [SHAPE ...]
+python benchmarks/corners.py [--scale 10] [--only-csv] [SHAPE ...]
 
 Each job is timed in this process, as nanoseconds for each value. Where VW can do the same job from
 text, its whole process is timed beside it, less the time that it takes on an empty file.

@@ -11,7 +11,7 @@ from ftrl.cli.console import note, plain, print_json, print_table
 @click.command()
 @click.argument("model")
 @click.option(
-    "--top", type=click.IntRange(0), default=20, show_default=True, help="Weights to show."
+    "--top", type=click.IntRange(0), default=20, show_default=True, help="Weights, and automatic crosses, to show."
 )
 @options.json_option
 def inspect(model: str, top: int, as_json: bool) -> None:
@@ -32,7 +32,12 @@ def inspect(model: str, top: int, as_json: bool) -> None:
         [name, _text(value)] for name, value in (found["settings"] | lists).items() if value != []
     )
     click.echo()
-    print_table(_column_rows(found["columns"]))
+    columns, hidden = found["columns"], 0
+    if "auto" in found["settings"].get("cross", ()):
+        columns, hidden = _with_best_crosses(columns, top)
+    print_table(_column_rows(columns))
+    if hidden:
+        click.echo(f"and {hidden:,} crosses that help less; --top or --json shows them")
     click.echo()
     many = found["loss"] == "softmax"
     print_table(
@@ -43,6 +48,13 @@ def inspect(model: str, top: int, as_json: bool) -> None:
 
 def _text(value: Any) -> str:
     return ", ".join(value) if isinstance(value, list | tuple) else str(value)
+
+
+def _with_best_crosses(columns: list[dict[str, Any]], top: int) -> tuple[list[dict[str, Any]], int]:
+    """Keep the ``top`` most helpful crosses, best first. Also return how many were left out."""
+    crosses = [c | {"views": [view]} for c in columns if c["role"] == "cross" for view in c["views"]]
+    crosses.sort(key=lambda cross: -cross["views"][0]["help"])
+    return [c for c in columns if c["role"] != "cross"] + crosses[:top], len(crosses[top:])
 
 
 def _column_rows(columns: list[dict[str, Any]]) -> list[list[Any]]:

@@ -80,9 +80,9 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 
     with progress_bar() as progress:
         model = ftrl.train(list(files), progress=progress, **options.given(settings))
-    roles = model.schema.roles
+    roles = model.schema.shown_roles()
     for role in dict.fromkeys(roles.values()):
-        names = model.schema.named(role)
+        names = [name for name in roles if roles[name] == role]
         more = f" and {len(names) - 40:,} more" if len(names) > 40 else ""
         note(f"{role}: {', '.join(names[:40])}{more}")
     if model.labels.loss.two_classes and model.classes:

@@ -49,5 +49,5 @@ def write_predictions(
             if report:
                 report(total.rows + total.skipped)
         total.workers = min(cluster.shares, len(cluster.addresses))
-    total.features, total.seconds = len(model.vocabulary), time.perf_counter() - began
+    total.features, total.seconds = model.feature_count, time.perf_counter() - began
     return total

@@ -29,7 +29,7 @@ _BY_KIND = {
     "continuous": ("amount", "bin0", "bin3"),
     "counts": ("amount", "exact12", "bin0"),
     "levels": ("amount", "exact12"),
-    "ids": ("amount", "exact12"),
+    "ids": ("exact12", "bin3"),
     "wide": ("amount", "bin0"),
 }
 _FOR_EVERY_LEARNER = {"categorical": ("",), "linear": ("linear",), "text": ("words",)}
@@ -40,6 +40,18 @@ def views_for(role: str, learner: str, kind: str | None = None) -> tuple[str, ..
     if learner == "adaptive" and kind in _BY_KIND:
         return _BY_KIND[kind]
     return _FOR_EVERY_LEARNER.get(role) or _VIEWS[learner].get(role, ())
+
+
+def shown_role(role: str, views: tuple[str, ...]) -> str:
+    """Return a column's role as it is shown to people."""
+    return "numeric ids" if views == _BY_KIND["ids"] else role
+
+
+def joint_views(ours: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the views of a column whose first rows showed two models different kinds."""
+    if set(theirs) <= set(ours) or not ours:
+        return ours or theirs
+    return tuple(view for view in _VIEWS["adaptive"]["numeric"] if view in ours + theirs)
 
 
 def check_views(role: str, views: tuple[str, ...]) -> None:

@@ -10,7 +10,7 @@ from ftrl.arrays import Array, Ints
 from ftrl.data.cells import AS_NUMBER, Wanted
 from ftrl.data.source import TableSource
 
-WIDE = 500  # numeric columns
+WIDE = 500  # numeric columns; in a wider table, fractions get only coarse bins
 ENOUGH = 100  # values; fewer show nothing
 SMALL = 16  # a whole number below this has a narrow bin to itself
 _LONG = 10_000
@@ -18,11 +18,15 @@ _LONG = 10_000
 
 def number_kinds(source: TableSource, names: list[str]) -> dict[str, str]:
     """Return the kind of each of these numeric columns, or "numeric" if it shows none."""
-    if len(names) > WIDE or not names:
-        return dict.fromkeys(names, "wide")
+    if not names:
+        return {}
     table = source.sample([Wanted(name, AS_NUMBER) for name in names])
     columns = table.cells.view(np.float64)[~table.origin.bad].T.copy()
-    return {name: _kind(x[~np.isnan(x)]) for name, x in zip(names, columns, strict=True)}
+    wide = (columns > np.floor(columns)).any(axis=1) & (len(names) > WIDE)
+    return {
+        name: "wide" if wide[i] else _kind(columns[i, ~np.isnan(columns[i])])
+        for i, name in enumerate(names)
+    }
 
 
 def _kind(values: Array) -> str:
@@ -34,7 +38,7 @@ def _kind(values: Array) -> str:
     steps = np.diff(values)
     if not (steps > 0).any() or not (steps < 0).any():
         return "numeric"  # constant or sorted: the rest of the file may hold anything
-    small = np.mean(np.abs(values) < SMALL)
+    small = np.mean(np.abs(values[values != 0]) < SMALL)
     if small >= 2 / 3:
         return "levels" if small == 1 else "counts"
     return "ids" if _are_ids(distinct, counts) else "numeric"

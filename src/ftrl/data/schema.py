@@ -21,6 +21,7 @@ from ftrl.data.cells import (
     read_cells,
 )
 from ftrl.data.combining import side_by_side
+from ftrl.data.features import shown_role
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.source import Jobs, TableSource
 from ftrl.data.text import Texts
@@ -49,6 +50,9 @@ class Schema:
 
     def named(self, role: str) -> list[str]:
         return [name for name, its_role in self.roles.items() if its_role == role]
+
+    def shown_roles(self) -> dict[str, str]:
+        return {n: shown_role(role, self.views.get(n, ())) for n, role in self.roles.items()}
 
 
 def name_tokens(names: list[str]) -> tuple[Ints, Texts]:
@@ -123,7 +127,8 @@ class Plan:
     def jobs(self, source: TableSource) -> Jobs[Rows]:
         if source.may_lack_columns:
             source.unused = [name for name in source.columns if name.casefold() in self._known]
-        source.features_in_a_row = len(self.steps)
+        # Real values take about twice the memory on their way.
+        source.features_in_a_row = len(self.steps) * (1 if self._one_hot else 2)
         for job in source.tables(self.wanted):
             yield partial(lambda table: self.rows(table()), job)
 

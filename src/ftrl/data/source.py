@@ -18,6 +18,7 @@ T = TypeVar("T")
 Jobs = Iterator[Callable[[], T]]  # reading is sequential; the jobs that it yields run on any thread
 
 HEAD_ROWS = 1_000  # roles and the loss are read from this many rows
+_FEW_ROWS = 64  # in a smaller batch, the work for each column would outweigh the cells
 FORMATS = ("csv", "tsv", "parquet", "jsonl", "vw", "libsvm")
 
 
@@ -122,7 +123,8 @@ class TableSource(Source, ABC):
 
     def batch_rows(self, cells_in_a_row: int) -> int:
         """Return how many rows travel together, so that their features stay in the cache."""
-        return max(batches.BATCH_CELLS // max(cells_in_a_row, self.features_in_a_row), 1)
+        fitting = max(batches.BATCH_CELLS // max(self.features_in_a_row, 1), _FEW_ROWS)
+        return max(min(batches.BATCH_CELLS // cells_in_a_row, fitting), 1)
 
     def name_columns(self, names: Sequence[object]) -> None:
         require_few_columns(self.name, len(names))

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -24,6 +25,12 @@ def thread_count(threads: int | None) -> int:
     if threads < 1:
         raise FtrlError(f"threads must be 1 or more, got {threads}")
     return min(threads, 64)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare each batch its page faults: glibc keeps twice the largest block that it has freed."""
+    np.empty(16 << 20, np.uint8)
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -59,6 +66,7 @@ class Pipeline(Generic[T, U]):
         self._drawing = self._finishing = self._exhausted = self._closed = False
 
     def __iter__(self) -> Iterator[U]:
+        _keep_freed_memory()
         if self._threads == 1:
             for job in self._jobs:
                 yield from self._finish(job())

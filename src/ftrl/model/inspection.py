@@ -24,11 +24,6 @@ def column_of(group: Group) -> str:
     return group.column or ("(intercept)" if group.view else "(features)")
 
 
-def feature_count(model: "Model") -> int:
-    """Return how many features a model has, with those of its automatic crosses."""
-    return len(model.vocabulary) + (model.state.crossed_count if model.started else 0)
-
-
 def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
     """Return the places and values of the weights. The learner's own crosses follow the slots."""
     weights = model.state.weights(model.vocabulary.slot_groups[: len(model.vocabulary)])
@@ -98,7 +93,7 @@ def _columns(model: "Model") -> list[dict[str, Any]]:
     learned = model.state.describe_groups(groups)
     columns: dict[str, dict[str, Any]] = {
         name: {"name": name, "role": role, "features": 0, "views": []}
-        for name, role in model.schema.roles.items()
+        for name, role in model.schema.shown_roles().items()
     }
     for number, group in enumerate(groups):
         if counts[number] and group.view != "intercept":
@@ -128,7 +123,7 @@ def describe(model: "Model", top: int) -> dict[str, Any]:
         "loss": model.labels.loss.name,
         "classes": model.classes,
         "rows": model.rows,
-        "features": feature_count(model),
+        "features": model.feature_count,
         "nonzero": len(_nonzero(model)[0]),
         "files": [file["path"] for run in model.history for file in run["files"]],
         "columns": _columns(model),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ftrl.data.features import joint_views
 from ftrl.data.schema import Schema
 from ftrl.errors import FtrlError
 from ftrl.model.labels import Labels
@@ -96,10 +97,7 @@ def _joint_schema(ours: Schema, theirs: Schema) -> Schema:
             )
         if name not in roles or role == "mixed":  # which also reads whatever "numeric" does
             roles[name] = role
-    # A numeric column has one view fewer where its first values never recurred.
-    views = ours.views | {
-        n: max(v, ours.views.get(n, ()), key=len) for n, v in theirs.views.items()
-    }
+    views = ours.views | {n: joint_views(ours.views.get(n, ()), v) for n, v in theirs.views.items()}
     return Schema(roles, views, ours.width or theirs.width, ours.notation)
 
 

@@ -244,6 +244,11 @@ class Model:
             write_model(self, file)
 
     @property
+    def feature_count(self) -> int:
+        """How many features the model has, with those of its automatic crosses."""
+        return len(self.vocabulary) + (self.state.crossed_count if self.started else 0)
+
+    @property
     def classes(self) -> list[str]:
         """With many classes, their names in the order of `predict`'s columns."""
         return list(self.labels.classes)
@@ -262,7 +267,7 @@ class Model:
         return notebook.model(self)
 
     def __repr__(self) -> str:
-        size = f"{self.rows:,} rows, {len(self.vocabulary):,} features"
+        size = f"{self.rows:,} rows, {self.feature_count:,} features"
         learned = f"{self.labels.loss.name} loss, {size}" if self.started else "untrained"
         return f"<ftrl.Model: {self.settings.learner}, {learned}>"
 

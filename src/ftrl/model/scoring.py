@@ -79,7 +79,7 @@ class Scoring:
     ) -> None:
         if on_error not in ("fail", "skip"):
             raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
-        self.model, self.counts = model, Summary(features=len(model.vocabulary))
+        self.model, self.counts = model, Summary(features=model.feature_count)
         self._parts, self._ids, self._reading, self._progress = (
             parts_of(data),
             ids,

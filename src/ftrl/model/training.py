@@ -16,7 +16,6 @@ from ftrl.data.streams import is_url
 from ftrl.errors import FtrlError
 from ftrl.model.coefficients import CoefficientPath
 from ftrl.model.feed import Fed, Feed
-from ftrl.model.inspection import feature_count
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.scoring import count_rows, prediction_columns
 from ftrl.sparse.learner import Batch
@@ -155,7 +154,7 @@ class Run:
         summary = self.metrics.summary() if self.metrics else Summary()
         summary.skipped, summary.unlabelled = counts.skipped, counts.unlabelled
         summary.features, summary.seconds, summary.notes = (
-            feature_count(model),
+            model.feature_count,
             seconds,
             counts.notes,
         )

@@ -77,7 +77,8 @@ SHARED_WIDTH = 25
 SCRATCH_WIDTH = 5
 WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE = range(4)  # of each of the row's features
 SUMS = 4
-SUMS_WIDTH = 6
+SUMS_WIDTH = 7
 # Places in scratch[k, SUMS]: a score and its loss's slope and curvature, fresh and stale.
 FRESH, STALE = 0, 3
 SLOPE, CURVE = 1, 2  # after the score
+SPREAD = 6  # the variance of the fresh score

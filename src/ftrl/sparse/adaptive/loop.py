@@ -26,13 +26,15 @@ def _score(state: Kept, row: Row, scratch: Array, k: int, stale: int, sparsity: 
     features, groups, _, _, shared = state
     slots, members, values = row
     common, threshold = shared[at.COMMON], sparsity * shared[at.UNIT]
-    total = 0.0
+    total = variance = 0.0
     for j in range(len(slots)):
         i = slots[j]
         precision = groups[members[j], at.STRENGTH] * common + features[i, k, at.H + stale]
         w, v = decide(features[i, k, at.Z + stale], precision, threshold)
         scratch[k, at.WEIGHT + stale, j], scratch[k, at.VARIANCE + stale, j] = w, v
-        total += w * values[j]
+        total, variance = total + w * values[j], variance + v * values[j] * values[j]
+    if not stale:
+        scratch[k, at.SUMS, at.SPREAD] = variance
     return total
 
 
@@ -42,9 +44,7 @@ def _learn(state: Kept, row: Row, scratch: Array, k: int, live: bool) -> None:
     features, groups, _, _, _ = state
     slots, members, values = row
     g, h = scratch[k, at.SUMS, at.SLOPE], scratch[k, at.SUMS, at.CURVE]
-    variance = 0.0
-    for j in range(len(slots)):
-        variance += scratch[k, at.VARIANCE, j] * values[j] * values[j]
+    variance = scratch[k, at.SUMS, at.SPREAD]
     for j in range(len(slots)):
         i, x = slots[j], values[j]
         others = variance - scratch[k, at.VARIANCE, j] * x * x
@@ -138,8 +138,8 @@ def run(
                     s = shared[at.ORIGIN] + _score(state, row, scratch, k, at.STALE_Z, sparsity)
                     scratch[k, at.SUMS, at.STALE] = offset + s
                 working.expand(scratch, at.STALE, loss, shared[at.KINK], y, weight)
-            steering.observe(state, row, scratch, offset + shared[at.PIVOT], live)
-            steering.step(state, row[1], live, 2.0 / (ahead * ahead))
+            due = steering.observe(state, row, scratch, offset + shared[at.PIVOT], live)
+            steering.step(state, row[1][: len(row[1]) * due], live, 2.0 / (ahead * ahead))
 
         for k in range(classes):
             _learn(state, row, scratch, k, live)

@@ -28,16 +28,17 @@ FALL, RISE = 6, 7  # the furthest that an amount has been below its HIGH, and ab
 PLAIN, AMOUNT, SPARSE, WORDS = range(4)
 _MODES = {"amount": AMOUNT, "words": WORDS}  # a word counts once in a row
 FURTHEST = 8.0  # standard deviations
-_TINY = 1e-280
+_TINY = 1e-280  # an amount whose SQUARES are smaller has not varied
 REACH, LEAST_SWING = 0.5, 0.05  # shares of the range that was learned from
 
 
 @inline
 def _add(moments: Array, i: int, x: float) -> None:
     count = moments[i, COUNT] = moments[i, COUNT] + 1
-    if count == 1:
-        moments[i, LOW] = moments[i, HIGH] = x
-    moments[i, LOW], moments[i, HIGH] = min(moments[i, LOW], x), max(moments[i, HIGH], x)
+    if count == 1 or x < moments[i, LOW]:
+        moments[i, LOW] = x
+    if count == 1 or x > moments[i, HIGH]:
+        moments[i, HIGH] = x
     deviation = x - moments[i, MEAN]
     moments[i, MEAN] += deviation / count
     moments[i, SQUARES] += deviation * (x - moments[i, MEAN])
@@ -59,11 +60,13 @@ def _amount(moments: Array, i: int, x: float, centred: bool) -> float:
         reach = REACH * (high - low) * swings
         x = max(low - reach, min(high + reach, x))
     count, squares = moments[i, COUNT], moments[i, SQUARES]
-    if squares == 0:
+    if squares < _TINY:
         return 0.0
     if centred:
-        return clip((x - mean) * math.sqrt(count / max(squares, _TINY)), FURTHEST)
-    return clip(x / math.sqrt(squares / count + mean * mean), FURTHEST)
+        x = (x - mean) * math.sqrt(count / squares)
+    else:
+        x /= math.sqrt(squares / count + mean * mean)
+    return x if abs(x) <= FURTHEST else math.copysign(FURTHEST, x)
 
 
 @inline
@@ -93,11 +96,14 @@ def scale(batch: Any, by_group: Array, by_slot: Array, shared: Array, out: Array
             if (mode == PLAIN and x == 1) or x == 0:
                 out[j] = x
             elif mode == AMOUNT:
-                out[j] = _amount(by_group, c, x, centred)
+                standard = _amount(by_group, c, x, centred)
                 if learning:
                     _add(by_group, c, x)
-                    by_group[c, FALL] = max(by_group[c, FALL], by_group[c, HIGH] - x)
-                    by_group[c, RISE] = max(by_group[c, RISE], x - by_group[c, LOW])
+                    if by_group[c, HIGH] - x > by_group[c, FALL]:
+                        by_group[c, FALL] = by_group[c, HIGH] - x
+                    if x - by_group[c, LOW] > by_group[c, RISE]:
+                        by_group[c, RISE] = x - by_group[c, LOW]
+                out[j] = standard
             elif mode == WORDS:
                 out[j] = min(x, 1.0)
             else:
@@ -149,10 +155,10 @@ class Scaler:
         amounts = modes[slots] == AMOUNT
         of_groups = self.by_group[owners[slots], :WIDTH]
         moments = np.where(amounts[:, None], of_groups, self.by_slot[slots])
-        count, mean, squares, low, high, _ = moments.T
+        count, mean, squares = moments.T[:LOW]
         presence = np.where(amounts, 1.0, count / max(rows, 1.0)) * centred
         centres[slots], square = _frame(np.maximum(count, 1), mean, squares, presence)
-        usable = (square > 0) & ~(amounts & (low == high))
+        usable = (square > 0) & ~(amounts & (squares < _TINY))
         unlearned = (count == 0) & ~amounts
         slopes[slots] = np.divide(1.0, np.sqrt(square), out=unlearned * 1.0, where=usable)
         return centres, slopes

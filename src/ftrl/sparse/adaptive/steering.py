@@ -36,11 +36,15 @@ def observe(
     scratch: Array,
     pivot: float,
     live: bool,
-) -> None:
-    """Add one row's hypergradients, and what it shows of each group's help and movement."""
+) -> bool:
+    """Add one row's hypergradients, and what it shows of each group's help and movement.
+
+    Return whether any of its groups is due to take a step.
+    """
     features, groups, tallies, totals, shared = state
     slots, members, values = row
     per_unit = 1.0 / (shared[at.UNIT] + 1e-100)
+    common, steps, due = shared[at.COMMON], shared[at.STEPS], False
     which = at.FRESH if live else at.STALE
     weights = at.WEIGHT if live else at.STALE_WEIGHT
     for k in range(len(scratch)):
@@ -57,26 +61,30 @@ def observe(
         unlevelled = g - h * totals[k, at.EPOCH_SLOPE] / (totals[k, at.EPOCH_CURVATURE] + 1e-9)
         part = 0.0
         for j in range(len(slots)):
-            i, c, x = slots[j], members[j], values[j]
+            i, c, x = slots[j], members[j], values[j] * per_unit
             w, v = scratch[k, at.WEIGHT, j], scratch[k, at.VARIANCE, j]
-            fresh = clip(w * x * per_unit, LARGE)
-            tested = clip(scratch[k, weights, j] * x * per_unit, LARGE)
+            fresh, tested = w * x, scratch[k, weights, j] * x
+            if abs(fresh) + abs(tested) > LARGE:
+                fresh, tested = clip(fresh, LARGE), clip(tested, LARGE)
             tested_v = scratch[k, weights + 1, j]
             # The mechanism tangent: dw/d ln λ = -λ v w.
-            strength = groups[c, at.STRENGTH] * shared[at.COMMON]
+            strength = groups[c, at.STRENGTH] * common
             groups[c, at.STRENGTH_SLOPE] -= g * strength * tested_v * tested
             tallies[c, k, at.TANGENT_SUM] -= fresh_h * strength * v * fresh
             tallies[c, k, at.PART_SUM] += fresh_h * fresh
             if live:
                 dw = -(features[i, k, at.DOT_Z] + features[i, k, at.DOT_H] * w) * v
-                groups[c, at.DRIFT_SLOPE] += g * clip(dw * x * per_unit, LARGE)
+                groups[c, at.DRIFT_SLOPE] += g * clip(dw * x, LARGE)
             else:
-                groups[c, at.MOVEMENT] += unlevelled * (tested - fresh) - h * (tested_v - v) * x * x
+                chance = h * (tested_v - v) * values[j] * values[j]
+                groups[c, at.MOVEMENT] += unlevelled * (tested - fresh) - chance
             part += tested
             if j + 1 == len(slots) or members[j + 1] != c:
                 apart = part - tallies[c, k, at.PART_MEAN]
                 groups[c, at.HELP] += 0.5 * h * apart * apart - g * part
+                due |= steps >= groups[c, at.DUE]
                 part = 0.0
+    return due
 
 
 @inline
