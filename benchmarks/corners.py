@@ -90,14 +90,22 @@ def vw_seconds(shape, table, folder):
     return seconds["t.vw"] - seconds["none.vw"]
 
 
-def measure(shape, scale, folder):
+def measure(shape, scale, folder, only_csv):
     table = SHAPES[shape](scale)
     values = len(table) * (500 if shape == "text" else table.width - 1)
-    table.write_csv(folder / "t.csv"), table.write_parquet(folder / "t.parquet")
-    table.write_ndjson(folder / "t.jsonl")
+    table.write_csv(folder / "t.csv")
     options = {"label": "y", "text": "body" if shape == "text" else None}
     peer, model = vw_seconds(shape, table, folder), ftrl.train(folder / "t.csv", **options)
-    sources = {kind: folder / f"t.{kind}" for kind in ("csv", "parquet", "jsonl")}
+    jobs = {"csv": lambda: ftrl.train(folder / "t.csv", **options)}
+    if not only_csv:
+        jobs |= other_jobs(table, model, folder, options)
+    seconds = race(jobs) | {"VW": peer}
+    return list(seconds), [shape, *(round(1e9 * time / values, 1) for time in seconds.values())]
+
+
+def other_jobs(table, model, folder, options):
+    table.write_parquet(folder / "t.parquet"), table.write_ndjson(folder / "t.jsonl")
+    sources = {kind: folder / f"t.{kind}" for kind in ("parquet", "jsonl")}
     sources |= {"Polars": table, "pandas": table.to_pandas(), "dicts": table.to_dicts()}
     jobs = {kind: lambda data=data: ftrl.train(data, **options) for kind, data in sources.items()}
     jobs["csv, proximal"] = lambda: ftrl.train(folder / "t.csv", learner="proximal", **options)
@@ -106,17 +114,18 @@ def measure(shape, scale, folder):
     )
     jobs["predict"] = lambda: model.write_predictions(folder / "t.csv", folder / "p.csv")
     jobs["export"] = lambda: model.export(folder / "w.parquet")
-    seconds = race(jobs) | {"VW": peer}
-    return list(seconds), [shape, *(round(1e9 * time / values, 1) for time in seconds.values())]
+    return jobs
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
     parser.add_argument("--scale", type=int, default=1)
+    parser.add_argument("--only-csv", action="store_true", help="time only training from CSV")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         found = [
-            measure(shape, arguments.scale, Path(scratch)) for shape in arguments.shapes or SHAPES
+            measure(shape, arguments.scale, Path(scratch), arguments.only_csv)
+            for shape in arguments.shapes or SHAPES
         ]
     print_table(["ns a value", *found[0][0]], [row for _, row in found])

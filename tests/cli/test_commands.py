@@ -104,3 +104,20 @@ def test_users_text_cannot_drive_a_terminal_or_a_spreadsheet(folder):
     assert "\\x1b[2J" in shown
     for output in (cli("export", "m").out, cli("predict", "m", path).out):
         assert not any(line.lstrip('"').startswith(("=", "@")) for line in output.splitlines())
+
+
+def test_train_and_inspect_agree_on_crosses_and_ids(folder):
+    rows = [
+        {f"c{n}": f"v{i % n}" for n in range(2, 8)} | {"user": 100_001 + 300 // (i % 97 + 1)}
+        for i in range(500)
+    ]
+    rows = [row | {"y": int(i % 6 < 2)} for i, row in enumerate(rows)]
+    path = write(folder / "wide.csv", csv_text(rows))
+    trained = cli("train", path, "--label", "y", "--cross", "auto", "-o", "m", "--json").json
+    found = cli("inspect", "m", "--json").json
+    assert trained["features"] == found["features"] > len(ftrl.load("m").vocabulary)
+    crosses = sum(len(c["views"]) for c in found["columns"] if c["role"] == "cross")
+    shown = cli("inspect", "m", "--top", 3).out
+    assert shown.count(" cross ") == 3
+    assert f"and {crosses - 3} crosses" in shown
+    assert "numeric ids: user" in cli("train", path, "--label", "y").err

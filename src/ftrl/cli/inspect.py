@@ -11,7 +11,11 @@ from ftrl.cli.console import note, plain, print_json, print_table
 @click.command()
 @click.argument("model")
 @click.option(
-    "--top", type=click.IntRange(0), default=20, show_default=True, help="Weights, and automatic crosses, to show."
+    "--top",
+    type=click.IntRange(0),
+    default=20,
+    show_default=True,
+    help="Weights, and automatic crosses, to show.",
 )
 @options.json_option
 def inspect(model: str, top: int, as_json: bool) -> None:
@@ -52,7 +56,9 @@ def _text(value: Any) -> str:
 
 def _with_best_crosses(columns: list[dict[str, Any]], top: int) -> tuple[list[dict[str, Any]], int]:
     """Keep the ``top`` most helpful crosses, best first. Also return how many were left out."""
-    crosses = [c | {"views": [view]} for c in columns if c["role"] == "cross" for view in c["views"]]
+    crosses = [
+        c | {"views": [view]} for c in columns if c["role"] == "cross" for view in c["views"]
+    ]
     crosses.sort(key=lambda cross: -cross["views"][0]["help"])
     return [c for c in columns if c["role"] != "cross"] + crosses[:top], len(crosses[top:])
 

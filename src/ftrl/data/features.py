@@ -31,6 +31,7 @@ _BY_KIND = {
     "levels": ("amount", "exact12"),
     "ids": ("exact12", "bin3"),
     "wide": ("amount", "bin0"),
+    "very wide": ("amount",),
 }
 _FOR_EVERY_LEARNER = {"categorical": ("",), "linear": ("linear",), "text": ("words",)}
 

@@ -1,7 +1,7 @@
 """What kind of numbers a numeric column holds, as far as its first rows show.
 
-A kind only spares a column the views that would repeat each other. The first rows may mislead,
-so every kind keeps views that can learn from any number.
+A kind spares a column the views that would repeat each other, or that a wide table cannot afford.
+The first rows may mislead, so every kind keeps views that can learn from any number.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from ftrl.arrays import Array, Ints
 from ftrl.data.cells import AS_NUMBER, Wanted
 from ftrl.data.source import TableSource
 
-WIDE = 500  # numeric columns; in a wider table, fractions get only coarse bins
+WIDE, VERY_WIDE = 500, 2_000  # columns with fractions
 ENOUGH = 100  # values; fewer show nothing
 SMALL = 16  # a whole number below this has a narrow bin to itself
 _LONG = 10_000
@@ -22,10 +22,12 @@ def number_kinds(source: TableSource, names: list[str]) -> dict[str, str]:
         return {}
     table = source.sample([Wanted(name, AS_NUMBER) for name in names])
     columns = table.cells.view(np.float64)[~table.origin.bad].T.copy()
-    wide = (columns > np.floor(columns)).any(axis=1) & (len(names) > WIDE)
+    fractional = np.any(columns > np.floor(columns), axis=1)
+    width = fractional.sum()
+    by_width = "very wide" if width > VERY_WIDE else "wide" if width > WIDE else None
     return {
-        name: "wide" if wide[i] else _kind(columns[i, ~np.isnan(columns[i])])
-        for i, name in enumerate(names)
+        name: by_width if by_width and has_fractions else _kind(column[~np.isnan(column)])
+        for name, column, has_fractions in zip(names, columns, fractional, strict=True)
     }
 
 

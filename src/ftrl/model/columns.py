@@ -46,7 +46,7 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         source, [name for name, role in (inferred | chosen).items() if role == "date"]
     )
     roles = {name: chosen.get(name) or inferred[name] for name in [*named, *chosen]}
-    kinds = number_kinds(source, [name for name in roles if roles[name] == "numeric"])
+    kinds = number_kinds(source, [name for name in inferred if inferred[name] == "numeric"])
     if settings.cross:  # crosses are made from the views that other kinds leave out
         kinds = {name: kind for name, kind in kinds.items() if kind == "continuous"}
     return replace(schema_of(roles, settings.learner.name, kinds), notation=source.notation)
@@ -56,11 +56,16 @@ def _split(source: TableSource, listed: str) -> list[str]:
     return [listed] if source.find(listed) is not None else [n.strip() for n in listed.split(",")]
 
 
-def schema_of(roles: dict[str, str], learner: str, kinds: Mapping[str, str] | None = None) -> Schema:
+def schema_of(
+    roles: dict[str, str], learner: str, kinds: Mapping[str, str] | None = None
+) -> Schema:
     features = {name: role for name, role in roles.items() if role in FEATURE_ROLES}
     return Schema(
         roles,
-        {name: views_for(role, learner, (kinds or {}).get(name)) for name, role in features.items()},
+        {
+            name: views_for(role, learner, (kinds or {}).get(name))
+            for name, role in features.items()
+        },
     )
 
 
