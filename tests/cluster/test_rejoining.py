@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import ftrl
 from ftrl.model.merge import merge_into
 from ftrl.model.metrics import Metrics
+from ftrl.sparse.adaptive.scaling import FALL
 from ftrl.sparse.learner import Batch, Loss
 
 
@@ -37,7 +38,8 @@ def test_two_branches_join_like_one_run(learner):
     assert gap < 0.7 * moved
     if learner == "adaptive":
         assert ours.state.engine.rows == 3000
-        assert_allclose(ours.state.scaler.by_group, whole.state.scaler.by_group)
+        # The swings, from FALL on, depend on the order of the rows.
+        assert_allclose(*(m.state.scaler.by_group[:, :FALL] for m in (ours, whole)))
 
 
 def test_merged_proximal_models_do_not_overshoot():
