@@ -195,3 +195,13 @@ def test_limits_are_met_with_a_message(tmp_path, monkeypatch):
     wide = ",".join(f"c{i}" for i in range(100_001))
     with pytest.raises(ftrl.FtrlError, match="the limit is 100,000"):
         ftrl.train(write(tmp_path / "t.csv", f"{wide}\n{wide}\n"), label="c0")
+
+
+def test_columns_without_a_header_are_never_shifted(tmp_path):
+    model = ftrl.train(write(tmp_path / "t.csv", "1,5,6,7\n0,6,5,8\n"), label=1, ignore=4)
+    with pytest.raises(ftrl.FtrlError, match="3 columns and no header"):
+        model.predict(write(tmp_path / "u.csv", "5,6,7\n6,5,8\n"))
+    assert (
+        model.predict(tmp_path / "u.csv", columns=("2", "3", "4")).tolist()
+        == model.predict(tmp_path / "t.csv").tolist()
+    )

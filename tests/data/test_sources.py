@@ -238,7 +238,9 @@ def test_a_later_file_is_read_in_the_notation_of_the_first(tmp_path):
 @pytest.mark.parametrize("learner", ["proximal", "adaptive"])
 def test_empty_spreadsheet_rows_teach_nothing(tmp_path, learner):
     spaced = write(tmp_path / "t.csv", csv_text(ROWS).replace("0\n", "0\n,,,,\n"))
-    assert same_bits(*(ftrl.train(data, label="y", learner=learner) for data in (spaced, ROWS)))
+    model = ftrl.train(spaced, label="y", learner=learner)
+    assert same_bits(model, ftrl.train(ROWS, label="y", learner=learner))
+    assert "only empty cells" in model.summary.notes[0]
 
 
 @pytest.mark.parametrize("cap", [10**6, 40])

@@ -15,6 +15,8 @@ from ftrl.data.splitting import Split, split_rows
 from ftrl.data.streams import TextStream
 from ftrl.data.text import ends
 
+_EMPTY_ROWS = "Some rows have only empty cells; each is predicted as missing values."
+
 
 class Delimited(TextFile, TableSource):
     """A file of delimited text. ``known`` are columns that it should have."""
@@ -83,4 +85,8 @@ class Delimited(TextFile, TableSource):
                 f"Give every cell, and put quotes around those that hold {self.layout.separator!r}"
             ),
         )
+        starts, stops = ends(split.spans[:, 0])
+        starts, stops = ends(split.spans[starts == stops])
+        if width > 1 and (starts == stops).all(axis=1).any():
+            self.notes = (*self.layout.notes, _EMPTY_ROWS)
         return read_cells(origin, text, split.spans, fields, wanted, self.notation)

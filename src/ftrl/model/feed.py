@@ -15,6 +15,7 @@ from ftrl.data.batches import Group, Origin, RawLabels, Rows
 from ftrl.data.cells import AS_CATEGORY, AS_NUMBER, Wanted
 from ftrl.data.crosses import crossed
 from ftrl.data.limits import LARGEST_NUMBER
+from ftrl.data.roles import settle_date_order
 from ftrl.data.schema import Plan, Schema
 from ftrl.data.source import Jobs, SparseSource, TableSource
 from ftrl.data.text import Texts
@@ -104,6 +105,8 @@ class Feed:
         if not schema.roles:
             schema = schema_like_sparse(source, model.vocabulary.groups, model.settings)
             model.name_linear_columns(schema, self.learning)
+        if hasattr(source, "layout") and source.columns == _numbered(source.columns):
+            _require_same_places(source, list(schema.roles), schema.named("label"))
         label = weight = None
         if self.labelled and self.labels is None:
             if not (names := schema.named("label") or [model.settings.label or ""])[0]:
@@ -112,6 +115,8 @@ class Feed:
             label = Wanted(column_named(source, names[0]), mode)
         if self.labelled and self.weights is None and (names := schema.named("weight")):
             weight = names[0] if self.learning or source.find(names[0]) is not None else None
+        if not hasattr(source, "layout"):
+            settle_date_order(source, schema.named("date") if source.size else [])
         plan = Plan(schema, label, weight, self.ids)
         if self.learning and not source.may_lack_columns:
             known = {name.casefold() for name in [*schema.roles, *(w.name for w in plan.wanted)]}
@@ -215,6 +220,20 @@ class Feed:
                 seen = self._unseen[group] <= total / 2
                 familiar[group.column] = familiar.get(group.column, False) or seen
         return [column or "(features)" for column, seen in familiar.items() if not seen]
+
+
+def _numbered(columns: list[str]) -> list[str]:
+    return [str(place + 1) for place in range(len(columns))]
+
+
+def _require_same_places(source: TableSource, known: list[str], label: list[str]) -> None:
+    """Without a header, only a label that came last may be left out: any other would shift."""
+    usual = (len(known), len(known) - (known[-1:] == label))
+    if known == _numbered(known) and len(source.columns) not in usual:
+        raise FtrlError(
+            f"{source.name} has {len(source.columns)} columns and no header, but the model learned "
+            f"from {len(known)}. Give the same columns, or name them with --columns"
+        )
 
 
 def _mismatch(name: str, count: int, source: TableSource | SparseSource) -> FtrlError:

@@ -118,6 +118,8 @@ def _columns(model: "Model") -> list[dict[str, Any]]:
 
 def describe(model: "Model", top: int) -> dict[str, Any]:
     settings = model.settings.options()
+    settings["quantile"] = settings["quantile"] if model.labels.loss.name == "quantile" else None
+    settings["seed"] = settings["seed"] if model.settings.shuffle else None
     return {
         "settings": {name: value for name, value in settings.items() if value not in (None, ())},
         "loss": model.labels.loss.name,

@@ -3,40 +3,35 @@
 import contextlib
 import io
 import os
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Array
-from ftrl.data.batches import Group, RawLabels
+from ftrl.data.batches import RawLabels
 from ftrl.data.output import csv_output, refuse_overwriting, replacing
 from ftrl.data.schema import Schema, named_features
-from ftrl.data.source import HEAD_ROWS, SparseSource, TableSource
-from ftrl.data.sources import open_source, parts_of
+from ftrl.data.sources import parts_of
 from ftrl.data.threads import thread_count
-from ftrl.data.vocabulary import Extent, Vocabulary
 from ftrl.errors import FtrlError
 from ftrl.model.coefficients import coefficient_path
-from ftrl.model.columns import crosses_of, first_labels, infer_schema
-from ftrl.model.feed import MOST_SCORES
-from ftrl.model.labels import Labels, labels_of
+from ftrl.model.core import Core
+from ftrl.model.labels import labels_of
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.saving import read_model, write_model
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
 from ftrl.model.settings import Settings
 from ftrl.model.training import Progress, Run
-from ftrl.sparse.learner import Batch, Learner, State
+from ftrl.sparse.learner import Learner
 
 Path = str | os.PathLike[str]
-Mark = tuple[Extent, int, bool]
 _DASK_OPTIONS = ("workers", "scheduler", "client")
 
 
-class Model:
+class Model(Core):
     """An online learner, with its columns and everything else that it needs to continue.
 
     It takes the options of `ftrl.train`. What it is not told, it reads from the first rows.
@@ -51,24 +46,6 @@ class Model:
         self, learner: Learner | str | None = None, loss: str | None = None, **options: Any
     ) -> None:
         self.reset(Settings.of({"learner": learner, "loss": loss, **options}))
-
-    def reset(self, settings: Settings) -> None:
-        """Forget everything, and take these settings."""
-        self.settings, self.started = settings, False
-        self.schema = Schema()
-        self.labels = Labels(settings.loss_named(settings.loss or "logistic"))
-        self.crosses: list[Group] = []
-        self.vocabulary = Vocabulary(settings.max_features, settings.intercept)
-        self.state: State
-        self.rows = 0  # that have been through the learner
-        self.history: list[dict[str, Any]] = []  # for each run: its files, rows, passes and curve
-        self.summary: Summary | None = None  # of the latest run
-        self.unfinished: dict[str, Any] | None = None  # in a checkpoint: how far its run had come
-        self._lock = getattr(self, "_lock", None) or threading.RLock()
-        self._single: Any = None
-        self._extras = 16
-
-    # What users call.
 
     def learn(
         self,
@@ -271,106 +248,10 @@ class Model:
         learned = f"{self.labels.loss.name} loss, {size}" if self.started else "untrained"
         return f"<ftrl.Model: {self.settings.learner}, {learned}>"
 
-    # What the training loop calls.
-
     def run(self, run: Run) -> Summary:
         with self._lock:
             self._single = None
             return run.go()
-
-    @contextlib.contextmanager
-    def frozen(self) -> Iterator[None]:
-        """Hold the model still. One that has learned nothing scores every row 0."""
-        with self._lock:
-            if not self.started:
-                self.state = self.settings.start(self.labels.loss)
-                self.make_room()
-            yield
-
-    @contextlib.contextmanager
-    def changing(self) -> Iterator[None]:
-        """Hold the model for an edit outside the training loop."""
-        with self.frozen():
-            self._single = None
-            yield
-
-    def open(self, data: Any, prompt: bool = False, **reading: Any) -> TableSource | SparseSource:
-        settings = self.settings
-        known = list(self.schema.roles) or [name for name in [settings.label] if name]
-        given = {name: value for name, value in reading.items() if value not in (None, ())}
-        first_run = not (self.history or given)
-        return open_source(
-            data,
-            settings.reading,
-            known,
-            prompt,
-            None if first_run else given,
-            self.schema.notation,
-        )
-
-    def start(self, source: TableSource | SparseSource, labels: RawLabels | None) -> None:
-        """Read the roles and the loss from the head of the first source."""
-        if not self.started:
-            schema = infer_schema(source, self.settings)
-            first = (
-                first_labels(source, schema) if labels is None else labels.part(slice(HEAD_ROWS))
-            )
-            self.begin(schema, Labels.infer(first, self.settings))
-
-    def begin(self, schema: Schema, labels: Labels) -> None:
-        self.crosses = crosses_of(self.settings, schema)
-        self.state = self.settings.start(labels.loss)
-        self.schema, self.labels, self.started = schema, labels, True
-        self.vocabulary.numbers(self.crosses, learning=True)
-        self.name_linear_columns(schema, learning=True)
-        self.make_room(len(labels.classes))
-
-    def name_linear_columns(self, schema: Schema, learning: bool) -> None:
-        if learning and (linear := schema.named("linear")):
-            self.vocabulary.index(named_features(linear), learning)
-
-    def make_room(self, classes: int = 1) -> None:
-        outputs = max(classes if self.labels.loss.name == "softmax" else 1, self.state.outputs)
-        self.state.make_room(len(self.vocabulary), self.vocabulary.groups, outputs)
-
-    def stretches(self, batch: Batch, start: int = 0) -> Iterator[tuple[int, int, int]]:
-        """Cut a batch where a new class first appears. Yield each part's ends and its outputs."""
-        outputs = self.state.outputs
-        while start < batch.rows:
-            stop = batch.rows
-            if self.labels.loss.name == "softmax":
-                outputs = int(np.fmax(outputs, batch.labels[start] + 1))
-                new = batch.labels[start:] >= outputs
-                stop = start + int(new.argmax()) if new.any() else stop
-                stop = min(stop, start + MOST_SCORES // outputs)
-            yield start, stop, outputs
-            start = stop
-
-    def mark(self) -> Mark:
-        return self.vocabulary.extent, len(self.labels.classes), self.started
-
-    def roll_back(self, mark: Mark) -> None:
-        """Forget the features and classes that were read ahead of the learner."""
-        extent, classes, started = mark
-        if not started:
-            self.reset(self.settings)
-        else:
-            self.vocabulary.truncate(extent)
-            del self.labels.classes[classes:]
-
-    def record(self, run: dict[str, Any], summary: Summary | None = None) -> None:
-        """Add a run to the history. Runs without files cannot be replayed, so they are joined."""
-        if summary is not None:
-            self.summary, run["curve"] = summary, summary.curve
-        if single := self.rows - run["rows"] - sum(earlier["rows"] for earlier in self.history):
-            self._extend_history({"files": [], "rows": single})
-        self._extend_history(run)
-
-    def _extend_history(self, run: dict[str, Any]) -> None:
-        if not run["files"] and self.history and not self.history[-1]["files"]:
-            self.history[-1] = {**self.history[-1], "rows": self.history[-1]["rows"] + run["rows"]}
-        else:
-            self.history.append(run)
 
     def lay_out_single_rows(self, row: Mapping[Any, Any], extras: int = 0) -> Any:
         """Prepare for dicts like this one, with so many keys that are not columns."""
