@@ -96,6 +96,7 @@ def explanations(given, folder: Path, kind: str, settings: dict, other: dict) ->
         "influence on a row": lambda: ftrl.explain(new, test, 1),
         "influence on a file": lambda: ftrl.explain(new, test),
         "diff": lambda: ftrl.diff(old, new, test, output=out),
+        "diff on every row": lambda: ftrl.diff(old, new, after, output=out),
     }
     if given.command_line:
         jobs = {
@@ -103,6 +104,7 @@ def explanations(given, folder: Path, kind: str, settings: dict, other: dict) ->
             "influence on a row": lambda: command("explain", new, test, "--row", 1),
             "influence on a file": lambda: command("explain", new, test),
             "diff": lambda: command("diff", old, new, test, "-o", out),
+            "diff on every row": lambda: command("diff", old, new, after, "-o", out),
         }
     race(jobs, 1)
     one_pass, *seconds = race(jobs, given.repeats).values()
@@ -140,7 +142,7 @@ def main() -> None:
     given.folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         print_table(
-            ["learner", "one pass, s", "influence on a row", "influence on a file", "diff"],
+            ["learner", "one pass, s", "explain a row", "explain a file", "diff", "diff, all rows"],
             [explanations(given, Path(folder), *LEARNERS[j]) for j in given.jobs if j in LEARNERS],
         )
         if "certificate" in given.jobs:

@@ -10,7 +10,7 @@ from ftrl.arrays import Array
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
 from ftrl.explaining.influence import Target, Trace
-from ftrl.explaining.lessons import NoReplay, course_of, trained
+from ftrl.explaining.lessons import NoReplay, trained
 from ftrl.explaining.linear import Linear, judge
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import (
@@ -70,8 +70,7 @@ def explain(
             result, target = Explanation("progressive loss"), Target()
         try:
             if replay:
-                course = course_of(model, training, "--training")
-                trace = Trace(model, course, target, Replay(threads, progress))
+                trace = Trace(model, training, target, Replay(threads, progress))
                 _list_rows(result, model, trace, top)
         except NoReplay as error:
             if row is None or training is not None:

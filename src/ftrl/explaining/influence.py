@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Ints
-from ftrl.explaining.lessons import ONE_PASS, Course, NoReplay, is_assembled
+from ftrl.explaining.lessons import ONE_PASS, Course, NoReplay, course_of, is_assembled
 from ftrl.explaining.linear import Linear, fits, judge
 from ftrl.explaining.replay import Learn, Replay, require_same, twin_of
 from ftrl.explaining.tape import Sweep, Tape, zeros_by_row
@@ -30,16 +30,21 @@ class Target:
 class Trace:
     """Arrays with an entry for each training row, and ``slopes`` by setting."""
 
-    def __init__(self, model: Model, course: Course, target: Target, replay: Replay) -> None:
-        self._model, self._course, self._target = model, course, target
-        self._replay = replay
+    def __init__(self, model: Model, training: Any, target: Target, replay: Replay) -> None:
+        is_ridge = model.settings.learner.name == "ridge"
+        if is_assembled(model) and not is_ridge:
+            raise NoReplay(
+                "the model came from a merge or from Dask, so it has no one run to trace"
+            )
+        self._model, self._target, self._replay = model, target, replay
+        self._course = course_of(model, training, "--training")
         self.influences, self.losses, self.labels, self.predictions = (
             zeros_by_row(model.rows) for _ in range(4)
         )
         self.files: list[tuple[str, int]] = []
         self.slopes: dict[str, tuple[float, float]] = {}
         self.loss: float | None = None  # the mean progressive loss, if that is the target
-        if model.settings.learner.name == "ridge":
+        if is_ridge:
             self._ridge()
         else:
             self._sparse()
@@ -72,8 +77,6 @@ class Trace:
 
     def _sparse(self) -> None:
         model, gradient = self._model, self._target.gradient
-        if is_assembled(model):
-            raise NoReplay("the model came from a merge, so no one run leads back to its rows")
         twin, sweep, self._linear = twin_of(model, self._course), None, Linear(model)
         totals = np.zeros(2)  # of the weights and the weighted losses
 

@@ -173,7 +173,7 @@ def _missing(run: Mapping[str, Any], part: int, option: str, owner: str) -> NoRe
     if "apart" in run:
         return _apart(option)
     if "merged" in run or "removed" in run:
-        origin = "came from a merge" if "merged" in run else "has had rows removed"
+        origin = "came from a merge or from Dask" if "merged" in run else "has had rows removed"
     else:
         origin = "learned from a pipe or from memory"
     return NoReplay(f"{owner} {origin}, so it does not know its rows. Give them with {option}")
