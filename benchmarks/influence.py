@@ -89,10 +89,8 @@ def main() -> None:
         for name in given.names or names:
             cells, path = TABLES[name].cells(given.folder), Path(folder, "rows.csv")
             results[name] = [job(TABLES[name], cells, learner, path) for learner in LEARNERS]
-    by_learner = zip(*results.values(), strict=True)
-    results["median"] = [
-        np.median([f for f in found if f], axis=0).tolist() for found in by_learner
-    ]
+    by_learner = ([f for f in found if f] for found in zip(*results.values(), strict=True))
+    results["median"] = [found and np.median(found, axis=0).tolist() for found in by_learner]
     digits = 1 if job is flips else 3
     print_table(
         ["table", *LEARNERS],

@@ -46,7 +46,8 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
         z[slots] += step * (f * (z[slots] + dz) - z[slots])
         H[slots] += step * (f * (H[slots] + dH) - H[slots])
     strengths = engine.groups[linear.owners, at.STRENGTH] * engine.shared[at.COMMON]
-    w, _ = decide(z[:, k], factor * strengths + H[:, k], sparsity * engine.shared[at.UNIT])
+    w, _ = decide(z, factor * strengths[:, None] + H, sparsity * engine.shared[at.UNIT])
+    w = w[:, k] - w.mean(axis=1) * (w.shape[1] > 1)
     rows, pivot = linear.rows(probe), engine.shared[at.PIVOT]
     total = engine.shared[at.ORIGIN] + w[rows.slots] @ rows.values
     return pivot + engine.shared[at.CONFIDENCE] * (total - pivot)

@@ -167,7 +167,10 @@ class Comparison:
         rows = linear.rows(self._samples[model].rows[1])
         names, columns = np.unique(linear.columns(), return_inverse=True)
         owners = np.repeat(np.arange(rows.rows), np.diff(rows.starts))
-        parts = linear.weights[rows.slots, outputs[owners]] * rows.values * (outputs[owners] >= 0)
+        weights = linear.weights
+        if model.labels.loss.name == "softmax":
+            weights = weights - weights.mean(axis=1, keepdims=True)
+        parts = weights[rows.slots, outputs[owners]] * rows.values * (outputs[owners] >= 0)
         columns = columns.astype(np.min_scalar_type(len(names)))[rows.groups]
         order = np.argsort(columns, kind="stable")
         cuts = np.searchsorted(columns[order], np.arange(1, len(names)))

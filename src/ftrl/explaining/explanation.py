@@ -110,17 +110,19 @@ def _score_of(model: Model, batch: Batch, of_class: Any) -> tuple[Explanation, T
     rows = linear.rows(batch)
     own = slice(*rows.starts)
     slots, groups, values = rows.slots[own], rows.groups[own], rows.values[own]
-    columns, parts = linear.columns(), (linear.weights[slots, k] * values + 0.0).tolist()
-    features = list(map(Contribution, linear.names(slots), (columns[g] for g in groups), parts))
     many = model.labels.loss.name == "softmax"
-    if batch.offsets[0] and not (many and model.settings.learner.name == "proximal"):
+    # Adding one number to every class's score changes nothing, so measure from their mean.
+    mix = (np.arange(row_scores.shape[1]) == k) - many / row_scores.shape[1]
+    columns, parts = linear.columns(), (linear.weights[slots] @ mix * values + 0.0).tolist()
+    features = list(map(Contribution, linear.names(slots), (columns[g] for g in groups), parts))
+    if batch.offsets[0] and not many:
         features.append(Contribution("(offset)", "(offset)", float(batch.offsets[0])))
     gradient = np.zeros_like(linear.weights)
-    gradient[slots, k] = values
+    gradient[slots] = np.outer(values, mix)
     result = Explanation(
         "score",
         prediction=float(predictions_of(model, row_scores)[0, k]),
-        score=float(row_scores[0, k]),
+        score=float(row_scores[0] @ mix),
         of_class=model.classes[k] if many else None,
         features=sorted(features, key=lambda feature: -abs(feature.contribution)),
     )
