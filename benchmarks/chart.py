@@ -1,0 +1,30 @@
+"""Draw the table that main_job.py prints.
+
+python benchmarks/chart.py docs/benchmarks/main-job.md docs/images/speed.png
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+ROW = re.compile(
+    r"^\| ([^|]+) \| [\d.]+ \| ([^|]+) \| [\d.]+ \| ([\d.]+) \| (\d+) \|$", re.MULTILINE
+)
+
+if __name__ == "__main__":
+    jobs, peers, ratios, targets = zip(*ROW.findall(Path(sys.argv[1]).read_text()), strict=True)
+    names = [f"{job} (against {peer})" for job, peer in zip(jobs, peers, strict=True)]
+    figure, axes = plt.subplots(figsize=(8, 0.33 * len(names) + 1), layout="constrained")
+    axes.bar_label(
+        axes.barh(names, list(map(float, ratios)), color="#8fb8de"),
+        fmt="%.1fx",
+        label_type="center",
+    )
+    axes.plot(list(map(float, targets)), names, "|", color="black", markersize=15, label="target")
+    axes.set(xlabel="times as fast as the peer")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(sys.argv[2], dpi=110)
