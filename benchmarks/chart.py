@@ -1,6 +1,6 @@
 """Draw the table that main_job.py prints.
 
-python benchmarks/chart.py docs/benchmarks/main-job.md docs/images/speed.png
+python benchmarks/chart.py docs/benchmarks/README.md docs/images/speed.png
 """
 
 import re

@@ -286,3 +286,17 @@ def test_every_checkpoint_of_a_run_resumes_to_the_same_bits(
 def test_learning_a_file_again_is_pointed_out(path):
     model = ftrl.train(path, label="y")
     assert "count twice" in ftrl.train(path, resume=model).summary.notes[0]
+
+
+def test_one_row_of_digits_does_not_make_a_column_of_codes_numeric():
+    model = ftrl.Model("proximal")
+    model.learn_one({"code": "12345678", "price": 1.5}, 1)
+    model.learn_one({"code": "50d83605", "price": 2.5}, 0)
+    assert "code=50d83605" in model.weights()
+    with pytest.raises(ftrl.FtrlError, match="column 'price'"):
+        model.learn_one({"code": "50d83605", "price": "cheap"}, 0)
+
+
+def test_a_stray_word_among_the_first_numbers_is_pointed_out():
+    model = ftrl.train([*ROWS[:99], {**ROWS[99], "price": "about 5"}], label="y")
+    assert "'about 5' in row 100" in model.summary.notes[0]

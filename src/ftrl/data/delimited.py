@@ -58,6 +58,9 @@ class Delimited(TextFile, TableSource):
                 if count < room:
                     break
 
+    def may_turn_to_text(self, name: str) -> bool:
+        return self.size is None and not self.stream.ended
+
     def _fields(self, wanted: Sequence[Wanted]) -> Ints:
         return np.array([self.place(column.name) for column in wanted], np.int64)
 
@@ -88,5 +91,5 @@ class Delimited(TextFile, TableSource):
         starts, stops = ends(split.spans[:, 0])
         starts, stops = ends(split.spans[starts == stops])
         if width > 1 and (starts == stops).all(axis=1).any():
-            self.notes = (*self.layout.notes, _EMPTY_ROWS)
+            self.notes = tuple(dict.fromkeys([*self.notes, _EMPTY_ROWS]))
         return read_cells(origin, text, split.spans, fields, wanted, self.notation)

@@ -54,6 +54,10 @@ class Records(TableSource):
         few = len(self._keys) <= _FEW_KEYS
         self.name_columns([k for k, n in self._keys.items() if few or 2 * n >= len(records)])
 
+    def may_turn_to_text(self, name: str) -> bool:
+        values = (record.get(name) for record in self._head if isinstance(record, Mapping))
+        return any(isinstance(value, str) for value in values)
+
     def sample(self, wanted: Sequence[Wanted]) -> Table:
         return self.table_of(self._head, wanted)
 

@@ -15,6 +15,7 @@ from ftrl.data.tokens import MISSING, is_number
 FEATURE_ROLES = ("categorical", "numeric", "mixed", "linear", "date", "text")
 
 _MOSTLY = 0.8
+_TOO_FEW = 20  # rows, to tell a column of numbers from codes that happen to be all digits
 AMOUNT = re.compile(r"-?([$€£]) ?-?\d[\d.,]*|-?\d[\d.,]*[ \xa0]?([$€£%])")
 _NO_NUMBER = re.compile(r"-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I)
 
@@ -25,7 +26,18 @@ def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
     good = ~table.origin.bad
     numbers, absent = is_number(table.cells), (table.cells == MISSING) | ~good[:, None]  # type: ignore[arg-type]
     plain = (numbers | absent).all(axis=0) & ~absent.all(axis=0)
-    return {name: "numeric" if plain[i] else _role(table, i, good) for i, name in enumerate(names)}
+    roles = {name: "numeric" if plain[i] else _role(table, i, good) for i, name in enumerate(names)}
+    for column, name in enumerate(names):
+        if roles[name] == "mixed" and (strays := ~(numbers | absent)[:, column]).any():
+            row = int(strays.argmax())
+            source.notes += (
+                f"{name!r} is mostly numbers, so other values are read as categories, such as "
+                f"{table.spelling(row, column)[:40]!r} in {table.origin.unit} "
+                f"{table.origin.numbers[row]}. --numeric makes them errors.",
+            )
+        elif roles[name] == "numeric" and len(good) < _TOO_FEW and source.may_turn_to_text(name):
+            roles[name] = "mixed"
+    return roles
 
 
 def settle_date_order(source: TableSource, names: list[str]) -> None:

@@ -126,6 +126,10 @@ class TableSource(Source, ABC):
         fitting = max(batches.BATCH_CELLS // max(self.features_in_a_row, 1), _FEW_ROWS)
         return max(min(batches.BATCH_CELLS // cells_in_a_row, fitting), 1)
 
+    def may_turn_to_text(self, name: str) -> bool:
+        """Whether a column is written as text, and more rows may follow the few at hand."""
+        return False
+
     def name_columns(self, names: Sequence[object]) -> None:
         require_few_columns(self.name, len(names))
         self.columns = [str(name).strip() for name in names]

@@ -30,7 +30,7 @@ def thread_count(threads: int | None) -> int:
 @cache
 def _keep_freed_memory() -> None:
     """Spare each batch its page faults: glibc keeps twice the largest block that it has freed."""
-    np.empty(16 << 20, np.uint8)
+    np.empty(30 << 20, np.uint8)
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -71,8 +71,6 @@ class Pipeline(Generic[T, U]):
             for job in self._jobs:
                 yield from self._finish(job())
             return
-        # Freeing one large block tells glibc to keep the batches' memory, not fault it in anew.
-        np.empty(30 << 20, np.uint8)
         # Daemons, because one may be waiting on a pipe when the consumer gives up.
         helpers = [
             threading.Thread(target=self._help, daemon=True) for _ in range(self._threads - 1)
