@@ -30,6 +30,11 @@ model = Ftrl(alpha=0.1, beta=1, lambda1=0, lambda2=1, nbins=2**22)
 model.fit(table[:, 1:], table[:, 0])
 pickle.dump(model, open(sys.argv[2], "wb"))
 """
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def process(*command):
@@ -168,7 +173,9 @@ def small(log, folder):
 def scaling(log, folder):
     for copies in (1, 10):
         start = time.perf_counter()
-        peak = process(*FTRL, "train", *[log["csv"]] * copies, "--label", "click", *RATES)()
+        job = [*FTRL, "train", *[log["csv"]] * copies, "--label", "click", *RATES]
+        # A child's peak starts from its parent's size, so a small process stands between.
+        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *job])) / 1024
         yield [f"the log x {copies}: {peak:.0f} MB", time.perf_counter() - start, "", "", "", ""]
 
 

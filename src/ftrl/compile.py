@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -54,7 +55,18 @@ def formula(function: F) -> F:
 
 def loop(function: F) -> F:
     """Compile a kernel that allocates nothing, and so need not count references to its arrays."""
-    return kernel(function, _nrt=False)
+    compiled: Any = kernel(function, _nrt=False)
+    # Before it loads from the cache, Numba imports all that it could ever compile, which is a third
+    # of a short run. Such a kernel needs only the runtime. If these names go, only time is lost.
+    cache: Any = getattr(compiled, "_cache", None)
+    if hasattr(cache, "_load_overload"):
+
+        def load(signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)
+            return cache._load_overload(signature, context)
+
+        cache.load_overload = load
+    return cast(F, compiled)
 
 
 def inline(function: F) -> F:

@@ -15,6 +15,7 @@ from shared_material import shared_data
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import ftrl
+from ftrl.data.streams import without_secrets
 
 ROWS = clicks(400)
 
@@ -278,3 +279,13 @@ def test_json_that_lacks_the_models_columns(tmp_path):
     )
     with pytest.raises(ftrl.FtrlError, match="no column 'city'"):
         model.predict(jsonl([{"town": "Oslo"}], tmp_path))
+
+
+def test_a_url_is_stored_without_its_secrets_and_not_fetched_unasked(tmp_path):
+    assert without_secrets("s3://key:secret@bucket/a.csv?token=x") == "s3://bucket/a.csv"
+    url = parquet(ROWS, tmp_path).as_uri()
+    model = ftrl.train(f"{url}?token=secret", label="y", learner="proximal")
+    assert b"secret" not in model.__getstate__().replace(str(tmp_path).encode(), b"")
+    with pytest.raises(ftrl.FtrlError, match="only if you name it"):
+        ftrl.explain(model, ROWS)
+    assert ftrl.explain(model, ROWS, training=url).rows

@@ -88,6 +88,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it reuses freed pages best
     gc.set_threshold(200_000)  # loading the compiler makes many objects and no garbage
     status = run()
     try:

@@ -21,7 +21,6 @@ from ftrl.cli.console import note, print_json, print_table
 @options.json_option
 def blend(file: str, label: str, output: str | None, as_json: bool, **rest: Any) -> None:
     """Combine the other columns' forecasts; write the prediction and the weights."""
-    options.load_compiler_without_scipy()
     from ftrl.blending.tables import blend_into
     from ftrl.data.output import csv_output, refuse_overwriting
 

@@ -35,7 +35,6 @@ def diff(
 
     Writes CSV with the columns old, new, data, settings and interaction, and prints a summary.
     """
-    options.load_compiler_without_scipy()
     import ftrl
 
     output = output or (None if as_json else "-")

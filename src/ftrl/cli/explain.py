@@ -34,7 +34,6 @@ def explain(
     Without --row, FILE has labels, and the training rows that raise its loss most are listed.
     Without FILE, the loss is the progressive one. Rows whose labels look wrong are listed too.
     """
-    options.load_compiler_without_scipy()
     import ftrl
     from ftrl.data.output import refuse_overwriting
 
@@ -84,7 +83,6 @@ def _print(found: Any, err: bool) -> None:
 @options.json_option
 def regret(model: str, as_json: bool, **rest: Any) -> None:
     """Certify how much more loss an FTRL-Proximal run had than a fixed model."""
-    options.load_compiler_without_scipy()
     import ftrl
 
     with progress_bar() as progress:

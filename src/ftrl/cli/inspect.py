@@ -20,7 +20,6 @@ from ftrl.cli.console import note, plain, print_json, print_table
 @options.json_option
 def inspect(model: str, top: int, as_json: bool) -> None:
     """Show a model's settings, columns and largest weights."""
-    options.load_compiler_without_scipy()
     import ftrl
 
     found = ftrl.load(model).describe(top)
@@ -83,7 +82,6 @@ def _column_rows(columns: list[dict[str, Any]]) -> list[list[Any]]:
 @options.json_option
 def export(model: str, output: str, as_json: bool) -> None:
     """Write a model's non-zero weights by name."""
-    options.load_compiler_without_scipy()
     import ftrl
     from ftrl.data.output import refuse_overwriting
 

@@ -15,7 +15,6 @@ def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
 
     Ridge models merge exactly. For the other learners the result is an approximation.
     """
-    options.load_compiler_without_scipy()
     import ftrl
     from ftrl.data.output import refuse_overwriting
 

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -66,13 +65,3 @@ reading_options: Callable[[Any], Any] = together(
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that the user typed."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
-
-
-def load_compiler_without_scipy() -> None:
-    """Save 0.1 s: Numba imports SciPy's linear algebra if it can, though no kernel calls it."""
-    if "numba" not in sys.modules:
-        sys.modules["scipy"] = None  # type: ignore[assignment]
-        try:
-            import numba.np.arraymath  # noqa: F401
-        finally:
-            del sys.modules["scipy"]

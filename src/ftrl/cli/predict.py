@@ -26,7 +26,6 @@ from ftrl.cli.console import note, print_summary, progress_bar
 @options.json_option
 def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:
     """Write CSV with the id columns and a prediction for each row."""
-    options.load_compiler_without_scipy()
     import ftrl
     from ftrl.data.output import refuse_overwriting
 
@@ -54,7 +53,6 @@ def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **re
 @options.json_option
 def evaluate(model: str, files: tuple[str, ...], as_json: bool, **rest: Any) -> None:
     """Score a model on labelled files, without learning them."""
-    options.load_compiler_without_scipy()
     import ftrl
 
     with progress_bar() as progress:

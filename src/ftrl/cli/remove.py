@@ -21,7 +21,6 @@ def remove(model: str, files: tuple[str, ...], output: str, as_json: bool, **res
 
     The files hold those rows as they were learned, with their labels and weights.
     """
-    options.load_compiler_without_scipy()
     import ftrl
     from ftrl.data.output import refuse_overwriting
 

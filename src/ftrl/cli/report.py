@@ -45,7 +45,6 @@ def report(
         raise click.UsageError(
             "a diff takes NEW FILE... --old OLD, and a blend FILE --label COLUMN"
         )
-    options.load_compiler_without_scipy()
     import ftrl.reporting.charts  # before any work, as its extra may be missing
     from ftrl.data.output import refuse_overwriting
 

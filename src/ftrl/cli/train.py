@@ -1,5 +1,6 @@
 """``ftrl train``."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,19 @@ import click
 
 from ftrl.cli import options
 from ftrl.cli.console import note, print_summary, progress_bar
+
+_NOT_THE_MAIN_JOB = [
+    "learner",
+    "alpha",
+    "beta",
+    "l1",
+    "l2",
+    "strength",
+    "half_life",
+    "window",
+    "resume",
+    "threads",
+]
 
 
 def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
@@ -75,9 +89,13 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """
     if settings["output"] == "-":
         raise click.UsageError("a model is saved to a file: give -o its name")
-    options.load_compiler_without_scipy()
     import ftrl
+    from ftrl.cli.warmup import compile_on_two_cores
 
+    if all(settings[name] is None for name in _NOT_THE_MAIN_JOB) and all(
+        map(os.path.isfile, files)
+    ):
+        compile_on_two_cores()
     with progress_bar() as progress:
         model = ftrl.train(list(files), progress=progress, **options.given(settings))
     roles = model.schema.shown_roles()

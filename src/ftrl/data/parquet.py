@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from ftrl.data.arrow import Columnar, whole
 from ftrl.data.source import HEAD_ROWS
-from ftrl.data.streams import fingerprint, is_url, open_binary
+from ftrl.data.streams import fingerprint, is_url, open_binary, without_secrets
 from ftrl.errors import FtrlError
 
 _BLOCK_BYTES = 128 << 20  # of stored values, decoded at once
@@ -21,7 +21,7 @@ class Parquet(Columnar):
     block_cells = 10 << 20  # many, so that a dictionary is keyed once for many rows
 
     def __init__(self, path: str, row_groups: Sequence[int] | None = None) -> None:
-        self.name = path
+        self._path, self.name = path, without_secrets(path)
         self._file = open_binary(path)
         if not self._file.seekable():
             raise FtrlError(f"Parquet cannot be read from a pipe ({path}). Give it as a file")
@@ -80,7 +80,7 @@ class Parquet(Columnar):
             raise self._damaged(error) from None
 
     def fingerprint(self) -> str | None:
-        return None if self.name == "-" else fingerprint(self.name)
+        return None if self.name == "-" else fingerprint(self._path)
 
     def close(self) -> None:
         self._file.close()

@@ -10,7 +10,7 @@ import numpy as np
 
 from ftrl.data.cells import Notation
 from ftrl.data.source import Excerpt, Reading, SparseSource, TableSource
-from ftrl.data.streams import TextStream
+from ftrl.data.streams import TextStream, without_secrets
 from ftrl.errors import FtrlError
 
 _EXTENSIONS = {
@@ -42,7 +42,7 @@ def parts_of(data: Any) -> list[Any]:
 
 
 def format_by_name(path: str) -> str | None:
-    name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", path.lower())
+    name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", without_secrets(path).lower())
     extension = name.rpartition(".")[2] if "." in name else ""
     return next((format for format, ends in _EXTENSIONS.items() if extension in ends), None)
 

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import queue
+import re
 import stat
 import sys
 import threading
@@ -38,6 +39,11 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
+def without_secrets(path: str) -> str:
+    """Return a path as it may be shown or stored: a URL loses its password and its query."""
+    return re.sub(r"(?<=://)[^?]*:[^?]*@|\?.*", "", path) if is_url(path) else path
+
+
 def open_binary(path: str) -> Any:
     """Open a path, an object-store URL, or ``-`` for standard input, without buffering."""
     try:
@@ -48,7 +54,8 @@ def open_binary(path: str) -> Any:
             return system.open_input_file(inner)
         return io.FileIO(os.dup(sys.stdin.fileno()) if path == "-" else path)
     except (OSError, ValueError) as error:
-        raise FtrlError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+        name, reason = without_secrets(path), str(getattr(error, "strerror", None) or error)
+        raise FtrlError(f"cannot read {name}: {reason.replace(path, name)}") from None
 
 
 def fingerprint(path: str) -> str:
@@ -83,7 +90,7 @@ class TextStream:
     """
 
     def __init__(self, path: str, encoding: str | None = None, prompt: bool = False) -> None:
-        self.path, self.name = path, "standard input" if path == "-" else path
+        self.path, self.name = path, "standard input" if path == "-" else without_secrets(path)
         self._file = open_binary(path)
         self.size: int | None = None
         if is_url(path):

@@ -88,10 +88,6 @@ def identity(model: Model) -> list[list[str]] | None:
     return [[file["fingerprint"] for file in run["files"]] for run in runs] if known else None
 
 
-def _exists(path: str) -> bool:
-    return is_url(path) or os.path.isfile(path)
-
-
 def _offered(given: Any, option: str) -> tuple[list[Any], Any, Any]:
     """Read what the user gave: data, or a tuple of data, labels and perhaps weights."""
     y = weight = None
@@ -101,7 +97,7 @@ def _offered(given: Any, option: str) -> tuple[list[Any], Any, Any]:
     parts = [] if given is None else parts_of(given)
     parts = [os.fspath(part) if is_path(part) else part for part in parts]
     for path in filter(is_path, parts):
-        if not _exists(path):
+        if not (is_url(path) or os.path.isfile(path)):
             raise FtrlError(f"{option} needs a file that can be read again, and {path} is none")
     return parts, *given_apart(given, y, weight)
 
@@ -126,7 +122,7 @@ def course_of(model: Model, given: Any, option: str, owner: str = "the model") -
         if wanted in by_hash:
             return by_hash[wanted]
         # The replay checks each fingerprint as it reads, so hash now only if there is a choice.
-        return path if _exists(path) and (not spare or fingerprint(path) == wanted) else None
+        return path if os.path.isfile(path) and (not spare or fingerprint(path) == wanted) else None
 
     found = [[locate(file) for file in run["files"]] or [None] for run in runs]
     gaps = [(r, p) for r, parts in enumerate(found) for p, part in enumerate(parts) if part is None]
@@ -167,8 +163,10 @@ def _apart(option: str) -> NoReplay:
 def _missing(run: Mapping[str, Any], part: int, option: str, owner: str) -> NoReplay:
     if run["files"]:
         path = run["files"][part]["path"]
+        # A model may come from anyone, so it is never the reason for a request to a server.
+        fate = "is fetched only if you name it" if is_url(path) else "is gone"
         return NoReplay(
-            f"{owner}'s training file {path} is gone. Say where it is now, with {option}"
+            f"{owner}'s training file {path} {fate}. Say where it is now, with {option}"
         )
     if "apart" in run:
         return _apart(option)

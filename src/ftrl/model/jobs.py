@@ -12,7 +12,7 @@ import numpy as np
 from ftrl.data.indexing import CAPACITY
 from ftrl.data.output import csv_output, refuse_overwriting, replacing
 from ftrl.data.sources import is_path, parts_of
-from ftrl.data.streams import fingerprint
+from ftrl.data.streams import fingerprint, is_url, without_secrets
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
 from ftrl.model.coefficients import coefficient_path
@@ -106,7 +106,9 @@ def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
 
 def _check(model: Model, run: Run, summary: Summary) -> None:
     """Refuse to hand back a model that is of no use."""
-    names = ", ".join(str(part) if is_path(part) else "the data" for part in run.parts[:3])
+    names = ", ".join(
+        without_secrets(str(part)) if is_path(part) else "the data" for part in run.parts[:3]
+    )
     if not summary.rows and not run.skip_first:
         reason = "has no rows" if not run.done else "has no good row with a label"
         hint = (
@@ -172,7 +174,7 @@ class _Checkpoints:
 
 
 def _fingerprints(parts: list[Any]) -> list[str]:
-    files = all(is_path(part) and (os.path.isfile(part) or "://" in str(part)) for part in parts)
+    files = all(is_path(part) and (os.path.isfile(part) or is_url(str(part))) for part in parts)
     return [fingerprint(os.fspath(part)) for part in parts] if files else []
 
 

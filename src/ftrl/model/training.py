@@ -115,7 +115,7 @@ class Run:
             [f"The first row skipped: {feed.first_fault}"] if feed.first_fault else []
         )
         if is_path(part) and (fingerprint := source.fingerprint()):
-            path = os.fspath(part) if is_url(os.fspath(part)) else os.path.abspath(part)
+            path = source.name if is_url(os.fspath(part)) else os.path.abspath(part)
             earlier = (file for run in self.model.history for file in run["files"])
             if any(file["fingerprint"] == fingerprint for file in earlier):
                 notes.append(

@@ -1,0 +1,47 @@
+"""The first run compiles its loops. With a second core, another process takes half of them."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from ftrl.compile import CACHE
+from ftrl.data.threads import thread_count
+
+
+def compile_on_two_cores() -> None:
+    """If nothing is compiled yet, compile the main job's reader and its default learner at once."""
+    if CACHE is None or any(Path(CACHE).iterdir()) or thread_count(None) < 2:
+        return
+    command = [sys.executable, "-P", "-m", __name__]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet):
+        _compile_learner()  # if the other process fails, its half is compiled when it is needed
+
+
+def _compile_learner() -> None:
+    from ftrl.data.schema import Schema
+    from ftrl.model.metrics import Metrics
+    from ftrl.model.model import Model
+    from ftrl.sparse.learner import Batch
+
+    model, none, one = Model(), np.zeros(0, np.uint32), np.ones(1)
+    model.begin(Schema(), model.labels)
+    batch = Batch(np.zeros(2, np.int64), none, none, np.zeros(0), one, one, one)
+    Metrics(model.labels.loss).add(batch, model.state.learn(batch))
+
+
+def _compile_reader() -> None:
+    from ftrl.model.model import Model
+    from ftrl.model.training import Run
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "sample.csv")
+        path.write_text("when,y\n2024-01-01,1\n")
+        list(Run(Model(label="y"), [path]).batches(0))
+
+
+if __name__ == "__main__":
+    _compile_reader()
