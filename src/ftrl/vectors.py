@@ -19,21 +19,38 @@ _EXP_SERIES = tuple(1.0 / math.factorial(k) for k in range(13, -1, -1))
 _ATANH_SERIES = tuple(2.0 / k for k in range(21, 0, -2))
 
 
-def as_floats(name: str, values: ArrayLike, *shape: int | None, copy: bool = True) -> Array:
-    """Return ``values`` as a finite array that kernels accept. ``None`` is any length."""
+def _fits(shape: tuple[int, ...], pattern: tuple[int, ...]) -> bool:
+    same_rank = len(shape) == len(pattern)
+    return same_rank and all(p in (-1, n) for n, p in zip(shape, pattern, strict=True))
+
+
+def finite_array(name: str, value: ArrayLike, *shapes: tuple[int, ...]) -> Array:
+    """Return ``value`` as floats, refusing NaN, infinity and any shape not listed (-1 is free)."""
     try:
-        array = np.array(values, dtype=np.float64, order="C", copy=copy or None)
+        array = np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise FtrlError(f"{name} must be an array of numbers: {error}") from None
-    if array.shape != shape and (
-        array.ndim != len(shape)
-        or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
-    ):
-        raise FtrlError(f"{name} must have shape {shape}, got {array.shape}".replace("None", "any"))
+    if shapes and array.shape not in shapes and not any(_fits(array.shape, s) for s in shapes):
+        wanted = " or ".join(str(shape).replace("-1", "n") for shape in shapes)
+        raise FtrlError(f"{name} must have shape {wanted}, got {array.shape}")
     if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():
         where = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise FtrlError(f"{name} must be finite, got {array[tuple(where)]} at index {where}")
-    return array if array.flags.writeable else array.copy()
+        raise FtrlError(f"{name}{where or ''} is {array[tuple(where)]}; it must be finite")
+    return array
+
+
+def as_floats(name: str, values: ArrayLike, *shape: int | None, copy: bool = True) -> Array:
+    """Return ``values`` as a finite array that kernels accept. ``None`` is any length."""
+    array = finite_array(name, values, tuple(-1 if length is None else length for length in shape))
+    return array.copy() if copy or not array.flags.carray else array
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Return zeros that start on a cache line; a load across two lines costs double."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data // 8 % 8
+    return memory[start : start + size].reshape(shape)
 
 
 def is_semidefinite(matrices: Array) -> Any:
@@ -54,13 +71,6 @@ def differentiate(gradient: Callable[[Array], Array], x: Array, barrier: bool = 
     steps = np.diag(1e-6 * sizes)
     rows = np.array([(gradient(x + h) - gradient(x - h)) / (2 * h.sum()) for h in steps])
     return np.asarray(0.5 * (rows + rows.T))
-
-
-def aligned(rows: int, dim: int) -> Array:
-    """Return zeros that start on a cache line, so that no vector load straddles two."""
-    memory = np.zeros(rows * dim + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + rows * dim].reshape(rows, dim)
 
 
 def inner_loop(function: F) -> F:

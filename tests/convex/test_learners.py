@@ -205,7 +205,10 @@ def test_published_portfolio_wealths(name, wealths):
         (np.ones((4, 2)), "round 1: the loss has dimension 2"),
         (np.ones(3), r"must be \(rounds, 3\)"),
         ([np.ones(3), np.ones(2)], "round 2: the loss has dimension 2"),
-        (np.array([[1, 1, 1], [1, np.nan, 1]]), "round 2: the gradient must be finite"),
+        (
+            np.array([[1, 1, 1], [1, np.nan, 1]]),
+            r"round 2: the gradient\[1\] is nan; it must be finite",
+        ),
         (iter([[1, 1, 1], "abc"]), "round 2: the gradient must be an array"),
         (np.full((2, 3), 1e200), "round 1: .* not finite"),
         ([losses.LogWealth([1, 1, 1])], "round 1: .* not finite"),

@@ -11,7 +11,7 @@ from ftrl.blending import ridges, rules, screen
 from ftrl.compile import inline, loop
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.errors import FtrlError
-from ftrl.vectors import absolute_total, add_into, aligned, dot, scale_into
+from ftrl.vectors import absolute_total, add_into, aligned_zeros, dot, scale_into
 
 MOST_FORECASTERS = 1000  # the ridge blends keep square matrices
 POLYNOMIAL, PRECISE, LEADING, FIRST_RIDGE = range(4)  # the rules
@@ -157,8 +157,8 @@ class Blender:
             np.zeros((SPREAD + 1, size)),
             np.zeros((rules.LARGEST + 1, size)),
             np.zeros((rules.LARGEST + 1, FIRST_RIDGE + (0 if convex else ridges.COUNT))),
-            aligned(entries, ridges.WIDTH),
-            aligned(entries, ridges.WIDTH),
+            aligned_zeros(entries, ridges.WIDTH),
+            aligned_zeros(entries, ridges.WIDTH),
         )
 
     def learn(self, forecasts: ArrayLike, outcomes: ArrayLike) -> tuple[Array, Array]:
@@ -168,7 +168,7 @@ class Blender:
         known = readings("outcomes", outcomes, 1)
         if table.shape != (len(known), size):
             raise FtrlError(f"forecasts must have shape {(len(known), size)}, got {table.shape}")
-        vectors = *np.zeros((4, size)), np.zeros(size + 1), aligned(2 * size, ridges.WIDTH)
+        vectors = *np.zeros((4, size)), np.zeros(size + 1), aligned_zeros(2 * size, ridges.WIDTH)
         by_rule = np.zeros((count, size)), np.zeros(count), np.zeros(count), np.ones(count)
         predictions, weights = np.empty(len(known)), np.zeros(table.shape)
         step = max(1, 2**22 // size**2)  # short calls, so that Ctrl-C is heard

@@ -16,7 +16,7 @@ from ftrl.domains import Reals
 from ftrl.errors import FtrlError
 from ftrl.losses import Batch, Loss
 from ftrl.losses.batch import Group, as_loss, group_one, grouped
-from ftrl.vectors import aligned, as_floats
+from ftrl.vectors import aligned_zeros, as_floats
 
 
 def play(
@@ -121,12 +121,14 @@ def _checked_loss(item: Any, dim: int, round: int) -> Loss:
 
 def _play_compiled(learner: Any, stream: Any, guesses: Array, ledger: Ledger) -> None:
     dim, optimistic = learner.domain.dim, getattr(learner, "optimistic", False)
-    decisions = aligned(0 if ledger.summary else len(stream) + 1, dim)
+    decisions = aligned_zeros(0 if ledger.summary else len(stream) + 1, dim)
     if len(guesses):
         learner.expect(guesses[0])
     for group in chunks(stream, dim):
         start, stop = ledger.rounds, ledger.rounds + len(group)
-        points = aligned(len(group) + 1, dim) if ledger.summary else decisions[start : stop + 1]
+        points = (
+            aligned_zeros(len(group) + 1, dim) if ledger.summary else decisions[start : stop + 1]
+        )
         hints, ahead = NO_HINTS, guesses[start + 1 : stop + 1]
         first = learner.hint if optimistic else None
         learner.run(group, points, ahead)

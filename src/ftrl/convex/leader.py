@@ -22,7 +22,7 @@ from ftrl.losses.batch import Group
 from ftrl.regularizers import Regularizer
 from ftrl.schedules import Schedule, rate_after
 from ftrl.tangents import Direction, Tangent
-from ftrl.vectors import aligned, as_floats
+from ftrl.vectors import aligned_zeros, as_floats
 
 
 class FTRL(Learner):
@@ -57,7 +57,7 @@ class FTRL(Learner):
         self._refuse_misfits()
         self._plan = schedule.plan(regularizer.strong_convexity, domain.dim)
         self._state = regularizer.start(domain)
-        self._theta, self._hint, *self._work = aligned(4, domain.dim)
+        self._theta, self._hint, *self._work = aligned_zeros(4, domain.dim)
         self._spent = 0.0
         self._evidence = Evidence(domain.dim, fold_rows=True)
         self.kinds_seen: set[int | None] = set()  # of built-in losses; None for any other

@@ -36,7 +36,7 @@ from ftrl.vectors import (
     TINY,
     absolute_total,
     add_into,
-    aligned,
+    aligned_zeros,
     dot,
     inner_loop,
     multiply_into,
@@ -191,7 +191,7 @@ class LeaderAudit(Audit):
         self._formulas, self._state = regularizer.formulas(), regularizer.start(domain)
         self._plan = schedule.plan(regularizer.strong_convexity, domain.dim)
         self._carry = np.zeros(FIRST + 1)
-        self._theta, *self._work = aligned(3, domain.dim)
+        self._theta, *self._work = aligned_zeros(3, domain.dim)
         self._hint, self._seen = np.zeros(domain.dim), 0
         self._evidence = Evidence(domain.dim, fold_rows=True)
         self._floor = regularizer.value(regularizer.dual_map(np.zeros(domain.dim), domain))

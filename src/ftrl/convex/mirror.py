@@ -26,7 +26,7 @@ from ftrl.losses import Batch, packed
 from ftrl.regularizers import Regularizer
 from ftrl.regularizers.base import Formulas
 from ftrl.schedules import ADAPTIVE, Plan, Schedule, rate_after
-from ftrl.vectors import TINY, add_into, aligned, as_floats, inner_loop, scale_into
+from ftrl.vectors import TINY, add_into, aligned_zeros, as_floats, inner_loop, scale_into
 
 # Domain, schedule, and whether projecting only normalises. Then the mirror image is kept as a
 # running sum, so that a weight which has underflowed to 0 can still come back.
@@ -166,7 +166,7 @@ class OMD(Learner):
         self._rule = domain.shape, plan, isinstance(regularizer, regularizers.Entropy)
         self._state, self._spent = regularizer.start(domain), 0.0
         self._x = as_floats("x₁", regularizer.dual_map(np.zeros(domain.dim), domain), domain.dim)
-        (self._image,) = aligned(1, domain.dim)
+        (self._image,) = aligned_zeros(1, domain.dim)
         self._image[:] = as_floats("∇ψ", regularizer.gradient(self._x), domain.dim)
 
     @property
@@ -207,7 +207,7 @@ class MirrorAudit(Audit):
         self._rule = domain.shape, plan, isinstance(regularizer, regularizers.Entropy)
         self._state, self._carry = regularizer.start(domain), np.zeros(FLOOR + 1)
         self._carry[FLOOR] = 1e-3 * regularizer.pull_at_origin(domain) + math.sqrt(TINY)
-        self._image, self._theta, self._anchor, *self._work = aligned(4, domain.dim)
+        self._image, self._theta, self._anchor, *self._work = aligned_zeros(4, domain.dim)
 
     def _fill(self, rounds: Rounds, log: Array) -> None:
         psi, formulas = self.regularizer, self.regularizer.formulas()

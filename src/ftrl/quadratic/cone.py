@@ -8,7 +8,8 @@ import numpy as np
 from ftrl.arrays import Array
 from ftrl.errors import FtrlError, require_positive
 from ftrl.tangents import EvidenceDirection
-from ftrl.tangents.directions import finite_array, require_symmetric
+from ftrl.tangents.directions import require_symmetric
+from ftrl.vectors import finite_array
 
 
 def _reciprocal(rate: float, noise: float) -> float:

@@ -12,7 +12,8 @@ from ftrl.quadratic import factor as layout
 from ftrl.quadratic.factor import absorb, combine, new_block, new_factor
 from ftrl.quadratic.lanes import aligned_copy
 from ftrl.quadratic.rows import Rows, bounded
-from ftrl.tangents.directions import finite_array, require_symmetric
+from ftrl.tangents.directions import require_symmetric
+from ftrl.vectors import finite_array
 
 ROUNDING = 1e-13  # eigenvalues below this share of the largest are 0, give or take
 

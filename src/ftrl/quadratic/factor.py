@@ -27,7 +27,6 @@ from ftrl.quadratic.lanes import (
     LANES,
     Lanes,
     after,
-    aligned_zeros,
     exceeds,
     fma,
     load,
@@ -36,6 +35,7 @@ from ftrl.quadratic.lanes import (
     store,
     total,
 )
+from ftrl.vectors import aligned_zeros
 
 PIVOT, ENERGY, SUM, COUNT, TOTALS, TOP = range(6)
 WEIGHT, ROWS = range(2)

@@ -6,19 +6,18 @@ Arrays are two-dimensional and C-ordered, with rows padded to a multiple of ``LA
 """
 
 # mypy: disable-error-code="no-untyped-call"
-import math
 import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ftrl.arrays import Array
+from ftrl.vectors import aligned_zeros
 
 LANES = 8
 Lanes = Any
@@ -29,14 +28,6 @@ _INDICES = ir.VectorType(ir.IntType(32), LANES)
 def padded(count: int) -> int:
     """Round ``count`` up to whole lanes."""
     return -(-count // LANES) * LANES
-
-
-def aligned_zeros(*shape: int) -> Array:
-    """Return zeros that start on a cache line; a load across two lines costs double."""
-    size = math.prod(shape)
-    memory = np.zeros(size + LANES)
-    start = -memory.ctypes.data // 8 % LANES
-    return memory[start : start + size].reshape(shape)
 
 
 def aligned_copy(array: Array) -> Array:

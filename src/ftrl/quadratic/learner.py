@@ -17,7 +17,7 @@ from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.split import Split, split
 from ftrl.quadratic.state import QuadraticState
 from ftrl.tangents import Direction, Tangent
-from ftrl.tangents.directions import finite_array
+from ftrl.vectors import finite_array
 
 
 def _mechanism_part(name: str, attribute: str, doc: str) -> Any:

@@ -11,7 +11,8 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.factor import PIVOT, TOP, new_factor
 from ftrl.quadratic.rows import bounded
-from ftrl.tangents.directions import finite_array, require_symmetric
+from ftrl.tangents.directions import require_symmetric
+from ftrl.vectors import finite_array
 
 MEAN_SQUARE = "mean_square"
 

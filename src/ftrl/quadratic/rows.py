@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from ftrl.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.quadratic.factor import LARGEST
-from ftrl.quadratic.lanes import aligned_zeros, padded
+from ftrl.quadratic.lanes import padded
+from ftrl.vectors import aligned_zeros
 
 CHUNK_VALUES = 1 << 17  # stays in the cache, and leaves Ctrl-C little to wait for
 

@@ -18,7 +18,7 @@ from ftrl.quadratic.mechanism import MEAN_SQUARE, Mechanism
 from ftrl.quadratic.rows import Rows, bounded
 from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.stream import Stream
-from ftrl.tangents.directions import finite_array
+from ftrl.vectors import finite_array
 
 
 class _Loss(NamedTuple):

@@ -14,7 +14,7 @@ from ftrl.domains.programs import minimize_diagonal
 from ftrl.errors import FtrlError, require_positive
 from ftrl.regularizers.base import BuiltIn, Formulas, Regularizer, static
 from ftrl.regularizers.fixed import L1
-from ftrl.vectors import aligned, inner_loop, scale_into
+from ftrl.vectors import aligned_zeros, inner_loop, scale_into
 
 
 @inner_loop
@@ -58,7 +58,7 @@ class AdaptiveDiagonal(BuiltIn):
         require_positive("lipschitz", self.lipschitz)
 
     def _state(self, dim: int) -> Any:
-        weights = aligned(1, dim)[0]
+        weights = aligned_zeros(1, dim)[0]
         weights += self.lipschitz
         return weights
 

@@ -4,25 +4,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ftrl.arrays import Array
 from ftrl.errors import FtrlError
-
-
-def finite_array(name: str, value: ArrayLike, *shapes: tuple[int, ...]) -> Array:
-    """Return ``value`` as floats, refusing NaN, infinity and any shape not listed (-1 is free)."""
-    try:
-        array = np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise FtrlError(f"{name} must be an array of numbers: {error}") from None
-    if shapes and array.shape not in shapes and not any(_fits(array.shape, s) for s in shapes):
-        wanted = " or ".join(str(shape).replace("-1", "n") for shape in shapes)
-        raise FtrlError(f"{name} must have shape {wanted}, got {array.shape}")
-    if not np.isfinite(array).all():
-        where = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise FtrlError(f"{name}{where or ''} is {array[tuple(where)]}; it must be finite")
-    return array
+from ftrl.vectors import finite_array
 
 
 def require_symmetric(name: str, matrices: Array) -> None:
@@ -75,11 +60,6 @@ def _summed(name: str, part: Array, shape: tuple[int, ...]) -> Array:
         return part
     total: Array = finite_array(name, part, shape, (-1, *shape)).sum(axis=0)
     return total
-
-
-def _fits(shape: tuple[int, ...], pattern: tuple[int, ...]) -> bool:
-    same_rank = len(shape) == len(pattern)
-    return same_rank and all(p in (-1, n) for n, p in zip(shape, pattern, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
