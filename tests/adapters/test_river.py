@@ -18,8 +18,10 @@ def test_rivers_own_checks(estimator):
 def test_progressive_validation_finds_the_core_models_loss():
     rows = list(datasets.Phishing())
     found = evaluate.progressive_val_score(rows, FTRLClassifier(), metrics.LogLoss())
-    core = ftrl.Model(ahead=1).learn([x for x, _ in rows], [y for _, y in rows])
-    assert found.get() == pytest.approx(core.loss, rel=1e-9)
+    core = ftrl.Model(ahead=1)  # it too must read its columns from the first row alone
+    runs = [core.learn(*map(list, zip(*part, strict=True))) for part in (rows[:1], rows[1:])]
+    expected = sum(run.loss * run.rows for run in runs) / len(rows)
+    assert found.get() == pytest.approx(expected, rel=1e-9)
 
 
 def test_pipelines():
