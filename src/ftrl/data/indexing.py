@@ -137,7 +137,8 @@ def index_rows(
     members, tokens, values, _ = source
     homes, owners, seen, unknown = work
     out_starts, out_slots, out_groups, out_values = target
-    first, room = starts[row], min(len(slot_tokens), len(table) * 5 // 8)
+    first = starts[row]
+    room = min(len(slot_groups), len(slot_tokens), len(names), len(table) * 5 // 8)
     for i in range(starts[len(starts) - 1] - first):
         owners[i] = numbers[members[u(first) + u(i)]]
     for i in range(starts[len(starts) - 1] - first):

@@ -1,6 +1,8 @@
 """Parquet files."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -64,12 +66,20 @@ class Parquet(Columnar):
         )
         return batches
 
+    @cached_property
+    def _head(self) -> list[Any]:
+        """The first rows, however the file is cut into groups."""
+        file = pq.ParquetFile(
+            self._file, metadata=self._metadata, buffer_size=1 << 18, pre_buffer=False
+        )
+        return list(islice(file.iter_batches(HEAD_ROWS, self._groups), 1)) if self._groups else []
+
     def blocks(self, places: list[int], rows: int) -> Iterable[tuple[int, list[Any]]]:
         names = [self._names[place] for place in places]
         try:
-            if rows == HEAD_ROWS:  # the head is the same rows, however the file is cut into groups
-                file = pq.ParquetFile(self._file, buffer_size=1 << 18, pre_buffer=False)
-                batches = file.iter_batches(rows, self._groups, sorted(set(names)))
+            batches: Iterable[Any]
+            if rows == HEAD_ROWS:
+                batches = self._head
             else:
                 batches = (
                     b for i in self._groups for b in self._batches(i, sorted(set(names)), rows)

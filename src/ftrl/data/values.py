@@ -11,6 +11,8 @@ def as_text(value: object) -> str:
     """
     if isinstance(value, str):
         return value
+    if type(value) is float and 1e-4 <= abs(value) < 1e15:
+        return orjson.dumps(value).decode()  # what repr gives, in a third of the time
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, list | dict):
