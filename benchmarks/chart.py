@@ -17,11 +17,9 @@ if __name__ == "__main__":
     jobs, peers, ratios, targets = zip(*ROW.findall(Path(sys.argv[1]).read_text()), strict=True)
     names = [f"{job} (against {peer})" for job, peer in zip(jobs, peers, strict=True)]
     figure, axes = plt.subplots(figsize=(8, 0.33 * len(names) + 1), layout="constrained")
-    axes.bar_label(
-        axes.barh(names, list(map(float, ratios)), color="#8fb8de"),
-        fmt="%.1fx",
-        label_type="center",
-    )
+    axes.barh(names, list(map(float, ratios)), color="#8fb8de")
+    for name, ratio, target in zip(names, ratios, targets, strict=True):
+        axes.text(max(float(ratio), float(target)) + 0.2, name, f"{ratio}x", va="center")
     axes.plot(list(map(float, targets)), names, "|", color="black", markersize=15, label="target")
     axes.set(xlabel="times as fast as the peer")
     axes.invert_yaxis()
