@@ -21,6 +21,8 @@ _EMPTY_ROWS = "Some rows have only empty cells; each is predicted as missing val
 class Delimited(TextFile, TableSource):
     """A file of delimited text. ``known`` are columns that it should have."""
 
+    is_delimited = True
+
     def __init__(
         self, stream: TextStream, reading: Reading, known: Collection[str], usual: Notation
     ) -> None:

@@ -7,6 +7,8 @@ from ftrl.data.streams import TextStream, fingerprint
 class TextFile(Source):
     """A source that reads a `TextStream`."""
 
+    is_text_file = True
+
     def __init__(self, stream: TextStream) -> None:
         self.stream, self.name, self.size = stream, stream.name, stream.size
 

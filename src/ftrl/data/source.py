@@ -75,6 +75,7 @@ class Source:
 
     name = "the data"
     size: int | None = None  # in the units of `position`
+    is_text_file = False  # or a pipe
     threaded = False  # whether it may read ahead on a thread of its own
     notes: tuple[str, ...] = ()  # what the user should know about how it is read
 
@@ -109,6 +110,7 @@ class TableSource(Source, ABC):
 
     columns: list[str]
     notation = Notation()
+    is_delimited = False  # then it works out its own header and notation
     may_lack_columns = False  # in records, a key that is absent is a missing value
     unused: Sequence[str] = ()  # of such keys, those that give no features unless they are wanted
     features_in_a_row = 0

@@ -76,7 +76,7 @@ def open_source(
     source = (
         _open_file(os.fspath(data), reading, known, prompt, usual) if is_path(data) else _wrap(data)
     )
-    if isinstance(source, TableSource) and not hasattr(source, "layout"):
+    if isinstance(source, TableSource) and not source.is_delimited:
         # Only delimited text has decimal commas.
         source.notation = Notation(dates=reading.notation(usual).dates)
     return source

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from ftrl.model.model import Model
 
 MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
-_SMALL = 2_000  # rows in memory; threads would cost more than they save
+_SMALL = 2_000  # rows; threads would cost more than they save
 _WATCHED_ROWS = 50_000  # the rows in which values that the model never saw are counted
 
 
@@ -71,8 +71,8 @@ class Feed:
         self._unseen: Counter[Group] = Counter()
         self._values: Counter[Group] = Counter()
         self._turn, self._stopped = threading.Lock(), False
-        in_memory = not hasattr(self.source, "stream") and self.source.size is not None
-        if in_memory and (self.source.size or 0) < _SMALL:
+        size = self.source.size
+        if not self.source.is_text_file and size is not None and size < _SMALL:
             self.threads = 1
         self.source.threaded = self.threads > 1
 
@@ -105,7 +105,7 @@ class Feed:
         if not schema.roles:
             schema = schema_like_sparse(source, model.vocabulary.groups, model.settings)
             model.name_linear_columns(schema, self.learning)
-        if hasattr(source, "layout") and source.columns == _numbered(source.columns):
+        if source.is_delimited and source.columns == _numbered(source.columns):
             _require_same_places(source, list(schema.roles), schema.named("label"))
         label = weight = None
         if self.labelled and self.labels is None:
@@ -115,14 +115,14 @@ class Feed:
             label = Wanted(column_named(source, names[0]), mode)
         if self.labelled and self.weights is None and (names := schema.named("weight")):
             weight = names[0] if self.learning or source.find(names[0]) is not None else None
-        if not hasattr(source, "layout"):
+        if not source.is_delimited:
             settle_date_order(source, schema.named("date") if source.size else [])
         plan = Plan(schema, label, weight, self.ids)
         if self.learning and not source.may_lack_columns:
             known = {name.casefold() for name in [*schema.roles, *(w.name for w in plan.wanted)]}
             if new := [name for name in source.columns if name and name.casefold() not in known]:
                 self.notes.append(f"Not in the model, so ignored: {', '.join(new[:10])}.")
-        if source.may_lack_columns and hasattr(source, "stream") and model.rows:
+        if source.may_lack_columns and source.is_text_file and model.rows:
             absent = [name for name in schema.views if source.find(name) is None]
             if absent and len(absent) == len(schema.views):
                 source.place(absent[0])
@@ -138,7 +138,7 @@ class Feed:
                 f"the model learned from {schema.width} columns, but got {source.width}"
             )
         roles = {schema.roles[name] for name in schema.views}
-        is_matrix = not hasattr(source, "stream")
+        is_matrix = not source.is_text_file
         if roles - ({"linear"} if is_matrix else {"linear", "categorical"}) or (
             is_matrix and not all(map(str.isdigit, schema.views))
         ):
