@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
-"""Calls to a kernel whose arguments never change, at a tenth of the usual cost.
+"""Calls to kernels whose arguments never change, at a tenth of the usual cost.
 
 Numba checks and unpacks every array on every call, which takes longer than a short row does.
 Here the arguments are unpacked once into a block of memory, and a call passes only its address.
@@ -13,24 +13,32 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import models, overload, register_model
+from numba.extending import NativeValue, models, overload, register_model, unbox
 
-from ftrl.compile import kernel as _kernel
-from ftrl.compile import loop
-from ftrl.intrinsics import intrinsic
+from ftrl.compile import loop, loop_with_gil
+from ftrl.intrinsics import intrinsic, signed
+from ftrl.objects import call, release
 
+Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a module-level `loop`, and its arguments
 _NO_COUNTING: Any = {"_nrt": False}
 
 
 class _Address(types.Integer):
-    """The address of a kernel's arguments. Its type names the kernel, so calls can be cached."""
+    """The address of kernels' arguments. Its type names the kernels, so calls can be cached."""
 
-    def __init__(self, kernel: tuple[str, str], held: Any) -> None:
-        self.kernel, self.held = kernel, held
-        super().__init__(f"address{kernel}{held}", 64, True)
+    def __init__(self, kernels: list[tuple[str, str]], held: Any) -> None:
+        self.kernels, self.held = kernels, held
+        super().__init__(f"address{kernels}{held}", 64, True)
+
+
+class _Thing(types.Integer):
+    """Any object, which a kernel is given by its address."""
 
 
 register_model(_Address)(models.IntegerModel)
+register_model(_Thing)(models.IntegerModel)
+unbox(_Thing)(lambda _, thing, c: NativeValue(c.builder.ptrtoint(thing, c.pyapi.py_ssize_t)))
+_THING = _Thing("thing", 64, True)
 
 
 def _pointer(context, builder, address_type, address):
@@ -55,19 +63,22 @@ def _get(_, address):
     return address.held(address), emit
 
 
-def _call(address, varying):
+def _run(address, thing):
     raise NotImplementedError("for kernels only")
 
 
-@overload(_call, jit_options=_NO_COUNTING)
-def _compiled_call(address, varying):
-    module, name = address.kernel
-    kernel = getattr(import_module(module), name)
-    return lambda address, varying: kernel(*(varying + _get(address)))
+@overload(_run, jit_options=_NO_COUNTING)
+def _compiled_run(address, thing):
+    first, second, third = (getattr(import_module(m), name) for m, name in address.kernels)
 
+    def run(address, thing):
+        status = first(thing, *_get(address)[0])
+        if status >= 0:
+            second(*_get(address)[1])
+            third(*_get(address)[2])
+        return status
 
-def _brief(function):
-    return _kernel(function, nogil=False, **_NO_COUNTING)  # releasing the GIL would cost more
+    return run
 
 
 @loop
@@ -75,31 +86,36 @@ def _keep(address, held):
     _put(address, held)
 
 
-@_brief
-def _launch(address):
-    return _call(address, ())
+@loop_with_gil
+def _launch(address, thing):
+    return _run(address, signed(thing))
 
 
-@_brief
-def _launch_with(address, first, second, third):
-    return _call(address, (first, second, third))
+@loop_with_gil
+def _call_back(function):
+    release(call(function, function))
 
 
-def bound(kernel: Any, arguments: tuple[Any, ...], integers: bool = False) -> Callable[..., Any]:
-    """Return ``kernel`` with its last arguments fixed. With ``integers``, three come before them.
+def chained(first: Step, second: Step, third: Step) -> Callable[[object], int]:
+    """Return a function that hands its argument to ``first``, before that kernel's own.
 
-    The kernel is a module-level `loop`. Any other function is simply given the arguments.
+    The result is the status that ``first`` returns. Unless it is negative, the other two are run.
+    ``second`` may also be a function in Python.
     """
-    if not hasattr(kernel, "py_func"):
-        return lambda *first: kernel(*first, *arguments)
-    address = _Address((kernel.__module__, kernel.__name__), numba.typeof(arguments))
-    context = kernel.targetctx
-    block = np.empty(context.get_abi_sizeof(context.get_value_type(address.held)) // 8 + 1)
-    launcher: Any = _launch_with if integers else _launch
+    function, its_arguments = second
+
+    def in_python(_: object) -> None:
+        function(*its_arguments)
+
+    if not hasattr(function, "py_func"):
+        second = _call_back, (id(in_python),)
+    kernels, arguments = (first[0], second[0], third[0]), (first[1], second[1], third[1])
+    address = _Address([(k.__module__, k.__name__) for k in kernels], numba.typeof(arguments))
     keep: Any = _keep
+    launch: Any = _launch
+    context = keep.targetctx
+    block = np.empty(context.get_abi_sizeof(context.get_value_type(address.held)) // 8 + 1)
     keep.compile((address, address.held))(block.ctypes.data, arguments)
-    call: Any = partial(
-        launcher.compile((address, *[types.int64] * 3 * integers)), block.ctypes.data
-    )
-    call.keeps_alive = block, arguments
-    return call  # type: ignore[no-any-return]
+    chain: Any = partial(launch.compile((address, _THING)), block.ctypes.data)
+    chain.keeps_alive = block, arguments, in_python
+    return chain  # type: ignore[no-any-return]

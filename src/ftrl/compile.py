@@ -53,9 +53,9 @@ def formula(function: F) -> F:
     return function
 
 
-def loop(function: F) -> F:
+def loop(function: F, **options: Any) -> F:
     """Compile a kernel that allocates nothing, and so need not count references to its arrays."""
-    compiled: Any = kernel(function, _nrt=False)
+    compiled: Any = kernel(function, _nrt=False, **options)
     # Before it loads from the cache, Numba imports all that it could ever compile, which is a third
     # of a short run. Such a kernel needs only the runtime. If these names go, only time is lost.
     cache: Any = getattr(compiled, "_cache", None)
@@ -67,6 +67,11 @@ def loop(function: F) -> F:
 
         cache.load_overload = load
     return cast(F, compiled)
+
+
+def loop_with_gil(function: F, **options: Any) -> F:
+    """Compile a `loop` that touches Python objects."""
+    return loop(function, nogil=False, **options)
 
 
 def inline(function: F) -> F:

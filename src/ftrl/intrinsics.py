@@ -16,13 +16,18 @@ intrinsic: Callable[[Any], Callable[..., Any]] = _numba_intrinsic
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 
 
-def _load(context, builder, array_type, array, position, kind, size):
+def place_in(context, builder, array_type, array, position, size):
+    """Emit the address of ``size`` elements of a flat array."""
     view = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
-        for index in (position, builder.add(position, _I64(size - 1))):
+        for index in (position, builder.sub(builder.add(position, size), _I64(1))):
             cgutils.do_boundscheck(context, builder, index, view.nitems)
-    address = builder.bitcast(builder.gep(view.data, [position]), kind.as_pointer())
-    return builder.load(address, align=1, typ=kind)
+    return builder.gep(view.data, [position])
+
+
+def _load(context, builder, array_type, array, position, kind, size):
+    address = place_in(context, builder, array_type, array, position, _I64(size))
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=1, typ=kind)
 
 
 @intrinsic

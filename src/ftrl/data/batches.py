@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Table:
     text: Bytes
     spans: Ints  # (rows, fields): the cells as they were written, where they were text
     fields: Ints  # (columns,): where each column is in ``spans``
-    extras: list[tuple[int, str, Any]] = field(default_factory=list)  # row, name, value: other keys
+    extras: Ints | None = None  # the keys of records that are no columns; see `ftrl.data.extras`
 
     def numbers(self, column: int) -> Array:
         """Return a column that was read as numbers; NaN where a cell is missing."""

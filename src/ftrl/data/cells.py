@@ -19,6 +19,8 @@ from ftrl.intrinsics import float_to_bits, unsigned
 # How a column is read. MIXED is a category whose numbers are also used as numbers.
 AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
 
+CONVERTED = -2  # in place of a span: the cell has its value already
+
 # More ways to say "missing", which among categories may well be values.
 _NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
 _TRUE, _FALSE = short_token("true"), short_token("false")
@@ -47,15 +49,19 @@ def convert_cells(
         faults[row] = -1
         for column in range(len(fields)):
             mode = modes[column]
-            if mode > AS_MIXED:
+            packed = spans[row, unsigned(fields[column])]
+            if mode > AS_MIXED or packed == CONVERTED:
                 continue
-            start, end = ends(spans[row, unsigned(fields[column])])
+            start, end = ends(packed)
             token = -1 if mode == AS_NUMBER else plain_token(text, start, end)
             if token >= 0:
                 cells[row, column] = token
                 continue
             start, end = trimmed(text, start, end)
             if mode == AS_NUMBER:
+                if start == end:
+                    cells[row, column] = float_to_bits(math.nan)
+                    continue
                 kind, value = parse_number(text, start, end, style)
                 cells[row, column] = float_to_bits(value)
                 if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER:

@@ -119,22 +119,19 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> flo
     return float(((_days(year, month, day) * 24 + hour) * 60 + fields[4] - offset) * 60 + fields[5])
 
 
-def seconds_of(written: str, order: int) -> float | None:
-    """Return one date's seconds since 1970: NaN if it is empty, and None if it is unreadable."""
-    encoded = written.strip().encode(errors="replace")
-    text = np.frombuffer(bytearray(encoded + bytes(8)), np.uint8)
-    seconds = _parse_date(text, 0, len(encoded), order, np.empty(6, np.int64))
-    return None if encoded and math.isnan(seconds) else seconds
+@inline
+def read_date(text: Bytes, packed: int, order: int, fields: Ints) -> tuple[float, bool]:
+    """Return a cell's seconds since 1970 (NaN if it is missing), and whether it is unreadable."""
+    start, end = trimmed(text, *ends(packed))
+    seconds = _parse_date(text, start, end, order, fields)
+    return seconds, math.isnan(seconds) and cell_token(text, start, end, 0) != MISSING
 
 
 @loop
 def read_dates(
     text: Bytes, spans: Ints, order: int, fields: Ints, cells: Ints, unreadable: np.ndarray
 ) -> None:
-    """Fill ``cells`` with the bits of each date's seconds (NaN if missing), and flag bad ones."""
+    """Fill ``cells`` with the bits of each date's seconds, and flag the bad ones."""
     for i in range(len(spans)):
-        start, end = ends(spans[i])
-        start, end = trimmed(text, start, end)
-        seconds = _parse_date(text, start, end, order, fields)
+        seconds, unreadable[i] = read_date(text, spans[i], order, fields)
         cells[i] = float_to_bits(seconds)
-        unreadable[i] = math.isnan(seconds) and cell_token(text, start, end, 0) != MISSING

@@ -9,16 +9,17 @@ import numpy as np
 import orjson
 
 from ftrl.arrays import Ints
-from ftrl.data import batches
 from ftrl.data.batches import Origin, Table
-from ftrl.data.cells import Wanted
+from ftrl.data.cells import Wanted, read_cells
+from ftrl.data.extras import ROW
 from ftrl.data.files import TextFile
-from ftrl.data.json_scan import UNUSED, key_table, scan_lines
+from ftrl.data.json_scan import key_table, scan_lines
 from ftrl.data.lines import Lines, first_lines, read_lines
-from ftrl.data.records import Records
-from ftrl.data.source import Jobs
+from ftrl.data.record_scan import Reader
+from ftrl.data.records import Records, refuse_strays, scanned
+from ftrl.data.source import Jobs, head_rows
 from ftrl.data.streams import TextStream
-from ftrl.data.text import Texts, span
+from ftrl.data.text import Texts
 from ftrl.errors import FtrlError
 
 
@@ -51,30 +52,41 @@ class JsonLines(TextFile, Records):
         head = first_lines(stream)
         lines = head.text[: head.size].tobytes().decode(errors="replace").split("\n")
         numbers = np.array([n for n, line in enumerate(lines) if line.strip()], np.int64)
-        self._origin = Origin(self.name, "line", numbers + 1)
-        self._head = _parsed([lines[n] for n in numbers], self._origin, np.arange(len(numbers)))
-        if self._origin.bad.all():
-            raise FtrlError(self._origin.fault or f"{self.name} has no rows")
+        numbers = numbers[: head_rows(lines[numbers[0]].count('":') if len(numbers) else 0)]
+        self._lines = Origin(self.name, "line", numbers + 1)
+        self._head = _parsed([lines[n] for n in numbers], self._lines, np.arange(len(numbers)))
+        if self._lines.bad.all():
+            raise FtrlError(self._lines.fault or f"{self.name} has no rows")
         self._name_keys([record for record in self._head if isinstance(record, dict)])
 
     def sample(self, wanted: Sequence[Wanted]) -> Table:
-        return self._table(self._head, self._origin.part(slice(None)), wanted)
+        reader = self._reader(wanted, self.columns)
+        return self._table(self._head, self._lines.part(slice(None)), wanted, reader)
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
-        keys = key_table(dict.fromkeys(self.unused, UNUSED) | self._places_of(wanted))
-        for lines in read_lines(self.stream, batches.BATCH_CELLS // max(len(wanted), 1) + 1):
-            yield partial(self._scanned, lines, keys, wanted)
+        reader = self._reader(wanted, self.unused)
+        fields = {key: reader.keys[key] for key in [*reader.keys, *self.columns]}
+        keys = key_table({key: field for key, field in fields.items() if isinstance(field, int)})
+        for lines in read_lines(self.stream, self.batch_rows(max(len(wanted), 1))):
+            yield partial(self._scanned, lines, keys, wanted, reader)
 
-    def _scanned(self, lines: Lines, keys: Ints, wanted: Sequence[Wanted]) -> Table:
-        text, most = lines.text, lines.most
+    def _scanned(self, lines: Lines, keys: Ints, wanted: Sequence[Wanted], reader: Reader) -> Table:
+        text, most, extras = lines.text, lines.most, None
         spans, found = np.zeros((most, len(wanted)), np.int64), np.empty((most, 2), np.int64)
-        marks = np.empty(most, bool)
-        count = scan_lines(text, lines.size, keys, np.empty(16, np.int64), spans, found, marks)
-        origin, spans = Origin(self.name, "line", found[:count, 0] + lines.first), spans[:count]
-        extras: list[tuple[int, str, Any]] = []
+        cells, marks, parents = np.empty_like(spans), np.empty(most, bool), np.empty(16, np.int64)
+        rows = reader.scanner[2], spans, cells
+        count = scan_lines(text, lines.size, keys, parents, rows, found, marks)
+        origin = Origin(self.name, "line", found[:count, 0] + lines.first)
         if (left := np.flatnonzero(marks[:count])).size:
             records = _parsed(Texts(text, found[left, 1]).strings(), origin, left)
-            more, extras = self._cells(records, origin, left, wanted)
-            spans[left] = more.spans.reshape(len(left), len(wanted)) + span(len(text), len(text))
-            text = np.concatenate([text, more.text])
-        return self._converted(origin, text, spans, wanted, extras)
+            strays = np.zeros(count, bool)
+            text, spans[left], cells[left], extras, strays[left] = scanned(
+                records, reader, text[: lines.size]
+            )
+            extras[:, ROW] = left[extras[:, ROW]]
+            refuse_strays(origin, strays)
+        table = read_cells(
+            origin, text, spans[:count], reader.fields, wanted, self.notation, cells[:count]
+        )
+        table.extras = extras
+        return table

@@ -4,19 +4,23 @@ It takes objects, nested or not, whose keys are all known and whose text has no 
 any other line, malformed ones included, to be read by a full JSON parser instead.
 """
 
+import math
+
 import numpy as np
 
 from ftrl.arrays import Bytes, Flags, Ints
 from ftrl.compile import inline, loop
+from ftrl.data.cells import AS_NUMBER, CONVERTED
+from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
+from ftrl.data.record_scan import UNUSED
 from ftrl.data.schema import name_tokens
 from ftrl.data.text import COLON, COMMA, LINE_FEED, QUOTE, SPACE, next_stop, span
 from ftrl.data.tokens import MIXER, hashed_token, short_token, word_token
-from ftrl.intrinsics import fold, load_word
+from ftrl.intrinsics import float_to_bits, fold, load_word
 from ftrl.intrinsics import unsigned as u
 
 BACKSLASH, OPEN, CLOSE = b"\\{}"
-UNUSED = -1  # the field of a key that is known and not wanted
 _NULL, _TRUE, _FALSE = map(short_token, ["null", "true", "false"])
 _DEEPEST = 16
 _UNKNOWN = -2
@@ -36,20 +40,23 @@ def _place(keys: Ints, token: int) -> int:
 
 
 @loop
-def _enter(keys: Ints, path: Ints, field: int) -> None:
-    token = path[0]
-    for key in path[1:]:
-        token = _within(token, key)
-    place = _place(keys, token)
-    keys[place, 0], keys[place, 1] = token, field
+def _enter(keys: Ints, steps: Ints, lengths: Ints, fields: Ints) -> None:
+    at = 0
+    for i in range(len(fields)):
+        token = steps[at]
+        for key in steps[at + 1 : at + lengths[i]]:
+            token = _within(token, key)
+        place, at = _place(keys, token), at + lengths[i]
+        keys[place, 0], keys[place, 1] = token, fields[i]
 
 
 def key_table(fields: dict[str, int]) -> Ints:
     """Return a hash table from keys to fields. The key ``a.b`` is also ``b`` inside ``a``."""
     keys = np.full((1 << (8 * len(fields)).bit_length(), 2), _UNKNOWN)
-    for name, field in fields.items():
-        for path in {(name,), tuple(name.split("."))}:
-            _enter(keys, name_tokens(list(path))[0], field)
+    paths: dict[tuple[str, ...], int] = {(name,): field for name, field in fields.items()}
+    paths |= {tuple(name.split(".")): field for name, field in fields.items()}
+    steps = name_tokens([step for path in paths for step in path])[0]
+    _enter(keys, steps, np.array(list(map(len, paths)), int), np.array(list(paths.values()), int))
     return keys
 
 
@@ -68,11 +75,13 @@ def _string_end(text: Bytes, at: int) -> int:
 
 
 @inline
-def _scan_object(text: Bytes, at: int, keys: Ints, parents: Ints, row: Ints) -> int:
+def _scan_object(
+    text: Bytes, at: int, keys: Ints, parents: Ints, row: tuple[Ints, Ints, Ints]
+) -> int:
     """Fill in one line's spans. Return the end of the line, or -1 if the scan cannot read it."""
     if text[at] != OPEN:
         return -1
-    depth = 0
+    (modes, spans, cells), depth = row, 0
     while True:  # just after an opening brace or a comma
         at = _skip_blanks(text, at + 1)
         end = _string_end(text, at) if text[u(at)] == QUOTE else -1
@@ -88,21 +97,27 @@ def _scan_object(text: Bytes, at: int, keys: Ints, parents: Ints, row: Ints) -> 
             depth += 1
             parents[depth] = token
             continue
+        number = math.nan
         if text[u(at)] == QUOTE:
             end = _string_end(text, at)
             value, at = span(at + 1, end), end + 1
         else:
             end, _, _ = next_stop(text, at - 64, 0, (COMMA, CLOSE, SPACE, LINE_FEED))
             word = load_word(text, at) & (1 << 8 * min(end - at, 7)) - 1
-            literal = (word == _NULL) | (word == _TRUE) | (word == _FALSE)
-            if not literal and parse_number(text, at, end, PLAIN)[0] == NOT_A_NUMBER:
-                return -1
+            if not (word == _NULL) | (word == _TRUE) | (word == _FALSE):
+                kind, number = parse_number(text, at, end, PLAIN)
+                if kind == NOT_A_NUMBER:
+                    return -1
             value, at = 0 if word == _NULL else span(at, end), end
         field = keys[u(_place(keys, token)), 1]
         if end < 0 or field == _UNKNOWN:
             return -1
         if field != UNUSED:
-            row[u(field)] = value
+            converted = (modes[u(field)] == AS_NUMBER) & (abs(number) <= LARGEST_NUMBER)
+            spans[u(field)], cells[u(field)] = (
+                CONVERTED if converted else value,
+                float_to_bits(number),
+            )
         at = _skip_blanks(text, at)
         while text[u(at)] == CLOSE:
             at, depth = _skip_blanks(text, at + 1), depth - 1
@@ -114,14 +129,24 @@ def _scan_object(text: Bytes, at: int, keys: Ints, parents: Ints, row: Ints) -> 
 
 @loop
 def scan_lines(
-    text: Bytes, size: int, keys: Ints, parents: Ints, spans: Ints, lines: Ints, left: Flags
+    text: Bytes,
+    size: int,
+    keys: Ints,
+    parents: Ints,
+    table: tuple[Ints, Ints, Ints],
+    lines: Ints,
+    left: Flags,
 ) -> int:
-    """Fill ``spans`` (zeros at first) and each row's line number and text; mark rows ``left``."""
+    """Fill in the table and each row's line number and text, and mark the rows that are ``left``.
+
+    The table is its columns' modes, its spans (zeros at first) and its cells.
+    """
+    modes, spans, cells = table
     rows = at = number = 0
     while at < size:
         end = start = _skip_blanks(text, at)
         if text[start] != LINE_FEED:
-            end = _scan_object(text, start, keys, parents, spans[rows])
+            end = _scan_object(text, start, keys, parents, (modes, spans[rows], cells[rows]))
             left[rows] = end < 0
             if end < 0:
                 end, _, _ = next_stop(text, start - 64, 0, (LINE_FEED,))

@@ -8,31 +8,54 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Bytes, Ints
-from ftrl.data import batches
+from ftrl.arrays import Bytes, Flags, Ints, grown
 from ftrl.data.batches import Origin, Table
 from ftrl.data.cells import Wanted, read_cells
-from ftrl.data.source import HEAD_ROWS, Jobs, TableSource
-from ftrl.data.text import Texts
-from ftrl.data.values import as_text
+from ftrl.data.extras import EXTRA_WIDTH
+from ftrl.data.limits import LONGEST_LINE
+from ftrl.data.record_scan import Keys, Reader, Record, flat, scan_records
+from ftrl.data.source import Jobs, TableSource, head_rows
+from ftrl.data.text import PADDING
 from ftrl.errors import FtrlError
 
-Record = Mapping[Any, Any]
-Extras = list[tuple[int, str, Any]]
 _FEW_KEYS = 200  # with more, as in bags of words, only the common keys become columns
+_NO_TEXT = np.zeros(0, np.uint8)
 
 
-def flat(record: Record) -> Record:
-    """Name nested values by their paths, as in ``user.age``."""
-    if not any(isinstance(value, dict) for value in record.values()):
-        return record
-    result: dict[Any, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            result.update(flat({f"{key}.{inner}": item for inner, item in value.items()}))
+def scanned(
+    records: list[Any], reader: Reader, before: Bytes = _NO_TEXT
+) -> tuple[Bytes, Ints, Ints, Ints, Flags]:
+    """Return the text, spans, cells and extras of some records, and which are no records.
+
+    Their text follows the text ``before``.
+    """
+    spans = np.zeros((len(records), len(reader.fields)), np.int64)
+    cells, strays, used = (
+        np.empty_like(spans),
+        np.zeros(len(records), bool),
+        np.array([len(before), 0]),
+    )
+    text, extras = (
+        np.empty(2 * len(before) + 8 * spans.size + 4096, np.uint8),
+        np.empty((64, EXTRA_WIDTH), np.int64),
+    )
+    text[: len(before)], row = before, 0
+    while True:
+        room = text, extras, used
+        row = scan_records(id(records), row, reader.scanner, spans, cells, room, strays)
+        if row == len(records):
+            return text[: used[0] + PADDING], spans, cells, extras[: used[1]], strays
+        if len(text) > 8 * LONGEST_LINE:
+            raise FtrlError("the rows have values too long to read. Shorten them")
+        keys = len(flat(records[row]))
+        if used[1] + keys > len(extras):
+            extras = grown(extras, keys * (len(records) - row) + used[1])
         else:
-            result[key] = value
-    return result
+            text = grown(text, len(text) + 1)
+
+
+def refuse_strays(origin: Origin, strays: Flags) -> None:
+    origin.refuse(strays, lambda _: "this is not an object with named values. Give one a row")
 
 
 class Records(TableSource):
@@ -43,14 +66,21 @@ class Records(TableSource):
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._rest = iter(records)
-        self._head = list(islice(self._rest, HEAD_ROWS))
+        self._head = list(islice(self._rest, 1))
         self.size = len(records) if isinstance(records, Sequence) else None
+        if self._head and isinstance(self._head[0], Mapping):
+            self._head += islice(self._rest, head_rows(len(flat(self._head[0]))) - 1)
+        if not all(issubclass(kind, Mapping) for kind in set(map(type, self._head))):
+            raise FtrlError("each row must be a dict from column names to values")
         self._name_keys(self._head)
 
     def _name_keys(self, records: list[Record]) -> None:
-        if not all(isinstance(record, Mapping) for record in records):
-            raise FtrlError("each row must be a dict from column names to values")
-        self._keys = Counter(str(key).strip() for record in records for key in flat(record))
+        kinds = set(map(type, chain.from_iterable(record.values() for record in records)))
+        nested = any(issubclass(kind, dict) for kind in kinds)
+        self._keys: Counter[str] = Counter()
+        for keys, count in Counter(map(tuple, map(flat, records) if nested else records)).items():
+            names = [str(key).strip() for key in keys]
+            self._keys.update(dict.fromkeys(names, count) if count > 1 else names)
         few = len(self._keys) <= _FEW_KEYS
         self.name_columns([k for k, n in self._keys.items() if few or 2 * n >= len(records)])
 
@@ -59,65 +89,31 @@ class Records(TableSource):
         return any(isinstance(value, str) for value in values)
 
     def sample(self, wanted: Sequence[Wanted]) -> Table:
-        return self.table_of(self._head, wanted)
-
-    def table_of(self, records: list[Record], wanted: Sequence[Wanted], done: int = 0) -> Table:
-        """Read some records, which come after ``done`` others."""
-        origin = Origin(self.name, "row", np.arange(done, done + len(records)) + 1)
-        return self._table(records, origin, wanted)
-
-    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
-        rows, done = chain(self._head, self._rest), 0
-        while part := list(islice(rows, batches.BATCH_CELLS // 8 // max(len(wanted), 1) + 1)):
-            yield partial(self.table_of, part, wanted, done)
-            done += len(part)
-
-    def _places_of(self, wanted: Sequence[Wanted]) -> dict[str, int]:
-        """Return the field of each key that is wanted, as the first rows spell it."""
-        places = {name: i for i, (name, _) in enumerate(wanted)}
-        loose = {name.casefold(): i for name, i in places.items() if name not in self._keys}
-        return places | {
-            key: loose[key.casefold()] for key in self._keys if key.casefold() in loose
-        }
-
-    def _cells(
-        self, records: list[Record], origin: Origin, rows: Ints, wanted: Sequence[Wanted]
-    ) -> tuple[Texts, Extras]:
-        """Return the records' cells and their other keys. ``rows`` are their places in a batch."""
-        places, width = self._places_of(wanted), len(wanted)
-        cells, strays = [""] * (len(records) * width), np.zeros(len(origin.numbers), bool)
-        extras: Extras = []
-        usual, names = {*self.unused, *places}, [name for name, _ in wanted]
-        plain = len(places) == len(set(names))
-        for at, (row, record) in enumerate(zip(rows.tolist(), records, strict=True)):
-            if plain and type(record) is dict and record.keys() <= usual:
-                values = map(record.get, names)
-                cells[at * width : (at + 1) * width] = [
-                    v if type(v) is str else as_text(v) for v in values
-                ]
-            elif isinstance(record, Mapping):
-                for key, value in flat(record).items():
-                    name = str(key).strip()
-                    if name in places:
-                        cells[at * width + places[name]] = as_text(value)
-                    else:
-                        extras.append((row, name, value))
-            else:
-                strays[row] = True
-        origin.refuse(strays, lambda _: "this is not an object with named values. Give one a row")
-        return Texts.of(cells), extras
-
-    def _table(self, records: list[Record], origin: Origin, wanted: Sequence[Wanted]) -> Table:
-        (text, spans), extras = self._cells(records, origin, np.arange(len(records)), wanted)
-        return self._converted(
-            origin, text, spans.reshape(len(records), len(wanted)), wanted, extras
+        return self._table(
+            self._head, self._origin(0, len(self._head)), wanted, self._reader(wanted, self.columns)
         )
 
-    def _converted(
-        self, origin: Origin, text: Bytes, spans: Ints, wanted: Sequence[Wanted], extras: Extras
+    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
+        rows, done, reader = chain(self._head, self._rest), 0, self._reader(wanted, self.unused)
+        first = [value for record in self._head[:16] for value in record.values()]
+        size = len(first) + sum(len(value) for value in first if type(value) is str) // 8
+        step = self.batch_rows(max(len(wanted), size // 16, 1))
+        while part := list(islice(rows, step)):
+            yield partial(self._table, part, self._origin(done, len(part)), wanted, reader)
+            done += len(part)
+
+    def _origin(self, done: int, count: int) -> Origin:
+        return Origin(self.name, "row", np.arange(done + 1, done + count + 1))
+
+    def _reader(self, wanted: Sequence[Wanted], unused: Sequence[str]) -> Reader:
+        keys = Keys([name for name, _ in wanted], unused, self._keys)
+        return Reader(wanted, keys, self._head[0] if self._head else {})
+
+    def _table(
+        self, records: list[Record], origin: Origin, wanted: Sequence[Wanted], reader: Reader
     ) -> Table:
-        last = {name: i for i, (name, _) in enumerate(wanted)}  # a key may be wanted twice
-        fields = np.array([last[name] for name, _ in wanted], np.int64)
-        table = read_cells(origin, text, spans, fields, wanted, self.notation)
+        text, spans, cells, extras, strays = scanned(records, reader)
+        refuse_strays(origin, strays)
+        table = read_cells(origin, text, spans, reader.fields, wanted, self.notation, cells)
         table.extras = extras
         return table

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from numbers import Real
 
 import numpy as np
 
@@ -17,16 +16,13 @@ from ftrl.data.cells import (
     AS_TEXT,
     Notation,
     Wanted,
-    number_fault,
-    read_cells,
 )
 from ftrl.data.combining import side_by_side
+from ftrl.data.extras import extra_features
 from ftrl.data.features import shown_role
-from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.source import Jobs, TableSource
 from ftrl.data.text import Texts
 from ftrl.data.tokens import MISSING, is_number, token_numbers, word_tokens
-from ftrl.data.values import as_text
 from ftrl.data.words import bag_of_words
 
 MODES = {
@@ -100,8 +96,8 @@ class Plan:
         names = sorted(schema.views, key=str.casefold)
         self.wanted = [Wanted(name, MODES[schema.roles[name]]) for name in names]
         self.groups: list[Group] = []
-        self._known = {name.casefold() for name in schema.roles}
-        self._texts = [i for i, column in enumerate(self.wanted) if column.mode == AS_TEXT]
+        self._known = list(schema.roles)
+        self.texts = [i for i, column in enumerate(self.wanted) if column.mode == AS_TEXT]
         linear = schema.named("linear")
         tokens = dict(zip(linear, name_tokens(linear)[0].tolist(), strict=True)) if linear else {}
         steps = []
@@ -121,12 +117,10 @@ class Plan:
 
     def _want(self, column: Wanted) -> int:
         self.wanted.append(column)
-        self._known.add(column.name.casefold())
         return len(self.wanted) - 1
 
     def jobs(self, source: TableSource) -> Jobs[Rows]:
-        if source.may_lack_columns:
-            source.unused = [name for name in source.columns if name.casefold() in self._known]
+        source.unused = self._known
         # Real values take about twice the memory on their way.
         source.features_in_a_row = len(self.steps) * (1 if self._one_hot else 2)
         for job in source.tables(self.wanted):
@@ -134,11 +128,11 @@ class Plan:
 
     def rows(self, table: Table) -> Rows:
         rows = Rows(table.origin, self._features(table))
-        for column in self._texts:
+        for column in self.texts:
             words = bag_of_words(self.wanted[column].name, table.texts(column))
             rows.features = side_by_side(rows.features, words)
-        if extras := [extra for extra in table.extras if extra[1].casefold() not in self._known]:
-            rows.features = side_by_side(rows.features, _extra_features(table, extras))
+        if table.extras is not None and len(table.extras):
+            rows.features = side_by_side(rows.features, extra_features(table, table.extras))
         if self._label is not None:
             numeric = self.wanted[self._label].mode == AS_NUMBER
             labels = RawLabels(table.numbers(self._label)) if numeric else None
@@ -164,31 +158,3 @@ class Plan:
         return Features(
             self.groups, starts, members[:count], tokens, values, spans, table.text, False
         )
-
-
-def _extra_features(table: Table, extras: list[tuple[int, str, object]]) -> Features:
-    """Read keys that are not columns as VW reads ``name:value``: numbers as they are."""
-    rows = np.array([row for row, _, _ in extras])
-    numeric = np.array([isinstance(v, Real) and not isinstance(v, bool) for _, _, v in extras])
-    written = [name if n else as_text(v) for (_, name, v), n in zip(extras, numeric, strict=True)]
-    tokens, (text, spans) = name_tokens(written)
-    as_cells = [Wanted("", AS_CATEGORY)]
-    fields, unused = np.zeros(1, np.int64), table.origin.part(rows)  # type: ignore[arg-type]
-    cells = read_cells(unused, text, spans[:, None], fields, as_cells, Notation()).cells[:, 0]
-    values = np.array([v if n else 1 for (_, _, v), n in zip(extras, numeric, strict=True)], float)
-    if (too_large := np.flatnonzero(np.abs(values) > LARGEST_NUMBER)).size:
-        _, name, value = extras[too_large[0]]
-        bad = np.isin(np.arange(len(table.cells)), rows[too_large])
-        table.origin.refuse(bad, lambda _: number_fault(value), name)
-    kept = np.flatnonzero(np.where(numeric, ~np.isnan(values) & (values != 0), cells != MISSING))
-    groups = {UNGROUPED: 0}
-    members = [
-        0 if numeric[i] else groups.setdefault(Group(extras[i][1]), len(groups)) for i in kept
-    ]
-    return Features(
-        list(groups),
-        rows[kept].searchsorted(np.arange(len(table.cells) + 1)),
-        np.array(members, np.uint32),
-        *(np.where(numeric, tokens, cells)[kept], values[kept], spans[kept], text),
-        repeats=True,
-    )

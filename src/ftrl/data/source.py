@@ -18,6 +18,7 @@ T = TypeVar("T")
 Jobs = Iterator[Callable[[], T]]  # reading is sequential; the jobs that it yields run on any thread
 
 HEAD_ROWS = 1_000  # roles and the loss are read from this many rows
+_HEAD_CELLS, _LEAST_HEAD_ROWS = 1 << 20, 200  # and from fewer in a very wide table
 _FEW_ROWS = 64  # in a smaller batch, the work for each column would outweigh the cells
 FORMATS = ("csv", "tsv", "parquet", "jsonl", "vw", "libsvm")
 
@@ -60,6 +61,11 @@ class Excerpt:
 
     path: str
     ranges: Ranges
+
+
+def head_rows(columns: int) -> int:
+    """Return how many rows show the roles of so many columns."""
+    return min(max(_HEAD_CELLS // max(columns, 1), _LEAST_HEAD_ROWS), HEAD_ROWS)
 
 
 def require_few_columns(name: str, count: int) -> None:
@@ -112,7 +118,7 @@ class TableSource(Source, ABC):
     notation = Notation()
     is_delimited = False  # then it works out its own header and notation
     may_lack_columns = False  # in records, a key that is absent is a missing value
-    unused: Sequence[str] = ()  # of such keys, those that give no features unless they are wanted
+    unused: Sequence[str] = ()  # keys that give no features unless they are wanted
     features_in_a_row = 0
 
     @abstractmethod

@@ -1,16 +1,17 @@
-"""Text as a bag of words."""
+"""Text as a bag of words: runs of letters and digits, with ASCII letters in lower case."""
 
 import numpy as np
 
-from ftrl.arrays import Bytes, Ints
+from ftrl.arrays import Array, Bytes, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.batches import Features, Group
+from ftrl.data.combining import empty_arrays
 from ftrl.data.numbers import is_digit
-from ftrl.data.text import PADDING, Texts, count_bytes, ends, next_stop, span
+from ftrl.data.text import PADDING, Texts, ends, next_stop, span
 from ftrl.data.tokens import word_token
 from ftrl.intrinsics import unsigned as u
 
-_AT_THE_START = np.zeros(1, np.int64)
+Target = tuple[Ints, Ints, Array, Ints]
 
 
 @inline
@@ -19,45 +20,45 @@ def _in_word(byte: int) -> bool:
 
 
 @loop
-def _fold(source: Bytes, cells: Ints, text: Bytes, edges: Ints) -> None:
-    """Copy each cell to ``text`` at its edge: words in lower case, and zeros between them."""
-    for row in range(len(cells)):
-        start, end = ends(cells[row])
-        cell, copy = source[u(start) :], text[u(edges[row]) :]
-        for i in range(end - start):
-            byte = cell[i]
-            copy[i] = (byte | 0x20 if byte < 0x80 else byte) if _in_word(byte) else 0
+def add_words(
+    source: Bytes, start: int, end: int, text: Bytes, edge: int, group: int, target: Target, to: int
+) -> int:
+    """Write a cell's words from the feature ``to`` on, and return where they end.
+
+    Their spellings go to ``text`` at ``edge``, and take one byte more than the cell.
+    """
+    members, tokens, values, spans = target
+    cell, copy, first, last = source[u(start) :], text[u(edge) :], to, edge + end - start
+    for i in range(end - start):
+        byte = cell[i]
+        copy[i] = (byte | 0x20 if byte < 0x80 else byte) if _in_word(byte) else 0
+    text[last], block, pending = 0, edge - 64, 0
+    while edge < last:
+        stop, block, pending = next_stop(text, block, pending, (0,))
+        tokens[u(to)], spans[u(to)] = word_token(text, edge, stop), span(edge, stop)
+        to, edge = to + (stop > edge), stop + 1
+    for i in range(to - first):
+        members[u(first) + u(i)], values[u(first) + u(i)] = group, 1.0
+    return to
 
 
 @loop
-def _split(text: Bytes, edges: Ints, tokens: Ints, spans: Ints) -> None:
-    """Find the words. ``edges`` turns from where each row's text starts to where its words do."""
-    count = start = pending = 0
-    block = -64
-    for row in range(1, len(edges)):
-        while start < edges[row]:
-            end, block, pending = next_stop(text, block, pending, (0,))
-            tokens[u(count)], spans[u(count)] = word_token(text, start, end), span(start, end)
-            count, start = count + (end > start), end + 1
-        edges[row] = count
-
-
-def words_of(cell: str) -> list[str]:
-    """Return one cell's words."""
-    source = np.frombuffer(bytearray(cell.encode(errors="replace")), np.uint8)
-    text = np.empty_like(source)
-    _fold(source, np.array([len(source)]), text, _AT_THE_START)
-    return [word for word in text.tobytes().decode().split("\0") if word]
+def _add_all(source: Bytes, cells: Ints, text: Bytes, starts: Ints, target: Target) -> None:
+    edge = 0
+    for row in range(len(cells)):
+        start, end = ends(cells[row])
+        starts[row + 1] = add_words(source, start, end, text, edge, 0, target, starts[row])
+        edge += end - start + 1
 
 
 def bag_of_words(column: str, cells: Texts) -> Features:
-    """Return a feature for each run of letters and digits, with ASCII letters in lower case."""
-    starts, stops = ends(cells.spans)
-    edges = np.concatenate([[0], np.cumsum(stops - starts + 1)])
-    text = np.zeros(edges[-1] + PADDING, np.uint8)
-    _fold(cells.text, cells.spans, text, edges)
-    tokens, spans = np.empty((2, count_bytes(text, edges[-1], (0,)) + 1), np.int64)
-    _split(text, edges, tokens, spans)
-    count, group = edges[-1], Group(column, "words")
-    members, values = np.zeros(count, np.uint32), np.ones(count)
-    return Features([group], edges, members, tokens[:count], values, spans[:count], text, True)
+    """Return a feature for each word of each cell."""
+    firsts, lasts = ends(cells.spans)
+    size = int((lasts - firsts + 1).sum())
+    text, starts = np.empty(size + PADDING, np.uint8), np.zeros(len(firsts) + 1, np.int64)
+    members, tokens, values, spans = target = empty_arrays(size // 2 + 1)
+    _add_all(cells.text, cells.spans, text, starts, target)
+    used, groups = slice(starts[-1]), [Group(column, "words")]
+    return Features(
+        groups, starts, members[used], tokens[used], values[used], spans[used], text, True
+    )

@@ -39,7 +39,6 @@ class Core:
         self.unfinished: dict[str, Any] | None = None  # in a checkpoint: how far its run had come
         self._lock = getattr(self, "_lock", None) or threading.RLock()
         self._single: Any = None
-        self._extras = 16
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:

@@ -9,11 +9,12 @@ import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.data.batches import Origin, RawLabels
-from ftrl.data.cells import AS_CATEGORY, Wanted, number_fault
+from ftrl.data.cells import AS_CATEGORY, Notation, Wanted, number_fault, read_cells
 from ftrl.data.limits import LARGEST_NUMBER, MOST_CLASSES
-from ftrl.data.records import Records
 from ftrl.data.roles import AMOUNT
 from ftrl.data.schema import raw_labels
+from ftrl.data.text import Texts
+from ftrl.data.values import as_text
 from ftrl.errors import FtrlError
 from ftrl.model.settings import Settings
 from ftrl.sparse.learner import Loss
@@ -55,9 +56,9 @@ def labels_of(values: Any) -> RawLabels:
     listed = list(values) if isinstance(values, list | tuple) else array.tolist()
     places = {value: place for place, value in enumerate(dict.fromkeys(listed))}
 
-    table = Records([{"y": 0}]).table_of(
-        [{"y": value} for value in places], [Wanted("y", AS_CATEGORY)]
-    )
+    text, spans = Texts.of([as_text(value) for value in places])
+    column, origin = [Wanted("", AS_CATEGORY)], Origin("", "", spans)
+    table = read_cells(origin, text, spans[:, None], np.zeros(1, np.int64), column, Notation())
     distinct, rows = (
         raw_labels(table, 0),
         np.fromiter(map(places.get, listed), np.int64, len(listed)),

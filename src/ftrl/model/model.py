@@ -166,13 +166,13 @@ class Model(Core):
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
         """Learn one row, given as a dict. A key that is absent is a missing value."""
         with self._lock:
-            (self._single or self.lay_out_single_rows(row)).learn(row, y, weight)
+            (self._single or self._lay_out_single_rows(row)).learn(row, y, weight)
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes, a dict of their probabilities."""
         self._lock.acquire()  # a with statement would add a twentieth to the time
         try:
-            return (self._single or self.lay_out_single_rows(row)).predict(row)
+            return (self._single or self._lay_out_single_rows(row)).predict(row)
         finally:
             self._lock.release()
 
@@ -253,12 +253,11 @@ class Model(Core):
             self._single = None
             return run.go()
 
-    def lay_out_single_rows(self, row: Mapping[Any, Any], extras: int = 0) -> Any:
-        """Prepare for dicts like this one, with so many keys that are not columns."""
+    def _lay_out_single_rows(self, row: Mapping[Any, Any]) -> Any:
+        """Prepare for dicts like this one."""
         from ftrl.model.single import SingleRows
 
-        self._extras = max(self._extras, extras)
-        self._single = SingleRows(self, self._extras, row if isinstance(row, Mapping) else {})
+        self._single = SingleRows(self, row)
         return self._single
 
 

@@ -1,86 +1,119 @@
-"""The kernels of the batch path, run on one row in buffers that are made once."""
+"""The kernels of the batch path, run on one dict in buffers that are made once."""
 
-import struct
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ftrl.binding import bound
-from ftrl.compile import kernel
+from ftrl.arrays import Ints
+from ftrl.binding import chained
+from ftrl.compile import inline, loop_with_gil
 from ftrl.data.batches import UNGROUPED, Group
-from ftrl.data.cells import AS_CATEGORY, AS_MIXED, AS_NUMBER, AS_TEXT, convert_cells
+from ftrl.data.cells import AS_DATE, convert_cells
 from ftrl.data.combining import empty_arrays
 from ftrl.data.crosses import fill_crosses, pair_table
+from ftrl.data.dates import read_date
+from ftrl.data.extras import EXTRA_WIDTH, extra_feature
 from ftrl.data.indexing import AHEAD, LEARN, LOOK, SIZE, index_rows
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import PLAIN
-from ftrl.data.schema import Plan
-from ftrl.data.text import PADDING, ends, next_stop, span, trimmed
-from ftrl.data.tokens import MISSING, cell_token, word_token
+from ftrl.data.record_scan import NO_ROOM, READ, Keys, Reader, scan_record
+from ftrl.data.schema import Plan, name_tokens
+from ftrl.data.text import PADDING, ends
+from ftrl.data.tokens import MISSING
 from ftrl.data.views import apply_views
-from ftrl.intrinsics import bits_to_float
+from ftrl.data.words import add_words
+from ftrl.intrinsics import float_to_bits
+from ftrl.model.metrics import fill_predictions
 from ftrl.sparse.learner import Batch
 
 if TYPE_CHECKING:
     from ftrl.model.model import Model
 
-UNUSUAL = -1
-TEXT_ROOM = 1 << 16
+UNUSUAL = NO_ROOM - 1  # a row for the batch path
+TEXT_FOR_EACH = 32  # bytes of room, for each column and each other feature
 _MORE_SLOTS = 4096
 
 
-@partial(kernel, _nrt=False, forceinline=True)  # its many arguments are never copied
-def _index_row(
-    size: int, written: int, extras: int, cut: Any, features: Any, cross: Any, index: Any
-) -> int:
-    """Index the row whose cells are in ``text``, between zero bytes. Return the slots now in use.
+@inline
+def _find(namespaces: Ints, token: int) -> int:
+    """Return the group of a namespace, or -1. The rows are (token, group), by rising token."""
+    low, high = 0, len(namespaces)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if namespaces[middle, 0] < token else (low, middle)
+    return int(namespaces[low, 1]) if low < len(namespaces) and namespaces[low, 0] == token else -1
 
-    The first ``written`` columns come as text, and the rest are already floats in ``cells``.
-    The text of ``extras`` more features follows; their groups and values are in place.
-    """
-    text, spans, fields, modes, cells, faults, steps, has_words = cut
+
+@inline
+def _add_extras(room: Any, groups: Any, learning: bool, features: Any, count: int) -> int:
+    """Append the features of keys that are no columns, and return the new count."""
+    text, extras, used = room
+    namespaces, has_columns = groups
     members, tokens, values, names = features
-    starts, skipped, pairs, latest, earlier, crossed = cross
-    store, numbers, treatment, (homes, owners, seen, unknown), target = index
-    text[size] = 0
-    start, block, pending = 0, -64, 0
-    for i in range(written + extras):
-        if start > size:
+    for i in range(used[1]):
+        key, token, value, name = extra_feature(text, extras, i)
+        group = _find(namespaces, key)
+        # A model with no columns takes a key for one, unless it is clear that that changes nothing.
+        in_doubt = not has_columns and (
+            group < 0 if key != MISSING else _find(namespaces, token) >= 0
+        )
+        if in_doubt or abs(value) > LARGEST_NUMBER or (group < 0 and learning):
             return UNUSUAL
-        end, block, pending = next_stop(text, block, pending, (0,))
-        spans[0, i], start = span(start, end), end + 1
-    convert_cells(text, spans, fields[:written], modes, PLAIN, cells, faults)
-    bad = faults[0] >= 0 or (start <= size and size > 0)  # the latter: a value holds a zero byte
-    for column in range(written, len(fields)):
-        bad |= abs(bits_to_float(cells[0, column])) > LARGEST_NUMBER
-    if bad:
+        members[count], tokens[count], values[count], names[count] = group, token, value, name
+        count += group >= 0 and value != 0
+    return count
+
+
+@partial(loop_with_gil, forceinline=True)  # its many arguments are never copied
+def _index_row(record: int, cut: Any, special: Any, features: Any, cross: Any, index: Any) -> int:
+    """Index a dict, and return the slots now in use. The others are `NO_ROOM` and `UNUSUAL`."""
+    scanner, room, spans, fields, cells, faults, steps = cut
+    dates, order, parts, words, groups, most = special
+    _, tokens, values, names = features
+    starts, skipped, pairs, latest, earlier, crossed = cross
+    store, numbers, treatment, (homes, owners, seen, unknown), may_repeat, target, label = index
+    text, _, used = room
+    used[0] = used[1] = 0
+    status = scan_record(record, 0, scanner, spans, cells, room)
+    if status != READ:
+        return NO_ROOM if status == NO_ROOM else UNUSUAL
+    convert_cells(text, spans, fields, scanner[2], PLAIN, cells, faults)
+    for column in dates:
+        seconds, unreadable = read_date(text, spans[0, column], order, parts)
+        cells[0, column], faults[0] = float_to_bits(seconds), 0 if unreadable else faults[0]
+    if faults[0] >= 0:
         return UNUSUAL
     apply_views(cells, spans, steps, tokens, values, names)
-    count = len(steps)
-    for i in range(extras):
-        at, packed = len(steps) + i, spans[0, written + i]
-        start, end = ends(packed)
-        if has_words[members[at]]:
-            token = word_token(text, start, end)
-        else:
-            start, end = trimmed(text, start, end)
-            token = cell_token(text, start, end, PLAIN)
-            if token == MISSING:
-                continue
-        members[count], tokens[count], values[count] = members[at], token, values[at]
-        names[count], count = packed, count + 1
+    count, edge = len(steps), used[0]
+    for i in range(len(words)):
+        start, end = ends(spans[0, words[i, 0]])
+        if (
+            edge + end - start + PADDING >= len(text)
+            or count + (end - start) // 2 + used[1] >= most
+        ):
+            return NO_ROOM
+        count = add_words(text, start, end, text, edge, words[i, 1], features, count)
+        edge += end - start + 1
+    count = _add_extras(room, groups, treatment[0] == LEARN, features, count)
+    if count < 0:
+        return UNUSUAL
     starts[1] = count
     if len(pairs):
         for group in range(len(latest)):
             latest[group] = -1
         starts[1] = fill_crosses(starts, skipped, pairs, latest, earlier, features, crossed)
         features = crossed
-    seen = seen[: len(seen) if extras or has_words[-1] else 0]
-    for i in range(len(seen)):
+    places = len(seen) if count > len(steps) or may_repeat else 0
+    while places > 8 * starts[1]:
+        places >>= 1
+    for i in range(places):
         seen[i] = -1
-    work = homes, owners, seen, unknown
+    work = homes, owners, seen[:places], unknown
+    if treatment[0] == LOOK:
+        label[0] = math.nan
     done = index_rows(store, numbers, starts, features, text, treatment, 0, work, target)
     return int(store[5][SIZE]) if done else UNUSUAL
 
@@ -88,47 +121,50 @@ def _index_row(
 class OneRow:
     """Room for one row of a model, with up to ``extras`` features besides those of its columns.
 
-    Fill ``text`` (and call ``put_numbers``), call ``look`` or ``add`` as `_index_row` describes,
-    set ``label`` and ``weight``, and call ``step``. The score is then in ``scores``.
+    ``look`` and ``add`` take a dict, and return as `_index_row` does. They leave its predictions
+    in ``predictions``, and ``add`` then learns it with ``label`` and ``weight``.
     """
 
-    def __init__(self, model: "Model", extras: int) -> None:
+    def __init__(self, model: "Model", extras: int, example: object) -> None:
         self.model, self.extras = model, extras
-        plan, vocabulary = Plan(model.schema), model.vocabulary
-        groups = list(vocabulary.groups)
-        # Categories come first, because only they need to travel as text.
-        order = [i for i, column in enumerate(plan.wanted) if column.mode != AS_TEXT]
-        order.sort(key=lambda i: plan.wanted[i].mode not in (AS_CATEGORY, AS_MIXED))
-        self.columns = [plan.wanted[i] for i in order]
-        self.texts = [column.name for column in plan.wanted if column.mode == AS_TEXT]
-        self.categories = sum(column.mode in (AS_CATEGORY, AS_MIXED) for column in self.columns)
-        self.width = len(plan.steps)
-        self.groups = {group: number for number, group in enumerate(groups)}
-        needed = [*plan.groups, *(Group(name, "words") for name in self.texts)]
+        schema, settings, vocabulary = model.schema, model.settings, model.vocabulary
+        plan, groups = Plan(schema), list(vocabulary.groups)
+        columns, width = [name for name, _ in plan.wanted], len(plan.steps)
+        texts = [Group(columns[i], "words") for i in plan.texts]
         pairs = pair_table(groups, model.crosses)
         pairs[:, 2] = vocabulary.numbers(model.crosses, False)[pairs[:, 2] - len(groups)]
-        has_words = np.array([*(g == UNGROUPED or g.view == "words" for g in groups), False])
-        self.usable = set(needed) <= set(groups) and not has_words[pairs[:, :2]].any()
-        has_words[-1] = UNGROUPED in plan.groups  # then even a plain row may repeat a shared slot
+        has_many = np.array([g == UNGROUPED or g.view == "words" for g in groups])
+        self.usable = {*plan.groups, *texts} <= set(groups) and not has_many[pairs[:, :2]].any()
+        self._may_repeat = UNGROUPED in plan.groups  # they share one slot once the model is full
 
-        self.text = bytearray(TEXT_ROOM + PADDING)
-        cells, steps = np.zeros((1, len(order)), np.int64), plan.steps.copy()
-        places = np.zeros(len(plan.wanted), np.int64)
-        places[order] = np.arange(len(order))
-        steps[:, :2] = places[steps[:, :2]]
-        pack = struct.Struct(f"{len(order) - self.categories}d").pack_into
-        self.put_numbers = partial(pack, cells.view(np.uint8).reshape(-1).data, 8 * self.categories)
-        modes = [column.mode for column in self.columns[: self.categories]]
+        unused = [*schema.roles, *filter(None, [settings.label, settings.weight])]
+        seen = set(map(str, example)) if isinstance(example, Mapping) else ()
+        self._reader = reader = Reader(plan.wanted, Keys(columns, unused, seen), example)
+        text = np.zeros(TEXT_FOR_EACH * (len(columns) + extras) + PADDING, np.uint8)
+        room = text, np.zeros((extras, EXTRA_WIDTH), np.int64), np.zeros(2, np.int64)
+        spans, cells = np.zeros((2, 1, len(columns)), np.int64)
         self._cut = (
-            np.frombuffer(self.text, np.uint8),
-            np.zeros((1, len(order) + extras), np.int64),
-            np.arange(len(order)),
-            np.array(modes + [AS_NUMBER] * (len(order) - len(modes)), np.int64),
-            *(cells, np.zeros(1, np.int64), steps, has_words),
+            reader.scanner,
+            room,
+            spans,
+            reader.fields,
+            cells,
+            np.zeros(1, np.int64),
+            plan.steps,
         )
-        self._longest = longest = self.width + extras + len(pairs) + 1
-        self._features = self.members, _, self.values, _ = empty_arrays(longest)
-        self.members[: self.width], self.values[:] = vocabulary.numbers(plan.groups, False), 1.0
+
+        plain = [number for number, group in enumerate(groups) if group == Group(group.column)]
+        namespaces = np.c_[name_tokens([groups[n].column for n in plain])[0], np.array(plain, int)]
+        self._special = (
+            np.flatnonzero(reader.scanner[2] == AS_DATE),
+            *(schema.notation.dates, np.zeros(6, np.int64)),
+            np.c_[np.array(plan.texts, np.int64), vocabulary.numbers(texts, False)],
+            (namespaces[namespaces[:, 0].argsort()], bool(schema.roles)),
+            width + extras,
+        )
+        self._longest = longest = width + extras + len(pairs) + 1
+        self._features = members, _, values, _ = empty_arrays(longest)
+        members[:width], values[:] = vocabulary.numbers(plan.groups, False), 1.0
         chains = np.zeros(len(groups) + 1, np.int64), np.zeros(longest, np.int64)
         self._cross = (
             np.zeros(2, np.int64),
@@ -142,21 +178,26 @@ class OneRow:
         self._batch = Batch(*self._target, np.zeros(1), np.ones(1), np.zeros(1))
         self.label: Any = self._batch.labels.data
         self.weight: Any = self._batch.weights.data
-        self.scores = np.zeros((1, model.state.outputs))
+        self._scores, self._predictions = np.zeros((2, 1, model.state.outputs))
+        self.predictions: Any = self._predictions[0].data
         self.make_room()
 
     def make_room(self) -> None:
         """Let the model grow. Call it again once ``add`` returns more than ``room``."""
         model, vocabulary, longest = self.model, self.model.vocabulary, self._longest
-        groups, self.room = len(vocabulary.groups) + 1, len(vocabulary) + _MORE_SLOTS
-        store = vocabulary.store(_MORE_SLOTS + 2 * longest)
+        more = max(_MORE_SLOTS, len(vocabulary) // 16)
+        groups, self.room = len(vocabulary.groups) + 1, len(vocabulary) + more
+        store = vocabulary.store(more + 2 * longest)
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
         work = *np.zeros((2, longest + AHEAD), np.uint32), seen, np.zeros(groups, np.int64)
-
-        def indexer(treatment: int) -> Callable[[int, int, int], int]:
-            index = store, np.arange(groups), np.full(1, treatment, np.int8), work, self._target
-            return bound(_index_row, (self._cut, self._features, self._cross, index), integers=True)
-
-        self.look, self.add = indexer(LOOK), indexer(LEARN)
         model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
-        self.step = bound(*model.state.bind(self._batch, self.scores, longest))
+        step = model.state.bind(self._batch, self._scores, longest)
+        finish = fill_predictions, (model.labels.loss.code, self._scores, self._predictions)
+
+        def chain(treatment: int) -> Callable[[object], int]:
+            index = store, np.arange(groups), np.full(1, treatment, np.int8), work
+            rest = self._may_repeat, self._target, self._batch.labels
+            arguments = self._cut, self._special, self._features, self._cross, (*index, *rest)
+            return chained((_index_row, arguments), step, finish)
+
+        self.look, self.add = chain(LOOK), chain(LEARN)
