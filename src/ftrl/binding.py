@@ -5,6 +5,7 @@ Numba checks and unpacks every array on every call, which takes longer than a sh
 Here the arguments are unpacked once into a block of memory, and a call passes only its address.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -72,11 +73,10 @@ def _compiled_run(address, thing):
     first, second, third = (getattr(import_module(m), name) for m, name in address.kernels)
 
     def run(address, thing):
-        status = first(thing, *_get(address)[0])
-        if status >= 0:
-            second(*_get(address)[1])
-            third(*_get(address)[2])
-        return status
+        if not first(thing, *_get(address)[0]):
+            return math.nan
+        second(*_get(address)[1])
+        return third(*_get(address)[2])
 
     return run
 
@@ -96,10 +96,10 @@ def _call_back(function):
     release(call(function, function))
 
 
-def chained(first: Step, second: Step, third: Step) -> Callable[[object], int]:
+def chained(first: Step, second: Step, third: Step) -> Callable[[object], float]:
     """Return a function that hands its argument to ``first``, before that kernel's own.
 
-    The result is the status that ``first`` returns. Unless it is negative, the other two are run.
+    If ``first`` returns False, the result is NaN. Otherwise the others run, and ``third`` gives it.
     ``second`` may also be a function in Python.
     """
     function, its_arguments = second

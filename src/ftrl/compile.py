@@ -69,9 +69,14 @@ def loop(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
-def loop_with_gil(function: F, **options: Any) -> F:
+def loop_with_gil(function: F) -> F:
     """Compile a `loop` that touches Python objects."""
-    return loop(function, nogil=False, **options)
+    return loop(function, nogil=False)
+
+
+def row_loop(function: F) -> F:
+    """Compile a `loop` that kernels call for one row, where copying its arguments would show."""
+    return loop(function, forceinline=True)
 
 
 def inline(function: F) -> F:

@@ -101,16 +101,20 @@ def bits_to_float(_, bits):
     return types.float64(types.int64), lambda _c, b, _s, args: b.bitcast(args[0], ir.DoubleType())
 
 
+def emit_prefetch(builder, pointer):
+    address = builder.bitcast(pointer, _I8.as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+
 @intrinsic
 def prefetch(_, array, position):
     """Start loading the element at a flat ``position`` of a contiguous array. It never faults."""
 
     def emit(context, builder, signature, args):
         view = context.make_array(array)(context, builder, args[0])
-        address = builder.bitcast(builder.gep(view.data, [args[1]]), _I8.as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+        emit_prefetch(builder, builder.gep(view.data, [args[1]]))
         return context.get_dummy_value()
 
     return types.void(array, types.int64), emit

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftrl.arrays import Bytes, Ints
-from ftrl.compile import loop
+from ftrl.compile import row_loop
 from ftrl.data import dates
 from ftrl.data.batches import Origin, Table
 from ftrl.data.limits import LARGEST_NUMBER
@@ -40,7 +40,7 @@ class Notation(NamedTuple):
     dates: int = dates.UNKNOWN_ORDER
 
 
-@loop
+@row_loop
 def convert_cells(
     text: Bytes, spans: Ints, fields: Ints, modes: Ints, style: int, cells: Ints, faults: Ints
 ) -> None:

@@ -7,7 +7,7 @@ is zeros. Both halves are compared, so two features share a slot only if their t
 from typing import Any
 
 from ftrl.arrays import Array, Bytes, Flags, Ints
-from ftrl.compile import inline, loop
+from ftrl.compile import inline, loop, row_loop
 from ftrl.data.text import ends, span
 from ftrl.data.tokens import MIXER, OTHER, is_hashed
 from ftrl.intrinsics import prefetch, signed
@@ -114,7 +114,7 @@ def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
     return to
 
 
-@loop
+@row_loop
 def index_rows(
     store: Store,
     numbers: Ints,
@@ -143,7 +143,7 @@ def index_rows(
         owners[i] = numbers[members[u(first) + u(i)]]
     for i in range(starts[len(starts) - 1] - first):
         homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
-    for i in range(min(AHEAD, len(homes))):
+    for i in range(min(AHEAD, starts[len(starts) - 1] - first)):
         prefetch(table, 2 * homes[i])
     crowded = counts[SIZE] > max(len(table) // 4, _UNCACHED)
     while row < len(starts) - 1:

@@ -30,6 +30,7 @@ from ftrl.objects import (
     list_item,
     next_item,
     release,
+    start_loading,
     type_of,
     utf8,
     whole_value,
@@ -196,6 +197,10 @@ def _scan_items(
     text, _, used = room
     for field in range(len(modes)):
         spans[u(row), u(field)] = 0
+    position, key = 0, -1
+    while key:  # the values may lie all over memory, so ask for them together
+        position, key, value = next_item(record, position)
+        start_loading(value)
     position = count = 0
     while True:
         position, key, value = next_item(record, position)

@@ -10,7 +10,7 @@ import struct
 import numpy as np
 
 from ftrl.arrays import Array, Ints
-from ftrl.compile import inline, loop
+from ftrl.compile import inline, row_loop
 from ftrl.data import dates
 from ftrl.data.tokens import (
     MISSING,
@@ -49,7 +49,7 @@ def _bin(number: float, bits: int) -> int:
     return token
 
 
-@loop
+@row_loop
 def apply_views(
     cells: Ints, cell_spans: Ints, plan: Ints, tokens: Ints, values: Array, spans: Ints
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ftrl import scores
 from ftrl.arrays import Array
-from ftrl.compile import inline, kernel, loop
+from ftrl.compile import inline, kernel, loop, row_loop
 from ftrl.data.limits import MOST_CLASSES
 from ftrl.formulas import clip
 from ftrl.intrinsics import float_to_bits
@@ -87,7 +87,7 @@ def _rebin(bins: Array, first: float, into: Array) -> None:
                 into[place, j] += bins[i, j]
 
 
-@loop
+@row_loop
 def fill_predictions(loss: scores.ScoreLoss, row_scores: Array, out: Array) -> None:
     """Turn (rows, outputs) scores into predictions."""
     for row in range(len(row_scores)):

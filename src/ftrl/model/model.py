@@ -165,14 +165,19 @@ class Model(Core):
 
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
         """Learn one row, given as a dict. A key that is absent is a missing value."""
-        with self._lock:
+        self._lock.acquire()  # a with statement would add a tenth to the time
+        try:
             (self._single or self._lay_out_single_rows(row)).learn(row, y, weight)
+        finally:
+            self._lock.release()
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes, a dict of their probabilities."""
-        self._lock.acquire()  # a with statement would add a twentieth to the time
+        self._lock.acquire()
         try:
-            return (self._single or self._lay_out_single_rows(row)).predict(row)
+            single = self._single or self._lay_out_single_rows(row)
+            prediction = single.quickly(row)
+            return prediction if prediction == prediction else single.predict(row)
         finally:
             self._lock.release()
 

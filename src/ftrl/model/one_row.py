@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ftrl.arrays import Ints
+from ftrl.arrays import Array, Ints
 from ftrl.binding import chained
-from ftrl.compile import inline, loop_with_gil
+from ftrl.compile import inline, row_loop
 from ftrl.data.batches import UNGROUPED, Group
 from ftrl.data.cells import AS_DATE, convert_cells
 from ftrl.data.combining import empty_arrays
@@ -27,6 +26,7 @@ from ftrl.data.views import apply_views
 from ftrl.data.words import add_words
 from ftrl.intrinsics import float_to_bits
 from ftrl.model.metrics import fill_predictions
+from ftrl.scores import ScoreLoss
 from ftrl.sparse.learner import Batch
 
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ def _add_extras(room: Any, groups: Any, learning: bool, features: Any, count: in
     return count
 
 
-@partial(loop_with_gil, forceinline=True)  # its many arguments are never copied
+@inline
 def _index_row(record: int, cut: Any, special: Any, features: Any, cross: Any, index: Any) -> int:
-    """Index a dict, and return the slots now in use. The others are `NO_ROOM` and `UNUSUAL`."""
+    """Index a dict. Return `READ`, `NO_ROOM` or `UNUSUAL`."""
     scanner, room, spans, fields, cells, faults, steps = cut
     dates, order, parts, words, groups, most = special
     _, tokens, values, names = features
@@ -115,14 +115,30 @@ def _index_row(record: int, cut: Any, special: Any, features: Any, cross: Any, i
     if treatment[0] == LOOK:
         label[0] = math.nan
     done = index_rows(store, numbers, starts, features, text, treatment, 0, work, target)
-    return int(store[5][SIZE]) if done else UNUSUAL
+    return READ if done else UNUSUAL
+
+
+@row_loop
+def _indexed(record: int, arguments: Any, status: Ints) -> bool:
+    status[0] = _index_row(record, *arguments)
+    return bool(status[0] == READ)
+
+
+@row_loop
+def _finish(
+    loss: ScoreLoss, scores: Array, predictions: Array, counts: Ints, learning: bool
+) -> float:
+    if learning:
+        return float(counts[SIZE])
+    fill_predictions(loss, scores, predictions)
+    return float(predictions[0, 0])
 
 
 class OneRow:
     """Room for one row of a model, with up to ``extras`` features besides those of its columns.
 
-    ``look`` and ``add`` take a dict, and return as `_index_row` does. They leave its predictions
-    in ``predictions``, and ``add`` then learns it with ``label`` and ``weight``.
+    ``look`` fills in a dict's ``predictions``, and returns the first. ``add`` learns a dict with
+    ``label`` and ``weight``, and returns the slots in use. After NaN from either, see ``status``.
     """
 
     def __init__(self, model: "Model", extras: int, example: object) -> None:
@@ -180,6 +196,7 @@ class OneRow:
         self.weight: Any = self._batch.weights.data
         self._scores, self._predictions = np.zeros((2, 1, model.state.outputs))
         self.predictions: Any = self._predictions[0].data
+        self.status = np.zeros(1, np.int64)
         self.make_room()
 
     def make_room(self) -> None:
@@ -192,12 +209,13 @@ class OneRow:
         work = *np.zeros((2, longest + AHEAD), np.uint32), seen, np.zeros(groups, np.int64)
         model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         step = model.state.bind(self._batch, self._scores, longest)
-        finish = fill_predictions, (model.labels.loss.code, self._scores, self._predictions)
+        results = model.labels.loss.code, self._scores, self._predictions, vocabulary.counts
 
-        def chain(treatment: int) -> Callable[[object], int]:
+        def chain(treatment: int) -> Callable[[object], float]:
             index = store, np.arange(groups), np.full(1, treatment, np.int8), work
             rest = self._may_repeat, self._target, self._batch.labels
             arguments = self._cut, self._special, self._features, self._cross, (*index, *rest)
-            return chained((_index_row, arguments), step, finish)
+            finish = _finish, (*results, treatment == LEARN)
+            return chained((_indexed, (arguments, self.status)), step, finish)
 
         self.look, self.add = chain(LOOK), chain(LEARN)

@@ -14,7 +14,7 @@ from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.record_scan import NO_ROOM
 from ftrl.errors import FtrlError
 from ftrl.model.labels import labels_of
-from ftrl.model.one_row import UNUSUAL, OneRow
+from ftrl.model.one_row import OneRow
 
 if TYPE_CHECKING:
     from ftrl.model.model import Model
@@ -31,18 +31,18 @@ class SingleRows:
         self.model, self._loss = model, model.labels.loss
         self._many = self._loss.name == "softmax"
         self._meanings: dict[Any, float] = {}
-        self._row = self._laid_out(_FIRST_EXTRAS, example) if model.started else None
+        self._take(OneRow(model, _FIRST_EXTRAS, example) if model.started else None)
 
-    def _laid_out(self, extras: int, example: Row) -> OneRow | None:
-        one = OneRow(self.model, extras, example)
-        return one if one.usable else None
+    def _take(self, one: OneRow | None) -> None:
+        self._row = one if one and one.usable else None
+        # A row's prediction, or NaN if it takes `predict`.
+        self.quickly = self._row.look if self._row and not self._many else lambda _: math.nan
 
-    def _enlarge(self, status: int, row: Row) -> bool:
+    def _enlarged(self, one: OneRow, row: Row) -> bool:
         """Make more room, if that is what a row lacked. Return whether to try it again."""
-        if not self._row or status != NO_ROOM or self._row.extras >= _MOST_EXTRAS:
-            return False
-        self._row = self._laid_out(4 * self._row.extras, row)
-        return True
+        if again := one.status.item() == NO_ROOM and one.extras < _MOST_EXTRAS:
+            self._take(OneRow(self.model, 4 * one.extras, row))
+        return bool(again)
 
     def _meaning(self, y: Any) -> float | None:
         """Return a label's number, or None if it is missing, bad or new."""
@@ -73,27 +73,26 @@ class SingleRows:
             y = row[settings.label]
         if settings.weight is not None and weight == 1:
             weight = row.get(settings.weight, 1.0)
-        one, status = self._row, UNUSUAL
+        one = self._row
         if one and isinstance(weight, _NUMBERS) and 0 < weight <= LARGEST_NUMBER:
             label = self._meanings.get(y)
-            label = self._meaning(y) if label is None else label
-            if label is not None:
-                one.label[0], one.weight[0] = label, float(weight)
-                if (status := one.add(row)) >= 0:
+            if label is not None or (label := self._meaning(y)) is not None:
+                one.label[0], one.weight[0] = label, weight
+                if (size := one.add(row)) >= 0:
                     model.rows += 1
-                    if status > one.room:
+                    if size > one.room:
                         one.make_room()
+                        self._take(one)
                     return
-        if self._enlarge(status, row):
-            self.learn(row, y, weight)
-        else:
-            model.learn([dict(row)], [y], [weight], threads=1)
+                if self._enlarged(one, row):
+                    return self.learn(row, y, weight)
+        model.learn([dict(row)], [y], [weight], threads=1)
 
     def predict(self, row: Row) -> Any:
-        one, status = self._row, UNUSUAL
-        if one and (status := one.look(row)) >= 0:
+        one = self._row
+        if one and not math.isnan(one.look(row)):
             predictions = one.predictions
-        elif self._enlarge(status, row):
+        elif one and self._enlarged(one, row):
             return self.predict(row)
         else:
             predictions = self.model.predict([dict(row)], threads=1).reshape(-1).data

@@ -9,7 +9,7 @@ import numpy as np
 
 from ftrl import scores
 from ftrl.arrays import Array, Ints, grown
-from ftrl.compile import inline, loop
+from ftrl.compile import inline, loop, row_loop
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
 from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weight
@@ -90,7 +90,7 @@ def _sum(terms: Array, length: int) -> float:
     return (s0 + s2) + (s1 + s3)
 
 
-@loop
+@row_loop
 def _learn(
     batch: Any,
     state: Array,

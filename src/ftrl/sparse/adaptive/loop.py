@@ -5,7 +5,7 @@ from typing import Any
 
 from ftrl import scores
 from ftrl.arrays import Array, Ints
-from ftrl.compile import inline, loop
+from ftrl.compile import inline, row_loop
 from ftrl.intrinsics import prefetch
 from ftrl.sparse.adaptive import layout as at
 from ftrl.sparse.adaptive import steering, working
@@ -84,7 +84,7 @@ def _next_epoch(state: Kept, ahead: float) -> None:
     shared[at.EPOCH_END] = rows + 1 + int(length)
 
 
-@loop
+@row_loop
 def run(
     state: Kept,
     loss: scores.ScoreLoss,
@@ -108,7 +108,7 @@ def run(
     stride, fetched = features.shape[1] * at.FEATURE_WIDTH, starts[0]
     for r in range(len(labels)):
         start, stop = starts[r], starts[r + 1]
-        for soon in slots[fetched : stop + 64]:
+        for soon in slots[fetched : min(stop + 64, starts[len(labels)])]:
             prefetch(features, soon * stride)
         fetched = stop + 64
         row = slots[start:stop], members[start:stop], values[start:stop]

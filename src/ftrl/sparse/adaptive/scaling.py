@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Ints, grown
-from ftrl.compile import inline, loop
+from ftrl.compile import inline, row_loop
 from ftrl.data.batches import Group
 from ftrl.formulas import clip
 from ftrl.sparse.adaptive.layout import ROWS
@@ -82,7 +82,7 @@ def _sparse(moments: Array, i: int, x: float, presence: float) -> float:
     return clip((max(low, min(high, x)) - centre) / math.sqrt(square), FURTHEST)
 
 
-@loop
+@row_loop
 def scale(batch: Any, by_group: Array, by_slot: Array, shared: Array, out: Array) -> None:
     starts, slots, members, values, labels, weights, _ = batch
     rows = shared[ROWS]
