@@ -40,6 +40,46 @@ def load_word(_, text, position):
     return types.int64(text, types.int64), emit
 
 
+def _everywhere(builder, byte, count):
+    one = builder.insert_element(ir.VectorType(_I8, count)(None), builder.trunc(byte, _I8), _I32(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(_I32, count)(None))
+
+
+@intrinsic
+def digit_groups(_, text, end, count, after):
+    """Read ``count`` digits that stop at ``end``, and pass over a mark before the last ``after``.
+
+    Return whether all were digits, and the last 24 as three numbers of 8. It loads 33 bytes.
+    """
+
+    def emit(context, builder, signature, args):
+        vector = ir.VectorType(_I8, 32)
+        late, early = (
+            _load(context, builder, text, args[0], builder.sub(args[1], _I64(back)), vector, 32)
+            for back in (32, 33)
+        )
+        used, past_mark = (
+            builder.icmp_signed("<", vector(list(range(32))[::-1]), _everywhere(builder, n, 32))
+            for n in args[2:]
+        )
+        digits = builder.sub(builder.select(past_mark, late, early), vector([ord("0")] * 32))
+        digits = builder.select(used, digits, vector(None))
+        others = builder.bitcast(builder.icmp_unsigned(">", digits, vector([9] * 32)), _I32)
+        for half in 8, 16, 32:  # join neighbours: into pairs, fours and eights
+            lanes = 128 // half
+            wider = ir.VectorType(ir.IntType(2 * half), lanes)
+            both = builder.bitcast(digits, wider)
+            first = builder.and_(both, wider([(1 << half) - 1] * lanes))
+            first = builder.mul(first, wider([10 ** (half // 8)] * lanes))
+            digits = builder.add(first, builder.lshr(both, wider([half] * lanes)))
+        groups = [builder.extract_element(digits, _I32(i)) for i in (1, 2, 3)]
+        found = [cgutils.is_null(builder, others), *groups]
+        return context.make_tuple(builder, signature.return_type, found)
+
+    whole = types.int64
+    return types.Tuple([types.boolean, whole, whole, whole])(text, whole, whole, whole), emit
+
+
 @intrinsic
 def find_bytes(_, text, position, wanted):
     """Return a bit for each of the 64 bytes at ``position``: is it in the tuple ``wanted``?"""
@@ -49,9 +89,7 @@ def find_bytes(_, text, position, wanted):
         block = _load(context, builder, text, args[0], args[1], vector, 64)
         found = _I64(0)
         for byte in cgutils.unpack_tuple(builder, args[2]):
-            one = builder.insert_element(vector(None), builder.trunc(byte, _I8), _I32(0))
-            everywhere = builder.shuffle_vector(one, one, ir.VectorType(_I32, 64)(None))
-            equal = builder.icmp_unsigned("==", block, everywhere)
+            equal = builder.icmp_unsigned("==", block, _everywhere(builder, byte, 64))
             found = builder.or_(found, builder.bitcast(equal, _I64))
         return found
 

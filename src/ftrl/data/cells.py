@@ -11,7 +11,7 @@ from ftrl.compile import row_loop
 from ftrl.data import dates
 from ftrl.data.batches import Origin, Table
 from ftrl.data.limits import LARGEST_NUMBER
-from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_amount, parse_number
+from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_amount, parse_number, plain_number
 from ftrl.data.text import decode, ends, trimmed
 from ftrl.data.tokens import MISSING, cell_token, is_number, plain_token, short_token, token_number
 from ftrl.intrinsics import float_to_bits, unsigned
@@ -53,15 +53,17 @@ def convert_cells(
             if mode > AS_MIXED or packed == CONVERTED:
                 continue
             start, end = ends(packed)
-            token = -1 if mode == AS_NUMBER else plain_token(text, start, end)
-            if token >= 0:
-                cells[row, column] = token
-                continue
+            if mode == AS_NUMBER:
+                value = plain_number(text, start, end, style)
+                cells[row, column] = float_to_bits(value)
+                if start == end or not math.isnan(value):
+                    continue
+            else:
+                token = cells[row, column] = plain_token(text, start, end)
+                if token >= 0:
+                    continue
             start, end = trimmed(text, start, end)
             if mode == AS_NUMBER:
-                if start == end:
-                    cells[row, column] = float_to_bits(math.nan)
-                    continue
                 kind, value = parse_number(text, start, end, style)
                 cells[row, column] = float_to_bits(value)
                 if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER:

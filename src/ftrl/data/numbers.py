@@ -8,7 +8,14 @@ import numpy as np
 from ftrl.arrays import Bytes
 from ftrl.compile import inline, loop
 from ftrl.data.text import APOSTROPHE, COMMA, DOT, MINUS, NINE, PLUS, SPACE, ZERO
-from ftrl.intrinsics import fused_multiply_add, load_word, lowest_bit, signed
+from ftrl.intrinsics import (
+    digit_groups,
+    find_bytes,
+    fused_multiply_add,
+    load_word,
+    lowest_bit,
+    signed,
+)
 from ftrl.intrinsics import unsigned as u
 
 # What `parse_number` found. A CODE has a value, but as a category it stays text: 007, 12e45, or a
@@ -22,6 +29,7 @@ EACH_BYTE = 0x0101010101010101
 HIGH_BITS = ~(0x7F * EACH_BYTE)
 TENS = 10 ** np.arange(20, dtype=np.uint64)
 _REACH = 290
+_EXPONENT_MARKS = tuple(b"eE")
 
 
 def _power_of_ten(exponent: int) -> tuple[float, float]:
@@ -69,22 +77,17 @@ def _scaled(whole: Any, exponent: int) -> float:
 
 
 @inline
-def _plain_decimal(text: Bytes, at: int, end: int, point: int) -> tuple[Any, int]:
-    """Read up to 8 digits and perhaps a fraction, with no branch that depends on their lengths.
+def _plain_digits(text: Bytes, at: int, end: int, point: int) -> tuple[bool, Any, int]:
+    """Read up to 24 digits and perhaps a point, with no branch that depends on their number.
 
-    Return the digits and the exponent, which is 1 if the text is anything else.
+    Return whether that is all there is, the digits, and how many follow the point (-1: no point).
     """
-    word = load_word(text, at)
-    run = min(leading_digits(word), end - at)
-    whole, at = u(digits_value(word, run)), at + run
-    if at >= end:
-        return whole, 0 if run > 0 else 1
-    plain, places = (run > 0) & (text[u(at)] == point), end - at - 1
-    for offset in (1, 9, 17):
-        word, run = load_word(text, at + offset), max(min(end - at - offset, 8), 0)
-        plain &= (leading_digits(word) >= run) & (whole < TENS[u(19 - run)])
-        whole = whole * TENS[u(run)] + u(digits_value(word, run) * (run > 0))
-    return whole, -places if plain & (places <= 24) else 1
+    after = max(end - at - 1 - lowest_bit(find_bytes(text, at, (point,))), -1)
+    count = end - at - (after >= 0)
+    if (end < 33) | (u(count - 1) >= 24) | (end - at > 25):
+        return False, u(0), 0
+    plain, high, middle, low = digit_groups(text, end, count, after if after >= 0 else count)
+    return plain & (high < 1000), u(high * 10**8 + middle) * TENS[8] + u(low), after
 
 
 @inline
@@ -131,29 +134,30 @@ def parse_amount(text: Bytes, start: int, end: int, style: int) -> float:
     return (-value if negative else value) / (100.0 if text[end - 1] == ord("%") else 1.0)
 
 
-@loop
-def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, float]:
-    """Return what ``text[start:end]`` is, and its value."""
-    point = COMMA if style == DECIMAL_COMMA else DOT
-    negative = text[u(start)] == MINUS
-    at = first = start + (negative | (text[u(start)] == PLUS))
-    code = (text[u(first)] == ZERO) & (first + 1 < end) & is_digit(text[u(first + 1)])
-    whole, exponent = _plain_decimal(text, first, end, point)
-    if exponent <= 0:
-        return CODE if code else NUMBER, _scaled(whole, exponent) * (1 - 2 * negative)
-    whole, exponent, seen = np.uint64(0), 0, 0
+@inline
+def plain_number(text: Bytes, start: int, end: int, style: int) -> float:
+    """Return the commonest kind of number, which has no exponent and no marks, or else NaN."""
+    negative, point = text[u(start)] == MINUS, COMMA if style == DECIMAL_COMMA else DOT
+    plain, whole, after = _plain_digits(text, start + negative, end, point)
+    return _scaled(whole, -max(after, 0)) * (1 - 2 * negative) if plain else math.nan
+
+
+@inline
+def _any_digits(text: Bytes, first: int, end: int, style: int) -> tuple[int, Any, int, int, bool]:
+    """Return where the digits and marks stop, their first 19, their exponent, count and point."""
+    at, whole, exponent, seen = first, np.uint64(0), 0, 0
     fraction = grouped = False
     while at < end:
         byte = text[at]
         if is_digit(byte):
-            if whole < TENS[18]:  # keep 19 significant digits
+            if whole < TENS[18]:
                 whole, exponent = whole * TENS[1] + u(byte - ZERO), exponent - fraction
             else:
                 exponent += not fraction
             seen += 1
         elif fraction:
             break
-        elif byte == point:
+        elif byte == (COMMA if style == DECIMAL_COMMA else DOT):
             fraction = True
         else:
             mark = _group_mark(text, at, end, style) if grouped or 0 < seen <= 3 else 0
@@ -161,6 +165,20 @@ def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, fl
                 break
             at, grouped = at + mark - 1, True
         at += 1
+    return at, whole, exponent, seen, fraction
+
+
+@loop
+def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, float]:
+    """Return what ``text[start:end]`` is, and its value."""
+    negative = text[u(start)] == MINUS
+    first = start + (negative | (text[u(start)] == PLUS))
+    code = (text[u(first)] == ZERO) & (first + 1 < end) & is_digit(text[u(first + 1)])
+    at = min(first + lowest_bit(find_bytes(text, first, _EXPONENT_MARKS)), end)
+    plain, whole, after = _plain_digits(text, first, at, COMMA if style == DECIMAL_COMMA else DOT)
+    exponent, seen, fraction = -max(after, 0), at - first, after >= 0
+    if not plain:
+        at, whole, exponent, seen, fraction = _any_digits(text, first, end, style)
     if seen == 0:
         return NOT_A_NUMBER, math.nan
     if at + 1 < end and text[at] | 0x20 == ord("e"):
@@ -172,8 +190,8 @@ def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, fl
         while at < end and is_digit(text[at]):
             power, at = min(10 * power + text[at] - ZERO, 10**9), at + 1
         exponent += sign * power
-    elif not fraction and seen > 15:
-        code = True
+    else:
+        code |= (not fraction) & (seen > 15)
     if at < end:
         return NOT_A_NUMBER, math.nan
     return CODE if code else NUMBER, _scaled(whole, exponent) * (1 - 2 * negative)
