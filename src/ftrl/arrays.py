@@ -1,5 +1,7 @@
-"""Names for the array types in signatures."""
+"""The array types in signatures, and ways to make room."""
 
+import math
+import mmap
 from typing import Any
 
 import numpy as np
@@ -20,3 +22,35 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     larger = np.zeros((max(length, factor * len(array)), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Return zeros that start on a cache line; a load across two lines costs double."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data // 8 % 8
+    return memory[start : start + size].reshape(shape)
+
+
+def aligned_copy(array: Array) -> Array:
+    """Return a copy that starts on a cache line."""
+    copy = aligned_zeros(*array.shape)
+    copy[...] = array
+    return copy
+
+
+def with_first_axis_last(array: Array) -> tuple[Array, Array]:
+    """Return an array, and a view of it that is C-ordered with the first axis moved last.
+
+    It is copied unless its memory is in that order already.
+    """
+    others = range(array.ndim - 1)
+    moved = np.ascontiguousarray(array.transpose(*(axis + 1 for axis in others), 0))
+    return moved.transpose(array.ndim - 1, *others), moved
+
+
+def untouched_zeros(*shape: int) -> Array:
+    """Return zeros that take no time and no memory until they are used."""
+    return np.frombuffer(mmap.mmap(-1, 8 * math.prod(shape), access=mmap.ACCESS_COPY)).reshape(
+        shape
+    )

@@ -45,14 +45,6 @@ def as_floats(name: str, values: ArrayLike, *shape: int | None, copy: bool = Tru
     return array.copy() if copy or not array.flags.carray else array
 
 
-def aligned_zeros(*shape: int) -> Array:
-    """Return zeros that start on a cache line; a load across two lines costs double."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data // 8 % 8
-    return memory[start : start + size].reshape(shape)
-
-
 def is_semidefinite(matrices: Array) -> Any:
     """Return whether each symmetric matrix of a stack is positive semidefinite, up to rounding."""
     slack = 1e-12 * np.abs(np.einsum("tii->ti", matrices)).sum(axis=1) + TINY

@@ -34,7 +34,10 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
     engine, linear = model.state.engine, Linear(model)
     loss = engine.loss[0], shape or engine.loss[1]
     z, H = np.zeros((2, *linear.weights.shape))
-    decide, scratch = np.vectorize(update.decide), np.zeros((z.shape[1], 5, at.SUMS_WIDTH))
+    decide, scratch = (
+        np.vectorize(update.decide),
+        np.zeros((z.shape[1], at.SCRATCH_WIDTH, at.SUMS_WIDTH)),
+    )
     for t, (slots, x, y, strengths, unit, drifts, shared) in enumerate(notes):
         x = x[:, None]
         w, v = decide(z[slots], factor * strengths[:, None] + H[slots], sparsity * unit)

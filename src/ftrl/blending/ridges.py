@@ -12,7 +12,7 @@ import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.compile import inline, loop
-from ftrl.quadratic.lanes import LANES, fma, load, padded, spread, store
+from ftrl.lanes import LANES, fma, load, padded, spread, store
 from ftrl.vectors import dot, scale_into
 
 # A strength is in rows' worth of a forecaster's mean squared spread.

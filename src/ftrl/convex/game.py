@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.convex.audit import Audit
 from ftrl.convex.leader_audit import LeaderAudit
 from ftrl.convex.learner import NO_HINTS, Learner, Player, require_dimension
@@ -16,7 +16,7 @@ from ftrl.domains import Reals
 from ftrl.errors import FtrlError
 from ftrl.losses import Batch, Loss
 from ftrl.losses.batch import Group, as_loss, group_one, grouped
-from ftrl.vectors import aligned_zeros, as_floats
+from ftrl.vectors import as_floats
 
 
 def play(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl import regularizers, schedules
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.convex.evidence import Evidence, Objective
 from ftrl.convex.leader_audit import LeaderAudit
 from ftrl.convex.leader_loops import Rule, adjust, dual_averaging, exact_quadratic
@@ -22,7 +22,7 @@ from ftrl.losses.batch import Group
 from ftrl.regularizers import Regularizer
 from ftrl.schedules import Schedule, rate_after
 from ftrl.tangents import Direction, Tangent
-from ftrl.vectors import aligned_zeros, as_floats
+from ftrl.vectors import as_floats
 
 
 class FTRL(Learner):

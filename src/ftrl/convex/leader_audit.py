@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftrl import schedules
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.compile import kernel
 from ftrl.convex.audit import (
     ALLOWED,
@@ -32,16 +32,7 @@ from ftrl.losses.packed import Packed
 from ftrl.regularizers import L1, Regularizer
 from ftrl.regularizers.base import Formulas, stay
 from ftrl.schedules import MIXABILITY, Schedule, rate_after
-from ftrl.vectors import (
-    TINY,
-    absolute_total,
-    add_into,
-    aligned_zeros,
-    dot,
-    inner_loop,
-    multiply_into,
-    scale_into,
-)
+from ftrl.vectors import TINY, absolute_total, add_into, dot, inner_loop, multiply_into, scale_into
 
 # What one call of the loop hands to the next.
 SPENT, LEADER, EXTRA, TYPICAL, PLAYED, FIRST = range(6)

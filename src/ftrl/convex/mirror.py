@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftrl import regularizers, schedules
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.convex.audit import (
     ALLOWED,
     CHARGE,
@@ -26,7 +26,7 @@ from ftrl.losses import Batch, packed
 from ftrl.regularizers import Regularizer
 from ftrl.regularizers.base import Formulas
 from ftrl.schedules import ADAPTIVE, Plan, Schedule, rate_after
-from ftrl.vectors import TINY, add_into, aligned_zeros, as_floats, inner_loop, scale_into
+from ftrl.vectors import TINY, add_into, as_floats, inner_loop, scale_into
 
 # Domain, schedule, and whether projecting only normalises. Then the mirror image is kept as a
 # running sum, so that a weight which has underflowed to 0 can still come back.

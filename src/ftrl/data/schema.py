@@ -100,14 +100,19 @@ class Plan:
         self.texts = [i for i, column in enumerate(self.wanted) if column.mode == AS_TEXT]
         linear = schema.named("linear")
         tokens = dict(zip(linear, name_tokens(linear)[0].tolist(), strict=True)) if linear else {}
+        seen = [
+            (i, view)
+            for i, name in enumerate(names)
+            for view in schema.views[name]
+            if view != "words"
+        ]
         steps = []
-        for source, (name, mode) in enumerate(self.wanted):
-            for view in () if mode == AS_TEXT else schema.views[name]:
-                kind, detail = (
-                    (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
-                )
-                steps.append((source, source, kind, detail, mode == AS_MIXED))
-                self.groups.append(UNGROUPED if view == "linear" else Group(name, view))
+        # Amounts come together, so that they are scaled in whole vectors.
+        for source, view in sorted(seen, key=lambda each: each[1] != "amount"):
+            name, mode = self.wanted[source]
+            kind, detail = (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
+            steps.append((source, source, kind, detail, mode == AS_MIXED))
+            self.groups.append(UNGROUPED if view == "linear" else Group(name, view))
         self.steps = np.array(steps, np.int64).reshape(-1, 5)
         self._one_hot = not np.isin(self.steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
         self._constants: tuple[Ints, Array] = np.empty(0, np.uint32), np.empty(0)

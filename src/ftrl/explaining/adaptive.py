@@ -91,7 +91,7 @@ def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, kinks: 
         own, first = members[starts[r] : starts[r + 1]], starts[r] - starts[0]
         common = shared[at.COMMON]
         for j in range(len(own)):
-            mechanism[0, u(first + j)] = groups[own[j], at.STRENGTH] * common
+            mechanism[0, u(first + j)] = groups[at.STRENGTH, own[j]] * common
         for k in range(len(scratch)):
             figures[r, k, UNIT], figures[r, k, CONFIDENCE] = shared[at.UNIT], shared[at.CONFIDENCE]
         one = slice(r, r + 1)
@@ -100,7 +100,7 @@ def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, kinks: 
         if math.isnan(labels[r]) or weights[r] == 0:
             continue
         for j in range(len(own)):
-            mechanism[1, u(first + j)] = groups[own[j], at.DRIFT]
+            mechanism[1, u(first + j)] = groups[at.DRIFT, own[j]]
         for k in range(len(scratch)):
             figures[r, k, G] = scratch[k, at.SUMS, at.SLOPE]
             figures[r, k, H] = scratch[k, at.SUMS, at.CURVE]

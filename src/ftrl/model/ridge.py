@@ -11,8 +11,8 @@ from ftrl.arrays import Array, Ints, grown
 from ftrl.compile import loop
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
+from ftrl.lanes import padded
 from ftrl.quadratic.evidence import Evidence
-from ftrl.quadratic.lanes import padded
 from ftrl.quadratic.learner import QuadraticFTRL
 from ftrl.quadratic.mechanism import MEAN_SQUARE
 from ftrl.quadratic.removal import NOT_LEARNED

@@ -8,6 +8,7 @@ import math
 
 from ftrl.arrays import Array, Ints
 from ftrl.compile import inline, loop
+from ftrl.lanes import LANES, after, load, maximum, some, spread, store
 from ftrl.quadratic.factor import (
     BLOCK,
     ENERGY,
@@ -44,7 +45,6 @@ from ftrl.quadratic.lag import (
     prepare_to_wake,
     wakes,
 )
-from ftrl.quadratic.lanes import LANES, after, exceeds, load, maximum, spread, store, total
 from ftrl.quadratic.window import gather
 
 # Places in `clock`: rounds played, rounds since the posterior was made (-1 if it is stale), the
@@ -107,8 +107,8 @@ def _has_fallen(posterior: Array, notes: Array, dim: int, decay: float) -> bool:
         store(notes, PEAK, j, peak)
         fixed = load(notes, FIXED, j)
         size = energy + (fixed - after(fixed, dim - 1 - j))  # labels have no regularizer
-        fallen = fallen + exceeds(DEEPEST_FALL * peak, size)
-    return bool(total(fallen) > 0)
+        fallen = fallen + (DEEPEST_FALL * peak > size)
+    return bool(some(fallen))
 
 
 @loop

@@ -8,8 +8,8 @@ import math
 
 from ftrl.arrays import Array
 from ftrl.compile import inline, loop
+from ftrl.lanes import LANES, after, fma, load, spread, store
 from ftrl.quadratic.factor import PIVOT, TOP, YES, decide, substitute
-from ftrl.quadratic.lanes import LANES, after, fma, load, spread, store
 from ftrl.vectors import dot
 
 Problems = tuple[Array, Array, Array, Array, Array]  # Q, b, strength, metric, center

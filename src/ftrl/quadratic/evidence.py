@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array, Ints
+from ftrl.arrays import Array, Ints, aligned_copy
 from ftrl.errors import FtrlError
 from ftrl.quadratic import factor as layout
 from ftrl.quadratic.factor import absorb, combine, new_block, new_factor
-from ftrl.quadratic.lanes import aligned_copy
 from ftrl.quadratic.rows import Rows, bounded
 from ftrl.tangents.directions import require_symmetric
 from ftrl.vectors import finite_array

@@ -21,13 +21,12 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.compile import inline, loop
-from ftrl.quadratic.lanes import (
+from ftrl.lanes import (
     LANES,
     Lanes,
     after,
-    exceeds,
     fma,
     load,
     padded,
@@ -35,7 +34,6 @@ from ftrl.quadratic.lanes import (
     store,
     total,
 )
-from ftrl.vectors import aligned_zeros
 
 PIVOT, ENERGY, SUM, COUNT, TOTALS, TOP = range(6)
 WEIGHT, ROWS = range(2)
@@ -165,7 +163,7 @@ def tally(factor: Array, rows: Array, r: int, weight: float, decay: float) -> No
         v = load(rows, r, j)
         store(factor, ENERGY, j, fma(decay, load(factor, ENERGY, j), weight * v * v))
         store(factor, SUM, j, fma(decay, load(factor, SUM, j), weight * v))
-        store(factor, COUNT, j, fma(decay, load(factor, COUNT, j), sign * exceeds(v * v, 0.0)))
+        store(factor, COUNT, j, fma(decay, load(factor, COUNT, j), sign * (v * v > 0.0)))
     factor[TOTALS, WEIGHT] = decay * factor[TOTALS, WEIGHT] + weight
     factor[TOTALS, ROWS] = decay * factor[TOTALS, ROWS] + sign
 

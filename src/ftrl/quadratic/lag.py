@@ -16,8 +16,8 @@ import math
 
 from ftrl.arrays import Array
 from ftrl.compile import inline
+from ftrl.lanes import LANES, fma, load, maximum, spread, store, total
 from ftrl.quadratic.factor import ENERGY, GUESSES, PIVOT, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
-from ftrl.quadratic.lanes import LANES, fma, load, maximum, spread, store, total
 
 # Rows of `notes`. The wanted diagonal is FIXED plus a multiple of each column's mean square.
 # IDLE marks columns that have no mean square yet, and PEAK is for windows. Then z, by target.

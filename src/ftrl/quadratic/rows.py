@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.errors import FtrlError
+from ftrl.lanes import padded
 from ftrl.quadratic.factor import LARGEST
-from ftrl.quadratic.lanes import padded
-from ftrl.vectors import aligned_zeros
 
 CHUNK_VALUES = 1 << 17  # stays in the cache, and leaves Ctrl-C little to wait for
 

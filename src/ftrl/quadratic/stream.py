@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_copy, aligned_zeros
 from ftrl.errors import FtrlError
+from ftrl.lanes import padded
 from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance, renew
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.factor import absorb, decide, new_block, new_factor
 from ftrl.quadratic.lag import OFFSETS
-from ftrl.quadratic.lanes import aligned_copy, padded
 from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.rows import Rows
 from ftrl.quadratic.solution import Solution, as_padded_rows
 from ftrl.quadratic.window import checkpoint_spacing, gather
-from ftrl.vectors import aligned_zeros
 
 STALE = -1
 NARROW = 4  # up to this many features, refactoring on every row costs little, so nothing lags

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl.arrays import Array, aligned_zeros
 from ftrl.domains import Domain
 from ftrl.domains.geometry import BOX, REALS, Shape, project
 from ftrl.domains.programs import minimize_diagonal
 from ftrl.errors import FtrlError, require_positive
 from ftrl.regularizers.base import BuiltIn, Formulas, Regularizer, static
 from ftrl.regularizers.fixed import L1
-from ftrl.vectors import aligned_zeros, inner_loop, scale_into
+from ftrl.vectors import inner_loop, scale_into
 
 
 @inner_loop

@@ -12,9 +12,9 @@ from torch import Tensor
 from ftrl.adapters.gradients import batch_shape, check_settings
 from ftrl.adapters.torch.memory import in_memory
 from ftrl.errors import FtrlError
+from ftrl.lanes import padded
 from ftrl.quadratic.batch import decide_each, differentiate_each
 from ftrl.quadratic.factor import TOP
-from ftrl.quadratic.lanes import padded
 from ftrl.tangents import response
 
 RANKS = 2, 1, 0, 2, 1  # of Q, b, strength, metric and center, in one problem

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints, grown
+from ftrl.arrays import Array, Ints, aligned_zeros, grown, with_first_axis_last
+from ftrl.lanes import padded
 from ftrl.sparse.adaptive import layout as at
 from ftrl.sparse.adaptive import steering
 from ftrl.sparse.adaptive.loop import LIVE_ROWS
@@ -90,8 +91,12 @@ class Engine:
 
     def arguments(self, batch: Batch, out: Array, longest: int) -> tuple[Any, ...]:
         """Return the arguments of `ftrl.sparse.adaptive.loop.run`."""
-        state = self.features[: self.slots], self.groups, self.tallies, self.totals, self.shared
-        scratch = np.zeros((len(self.totals), at.SCRATCH_WIDTH, max(longest, at.SUMS_WIDTH)))
+        self.groups, groups = with_first_axis_last(self.groups)
+        self.tallies, tallies = with_first_axis_last(self.tallies)
+        state = self.features[: self.slots], groups, tallies, self.totals, self.shared
+        scratch = aligned_zeros(
+            len(self.totals), at.SCRATCH_WIDTH, padded(max(longest, at.SUMS_WIDTH))
+        )
         return state, self.loss, self.ahead, self.sparsity, tuple(batch), scratch, out
 
     def precisions(self, owners: Ints) -> Array:

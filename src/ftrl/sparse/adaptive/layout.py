@@ -9,7 +9,8 @@ shared       (SHARED_WIDTH,)                   the clock, the label's scale, sha
 scratch      (classes, SCRATCH_WIDTH, n)       one row's figures; not part of the state
 ===========  ================================  ===============================================
 
-``classes`` is 1 unless the loss is softmax.
+``classes`` is 1 unless the loss is softmax. Kernels take groups and tallies with the group as the
+last axis, so that the columns of a table are neighbours in memory.
 """
 
 FEATURE_WIDTH = 4
@@ -74,9 +75,14 @@ SHARED_WIDTH = 25
     GAIN,  # what a row's weight is multiplied by
 ) = range(SHARED_WIDTH)
 
-SCRATCH_WIDTH = 5
-WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE = range(4)  # of each of the row's features
-SUMS = 4
+SCRATCH_WIDTH = 11
+WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, ITS_STRENGTH = range(
+    5
+)  # of each of the row's features
+# What each adds to its group's STRENGTH_SLOPE, TANGENT_SUM, PART_SUM, MOVEMENT or DRIFT_SLOPE, and
+# to the score that is tested.
+TO_STRENGTH, TO_TANGENT, TO_PART, TO_CHANGE, TESTED = range(5, 10)
+SUMS = 10
 SUMS_WIDTH = 7
 # Places in scratch[k, SUMS]: a score and its loss's slope and curvature, fresh and stale.
 FRESH, STALE = 0, 3

@@ -6,7 +6,10 @@ from typing import Any
 from ftrl import scores
 from ftrl.arrays import Array, Ints
 from ftrl.compile import inline, row_loop
+from ftrl.gathering import gather, pick, rest, scatter
 from ftrl.intrinsics import prefetch
+from ftrl.intrinsics import unsigned as u
+from ftrl.lanes import LANES, load, spread, store, total
 from ftrl.sparse.adaptive import layout as at
 from ftrl.sparse.adaptive import steering, working
 from ftrl.sparse.adaptive.scaling import scale
@@ -26,16 +29,24 @@ def _score(state: Kept, row: Row, scratch: Array, k: int, stale: int, sparsity: 
     features, groups, _, _, shared = state
     slots, members, values = row
     common, threshold = shared[at.COMMON], sparsity * shared[at.UNIT]
-    total = variance = 0.0
-    for j in range(len(slots)):
-        i = slots[j]
-        precision = groups[members[j], at.STRENGTH] * common + features[i, k, at.H + stale]
-        w, v = decide(features[i, k, at.Z + stale], precision, threshold)
-        scratch[k, at.WEIGHT + stale, j], scratch[k, at.VARIANCE + stale, j] = w, v
-        total, variance = total + w * values[j], variance + v * values[j] * values[j]
+    own, score, variance = scratch[k], 0.0, spread(0.0)
+    for j in range(0, len(slots), LANES):
+        x, (z, H) = rest(values, j), gather(features, slots, j, at.FEATURE_WIDTH * k + stale)
+        if stale:
+            strength = load(own, at.ITS_STRENGTH, j)
+        else:
+            strength = pick(groups, at.STRENGTH, members, j) * common
+            store(own, at.ITS_STRENGTH, j, strength)
+        w, v = decide(z, strength + H, threshold)
+        store(own, at.WEIGHT + stale, j, w)
+        store(own, at.VARIANCE + stale, j, v)
+        store(own, at.TESTED, j, w * x)
+        for lane in range(LANES):  # in order, so that a feature with no weight yet changes no bit
+            score += own[at.TESTED, u(j + lane)]
+        variance = variance + v * x * x
     if not stale:
-        scratch[k, at.SUMS, at.SPREAD] = variance
-    return total
+        own[at.SUMS, at.SPREAD] = total(variance)
+    return score
 
 
 @inline
@@ -43,22 +54,20 @@ def _learn(state: Kept, row: Row, scratch: Array, k: int, live: bool) -> None:
     """Add the row's evidence to its features, then let each forget at its group's rate."""
     features, groups, _, _, _ = state
     slots, members, values = row
-    g, h = scratch[k, at.SUMS, at.SLOPE], scratch[k, at.SUMS, at.CURVE]
-    variance = scratch[k, at.SUMS, at.SPREAD]
-    for j in range(len(slots)):
-        i, x = slots[j], values[j]
-        others = variance - scratch[k, at.VARIANCE, j] * x * x
-        dz, dH = evidence(g, h, x, scratch[k, at.WEIGHT, j], others)
-        z, H = features[i, k, at.Z] + dz, features[i, k, at.H] + dH
-        drift = groups[members[j], at.DRIFT]
-        if drift > 0:
-            f = retained(drift, H)
-            if live:
-                dot_f = -f * f * drift * (H + features[i, k, at.DOT_H])
-                features[i, k, at.DOT_Z] = features[i, k, at.DOT_Z] * f + z * dot_f
-                features[i, k, at.DOT_H] = features[i, k, at.DOT_H] * f + H * dot_f
-            z, H = z * f, H * f
-        features[i, k, at.Z], features[i, k, at.H] = z, H
+    own, first = scratch[k], at.FEATURE_WIDTH * k
+    g, h, variance = own[at.SUMS, at.SLOPE], own[at.SUMS, at.CURVE], own[at.SUMS, at.SPREAD]
+    for j in range(0, len(slots), LANES):
+        x, (z, H) = rest(values, j), gather(features, slots, j, first + at.Z)
+        others = variance - load(own, at.VARIANCE, j) * x * x
+        dz, dH = evidence(g, h, x, load(own, at.WEIGHT, j), others)
+        z, H, drift = z + dz, H + dH, pick(groups, at.DRIFT, members, j)
+        f = retained(drift, H)
+        if live:
+            dot_z, dot_H = gather(features, slots, j, first + at.DOT_Z)
+            dot_f = -f * f * drift * (H + dot_H)
+            dot_z, dot_H = dot_z * f + z * dot_f, dot_H * f + H * dot_f
+            scatter(features, slots, j, first + at.DOT_Z, dot_z, dot_H)
+        scatter(features, slots, j, first + at.Z, z * f, H * f)
 
 
 @inline

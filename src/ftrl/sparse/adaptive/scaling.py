@@ -13,10 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints, grown
+from ftrl.arrays import Array, Ints, untouched_zeros, with_first_axis_last
 from ftrl.compile import inline, row_loop
 from ftrl.data.batches import Group
 from ftrl.formulas import clip
+from ftrl.gathering import are_neighbours, gather, pick, read, rest, scatter, write
+from ftrl.intrinsics import prefetch, signed
+from ftrl.lanes import LANES, Lanes, some, where
 from ftrl.sparse.adaptive.layout import ROWS
 from ftrl.sparse.learner import Batch, checked
 
@@ -32,86 +35,119 @@ _TINY = 1e-280  # an amount whose SQUARES are smaller has not varied
 REACH, LEAST_SWING = 0.5, 0.05  # shares of the range that was learned from
 
 
+Moments = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]  # COUNT to HIGH
+
+
 @inline
-def _add(moments: Array, i: int, x: float) -> None:
-    count = moments[i, COUNT] = moments[i, COUNT] + 1
-    if count == 1 or x < moments[i, LOW]:
-        moments[i, LOW] = x
-    if count == 1 or x > moments[i, HIGH]:
-        moments[i, HIGH] = x
-    deviation = x - moments[i, MEAN]
-    moments[i, MEAN] += deviation / count
-    moments[i, SQUARES] += deviation * (x - moments[i, MEAN])
+def _with(moments: Moments, x: Lanes, used: Lanes) -> Moments:
+    """Return the moments with one more value, in the lanes that are ``used``."""
+    count, mean, squares, low, high = moments
+    first, deviation, count = used * (count == 0.0), used * (x - mean), count + used
+    mean = mean + deviation / max(count, 1.0)
+    low, high = where(first + used * (x < low), x, low), where(first + used * (x > high), x, high)
+    return count, mean, squares + deviation * (x - mean), low, high
 
 
 @inline
 def _frame(count: Any, mean: Any, squares: Any, presence: Any) -> tuple[Any, Any]:
     """Return the centre, and the mean square about it, of one feature or of arrays of them."""
     power = presence * presence * presence * presence
-    centre = mean * power * power * power * power * (squares > 0)
+    centre = mean * power * power * power * power * (squares > 0.0)
     return centre, squares / count + (mean - centre) * (mean - centre)
 
 
 @inline
-def _amount(moments: Array, i: int, x: float, centred: bool) -> float:
-    low, high, mean = moments[i, LOW], moments[i, HIGH], moments[i, MEAN]
-    if not low <= x <= high:
-        swings = min(moments[i, FALL], moments[i, RISE]) > LEAST_SWING * (high - low)
-        reach = REACH * (high - low) * swings
-        x = max(low - reach, min(high + reach, x))
-    count, squares = moments[i, COUNT], moments[i, SQUARES]
-    if squares < _TINY:
-        return 0.0
-    if centred:
-        x = (x - mean) * math.sqrt(count / squares)
-    else:
-        x /= math.sqrt(squares / count + mean * mean)
-    return x if abs(x) <= FURTHEST else math.copysign(FURTHEST, x)
+def _amounts(
+    table: Array, place: Any, x: Lanes, used: Lanes, centred: bool, learning: bool
+) -> Lanes:
+    """Return the amounts of neighbouring groups in standard units."""
+    count, mean, squares = (
+        read(table, COUNT, place),
+        read(table, MEAN, place),
+        read(table, SQUARES, place),
+    )
+    low, high = read(table, LOW, place), read(table, HIGH, place)
+    fall, rise = read(table, FALL, place), read(table, RISE, place)
+    reach = REACH * (high - low) * (min(fall, rise) > LEAST_SWING * (high - low))
+    held = max(low - reach, min(high + reach, x))
+    held, spread = (held - mean, squares) if centred else (held, squares + count * mean * mean)
+    standard = where(squares < _TINY, 0.0, clip(held * math.sqrt(count / spread), FURTHEST))
+    if learning:
+        moments = _with((count, mean, squares, low, high), x, used)
+        for figure in range(len(moments)):
+            write(table, figure, place, moments[figure])
+        write(table, FALL, place, max(fall, used * (moments[HIGH] - x)))
+        write(table, RISE, place, max(rise, used * (x - moments[LOW])))
+    return standard
 
 
 @inline
-def _sparse(moments: Array, i: int, x: float, presence: float) -> float:
-    count, low, high = moments[i, COUNT], moments[i, LOW], moments[i, HIGH]
-    if count == 0:  # it has not been learned at all, or only as 1
-        return clip(x, 1.0)
-    if presence < 1:
-        low, high = min(low, 0.0), max(high, 0.0)
-    centre, square = _frame(count, moments[i, MEAN], moments[i, SQUARES], presence)
-    if square == 0:
-        return 0.0
-    return clip((max(low, min(high, x)) - centre) / math.sqrt(square), FURTHEST)
+def _sparse(
+    table: Array, slots: Ints, j: int, x: Lanes, used: Lanes, rows: float, learning: bool
+) -> Lanes:
+    """Return real values in standard units. A feature's presence is its count over ``rows``."""
+    (count, mean), (squares, low) = gather(table, slots, j, COUNT), gather(table, slots, j, SQUARES)
+    high, spare = gather(table, slots, j, HIGH)
+    presence = count / rows
+    least, most = (
+        where(presence < 1.0, min(low, 0.0), low),
+        where(presence < 1.0, max(high, 0.0), high),
+    )
+    centre, square = _frame(count, mean, squares, presence)
+    standard = clip((max(least, min(most, x)) - centre) / math.sqrt(square), FURTHEST)
+    # With a count of 0, a feature has not been learned at all, or only as 1.
+    standard = where(count == 0.0, clip(x, 1.0), where(square == 0.0, 0.0, standard))
+    if learning:
+        count, mean, squares, low, high = _with((count, mean, squares, low, high), x, used)
+        scatter(table, slots, j, COUNT, count, mean)
+        scatter(table, slots, j, SQUARES, squares, low)
+        scatter(table, slots, j, HIGH, high, spare)
+    return standard
 
 
 @row_loop
 def scale(batch: Any, by_group: Array, by_slot: Array, shared: Array, out: Array) -> None:
-    starts, slots, members, values, labels, weights, _ = batch
-    rows = shared[ROWS]
+    """Write a batch's values in standard units. ``by_group`` has the group as its last axis."""
+    starts, all_slots, all_members, all_values, labels, weights, _ = batch
+    rows, outs = shared[ROWS], out[None]
     for r in range(len(labels)):
+        start, stop = starts[r], starts[r + 1]
+        slots, members, values = (
+            all_slots[start:stop],
+            all_members[start:stop],
+            all_values[start:stop],
+        )
         learning = not math.isnan(labels[r]) and weights[r] > 0
-        # Without an intercept, nothing could make up for a centre.
-        centred = starts[r] < starts[r + 1] and members[starts[r]] == 0
-        for j in range(np.uint64(starts[r]), np.uint64(starts[r + 1])):
-            c, x = members[j], values[j]
-            mode = by_group[c, MODE]
-            if (mode == PLAIN and x == 1) or x == 0:
-                out[j] = x
-            elif mode == AMOUNT:
-                standard = _amount(by_group, c, x, centred)
-                if learning:
-                    _add(by_group, c, x)
-                    if by_group[c, HIGH] - x > by_group[c, FALL]:
-                        by_group[c, FALL] = by_group[c, HIGH] - x
-                    if x - by_group[c, LOW] > by_group[c, RISE]:
-                        by_group[c, RISE] = x - by_group[c, LOW]
-                out[j] = standard
-            elif mode == WORDS:
-                out[j] = min(x, 1.0)
-            else:
-                presence = by_slot[slots[j], COUNT] / max(rows, 1.0)
-                out[j] = _sparse(by_slot, slots[j], x, presence * centred)
-                if learning:
-                    by_group[c, MODE] = SPARSE
-                    _add(by_slot, slots[j], x)
+        centred = start < stop and members[0] == 0  # only an intercept can make up for a centre
+        for j in range(0, len(slots), LANES):
+            x, mode, count = (
+                rest(values, j),
+                pick(by_group, MODE, members, j),
+                min(len(slots) - j, LANES),
+            )
+            prefetch(all_members, start + j + 128), prefetch(out, start + j + 64)
+            amounts = (mode == float(AMOUNT)) * (x != 0.0)
+            turning = (mode == float(PLAIN)) * (x != 1.0) * (x != 0.0)
+            sparse = (mode == float(SPARSE)) * (x != 0.0) + turning
+            scaled = where(mode == float(WORDS), min(x, 1.0), x)
+            if some(sparse):
+                among = max(rows, 1.0) if centred else math.inf
+                scaled = where(
+                    sparse, _sparse(by_slot, slots, j, x, sparse, among, learning), scaled
+                )
+            write(outs, 0, (start + j, count), scaled)
+            if some(amounts):
+                width = count if are_neighbours(members, j) else 1
+                for i in range(j, j + count, width):  # all at once, or else one by one
+                    place, here = (signed(members[i]), width), (start + i, width)
+                    own = rest(values, i)
+                    used = (read(by_group, MODE, place) == float(AMOUNT)) * (own != 0.0)
+                    if some(used):
+                        standard = _amounts(by_group, place, own, used, centred, learning)
+                        write(outs, 0, here, where(used, standard, read(outs, 0, here)))
+            for i in range(j, j + count if learning and some(turning) else j):
+                if by_group[MODE, members[i]] == PLAIN and values[i] != 0 and values[i] != 1:
+                    by_group[MODE, members[i]] = SPARSE
         rows += learning
 
 
@@ -131,20 +167,26 @@ class Scaler:
             added = np.zeros((len(new), GROUP_WIDTH))
             added[:, MODE] = [_MODES.get(group.view, PLAIN) for group in new]
             self.by_group = np.concatenate([self.by_group, added])
-        if slots > len(self.by_slot):  # zeros that are never touched take no memory
-            self.by_slot = (
-                grown(self.by_slot, slots) if self._any_sparse else np.zeros((2 * slots, WIDTH))
-            )
+        if slots > len(self.by_slot):
+            larger = untouched_zeros(4 * slots, WIDTH)  # they are needed only for sparse values
+            if self._any_sparse:
+                larger[: len(self.by_slot)] = self.by_slot
+            self.by_slot = larger
 
     def changes(self, batch: Batch) -> bool:
         """Return whether a batch needs scaling."""
         values = batch.values[batch.starts[0] : batch.starts[-1]]
         return bool(self.by_group[:, MODE].any() or (values != 1).any())
 
+    def moments(self) -> tuple[Array, Array]:
+        """Return the moments as `scale` takes them."""
+        self.by_group, by_group = with_first_axis_last(self.by_group)
+        return by_group, self.by_slot
+
     def scaled(self, batch: Batch, shared: Array) -> Batch:
         """Return the batch in standard units, and take in the rows that will be learned."""
         out = np.empty_like(batch.values)
-        scale(tuple(batch), self.by_group, self.by_slot, shared, out)
+        scale(tuple(batch), *self.moments(), shared, out)
         return batch._replace(values=out)
 
     def frames(self, owners: Ints, rows: float, centred: bool) -> tuple[Array, Array]:

@@ -61,7 +61,7 @@ class AdaptiveState(State):
         return run, self._arguments(batch, out, longest, True)
 
     def _arguments(self, batch: Batch, out: Array, longest: int, scale: bool) -> tuple[Any, ...]:
-        scaling = self.scaler.by_group, self.scaler.by_slot, np.empty(len(batch.values) * scale)
+        scaling = *self.scaler.moments(), np.empty(len(batch.values) * scale)
         return (*self.engine.arguments(batch, out, longest), scaling)
 
     def repeat(self, times: int, rows: int) -> None:

@@ -6,10 +6,14 @@ earn nothing. Scores are measured in ``shared[UNIT]`` here, so every figure is a
 """
 
 import math
+from typing import Any
 
 from ftrl.arrays import Array, Ints
 from ftrl.compile import formula, inline
 from ftrl.formulas import clip, soft_threshold
+from ftrl.gathering import add, are_neighbours, gather, neighbours, read, rest
+from ftrl.intrinsics import unsigned as u
+from ftrl.lanes import LANES, load, some, store
 from ftrl.sparse.adaptive import layout as at
 
 STEP_ROWS = 16  # hypergradients are summed over this many rows
@@ -28,6 +32,45 @@ CHANCE, LEAST_MEMORY, LEAST_ROWS, LEAST_EVIDENCE = 8.0, 0.2, 1000.0, 150.0
 
 CONFIDENCE_PRIOR, LEAST_CONFIDENCE = 300.0, 0.3
 
+RowFigures = tuple[float, float, bool]  # the slope and curvature that are tested, and if it is live
+
+
+@inline
+def _credit(groups: Array, tallies: Array, place: Any, terms: Any, row: RowFigures) -> None:
+    """Add what a row shows of one group, or of up to eight neighbours."""
+    (slope, tangent, fresh, change, part), (g, h, live) = terms, row
+    apart = part - read(tallies, at.PART_MEAN, place)
+    add(groups, at.HELP, place, 0.5 * h * apart * apart - g * part)
+    add(groups, at.STRENGTH_SLOPE, place, slope)
+    add(groups, at.DRIFT_SLOPE if live else at.MOVEMENT, place, change)
+    add(tallies, at.TANGENT_SUM, place, tangent)
+    add(tallies, at.PART_SUM, place, fresh)
+
+
+@inline
+def _credit_runs(
+    groups: Array, tallies: Array, members: Ints, j: int, own: Array, row: RowFigures
+) -> float:
+    """Credit the terms in ``own`` from ``j`` on. Return when the first of those groups is due."""
+    due = math.inf
+    while j < len(members):
+        c, slope, tangent, fresh, change, part = members[u(j)], 0.0, 0.0, 0.0, 0.0, 0.0
+        while j < len(members) and members[u(j)] == c:
+            slope, tangent = slope + own[at.TO_STRENGTH, u(j)], tangent + own[at.TO_TANGENT, u(j)]
+            fresh, change = fresh + own[at.TO_PART, u(j)], change + own[at.TO_CHANGE, u(j)]
+            part, j = part + own[at.TESTED, u(j)], j + 1
+        _credit(groups, tallies, c, (slope, tangent, fresh, change, part), row)
+        due = min(due, groups[at.DUE, c])
+    return due
+
+
+@inline
+def _stand_alone(members: Ints, j: int) -> bool:
+    """Are eight features from ``j`` on in neighbouring groups, each with no other feature?"""
+    before = j == 0 or members[u(j - 1)] != members[u(j)]
+    after = j + LANES >= len(members) or members[u(j + LANES)] != members[u(j + LANES - 1)]
+    return bool(before & after & are_neighbours(members, j))
+
 
 @inline
 def observe(
@@ -44,7 +87,7 @@ def observe(
     features, groups, tallies, totals, shared = state
     slots, members, values = row
     per_unit = 1.0 / (shared[at.UNIT] + 1e-100)
-    common, steps, due = shared[at.COMMON], shared[at.STEPS], False
+    steps, due = shared[at.STEPS], False
     which = at.FRESH if live else at.STALE
     weights = at.WEIGHT if live else at.STALE_WEIGHT
     for k in range(len(scratch)):
@@ -59,31 +102,29 @@ def observe(
             shared[at.CONFIDENCE_CURVATURE] += h * lean * lean
             shared[at.AGE] += h * (shared[at.ROWS] - shared[at.EPOCH_START])
         unlevelled = g - h * totals[k, at.EPOCH_SLOPE] / (totals[k, at.EPOCH_CURVATURE] + 1e-9)
-        part = 0.0
-        for j in range(len(slots)):
-            i, c, x = slots[j], members[j], values[j] * per_unit
-            w, v = scratch[k, at.WEIGHT, j], scratch[k, at.VARIANCE, j]
-            fresh, tested = w * x, scratch[k, weights, j] * x
-            if abs(fresh) + abs(tested) > LARGE:
-                fresh, tested = clip(fresh, LARGE), clip(tested, LARGE)
-            tested_v = scratch[k, weights + 1, j]
-            # The mechanism tangent: dw/d ln λ = -λ v w.
-            strength = groups[c, at.STRENGTH] * common
-            groups[c, at.STRENGTH_SLOPE] -= g * strength * tested_v * tested
-            tallies[c, k, at.TANGENT_SUM] -= fresh_h * strength * v * fresh
-            tallies[c, k, at.PART_SUM] += fresh_h * fresh
+        own, its_tallies, figures, credited = scratch[k], tallies[k], (g, h, live), 0
+        for j in range(0, len(slots), LANES):
+            value, strength = rest(values, j), load(own, at.ITS_STRENGTH, j)
+            x, w, v = value * per_unit, load(own, at.WEIGHT, j), load(own, at.VARIANCE, j)
+            fresh, tested = clip(w * x, LARGE), clip(load(own, weights, j) * x, LARGE)
+            tested_v = load(own, weights + 1, j)
             if live:
-                dw = -(features[i, k, at.DOT_Z] + features[i, k, at.DOT_H] * w) * v
-                groups[c, at.DRIFT_SLOPE] += g * clip(dw * x, LARGE)
+                dot_z, dot_H = gather(features, slots, j, at.FEATURE_WIDTH * k + at.DOT_Z)
+                change = g * clip(-(dot_z + dot_H * w) * v * x, LARGE)
             else:
-                chance = h * (tested_v - v) * values[j] * values[j]
-                groups[c, at.MOVEMENT] += unlevelled * (tested - fresh) - chance
-            part += tested
-            if j + 1 == len(slots) or members[j + 1] != c:
-                apart = part - tallies[c, k, at.PART_MEAN]
-                groups[c, at.HELP] += 0.5 * h * apart * apart - g * part
-                due |= steps >= groups[c, at.DUE]
-                part = 0.0
+                change = unlevelled * (tested - fresh) - h * (tested_v - v) * value * value
+            # The mechanism tangent: dw/d ln λ = -λ v w.
+            slope, tangent = -g * strength * tested_v * tested, -fresh_h * strength * v * fresh
+            terms = slope, tangent, fresh_h * fresh, change, tested
+            if not _stand_alone(members, j):
+                for i in range(len(terms)):
+                    store(own, at.TO_STRENGTH + i, j, terms[i])
+                continue
+            due |= steps >= _credit_runs(groups, its_tallies, members[:j], credited, own, figures)
+            place, credited = neighbours(members, j), j + LANES
+            _credit(groups, its_tallies, place, terms, figures)
+            due |= some(1.0 - (read(groups, at.DUE, place) > steps))
+        due |= steps >= _credit_runs(groups, its_tallies, members, credited, own, figures)
     return due
 
 
@@ -100,10 +141,10 @@ def _settle(groups: Array, tallies: Array, totals: Array, c: int) -> None:
     The intercept would make up for that, so it is not the group's to gain or lose.
     """
     for k in range(len(totals)):
-        slope = totals[k, at.EPOCH_SLOPE] - tallies[c, k, at.MARK]
-        tallies[c, k, at.MARK] = totals[k, at.EPOCH_SLOPE]
-        groups[c, at.STRENGTH_SLOPE] -= slope * tallies[c, k, at.TANGENT_MEAN]
-        groups[c, at.HELP] += slope * tallies[c, k, at.PART_MEAN]
+        slope = totals[k, at.EPOCH_SLOPE] - tallies[k, at.MARK, c]
+        tallies[k, at.MARK, c] = totals[k, at.EPOCH_SLOPE]
+        groups[at.STRENGTH_SLOPE, c] -= slope * tallies[k, at.TANGENT_MEAN, c]
+        groups[at.HELP, c] += slope * tallies[k, at.PART_MEAN, c]
 
 
 @inline
@@ -115,29 +156,29 @@ def step(
     steps = shared[at.STEPS]
     for j in range(len(members)):
         c = members[j]
-        if steps < groups[c, at.DUE]:
+        if steps < groups[at.DUE, c]:
             continue
-        groups[c, at.DUE] = steps + STEP_ROWS
+        groups[at.DUE, c] = steps + STEP_ROWS
         _settle(groups, tallies, totals, c)
         if c > 0:  # the intercept stays free
             slope, rate = (
-                groups[c, at.STRENGTH_SLOPE],
+                groups[at.STRENGTH_SLOPE, c],
                 LIVE_STRENGTH_RATE if live else STRENGTH_RATE,
             )
             shared[at.COMMON_SLOPE] += slope
-            groups[c, at.STRENGTH_SQUARES] += slope * slope
-            moved = _descend(groups[c, at.STRENGTH], slope, groups[c, at.STRENGTH_SQUARES], rate)
-            groups[c, at.STRENGTH] = max(
-                groups[c, at.LEAST] / shared[at.COMMON], min(MOST_STRENGTH, moved)
+            groups[at.STRENGTH_SQUARES, c] += slope * slope
+            moved = _descend(groups[at.STRENGTH, c], slope, groups[at.STRENGTH_SQUARES, c], rate)
+            groups[at.STRENGTH, c] = max(
+                groups[at.LEAST, c] / shared[at.COMMON], min(MOST_STRENGTH, moved)
             )
         if live:
-            slope = groups[c, at.DRIFT_SLOPE]
-            groups[c, at.DRIFT_SQUARES] += slope * slope
-            moved = _descend(groups[c, at.DRIFT], slope, groups[c, at.DRIFT_SQUARES], DRIFT_RATE)
-            groups[c, at.DRIFT] = max(LEAST_DRIFT, min(most_drift, moved))
+            slope = groups[at.DRIFT_SLOPE, c]
+            groups[at.DRIFT_SQUARES, c] += slope * slope
+            moved = _descend(groups[at.DRIFT, c], slope, groups[at.DRIFT_SQUARES, c], DRIFT_RATE)
+            groups[at.DRIFT, c] = max(LEAST_DRIFT, min(most_drift, moved))
         else:
-            groups[c, at.DRIFT] = groups[c, at.FOLLOWS] * shared[at.LEVEL_DRIFT]
-        groups[c, at.STRENGTH_SLOPE] = groups[c, at.DRIFT_SLOPE] = 0.0
+            groups[at.DRIFT, c] = groups[at.FOLLOWS, c] * shared[at.LEVEL_DRIFT]
+        groups[at.STRENGTH_SLOPE, c] = groups[at.DRIFT_SLOPE, c] = 0.0
     if int(steps) % STEP_ROWS == 0:
         slope, rate = shared[at.COMMON_SLOPE], LIVE_COMMON_RATE if live else COMMON_RATE
         shared[at.COMMON_SQUARES] += slope * slope
@@ -155,15 +196,15 @@ def step(
 @formula
 def close_epoch(groups: Array, tallies: Array, totals: Array, shared: Array) -> None:
     """Renew the groups' means and the level's drift, and let the running figures fade."""
-    for c in range(len(groups)):
+    for c in range(groups.shape[1]):
         _settle(groups, tallies, totals, c)
-        groups[c, at.HELP] *= FADE
-        groups[c, at.MOVEMENT] *= FADE
+        groups[at.HELP, c] *= FADE
+        groups[at.MOVEMENT, c] *= FADE
         for k in range(len(totals)):
             curvature = totals[k, at.CURVATURE] + 1e-9
-            tallies[c, k, at.TANGENT_MEAN] = tallies[c, k, at.TANGENT_SUM] / curvature
-            tallies[c, k, at.PART_MEAN] = tallies[c, k, at.PART_SUM] / curvature
-            tallies[c, k, at.MARK] = 0.0
+            tallies[k, at.TANGENT_MEAN, c] = tallies[k, at.TANGENT_SUM, c] / curvature
+            tallies[k, at.PART_MEAN, c] = tallies[k, at.PART_SUM, c] / curvature
+            tallies[k, at.MARK, c] = 0.0
     rows, drift = shared[at.ROWS] - shared[at.EPOCH_START], 0.0
     for k in range(len(totals)):
         slope, curvature = totals[k, at.EPOCH_SLOPE], totals[k, at.EPOCH_CURVATURE] + 1e-9

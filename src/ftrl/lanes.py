@@ -1,0 +1,154 @@
+"""Eight floats as one value, for kernels.
+
+On short rows the compiler's own vectoriser spends most of its time in scalar remainders. LLVM
+splits these values to fit whatever the processor has.
+Arrays are two-dimensional and C-ordered, with rows padded to a multiple of ``LANES``.
+"""
+
+# mypy: disable-error-code="no-untyped-call"
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+Lanes = Any
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+INDICES = ir.VectorType(ir.IntType(32), LANES)
+IN_ORDER = INDICES(list(range(LANES)))
+
+
+def padded(count: int) -> int:
+    """Round ``count`` up to whole lanes."""
+    return -(-count // LANES) * LANES
+
+
+class _LanesType(types.Type):
+    pass
+
+
+lanes_type = _LanesType("ftrl.Lanes")
+register_model(_LanesType)(partial(models.PrimitiveModel, be_type=VECTOR))
+
+
+def emit_spread(builder: Any, value: Any, kind: Any = VECTOR) -> Any:
+    if value.type == kind:
+        return value
+    first = builder.insert_element(kind(None), value, INDICES.element(0))
+    return builder.shuffle_vector(first, first, INDICES(None))
+
+
+def _llvm(builder: Any, name: str, *values: Any) -> Any:
+    signature = ir.FunctionType(VECTOR, [VECTOR] * len(values))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v8f64")
+    return builder.call(function, [emit_spread(builder, value) for value in values])
+
+
+def _address(context: Any, builder: Any, kind: Any, args: Any) -> Any:
+    array = context.make_array(kind)(context, builder, args[0])
+    checked = context.enable_boundscheck
+    first = cgutils.get_item_pointer(context, builder, kind, array, args[1:3], boundscheck=checked)
+    return builder.bitcast(first, VECTOR.as_pointer())
+
+
+def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args), align=8, typ=VECTOR)
+
+    return (lanes_type(array, types.intp, types.intp), build) if array.layout == "C" else None
+
+
+def _store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(
+            emit_spread(builder, args[3]), _address(context, builder, array, args), align=8
+        )
+
+    return (
+        (types.void(array, types.intp, types.intp, value), build) if array.layout == "C" else None
+    )
+
+
+def _operation(name: str, signature: Callable[..., Any], emit: Callable[..., Any]) -> Any:
+    """Make ``name(*args)`` callable in kernels, as the instructions ``emit(builder, *args)``."""
+
+    def function(*args: Any) -> Any:
+        raise NotImplementedError(f"{name} exists only inside kernels")
+
+    type_callable(function)(lambda _: signature)
+    lower_builtin(function, types.VarArg(types.Any))(lambda _, b, __, args: emit(b, *args))
+    return function
+
+
+def _total(builder: Any, value: Any) -> Any:
+    for half in (4, 2, 1):
+        partner = INDICES([lane ^ half for lane in range(LANES)])
+        value = builder.fadd(value, builder.shuffle_vector(value, value, partner))
+    return builder.extract_element(value, INDICES.element(0))
+
+
+def _after(builder: Any, value: Any, lane: Any) -> Any:
+    limit = emit_spread(builder, builder.trunc(lane, INDICES.element), INDICES)
+    keep = builder.icmp_signed(">", IN_ORDER, limit)
+    return builder.select(keep, value, VECTOR(None))
+
+
+def _compare(comparison: str, builder: Any, a: Any, b: Any) -> Any:
+    return builder.uitofp(builder.fcmp_ordered(comparison, a, b), VECTOR)
+
+
+def _where(builder: Any, flags: Any, a: Any, b: Any) -> Any:
+    chosen = builder.fcmp_ordered("!=", flags, VECTOR(None))
+    return builder.select(chosen, emit_spread(builder, a), emit_spread(builder, b))
+
+
+def _some(builder: Any, flags: Any) -> Any:
+    chosen = builder.fcmp_ordered("!=", flags, VECTOR(None))
+    return cgutils.is_not_null(builder, builder.bitcast(chosen, ir.IntType(LANES)))
+
+
+def _extend(function: Any, arity: int, emit: Callable[..., Any]) -> None:
+    """Let one of Python's own operators or functions take lanes."""
+
+    def lower(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return emit(builder, *(emit_spread(builder, value) for value in args))
+
+    mixed = [(lanes_type, lanes_type), (lanes_type, types.float64), (types.float64, lanes_type)]
+    accepted = mixed if arity == 2 else [(lanes_type,)]
+
+    def two(a: Any, b: Any = None) -> Any:
+        return lanes_type if (a, b)[:arity] in accepted else None
+
+    type_callable(function)(lambda _: two)
+    for kinds in accepted:
+        lower_builtin(function, *kinds)(lower)
+
+
+def _choose(comparison: str, builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, b, a), b, a)
+
+
+# Wherever these take lanes, a float stands for eight copies of itself.
+load: Any = intrinsic(_load)  # load(array, row, column)
+store: Any = intrinsic(_store)  # store(array, row, column, lanes)
+spread = _operation("spread", lambda value: lanes_type, emit_spread)
+fma = _operation("fma", lambda a, b, c: lanes_type, lambda b, *abc: _llvm(b, "fmuladd", *abc))
+maximum = _operation("maximum", lambda a, b: lanes_type, lambda b, *ab: _llvm(b, "maxnum", *ab))
+total = _operation("total", lambda value: types.float64, _total)
+after = _operation("after", lambda value, lane: lanes_type, _after)  # zeroes lanes 0 .. lane
+where = _operation("where", lambda flags, a, b: lanes_type, _where)
+some = _operation("some", lambda flags: types.boolean, _some)  # is any lane other than 0?
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _extend(getattr(operator, _name), 2, getattr(ir.IRBuilder, _instruction))
+_extend(operator.neg, 1, ir.IRBuilder.fneg)
+_extend(math.sqrt, 1, lambda builder, value: _llvm(builder, "sqrt", value))
+_extend(min, 2, partial(_choose, "<"))
+_extend(max, 2, partial(_choose, ">"))
+for _name, _sign in {"gt": ">", "lt": "<", "eq": "==", "ne": "!="}.items():
+    _extend(getattr(operator, _name), 2, partial(_compare, _sign))  # 1 where it holds, and else 0
