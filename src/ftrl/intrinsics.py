@@ -16,7 +16,7 @@ intrinsic: Callable[[Any], Callable[..., Any]] = _numba_intrinsic
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 
 
-def place_in(context, builder, array_type, array, position, size):
+def _place(context, builder, array_type, array, position, size):
     """Emit the address of ``size`` elements of a flat array."""
     view = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
@@ -26,7 +26,7 @@ def place_in(context, builder, array_type, array, position, size):
 
 
 def _load(context, builder, array_type, array, position, kind, size):
-    address = place_in(context, builder, array_type, array, position, _I64(size))
+    address = _place(context, builder, array_type, array, position, _I64(size))
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1, typ=kind)
 
 
@@ -168,3 +168,40 @@ def unsigned(_, index):
 def signed(_, whole):
     """Return any integer as a signed one. Numba's own ``int`` keeps an unsigned type."""
     return types.int64(types.int64), lambda _c, _b, _s, args: args[0]
+
+
+@intrinsic
+def copy_from(_, address, size, text, position):
+    """Copy ``size`` bytes from an address into ``text``, which has at least one more."""
+
+    def emit(context, builder, signature, args):
+        target = _place(context, builder, text, args[2], args[3], builder.add(args[1], _I64(1)))
+        cgutils.raw_memcpy(builder, target, builder.inttoptr(args[0], _I8.as_pointer()), args[1], 1)
+        return context.get_dummy_value()
+
+    return types.void(types.int64, types.int64, text, types.int64), emit
+
+
+@intrinsic
+def peek(_, address, size):
+    """Return the unsigned integer of ``size`` bytes at an address. ``size`` is a constant."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+
+    def emit(context, builder, signature, args):
+        kind = ir.IntType(8 * size.literal_value)
+        value = builder.load(builder.inttoptr(args[0], kind.as_pointer()), align=1, typ=kind)
+        return builder.zext(value, _I64)
+
+    return types.int64(types.int64, size), emit
+
+
+@intrinsic
+def single_to_float(_, bits):
+    """Return the float32 that has these bits."""
+
+    def emit(context, builder, signature, args):
+        single = builder.bitcast(builder.trunc(args[0], _I32), ir.FloatType())
+        return builder.fpext(single, ir.DoubleType())
+
+    return types.float64(types.int64), emit

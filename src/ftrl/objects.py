@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ftrl.intrinsics import emit_prefetch, intrinsic, place_in
+from ftrl.intrinsics import emit_prefetch, intrinsic
 
 _I32, _I64, _POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _TYPE_OFFSET = object.__basicsize__ - 8  # the last field of every object's head
@@ -173,15 +173,3 @@ def utf8(_, string):
         return context.make_tuple(builder, signature.return_type, found)
 
     return types.UniTuple(types.int64, 2)(_OBJECT), emit
-
-
-@intrinsic
-def copy_from(_, address, size, text, position):
-    """Copy ``size`` bytes from an address into ``text``, which has at least one more."""
-
-    def emit(context, builder, signature, args):
-        target = place_in(context, builder, text, args[2], args[3], builder.add(args[1], _I64(1)))
-        cgutils.raw_memcpy(builder, target, builder.inttoptr(args[0], _POINTER), args[1], 1)
-        return context.get_dummy_value()
-
-    return types.void(types.int64, types.int64, text, types.int64), emit

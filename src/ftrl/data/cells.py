@@ -12,14 +12,12 @@ from ftrl.data import dates
 from ftrl.data.batches import Origin, Table
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_amount, parse_number, plain_number
-from ftrl.data.text import decode, ends, trimmed
+from ftrl.data.text import CONVERTED, decode, ends, trimmed
 from ftrl.data.tokens import MISSING, cell_token, is_number, plain_token, short_token, token_number
 from ftrl.intrinsics import float_to_bits, unsigned
 
 # How a column is read. MIXED is a category whose numbers are also used as numbers.
 AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
-
-CONVERTED = -2  # in place of a span: the cell has its value already
 
 # More ways to say "missing", which among categories may well be values.
 _NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
@@ -122,7 +120,7 @@ def read_cells(
 
 def _read_dates(table: Table, column: int, name: str, order: int) -> None:
     text, spans = table.texts(column)
-    seconds, bad = np.empty_like(spans), np.empty(len(spans), bool)
+    seconds, bad = table.cells[:, column].copy(), np.empty(len(spans), bool)
     dates.read_dates(text, spans, order, np.empty(6, np.int64), seconds, bad)
     table.cells[:, column] = seconds
 

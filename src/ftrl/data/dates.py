@@ -8,7 +8,7 @@ import numpy as np
 from ftrl.arrays import Bytes, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.numbers import is_digit
-from ftrl.data.text import COLON, DOT, MINUS, PLUS, ZERO, ends, trimmed
+from ftrl.data.text import COLON, CONVERTED, DOT, MINUS, PLUS, ZERO, ends, trimmed
 from ftrl.data.tokens import MISSING, cell_token, short_token
 from ftrl.intrinsics import float_to_bits, load_word
 
@@ -133,5 +133,7 @@ def read_dates(
 ) -> None:
     """Fill ``cells`` with the bits of each date's seconds, and flag the bad ones."""
     for i in range(len(spans)):
-        seconds, unreadable[i] = read_date(text, spans[i], order, fields)
-        cells[i] = float_to_bits(seconds)
+        unreadable[i] = False
+        if spans[i] != CONVERTED:
+            seconds, unreadable[i] = read_date(text, spans[i], order, fields)
+            cells[i] = float_to_bits(seconds)

@@ -10,7 +10,7 @@ from ftrl.data.batches import Origin, Table
 from ftrl.data.cells import Notation, Wanted, read_cells
 from ftrl.data.files import TextFile
 from ftrl.data.layout import find_layout, split_head
-from ftrl.data.source import HEAD_ROWS, Jobs, Reading, TableSource
+from ftrl.data.source import Jobs, Reading, TableSource, head_rows
 from ftrl.data.splitting import Split, split_rows
 from ftrl.data.streams import TextStream
 from ftrl.data.text import ends
@@ -36,7 +36,9 @@ class Delimited(TextFile, TableSource):
     def sample(self, wanted: Sequence[Wanted]) -> Table:
         skip, width = self.layout.skip, len(self.columns)
         while True:
-            block, split = split_head(self.stream, self.layout.separator, width, skip + HEAD_ROWS)
+            block, split = split_head(
+                self.stream, self.layout.separator, width, skip + head_rows(width)
+            )
             if len(split.spans) > skip or not self.stream.wait_for_more():
                 break
         spans, counts, lines = (part[skip:] for part in split[:3])

@@ -10,10 +10,10 @@ import numpy as np
 from ftrl.arrays import Array, Bytes, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.batches import UNGROUPED, Features, Group, Table
-from ftrl.data.cells import CONVERTED, number_fault
+from ftrl.data.cells import number_fault
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import PLAIN
-from ftrl.data.text import Texts, decode, ends, trimmed
+from ftrl.data.text import CONVERTED, Texts, decode, ends, trimmed
 from ftrl.data.tokens import MISSING, cell_token, word_token
 from ftrl.intrinsics import bits_to_float
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from ftrl.arrays import Bytes, Flags, Ints
 from ftrl.compile import inline, loop
-from ftrl.data.cells import AS_NUMBER, CONVERTED
+from ftrl.data.cells import AS_NUMBER
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
 from ftrl.data.record_scan import UNUSED
 from ftrl.data.schema import name_tokens
-from ftrl.data.text import COLON, COMMA, LINE_FEED, QUOTE, SPACE, next_stop, span
+from ftrl.data.text import COLON, COMMA, CONVERTED, LINE_FEED, QUOTE, SPACE, next_stop, span
 from ftrl.data.tokens import MIXER, hashed_token, short_token, word_token
 from ftrl.intrinsics import float_to_bits, fold, load_word
 from ftrl.intrinsics import unsigned as u

@@ -22,6 +22,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _HAS_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+(?:[eE].*)?")
 _HAS_DECIMAL_POINT = re.compile(r"[-+]?(?:\d*|\d{1,3}(?:,\d{3})+)\.\d+(?:[eE].*)?")
+_GROUP_MARKS = re.compile("[ \xa0\u202f']")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})+")
 
@@ -69,7 +70,8 @@ def find_layout(
     if layout.skip:  # with no header this is a title, which no row repeats
         cells = split.spans[layout.skip - 1, : split.counts[layout.skip - 1]]
         layout.header = tuple(cell.encode() for cell in Texts(block.text, cells).strings())
-    data = [] if reading.decimal else rows[layout.skip :]
+    has_no_commas = separator == "," and b'"' not in stream.head  # then a point is a decimal point
+    data = [] if reading.decimal or has_no_commas else rows[layout.skip :]
     style = _number_style(stream.name, separator, data, usual.numbers)
     layout.notation = reading.notation(Notation(style, _date_order(stream.head) or usual.dates))
     return layout
@@ -92,10 +94,12 @@ def _separator(head: bytes, format: str | None, known: set[str]) -> str:
     present = "".join(s for s in SEPARATORS if s in (lines[0] if top is not None else sample))
     if format == "tsv" and "\t" in present:
         return "\t"
+    if len(present) < 2:
+        return present or ","
     try:
-        return csv.Sniffer().sniff("\n".join(lines), present or ",").delimiter
+        return csv.Sniffer().sniff("\n".join(lines), present).delimiter
     except csv.Error:  # one column, or ragged rows
-        return max(present or ",", key=sample.count)
+        return max(present, key=sample.count)
 
 
 def _by_position(known: set[str]) -> bool:
@@ -167,6 +171,8 @@ def _looks_like_header(first: list[str], rest: list[list[str]]) -> bool:
 
 
 def _date_order(head: bytes) -> int:
+    if not re.search(rb"[-/]\d\d?[-/]", head[: 1 << 16]):  # a much quicker search than the next
+        return dates.UNKNOWN_ORDER
     slashed = re.findall(rb"(?<![\d/-])\d\d?[-/]\d\d?[-/]\d\d", head[: 1 << 16])
     return dates.order_shown_by([date.decode() for date in set(slashed)])
 
@@ -177,11 +183,13 @@ def _number_style(name: str, separator: str, rows: list[list[str]], usual: int) 
     for column in zip(*(row for row in rows if len(row) >= len(rows[0])), strict=False):
         cells = {cell.strip(_SYMBOLS) for cell in set(column) if "," in cell or "." in cell}
         cells = {cell for cell in cells if any(map(str.isdigit, cell[:2]))}
-        if all(_NUMBER.fullmatch(re.sub("[ \xa0\u202f']", "", cell)) for cell in cells):
+        if all(_NUMBER.fullmatch(_GROUP_MARKS.sub("", cell)) for cell in cells):
+            if any(_HAS_DECIMAL_POINT.fullmatch(c) and not _EITHER.fullmatch(c) for c in cells):
+                return GROUPED
             marked |= cells
     either = {cell for cell in marked if _EITHER.fullmatch(cell)}
     grouping = {found[1] for found in map(_MILLIONS.fullmatch, marked) if found}
-    if "," in grouping or any(map(_HAS_DECIMAL_POINT.fullmatch, marked - either)):
+    if "," in grouping:
         return GROUPED
     if any(map(_HAS_DECIMAL_COMMA.fullmatch, marked - either)):
         grouped = any("," in cell and "." in cell for cell in marked)

@@ -1,19 +1,18 @@
 """Parquet files."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from itertools import islice
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ftrl.data.arrow import Columnar, whole
-from ftrl.data.source import HEAD_ROWS
+from ftrl.data.arrow import Columnar
 from ftrl.data.streams import fingerprint, is_url, open_binary, without_secrets
 from ftrl.errors import FtrlError
 
 _BLOCK_BYTES = 128 << 20  # of stored values, decoded at once
+_BUFFERING = {"buffer_size": 1 << 18, "pre_buffer": False}
 _CODED_BYTES = 4.5  # for each value; text stored in less is mostly codes into a dictionary
 
 
@@ -30,64 +29,68 @@ class Parquet(Columnar):
         if not is_url(path) and path != "-":  # Arrow reads its own files without the GIL
             self._file.close()
             self._file = pa.OSFile(path)
-        try:
-            file = pq.ParquetFile(self._file)
-        except (pa.ArrowException, OSError) as error:
-            raise self._damaged(error) from None
-        self._metadata, self._names = file.metadata, file.schema_arrow.names
+        with self._reading():
+            self._parquet = file = pq.ParquetFile(self._file, **_BUFFERING)
+            self._metadata, schema = file.metadata, file.schema_arrow
+        self._names, self._has_text = (
+            schema.names,
+            not all(map(pa.types.is_primitive, schema.types)),
+        )
+        self._coded: list[str] = []
+        self._head: tuple[int, list[Any]] | None = None
         self._groups = list(range(file.num_row_groups) if row_groups is None else row_groups)
         self.size = sum(self._metadata.row_group(i).num_rows for i in self._groups)
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
         unnamed = [name for name in index if str(name).startswith("__index_level_")]
         self.name_columns(["" if name in unnamed else name for name in self._names])
 
-    def _damaged(self, error: Exception) -> FtrlError:
-        return FtrlError(f"{self.name} is not a whole Parquet file ({error}). Write it again")
+    def _reader(self, coded: list[str]) -> Any:
+        """Return the file, set to keep these columns as a dictionary and its codes."""
+        if coded != self._coded:
+            self._coded = coded
+            self._parquet = pq.ParquetFile(
+                self._file, metadata=self._metadata, read_dictionary=coded, **_BUFFERING
+            )
+        return self._parquet
 
     def _batches(self, number: int, names: list[str], rows: int) -> Iterable[Any]:
-        """Read a row group, keeping repetitive text as a dictionary and its codes."""
         group = self._metadata.row_group(number)
         coded = [
             chunk.path_in_schema
-            for chunk in map(group.column, range(group.num_columns))
+            for chunk in map(group.column, range(group.num_columns) if self._has_text else ())
             if chunk.physical_type == "BYTE_ARRAY"
             and chunk.total_uncompressed_size < _CODED_BYTES * group.num_rows
         ]
-        file = pq.ParquetFile(
-            self._file,
-            metadata=self._metadata,
-            read_dictionary=coded,
-            buffer_size=1 << 18,
-            pre_buffer=False,
-        )
         fitting = _BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
-        batches: Iterable[Any] = file.iter_batches(
+        batches: Iterable[Any] = self._reader(coded).iter_batches(
             max(min(rows, fitting), 1), [number], names, use_threads=False
         )
         return batches
 
-    @cached_property
-    def _head(self) -> list[Any]:
-        """The first rows, however the file is cut into groups."""
-        file = pq.ParquetFile(
-            self._file, metadata=self._metadata, buffer_size=1 << 18, pre_buffer=False
-        )
-        return list(islice(file.iter_batches(HEAD_ROWS, self._groups), 1)) if self._groups else []
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            raise FtrlError(
+                f"{self.name} is not a whole Parquet file ({error}). Write it again"
+            ) from None
+
+    def head(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
+        if self._head is None:  # the first rows, however the file is cut into groups
+            with self._reading():
+                batches = self._reader([]).iter_batches(rows, self._groups) if self._groups else ()
+                batch = next(iter(batches), None)
+            self._head = (0, []) if batch is None else (batch.num_rows, batch.columns)
+        count, columns = self._head
+        return count, [columns[place] for place in places if count]
 
     def blocks(self, places: list[int], rows: int) -> Iterable[tuple[int, list[Any]]]:
         names = [self._names[place] for place in places]
-        try:
-            batches: Iterable[Any]
-            if rows == HEAD_ROWS:
-                batches = self._head
-            else:
-                batches = (
-                    b for i in self._groups for b in self._batches(i, sorted(set(names)), rows)
-                )
-            for batch in batches if self._groups else ():
-                yield batch.num_rows, [whole(batch.column(name)) for name in names]
-        except (pa.ArrowException, OSError) as error:
-            raise self._damaged(error) from None
+        with self._reading():
+            for number in self._groups:
+                for batch in self._batches(number, sorted(set(names)), rows):
+                    yield batch.num_rows, list(map(batch.column, names))
 
     def fingerprint(self) -> str | None:
         return None if self.name == "-" else fingerprint(self._path)

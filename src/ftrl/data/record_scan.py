@@ -13,17 +13,16 @@ import numpy as np
 
 from ftrl.arrays import Bytes, Ints
 from ftrl.compile import inline, loop_with_gil
-from ftrl.data.cells import AS_MIXED, AS_NUMBER, AS_TEXT, CONVERTED, Wanted
+from ftrl.data.cells import AS_MIXED, AS_NUMBER, AS_TEXT, Wanted
 from ftrl.data.extras import NAME, NUMBER, ROW, VALUE
 from ftrl.data.limits import LARGEST_NUMBER
-from ftrl.data.text import PADDING, span
+from ftrl.data.text import CONVERTED, PADDING, span
 from ftrl.data.tokens import LONGEST_WHOLE, number_token
 from ftrl.data.values import as_text
-from ftrl.intrinsics import float_to_bits
+from ftrl.intrinsics import copy_from, float_to_bits
 from ftrl.intrinsics import unsigned as u
 from ftrl.objects import (
     call,
-    copy_from,
     dict_item,
     float_value,
     is_dict,

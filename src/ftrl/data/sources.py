@@ -21,6 +21,7 @@ _EXTENSIONS = {
     "vw": ["vw"],
     "libsvm": ["svm", "libsvm", "svmlight"],
 }
+_IN_MEMORY = "iloc", "get_columns", "column_names"  # marks of pandas, Polars and Arrow tables
 _FIRST_LINES = {
     "jsonl": re.compile(rb"\s*\{"),
     "vw": re.compile(rb"\s*(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"),
@@ -85,8 +86,8 @@ def open_source(
 def _wrap(data: Any) -> TableSource | SparseSource:
     if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping):
         data = _matrix_of(data)
-    if hasattr(type(data), "collect_schema"):  # a Polars query
-        data = data.lazy().collect()
+    if hasattr(type(data), "sink_parquet"):  # a Polars query; older versions cannot stream one
+        data = getattr(data, "collect_batches", data.collect)()
     if hasattr(type(data), "filled"):  # a masked array
         data = data.astype(float).filled(np.nan)
     is_array = isinstance(data, np.ndarray)
@@ -100,7 +101,11 @@ def _wrap(data: Any) -> TableSource | SparseSource:
         raise FtrlError(f"expected rows by columns, got shape {data.shape}. Reshape it")
     if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
         data = [data]
-    if is_array or isinstance(data, Mapping) or hasattr(data, "columns") or _is_arrow(data):
+    if _is_arrow(data) and not any(hasattr(type(data), mark) for mark in _IN_MEMORY):
+        from ftrl.data.frames import Stream
+
+        return Stream(data)
+    if is_array or isinstance(data, Mapping) or hasattr(data, "columns"):
         from ftrl.data.frames import Frame
 
         return Frame(data)

@@ -10,6 +10,7 @@ from ftrl.compile import inline, loop
 from ftrl.intrinsics import count_bits, find_bytes, lowest_bit
 
 PADDING = 128  # readable bytes after the text, so that wide loads stay inside the buffer
+CONVERTED = -2  # in place of a span: the cell has its value already
 TAB, LINE_FEED, RETURN, SPACE, QUOTE, HASH, APOSTROPHE = b"\t\n\r \"#'"
 PLUS, COMMA, MINUS, DOT, ZERO, NINE, COLON, BAR = b"+,-.09:|"
 

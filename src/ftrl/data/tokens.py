@@ -32,6 +32,7 @@ MIXER = 0x2545F4914F6CDD1D
 LONGEST_WHOLE = 15  # digits
 
 _HASHED, _WHOLE, _REAL = -4 << 61, -3 << 61, -2 << 61
+ANY_HASHED = _HASHED
 _PAYLOAD = (1 << 61) - 1
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1])
 

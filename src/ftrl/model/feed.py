@@ -116,7 +116,7 @@ class Feed:
         if self.labelled and self.weights is None and (names := schema.named("weight")):
             weight = names[0] if self.learning or source.find(names[0]) is not None else None
         if not source.is_delimited:
-            settle_date_order(source, schema.named("date") if source.size else [])
+            settle_date_order(source, schema.named("date") if source.size != 0 else [])
         plan = Plan(schema, label, weight, self.ids)
         if self.learning and not source.may_lack_columns:
             known = {name.casefold() for name in [*schema.roles, *(w.name for w in plan.wanted)]}
