@@ -8,7 +8,7 @@ from typing import Any
 
 from ftrl.arrays import Bytes, Ints
 from ftrl.compile import inline, loop
-from ftrl.data.cells import AS_CATEGORY, AS_MIXED, AS_TEXT
+from ftrl.data.cells import AS_CATEGORY, AS_MIXED, AS_NUMBER, AS_TEXT
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.text import CONVERTED, MINUS, PADDING, ZERO, span
 from ftrl.data.tokens import LONGEST_WHOLE, is_hashed, number_token, short_token
@@ -110,6 +110,27 @@ def _write_digits(array: Layout, at: int, text: Bytes, used: int) -> int:
     return end
 
 
+@inline
+def _all_plain(
+    array: Layout, codes: Layout, mode: int, first: int, cells: Ints, column: int
+) -> bool:
+    """Try a short loop for the commonest columns. Return whether it has filled in every cell."""
+    plain = True
+    if codes[7] != 0 and codes[1] == 4 and codes[4] == 0 and array[6] > 0:
+        for row in range(len(cells)):
+            code = peek(codes[3] + 4 * (first + row), 4)
+            token = cells[row, column] = peek(codes[7] + 8 * min(code, array[6] - 1), 8)
+            plain &= not is_hashed(token)
+        return plain
+    is_float64 = (array[0] == FLOAT) & (array[1] == 8) & (codes[0] == NOTHING)
+    if is_float64 and mode == AS_NUMBER and array[4] == 0:
+        for row in range(len(cells)):
+            bits = cells[row, column] = peek(array[3] + array[2] * (first + row), 8)
+            plain &= not abs(bits_to_float(bits)) > LARGEST_NUMBER
+        return plain
+    return False
+
+
 @loop
 def scan_columns(
     layouts: Ints, first: int, modes: Ints, text: Bytes, spans: Ints, cells: Ints, faults: Any
@@ -121,12 +142,18 @@ def scan_columns(
     """
     used = 0
     for top in range(0, len(spans), _TILE):
+        tile = slice(top, top + _TILE)
+        for row in range(top, min(top + _TILE, len(spans))):
+            for column in range(len(modes)):
+                spans[u(row), column] = CONVERTED
         for column in range(len(modes)):
             array, codes = _layout(layouts, column, 0), _layout(layouts, column, 1)
             kind, mode, tokens = array[0], modes[column], codes[7]
+            if _all_plain(array, codes, mode, first + top, cells[tile], column):
+                continue
             as_token = (mode == AS_CATEGORY) | (mode == AS_MIXED)
             for row in range(u(top), u(min(top + _TILE, len(spans)))):
-                at, spans[row, column] = first + signed(row), CONVERTED
+                at = first + signed(row)
                 if codes[0] != NOTHING:
                     at = array[6] if _is_null(codes, at) else _entry(codes, at)
                     if tokens != 0 and u(at) < u(array[6]):

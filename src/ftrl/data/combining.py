@@ -39,6 +39,8 @@ def empty_arrays(count: int) -> tuple[Ints, Ints, Array, Ints]:
 
 def side_by_side(left: Features, right: Features) -> Features:
     """Return each row's left features followed by its right ones."""
+    if not left.groups:
+        return right
     starts = left.starts + right.starts
     arrays = empty_arrays(starts[-1])
     _place(left.starts, right.starts[:-1], 0, 0, left.arrays, arrays)

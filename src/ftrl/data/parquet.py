@@ -79,7 +79,11 @@ class Parquet(Columnar):
     def head(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
         if self._head is None:  # the first rows, however the file is cut into groups
             with self._reading():
-                batches = self._reader([]).iter_batches(rows, self._groups) if self._groups else ()
+                batches = (
+                    self._reader([]).iter_batches(rows, self._groups, use_threads=False)
+                    if self._groups
+                    else ()
+                )
                 batch = next(iter(batches), None)
             self._head = (0, []) if batch is None else (batch.num_rows, batch.columns)
         count, columns = self._head
