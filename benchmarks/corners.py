@@ -45,21 +45,26 @@ def wide(scale):
     return numbers(scale, 800, 5_000).with_columns(pl.exclude("y").round(3))
 
 
-def text(scale):
+def text(scale, rows=8_000, length=500):
     words = np.array(
         [
             "".join(RANDOM.choice(list("abcdefghijklmnop"), n))
             for n in RANDOM.integers(2, 12, 50_000)
         ]
     )
-    picks = RANDOM.zipf(1.2, size=(8_000 * scale, 500)) % len(words)
-    y = ((picks == 20).sum(1) > 2).astype(np.int8)
+    picks = RANDOM.zipf(1.2, size=(rows * scale, length)) % len(words)
+    y = ((picks == 20).sum(1) > length // 250).astype(np.int8)
     return pl.DataFrame({"body": [" ".join(row) for row in words[picks].tolist()], "y": y})
 
 
-def classes(scale):
+def classes(scale, count=100):
     table = categories(1).head(20_000 * min(scale, 5))[:, :11]
-    return table.with_columns(y="k" + (pl.col("c9").hash() % 100).cast(str))
+    noise = pl.Series(RANDOM.integers(count // 4, size=len(table)))
+    table = table.with_columns(
+        y="k" + (((pl.col("c9").hash() % count).cast(int) + noise) % count).cast(str)
+    )
+    assert table["y"].n_unique() == count
+    return table
 
 
 SHAPES = {shape.__name__: shape for shape in (categories, numbers, integers, wide, text, classes)}
