@@ -16,11 +16,10 @@ import numpy as np
 from numba import types
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
-from ftrl.compile import loop, loop_with_gil
+from ftrl.compile import Step, loop, loop_with_gil
 from ftrl.intrinsics import intrinsic, signed
 from ftrl.objects import call, release
 
-Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a module-level `loop`, and its arguments
 _NO_COUNTING: Any = {"_nrt": False}
 
 
@@ -94,6 +93,21 @@ def _launch(address, thing):
 @loop_with_gil
 def _call_back(function):
     release(call(function, function))
+
+
+@loop
+def _go_on(_):
+    return True
+
+
+@loop
+def _nothing():
+    pass
+
+
+def bound(step: Step) -> Callable[[], Any]:
+    """Return a function that runs one kernel."""
+    return partial(chained((_go_on, ()), (_nothing, ()), step), None)
 
 
 def chained(first: Step, second: Step, third: Step) -> Callable[[object], float]:

@@ -15,6 +15,7 @@ from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a kernel and its arguments
 _KEPT_SECONDS = 30 * 24 * 3600
 _config: Any = numba.config  # its settings are made at run time, so type checkers cannot see them
 

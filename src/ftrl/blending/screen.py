@@ -6,23 +6,49 @@ It then sits the row out. If it turns out right, the forecaster is believed that
 
 import math
 
+import numpy as np
+
 from ftrl.arrays import Array
 from ftrl.compile import inline
+from ftrl.intrinsics import unsigned as u
 
 WILD = 6.0  # root mean squares
 STRAYED, ROWS, TRUST = range(3)  # the record kept of each forecaster
 
 
 @inline
+def _partition(values: Array, low: int, high: int, limit: float) -> int:
+    """Move the values below a limit to the front, with no branch. Return where they end."""
+    for i in range(low, high):
+        value = values[u(i)]
+        values[u(i)], values[u(low)] = values[u(low)], value
+        low += value < limit
+    return low
+
+
+@inline
 def _median(values: Array, count: int) -> float:
-    """Sort the first ``count`` values in place, and return their median."""
-    for i in range(1, count):
-        value, j = values[i], i
-        while j > 0 and values[j - 1] > value:
-            values[j] = values[j - 1]
-            j -= 1
-        values[j] = value
-    return float(0.5 * (values[(count - 1) // 2] + values[count // 2]))
+    """Return the median of the first ``count`` values, which are reordered (quickselect)."""
+    low, high, middle = 0, count, (count - 1) // 2
+    while high - low > 1:
+        pivot = values[u((low + high) // 2)]
+        below = _partition(values, low, high, pivot)
+        if middle < below:
+            high = below
+        else:  # those that equal the pivot come next
+            low = (
+                below
+                if below > low
+                else _partition(values, low, high, np.nextafter(pivot, math.inf))
+            )
+            if low > middle:
+                break
+    lower = upper = values[middle]
+    if count % 2 == 0:
+        upper = math.inf
+        for i in range(middle + 1, count):
+            upper = min(upper, values[u(i)])
+    return float(0.5 * (lower + upper))
 
 
 @inline

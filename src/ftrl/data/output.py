@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -85,6 +86,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with contextlib.suppress(OSError):
             draft.unlink()
         DRAFTS.discard(draft)
+
+
+@contextlib.contextmanager
+def spilling(purpose: str) -> Iterator[None]:
+    """Explain a failure to write to a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        raise FtrlError(
+            f"no room {purpose} in {tempfile.gettempdir()} ({error}). Set TMPDIR"
+        ) from None
 
 
 @inline

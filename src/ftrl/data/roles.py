@@ -24,7 +24,7 @@ def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
     """Return the role of each named column, from the first rows of the source."""
     table = source.sample([Wanted(name, AS_CATEGORY) for name in names])
     good = ~table.origin.bad
-    numbers, absent = is_number(table.cells), (table.cells == MISSING) | ~good[:, None]  # type: ignore[arg-type]
+    numbers, absent = is_number(table.cells), (table.cells == MISSING) | ~good[:, None]
     plain = (numbers | absent).all(axis=0) & ~absent.all(axis=0)
     roles = {name: "numeric" if plain[i] else _role(table, i, good) for i, name in enumerate(names)}
     for column, name in enumerate(names):
@@ -50,7 +50,7 @@ def settle_date_order(source: TableSource, names: list[str]) -> None:
 
 def _role(table: Table, column: int, good: np.ndarray) -> str:
     tokens = table.cells[:, column]
-    present, numeric = good & (tokens != MISSING), good & is_number(tokens)  # type: ignore[arg-type]
+    present, numeric = good & (tokens != MISSING), good & is_number(tokens)
     if not present.any():
         return "mixed"  # nothing is known yet, and this role takes anything
     others = np.flatnonzero(present & ~numeric)

@@ -70,7 +70,7 @@ def raw_labels(table: Table, column: int) -> RawLabels:
     tokens = table.cells[:, column].copy()
     numbers = np.empty(len(tokens))
     token_numbers(tokens, numbers)
-    rows = np.flatnonzero((tokens != MISSING) & ~is_number(tokens))  # type: ignore[arg-type]
+    rows = np.flatnonzero((tokens != MISSING) & ~is_number(tokens))
     if not len(rows):
         return RawLabels(numbers)
     _, firsts, places = np.unique(tokens[rows], return_index=True, return_inverse=True)

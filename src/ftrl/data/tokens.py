@@ -9,6 +9,7 @@
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -55,12 +56,12 @@ for _meaning, _words in _SYNONYMS.items():
 
 
 @inline
-def is_hashed(token: int) -> bool:
+def is_hashed(token: Any) -> Any:
     return token < _WHOLE
 
 
 @inline
-def is_number(token: int) -> bool:
+def is_number(token: Any) -> Any:
     return (token >= _WHOLE) & (token < 0)
 
 
@@ -165,6 +166,19 @@ def token_numbers(tokens: np.ndarray, numbers: np.ndarray) -> None:
         numbers[i] = token_number(tokens[i])
 
 
+def is_short_text(tokens: Any) -> Any:
+    return (tokens > MISSING) & (tokens & HIGH_BITS == 0)
+
+
+def is_whole(tokens: Any) -> Any:
+    return (tokens >= _WHOLE) & (tokens < _REAL)
+
+
+def whole_of(tokens: Any) -> Any:
+    """Undo `whole_token`."""
+    return (tokens & _PAYLOAD ^ 1 << 60) - (1 << 60)
+
+
 def spell(token: int) -> str:
     """Return the text of a token that is not hashed."""
     if token == OTHER:
@@ -173,4 +187,4 @@ def spell(token: int) -> str:
         return token.to_bytes(8, "little").rstrip(b"\0").decode(errors="replace")
     if token >= _REAL:
         return f"{np.int64(token << 2 & (1 << 63) - 1 | -(token >> 61 & 1) << 63).view(float):.15g}"
-    return str((token & _PAYLOAD ^ 1 << 60) - (1 << 60))
+    return str(whole_of(token))

@@ -1,11 +1,9 @@
-"""The ways to turn a cell into a feature, and how each such feature is named.
+"""The ways to turn a cell into a feature.
 
 A view gives one feature for each row. Its name is saved in models, so its meaning never changes.
 """
 
-import calendar
 import math
-import struct
 
 import numpy as np
 
@@ -16,7 +14,6 @@ from ftrl.data.tokens import (
     MISSING,
     is_hashed,
     number_token,
-    spell,
     token_number,
     whole_token,
 )
@@ -38,14 +35,18 @@ VIEWS = {
     **{f"bin{bits}": (BIN, bits) for bits in range(13)},
     **{name: (CALENDAR, part) for part, name in enumerate(_PARTS)},
 }
-_BIN_TAG = 1 << 62
+_BIN_TAG = 1 << 62 | 0x80 << 40
+
+
+def is_bin(token: int) -> bool:
+    return token >> 40 == _BIN_TAG >> 40
 
 
 @inline
 def _bin(number: float, bits: int) -> int:
     if number == 0:
         return whole_token(0)
-    token: int = (float_to_bits(number) >> 52 - bits) & (1 << 12 + bits) - 1 | _BIN_TAG | 0x80 << 40
+    token: int = (float_to_bits(number) >> 52 - bits) & (1 << 12 + bits) - 1 | _BIN_TAG
     return token
 
 
@@ -79,32 +80,3 @@ def apply_views(
                 spans[at] = cell_spans[row, plan[view, FIELD]]
             tokens[at] = token
             at += 1
-
-
-def _bin_range(token: int, bits: int) -> str:
-    top = token & (1 << 12 + bits) - 1
-    near, far = struct.unpack("2d", struct.pack("2Q", top << 52 - bits, top + 1 << 52 - bits))
-    return f"[{near:.6g}, {far:.6g})" if far > 0 else f"({far:.6g}, {near:.6g}]"
-
-
-def feature_name(column: str, view: str, token: int, spelling: str | None = None) -> str:
-    """Return a feature's readable name. A hashed token needs its ``spelling``."""
-    kind, detail = VIEWS.get(view, (CATEGORY, 0))
-    if view == "intercept":
-        return "(intercept)"
-    if kind in (VALUE, ABSENT):
-        return column if kind == VALUE else f"{column} is missing"
-    value = spell(token) if spelling is None else spelling
-    if kind in (BIN, EXACT) and token >> 40 == (_BIN_TAG >> 40 | 0x80):
-        return f"{column} in {_bin_range(token, detail)}"
-    if kind == BIN:  # zero and missing recur at each width, and every name must be its own
-        return f"{column}={value or '(missing)'} ({view})"
-    if kind == CALENDAR:
-        if value.isdigit() and detail == dates.WEEKDAY:
-            value = calendar.day_abbr[int(value) % 7]
-        elif value.removeprefix("-").isdigit() and detail == dates.DATE:
-            value = str(np.datetime64(int(value), "D"))
-        return f"{column}.{view}={value or '(missing)'}"
-    if view == "words":
-        return f"{column} has {value}"
-    return f"{column}={value or '(missing)'}" if column else value

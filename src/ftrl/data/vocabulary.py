@@ -25,9 +25,9 @@ from ftrl.data.indexing import (
     index_columns,
     index_rows,
 )
+from ftrl.data.naming import feature_names
 from ftrl.data.text import ends, span
 from ftrl.data.tokens import MISSING, is_hashed, whole_token
-from ftrl.data.views import feature_name
 from ftrl.errors import FtrlError
 
 MOST_GROUPS = 500_000
@@ -72,6 +72,11 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return int(self.counts[SIZE])
+
+    @property
+    def owners(self) -> Ints:
+        """The group of each slot."""
+        return self.slot_groups[: len(self)]
 
     @property
     def extent(self) -> Extent:
@@ -203,23 +208,21 @@ class Vocabulary:
         (starts, slots, _, _), _ = self.index(one_to_a_row, learning=True)
         return np.concatenate([np.zeros(first, np.uint32), slots[starts[1:] - 1]])
 
-    def names(self, slots: Iterable[int]) -> list[str]:
+    def names(self, slots: Ints) -> list[str]:
         """Return the readable name of each slot."""
-        return [self._name(slot) for slot in slots]
+        owners, tokens, names = self.slot_groups[slots], self.slot_tokens[slots], self._names[slots]
+        if not (crosses := self._is_cross[owners] & is_hashed(tokens)).any():
+            return feature_names(self.groups, owners, tokens, names, self._text)
+        places = np.where(crosses, len(self) + np.arange(len(slots)), slots)
+        return self.names_with(places, np.stack(ends(names), axis=1))
 
-    def _name(self, slot: int) -> str:
-        column, view, crossed = self.groups[self.slot_groups.item(slot)]
-        token, name = self.slot_tokens.item(slot), self._names.item(slot)
-        if not is_hashed(token):
-            return feature_name(
-                f"{column} × {crossed.column}" if crossed else column,
-                "" if crossed else view,
-                token,
-            )
-        if crossed:
-            return " × ".join(map(self._name, ends(name)))
-        spelling = self._text[name >> 8 : (name >> 8) + (name & 0xFF)].tobytes()
-        return feature_name(column, view, token, spelling.decode(errors="replace").strip())
+    def names_with(self, places: Ints, parents: Ints) -> list[str]:
+        """Like `names`, where a place past the slots is a cross of a row of ``parents``."""
+        own, names = places < len(self), np.empty(len(places), object)
+        distinct, pairs = np.unique(parents[places[~own] - len(self)], return_inverse=True)
+        left, right = np.array(self.names(distinct), object)[pairs.reshape(-1, 2).T]
+        names[own], names[~own] = self.names(places[own]), left + " × " + right
+        return list(names.tolist())
 
     def saved(self, extent: Extent | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return a description and arrays that hold the vocabulary, now or at an earlier moment."""
@@ -228,7 +231,7 @@ class Vocabulary:
         arrays = {
             "groups": self.slot_groups[:size].astype(np.min_scalar_type(groups)),
             "tokens": tokens,
-            "names": self._names[:size][is_hashed(tokens)],  # type: ignore[arg-type]
+            "names": self._names[:size][is_hashed(tokens)],
             "text": self._text[:text],
         }
         listed = [[*g[:2], *(g.crossed[:2] if g.crossed else [])] for g in self.groups[:groups]]
@@ -243,7 +246,7 @@ class Vocabulary:
         self.slot_tokens = np.require(arrays["tokens"], np.int64, ["C", "W"])
         self.slot_groups = arrays["groups"].astype(np.uint32)
         self._text, size = np.require(arrays["text"], np.uint8, ["C", "W"]), len(self.slot_tokens)
-        hashed = np.flatnonzero(is_hashed(self.slot_tokens))  # type: ignore[arg-type]
+        hashed = np.flatnonzero(is_hashed(self.slot_tokens))
         self._names = np.zeros(size, np.int64)
         self._names[hashed] = names = arrays["names"]
         if not self.slot_groups.shape == self.slot_tokens.shape == (size,) or self._text.ndim != 1:

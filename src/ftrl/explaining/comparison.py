@@ -18,9 +18,9 @@ from ftrl.explaining.linear import Linear
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring, predictions_of
-from ftrl.model.shuffling import joined, take
 from ftrl.model.training import reads_once
 from ftrl.sparse.learner import Batch
+from ftrl.sparse.picking import joined, take
 
 SAMPLE = 8192  # at most so many rows, evenly spaced, show what each column did
 Emit = Callable[[Fed, Ints, list[Array]], None]  # takes a batch, its classes and its predictions

@@ -8,11 +8,12 @@ from ftrl.compile import loop
 from ftrl.intrinsics import unsigned as u
 from ftrl.model.inspection import column_of
 from ftrl.model.model import Model
-from ftrl.model.shuffling import joined
 from ftrl.sparse.adaptive import pairs
 from ftrl.sparse.adaptive.crossing import CrossingState
 from ftrl.sparse.adaptive.state import AdaptiveState, has_intercept
-from ftrl.sparse.learner import SOFTMAX, Batch, Loss, softmax
+from ftrl.sparse.learner import SOFTMAX, Batch, Loss
+from ftrl.sparse.picking import joined
+from ftrl.vectors import softmax_into
 
 
 @loop
@@ -56,7 +57,7 @@ class Linear:
 
     def __init__(self, model: Model) -> None:
         self._vocabulary, self._state = vocabulary, state = model.vocabulary, model.state
-        self.owners: Ints = vocabulary.slot_groups[: len(vocabulary)]  # each weight's group
+        self.owners: Ints = vocabulary.owners  # each weight's group
         if isinstance(state, CrossingState):
             self.owners = state.owners[: state.engine.slots]
         if isinstance(state, AdaptiveState):
@@ -87,16 +88,14 @@ class Linear:
         _add_gradient(rows.starts, rows.slots, rows.values, seeds, out)
 
     def names(self, slots: Ints) -> list[str]:
-        state, names = self._state, self._vocabulary.names
+        state, size = self._state, len(self._vocabulary)
         if not isinstance(state, CrossingState):
-            return names(slots.tolist())
+            return self._vocabulary.names(slots)
         homes = np.zeros(state.engine.slots + 1, np.int64)
         homes[state.homes] = np.arange(len(state.homes))
-        parents = np.stack(pairs.parents(state.keys[slots]), axis=1).tolist()
-        return [
-            " × ".join(names(pair if pair[0] >= 0 else [homes[slot + 1]]))
-            for slot, pair in zip(slots.tolist(), parents, strict=True)
-        ]
+        parents = np.stack(pairs.parents(state.keys[slots]), axis=1)
+        places = np.where(parents[:, 0] < 0, homes[slots + 1], size + np.arange(len(slots)))
+        return self._vocabulary.names_with(places, parents)
 
     def columns(self) -> list[str]:
         """Return the column of each group."""
@@ -117,7 +116,7 @@ def _judge(
         if np.isnan(y):
             continue
         if loss[0] == SOFTMAX:
-            losses[row] = softmax(row_scores[row], bends[row]) - row_scores[row, int(y)]
+            losses[row] = softmax_into(bends[row], 1.0, row_scores[row]) - row_scores[row, int(y)]
             for k in range(slopes.shape[1]):
                 slopes[row, k] = bends[row, k] - (k == y)
         else:

@@ -88,7 +88,7 @@ def _comparator(model: Model, against: Any) -> Array:
         return _named_weights(model, against)
     other = trained(against)
     with other.frozen():
-        state, owners = other.state, other.vocabulary.slot_groups[: len(other.vocabulary)]
+        state, owners = other.state, other.vocabulary.owners
         weights = state.weights(owners)
         _require_comparable(model, other, np.unique(owners[weights.any(axis=1)]))
         if isinstance(state, AdaptiveState) and (
@@ -124,7 +124,7 @@ def _require_comparable(model: Model, other: Model, used: Ints) -> None:
 
 def _named_weights(model: Model, weights: Mapping[Any, Any]) -> Array:
     size = len(model.vocabulary)
-    slots = dict(zip(model.vocabulary.names(range(size)), range(size), strict=True))
+    slots = dict(zip(model.vocabulary.names(np.arange(size)), range(size), strict=True))
     u = np.zeros((size, model.state.outputs))
     for name, weight in weights.items():
         if str(name) not in slots:

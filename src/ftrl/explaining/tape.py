@@ -16,8 +16,8 @@ import numpy as np
 
 from ftrl.arrays import Array, Ints, grown
 from ftrl.compile import inline, loop
+from ftrl.data.output import spilling
 from ftrl.data.threads import one_ahead
-from ftrl.errors import FtrlError
 from ftrl.intrinsics import prefetch
 from ftrl.sparse.learner import Batch, Loss
 
@@ -25,20 +25,11 @@ IN_MEMORY = 1 << 25  # bytes of a tape, or of an array by row; more go to a temp
 SEGMENT = 1 << 19  # about the most steps, one for each feature of a row and output, held at once
 
 
-@contextlib.contextmanager
-def _spilling() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        folder = tempfile.gettempdir()
-        raise FtrlError(f"no room for the replay in {folder} ({error}). Set TMPDIR") from None
-
-
 def zeros_by_row(rows: int) -> Array:
     """Return zeros, which the system may move to disk if they are many."""
     if 8 * rows <= IN_MEMORY:
         return np.zeros(rows)
-    with _spilling(), tempfile.TemporaryFile() as file:
+    with spilling("for the replay"), tempfile.TemporaryFile() as file:
         return np.memmap(file, np.float64, "w+", shape=rows)
 
 
@@ -71,7 +62,7 @@ class Tape:
 
     def _write(self, arrays: Sequence[np.ndarray]) -> None:
         self._entries.append((self._file.tell(), [(a.shape, a.dtype) for a in arrays]))
-        with _spilling():
+        with spilling("for the replay"):
             for array in arrays:
                 self._file.write(np.ravel(array).data)
             self._file.flush()

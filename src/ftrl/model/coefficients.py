@@ -32,7 +32,7 @@ class CoefficientPath:
         state, scores, start = model.state, [], 0
         for stop in range(-model.rows % self._every or self._every, batch.rows + 1, self._every):
             scores.append(state.learn(batch.part(start, stop)))
-            owners = model.vocabulary.slot_groups[: len(model.vocabulary)]
+            owners = model.vocabulary.owners
             weights, start = state.weights(owners)[:, 0], stop
             slots = np.flatnonzero(weights)
             self._pending.append((model.rows + stop, slots, weights[slots]))
@@ -46,7 +46,7 @@ class CoefficientPath:
         if self._lines:
             rows, slots, weights = zip(*self._pending, strict=True)
             distinct, places = np.unique(np.concatenate(slots), return_inverse=True)
-            text, spans = Texts.of(model.vocabulary.names(distinct.tolist()))
+            text, spans = Texts.of(model.vocabulary.names(distinct))
             numbers = np.repeat(rows, list(map(len, slots)))
             names = Texts(text, spans[places])
             self._writer.write({"row": numbers, "name": names, "weight": np.concatenate(weights)})

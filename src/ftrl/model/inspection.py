@@ -26,7 +26,7 @@ def column_of(group: Group) -> str:
 
 def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
     """Return the places and values of the weights. The learner's own crosses follow the slots."""
-    weights = model.state.weights(model.vocabulary.slot_groups[: len(model.vocabulary)])
+    weights = model.state.weights(model.vocabulary.owners)
     if len(crossed := model.state.crossed().weights):
         weights = np.concatenate([weights, crossed])
     sizes = np.abs(weights).max(axis=1)
@@ -36,13 +36,6 @@ def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
             slots = slots[sizes[slots] >= np.partition(sizes[slots], -top)[-top]]
         slots = slots[np.argsort(-sizes[slots], kind="stable")][:top]
     return slots, weights[slots]
-
-
-def _names(model: "Model", places: Ints, parents: Ints) -> list[str]:
-    names, size = model.vocabulary.names, len(model.vocabulary)
-    if not len(parents):
-        return names(places.tolist())
-    return [" × ".join(names([p] if p < size else parents[p - size])) for p in places.tolist()]
 
 
 def _weight_names(model: "Model") -> list[str]:
@@ -55,7 +48,11 @@ def named_weights(model: "Model", top: int | None) -> dict[str, Any]:
     slots, weights = _nonzero(model, top)
     values = weights if model.labels.loss.name == "softmax" else weights[:, 0]
     return dict(
-        zip(_names(model, slots, model.state.crossed().parents), values.tolist(), strict=True)
+        zip(
+            model.vocabulary.names_with(slots, model.state.crossed().parents),
+            values.tolist(),
+            strict=True,
+        )
     )
 
 
@@ -66,7 +63,7 @@ def export(model: "Model", path: str | os.PathLike[str]) -> int:
         for start in range(0, max(len(slots), 1), _AT_ONCE):
             rows = slice(start, start + _AT_ONCE)
             columns = dict(zip(_weight_names(model), weights[rows].T.copy(), strict=True))
-            yield {"name": _names(model, slots[rows], parents), **columns}
+            yield {"name": model.vocabulary.names_with(slots[rows], parents), **columns}
 
     if format_by_name(os.fspath(path)) == "parquet":
         import pyarrow as pa
@@ -87,8 +84,7 @@ def export(model: "Model", path: str | os.PathLike[str]) -> int:
 
 
 def _columns(model: "Model") -> list[dict[str, Any]]:
-    vocabulary, size = model.vocabulary, len(model.vocabulary)
-    groups, owners = vocabulary.groups, vocabulary.slot_groups[:size]
+    groups, owners = model.vocabulary.groups, model.vocabulary.owners
     counts = np.bincount(owners, minlength=len(groups)).tolist()
     learned = model.state.describe_groups(groups)
     columns: dict[str, dict[str, Any]] = {

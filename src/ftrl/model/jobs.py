@@ -127,7 +127,7 @@ def _check(model: Model, run: Run, summary: Summary) -> None:
             "Add --shuffle, or --no-shuffle if this order is what you want to learn"
         )
     used = (
-        set(np.unique(model.vocabulary.slot_groups[: len(model.vocabulary)]).tolist())
+        set(np.unique(model.vocabulary.owners).tolist())
         if model.crosses and not model.schema.roles
         else None
     )

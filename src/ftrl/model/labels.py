@@ -156,21 +156,31 @@ class Labels:
         names, codes = _distinct(raw)
         places, firsts = np.unique(np.where(origin.bad, -1, codes), return_index=True)
         meanings = np.full(len(names) + 1, math.nan)
-        for place in places[np.argsort(firsts)].tolist():  # classes join in order of appearance
-            if place >= 0:
-                meanings[place] = self.number_of(names[place], learning)
+        order = [place for place in places[np.argsort(firsts)].tolist() if place >= 0]
+        met = [names[place] for place in order]  # classes join in order of appearance
+        meanings[order] = (
+            [self.number_of(name, learning) for name in met]
+            if loss.two_classes
+            else self._places(met, learning)
+        )
         encoded: Array = meanings[codes]
         origin.refuse(encoded < 0, lambda row: self._unknown(names[codes[row]]), column)
         return encoded
 
+    def _places(self, labels: list[str], learning: bool) -> list[int]:
+        """Do `number_of` for labels among many classes."""
+        places = {_key(known): place for place, known in enumerate(self.classes)}
+        for label in labels if learning else ():
+            if _key(label) not in places and len(places) < MOST_CLASSES:
+                places[_key(label)] = len(self.classes)
+                self.classes.append(label)
+        return [places.get(_key(label), -1) for label in labels]
+
     def number_of(self, label: str, learning: bool) -> float:
         """Return the number for one class's label, or -1 if the model has no place for it."""
-        key, keys = _key(label), [_key(known) for known in self.classes]
         if not self.loss.two_classes:
-            if key not in keys and learning and len(keys) < MOST_CLASSES:
-                self.classes.append(label)
-                keys.append(key)
-            return keys.index(key) if key in keys else -1
+            return self._places([label], learning)[0]
+        key, keys = _key(label), [_key(known) for known in self.classes]
         if self.against_the_rest:
             return key == keys[0]
         key, keys = _TRUTH.get(key, key), [_TRUTH.get(known, known) for known in keys] or ["1", "0"]

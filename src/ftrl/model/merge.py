@@ -67,7 +67,7 @@ def merge_into(model: Model, other: Model, base: Model | None = None) -> None:
         if base is None:
             model.state.merge(other.state, slots, groups)
         else:
-            owners = model.vocabulary.slot_groups[: len(model.vocabulary)]
+            owners = model.vocabulary.owners
             model.state.rejoin(other.state, base.state, slots, groups, owners)
         model.rows += other.rows - (base.rows if base else 0)
         model.history, model.summary = [{"files": [], "rows": model.rows, "merged": True}], None

@@ -12,7 +12,8 @@ from ftrl.compile import inline, kernel, loop, row_loop
 from ftrl.data.limits import MOST_CLASSES
 from ftrl.formulas import clip
 from ftrl.intrinsics import float_to_bits
-from ftrl.sparse.learner import SOFTMAX, Batch, Loss, softmax
+from ftrl.sparse.learner import SOFTMAX, Batch, Loss
+from ftrl.vectors import softmax_into
 
 ROWS, WEIGHT, LOSS, FIRST, SHIFTED, SQUARES, ERRORS, PREDICTED, HITS, ENTROPY = range(10)
 FALLS, RISES, PREVIOUS = range(10, 13)
@@ -47,10 +48,11 @@ def _add(
         shifted = y - sums[FIRST]
         if loss[0] == SOFTMAX:
             own = row_scores[row, int(y)]
-            cost, place, predicted = softmax(row_scores[row], work) - own, int(y), work[int(y)]
+            cost = softmax_into(work, 1.0, row_scores[row]) - own
+            place, predicted = int(y), work[int(y)]
             best = True
             for k in range(row_scores.shape[1]):
-                best &= row_scores[row, k] < own or (row_scores[row, k] == own and k >= y)
+                best &= (row_scores[row, k] < own) | (row_scores[row, k] == own) & (k >= place)
             sums[HITS] += weight * best
         else:
             cost, predicted = scores.value(loss, score, y), scores.prediction(loss, score)
@@ -92,7 +94,7 @@ def fill_predictions(loss: scores.ScoreLoss, row_scores: Array, out: Array) -> N
     """Turn (rows, outputs) scores into predictions."""
     for row in range(len(row_scores)):
         if loss[0] == SOFTMAX:
-            softmax(row_scores[row], out[row])
+            softmax_into(out[row], 1.0, row_scores[row])
         else:
             out[row, 0] = scores.prediction(loss, row_scores[row, 0])
 
@@ -200,6 +202,12 @@ class Metrics:
     def _mean_label(self) -> float:
         return float(self._sums[FIRST] + self._sums[SHIFTED] / self._sums[WEIGHT])
 
+    def _shares(self) -> Array:
+        """Return the share of the weight that each class, or each bin of labels, has."""
+        if self._loss.two_classes:
+            return np.array([self._mean_label(), 1 - self._mean_label()])
+        return np.asarray(self._bins[:, 0] / self._sums[WEIGHT])
+
     def _baseline(self) -> float:
         sums, name, mean = self._sums / self._sums[WEIGHT], self._loss.name, self._mean_label()
         if name == "squared":
@@ -209,10 +217,8 @@ class Metrics:
         if name == "hinge":
             return 2 * min(mean, 1 - mean)
         if self._loss.classifies:
-            shares = (
-                [mean, 1 - mean] if name == "logistic" else self._bins[:, 0] / self._sums[WEIGHT]
-            )
-            return float(sum(-share * math.log(share) for share in shares if share > 0))
+            shares = self._shares()
+            return float(-shares[shares > 0] @ np.log(shares[shares > 0])) + 0.0
         weights, totals, _ = self._bins[self._bins[:, 0] > 0].T.copy()
         return float(_least_loss(self._loss.code, totals / weights, weights) / self._sums[WEIGHT])
 
@@ -221,11 +227,9 @@ class Metrics:
         rows, falls, rises = self._sums[[ROWS, FALLS, RISES]]
         if not self._sums[WEIGHT] or rows < 200:
             return False
-        mean = self._mean_label()
-        shares = (
-            [mean, 1 - mean] if self._loss.two_classes else self._bins[:, 0] / self._sums[WEIGHT]
-        )
-        expected = rows * (1 - np.square(shares).sum())  # changes of label, were the rows shuffled
+        expected = rows * (
+            1 - np.square(self._shares()).sum()
+        )  # changes of label, were the rows shuffled
         if self._loss.classifies:
             return bool(expected >= 30 and falls + rises < 0.05 * expected)
         return bool(expected >= 30 and min(falls, rises) < 0.005 * expected)

@@ -1,14 +1,15 @@
 """Exact online ridge regression as a model's learner."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Array, Ints, grown
-from ftrl.compile import loop
+from ftrl.binding import bound
+from ftrl.compile import Step, loop
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
 from ftrl.lanes import padded
@@ -212,25 +213,8 @@ class RidgeState(State):
             widths.append(noise.half_widths(X, np.ones(len(X)), level))
         return np.concatenate([[], *widths])
 
-    def bind(
-        self, batch: Batch, out: Array, longest: int
-    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        quadratic, parts = self.quadratic, tuple(batch)
-        labels, offsets = batch.labels, batch.offsets[:, None]
-        dim, buffers = quadratic.dim, self._buffers(batch.rows)
-
-        def step() -> None:
-            nonlocal dim, buffers
-            if len(labels) == 1 and math.isnan(labels.item()):
-                _score(parts, self._places, quadratic.decision, out)
-            elif dim == quadratic.dim and _pack(parts, self._places, dim, *buffers):
-                quadratic.play_packed(*buffers, out)
-                np.add(out, offsets, out)
-            else:
-                out[:] = self.learn(batch)
-                dim, buffers = quadratic.dim, self._buffers(batch.rows)
-
-        return step, ()
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
+        return _OneAtATime(self, batch, out).step, ()
 
     def weights(self, owners: Ints) -> Array:
         weights = np.zeros((len(owners), 1))
@@ -279,3 +263,32 @@ class RidgeState(State):
         if leaving.rows:
             self.quadratic.remove_evidence(leaving, int(leaving.rows))
         return int(leaving.rows)
+
+
+class _OneAtATime:
+    """Scores or learns whatever one row is put in a batch. It must have no offset."""
+
+    def __init__(self, state: RidgeState, batch: Batch, out: Array) -> None:
+        self._state, self._batch, self._out, self._label = state, batch, out, batch.labels.data
+        self._ready = False
+
+    def step(self) -> None:
+        scoring = math.isnan(self._label[0])
+        if not (self._ready or self._prepare()) or not (scoring or self._pack()):
+            self._out[:] = (self._state.score if scoring else self._state.learn)(self._batch)
+            self._ready = self._ready and self._dim == self._state.quadratic.dim
+        elif scoring:
+            self._decide()
+            self._score()
+        else:
+            self._play()
+
+    def _prepare(self) -> bool:
+        state, parts = self._state, tuple(self._batch)
+        self._dim, buffers = state.quadratic.dim, state._buffers(1)
+        decision = np.zeros((1, padded(self._dim)))
+        if calls := state.quadratic.repeatedly(*buffers, self._out, decision):
+            (self._play, self._decide), self._ready = calls, True
+            self._pack = bound((_pack, (parts, state._places, self._dim, *buffers)))
+            self._score = bound((_score, (parts, state._places, decision[0], self._out)))
+        return self._ready

@@ -7,110 +7,105 @@ merged a range of keys at a time, so the result depends on neither the batches n
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from ftrl.arrays import Array, Ints
-from ftrl.compile import loop
-from ftrl.errors import FtrlError
-from ftrl.intrinsics import prefetch
+from ftrl.data.output import spilling
 from ftrl.sparse.learner import Batch
+from ftrl.sparse.picking import Pool, take
 
-RUN_VALUES = 1 << 23  # held in memory at once, at 16 bytes each
-_OUT_VALUES = 1 << 18
-
-
-@loop
-def _copy_rows(
-    batch: Any, order: Ints, starts: Ints, slots: Ints, groups: Ints, values: Array
-) -> None:
-    old_starts, old_slots, old_groups, old_values = batch
-    for row in range(len(order)):
-        if row + 4 < len(order):
-            later = old_starts[order[row + 4]]
-            prefetch(old_slots, later), prefetch(old_groups, later), prefetch(old_values, later)
-        shift = old_starts[order[row]] - starts[row]
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            old = np.uint64(np.int64(at) + shift)
-            slots[at], groups[at], values[at] = old_slots[old], old_groups[old], old_values[old]
+RUN_VALUES = 1 << 22  # held in memory at once, at 16 bytes each
+_PIECE_VALUES = 1 << 17
+_IN_A_ROW = 3  # values that a row's own figures count for
 
 
-def take(batch: Batch, order: Ints) -> Batch:
-    """Return a copy of some rows, in the given order."""
-    starts = np.concatenate([[0], np.cumsum(batch.starts[order + 1] - batch.starts[order])])
-    (slots, groups), values = np.empty((2, starts[-1]), np.uint32), np.empty(starts[-1])
-    _copy_rows(tuple(batch[:4]), order, starts, slots, groups, values)
-    return Batch(starts, slots, groups, values, *(array[order] for array in batch[4:]))
-
-
-def joined(batches: list[Batch]) -> Batch:
-    """Return the rows of several batches as one."""
-    lengths = np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)])
-    by_feature = (
-        np.concatenate([batch[i][batch.starts[0] : batch.starts[-1]] for batch in batches])
-        for i in (1, 2, 3)
-    )
-    by_row = (np.concatenate([batch[i] for batch in batches]) for i in (4, 5, 6))
-    return Batch._make([np.cumsum(lengths), *by_feature, *by_row])
-
-
-def _in_order(batch: Batch, keys: Array) -> Iterator[tuple[Batch, Ints]]:
+def _in_order(pool: Pool, keys: Array) -> Iterator[tuple[Batch, Ints]]:
     order = np.argsort(keys)
-    step = max(_OUT_VALUES * len(order) // (len(batch.slots) + 1), 1)
+    step = max(_PIECE_VALUES * pool.rows // (pool.entries + _IN_A_ROW * pool.rows + 1), 1)
     for start in range(0, len(order), step):
-        yield take(batch, order[start : start + step]), order[start : start + step]
+        yield take(pool.batch, order[start : start + step]), order[start : start + step]
+
+
+class _Run:
+    """Rows on disk in order of key, as pieces. An array of one value is not stored."""
+
+    def __init__(self, file: IO[bytes], pool: Pool, keys: Array, first: int) -> None:
+        self._file = file
+        self._pieces: list[tuple[float, int, list[Any]]] = []  # last key, rows, arrays
+        self._piece = self._row = 0  # the next to be read
+        for batch, order in _in_order(pool, keys):
+            groups = batch.groups.astype(np.min_scalar_type(batch.groups.max(initial=0)))
+            arrays = keys[order], first + order, *batch._replace(groups=groups)
+            self._pieces.append((keys[order[-1]], len(order), list(map(self._write, arrays))))
+
+    def _write(self, array: Any) -> Any:
+        """Return an array that takes no room, or else where it is in the file, and its type."""
+        if len(array) and array[0] == array[-1] and (array == array[0]).all():
+            return np.broadcast_to(array[0], len(array))
+        position = self._file.tell()
+        self._file.write(array.data)
+        return position, array.dtype
+
+    def _read(self, stored: Any, start: int, stop: int) -> Any:
+        if isinstance(stored, np.ndarray):
+            return stored[start:stop]
+        array = np.empty(stop - start, stored[1])
+        self._file.seek(stored[0] + start * array.itemsize)
+        self._file.readinto(array.data)  # type: ignore[attr-defined]
+        return array
+
+    def below(self, limit: float) -> Iterator[tuple[Array, Ints, Batch]]:
+        """Yield the keys, places and rows that come next, as far as a key."""
+        for last_key, rows, (keys, places, starts, *others) in self._pieces[self._piece :]:
+            first, own_keys = self._row, self._read(keys, self._row, rows)
+            count = int(own_keys.searchsorted(limit))
+            edges = self._read(starts, first, first + count + 1)
+            by_entry = (self._read(stored, edges[0], edges[-1]) for stored in others[:3])
+            by_row = (self._read(stored, first, first + count) for stored in others[3:])
+            batch = Batch._make([edges - edges[0], *by_entry, *by_row])
+            yield own_keys[:count], self._read(places, first, first + count), batch
+            if last_key >= limit:
+                self._row += count
+                return
+            self._piece, self._row = self._piece + 1, 0
 
 
 def shuffled(batches: Iterable[Batch], seed: list[int]) -> Iterator[tuple[Batch, Ints]]:
     """Yield the rows in random order, with the place that each had."""
-    random = np.random.default_rng(seed)
-    held: list[Batch] = []
-    runs: list[tuple[Path, int]] = []
-    rows = size = total = 0
-    with tempfile.TemporaryDirectory(prefix="ftrl-shuffle-") as folder:
+    random, pool = (
+        np.random.default_rng(seed),
+        Pool(RUN_VALUES // 32, RUN_VALUES + 4 * _PIECE_VALUES),
+    )
+    runs: list[_Run] = []
+    rows = size = 0
+    with tempfile.SpooledTemporaryFile(1) as file:
 
         def spill() -> None:
-            nonlocal rows
-            run = joined(held)
-            held.clear()
-            keys = random.random(run.rows)
-            order, path = np.argsort(keys), Path(folder, str(len(runs)))
-            try:
-                for i, array in enumerate([keys[order], order + rows, *take(run, order)]):
-                    np.save(f"{path}-{i}.npy", array)
-            except OSError as error:
-                raise FtrlError(f"no room to shuffle in {folder} ({error}). Set TMPDIR") from None
-            runs.append((path, run.rows))
-            rows += run.rows
+            nonlocal rows, size
+            with spilling("to shuffle"):
+                runs.append(_Run(file, pool, random.random(pool.rows), rows))
+                file.flush()
+            rows, size = rows + pool.rows, size + pool.entries + _IN_A_ROW * pool.rows
+            pool.empty()
 
         for batch in batches:
-            held.append(batch)
-            size += len(batch.slots) + 3 * batch.rows
-            if size >= RUN_VALUES:
+            if pool.entries + _IN_A_ROW * pool.rows >= RUN_VALUES:
                 spill()
-                total, size = total + size, 0
+            pool.add(batch)
         if not runs:
-            if held:
-                whole = joined(held)
-                held.clear()
-                yield from _in_order(whole, random.random(whole.rows))
+            yield from _in_order(pool, random.random(pool.rows))
             return
-        if held:
-            spill()
-        ranges = math.ceil(2 * (total + size) / RUN_VALUES)
-        for number in range(ranges):
-            parts = [_read(path, number / ranges, (number + 1) / ranges) for path, _ in runs]
-            keys = np.concatenate([part[0] for part in parts])
-            places = np.concatenate([part[1] for part in parts])
-            for batch, order in _in_order(joined([part[2] for part in parts]), keys):
-                yield batch, places[order]
-
-
-def _read(path: Path, low: float, high: float) -> tuple[Array, Ints, Batch]:
-    """Return the keys, places and rows of a run that fall in a range of keys."""
-    keys, places, *arrays = (np.load(f"{path}-{i}.npy", mmap_mode="r") for i in range(9))
-    start, stop = keys.searchsorted([low, high])
-    rows = joined([Batch(*arrays).part(start, stop)])
-    return np.array(keys[start:stop]), np.array(places[start:stop]), rows
+        spill()
+        for limit in np.linspace(0, 1, math.ceil(2 * size / RUN_VALUES) + 1)[1:]:
+            keys: list[Array] = [np.zeros(0)]
+            places: list[Ints] = [np.zeros(0, np.int64)]
+            for own_keys, own_places, batch in (part for run in runs for part in run.below(limit)):
+                keys.append(own_keys)
+                places.append(own_places)
+                pool.add(batch)
+            all_places = np.concatenate(places)
+            for batch, order in _in_order(pool, np.concatenate(keys)):
+                yield batch, all_places[order]
+            pool.empty()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from ftrl.arrays import Array, Ints
@@ -13,6 +14,7 @@ from ftrl.data.output import CsvWriter
 from ftrl.data.source import Source
 from ftrl.data.sources import is_path
 from ftrl.data.streams import is_url
+from ftrl.data.threads import one_ahead
 from ftrl.errors import FtrlError
 from ftrl.model.coefficients import CoefficientPath
 from ftrl.model.feed import Fed, Feed
@@ -86,7 +88,12 @@ class Run:
         from ftrl.model.shuffling import shuffled
 
         seed = [settings.seed, self.first_row, number]
-        yield from ((rows, None, places) for rows, places in shuffled((f.batch for f in fed), seed))
+        pieces = shuffled((each.batch for each in fed), seed)
+        first = list(
+            islice(pieces, 1)
+        )  # by then all the reading is done, so the model is left alone
+        for rows, places in chain(first, one_ahead(pieces) if self.threads > 1 else pieces):
+            yield rows, None, places
 
     def _fed(self, first_pass: bool) -> Iterator[Fed]:
         model = self.model

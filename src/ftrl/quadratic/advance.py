@@ -5,6 +5,7 @@ too and makes the predictions; whenever it is stale it is made again from the ev
 """
 
 import math
+from typing import Any
 
 from ftrl.arrays import Array, Ints
 from ftrl.compile import inline, loop
@@ -95,6 +96,24 @@ def renew(
             for i in range(dim):
                 seen = work[target, i] + row_product(prior, i, work, target)
                 notes[OFFSETS + target, i] = seen - prior[TOP + i, dim + target]
+
+
+@loop
+def decide_exactly(lags: bool, spare: tuple[Array, Array], rows: Array, arguments: Any) -> bool:
+    """Fill ``rows`` with the decisions. Return whether that took a fresh factor, in ``spare``.
+
+    The ``arguments`` are those of `advance` from ``settings`` on, of which no state is changed.
+    """
+    (discount, window, _, relative, _), clock, posterior, prior, linear, _ = arguments[:6]
+    sums, ring, ring_weights, marks, block, work, aged = arguments[6:]
+    fresh = lags or clock[AGE] < 0
+    if fresh and window:
+        rounds, columns = int(clock[ROUNDS]), len(prior) - TOP + len(work)
+        gather(sums, ring, ring_weights, marks, rounds, window, discount, columns, block, aged)
+    if fresh:
+        renew(spare[0], sums[0], prior, linear, clock[FADE], relative, spare[1], block, work)
+    decide(spare[0] if fresh else posterior, rows)
+    return bool(fresh)
 
 
 @inline

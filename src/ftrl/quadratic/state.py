@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, Self
@@ -156,6 +156,30 @@ class QuadraticState:
         """
         self._cache = {}
         self._stream.learn_packed(rows, weights, predictions)
+
+    def repeatedly(
+        self, rows: Array, weights: Array, predictions: Array, decision: Array
+    ) -> tuple[Callable[[], None], Callable[[], None]] | None:
+        """Return quick calls to do `play_packed`, and to put the decision in a padded row.
+
+        They hold until the learner is changed in any other way. None: its memory is yet to grow.
+        """
+        from ftrl.binding import bound
+
+        if (step := self._stream.playing(rows, weights, predictions)) is None:
+            return None
+        advance, decide = bound(step), bound(self._stream.deciding(decision))
+
+        def play() -> None:
+            self._cache = {}
+            advance()
+
+        def refresh() -> None:
+            if self._cache.get("decided") is not decision:
+                decide()
+                self._cache["decided"] = decision
+
+        return play, refresh
 
     def learn(self, X: ArrayLike, y: ArrayLike, weight: ArrayLike | None = None) -> Array:
         """Learn the rows ``weight/2 * (a'x - y)**2`` in order; return each one's prediction before.

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, aligned_copy, aligned_zeros
+from ftrl.compile import Step
 from ftrl.errors import FtrlError
 from ftrl.lanes import padded
-from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance, renew
+from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance, decide_exactly
 from ftrl.quadratic.evidence import Evidence
-from ftrl.quadratic.factor import absorb, decide, new_block, new_factor
+from ftrl.quadratic.factor import absorb, new_block, new_factor
 from ftrl.quadratic.lag import OFFSETS
 from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.rows import Rows
@@ -135,26 +136,27 @@ class Stream:
     def _spare(self) -> tuple[Array, Array]:
         return new_factor(self.dim, self.targets), np.zeros_like(self.notes)
 
-    def _exact_factor(self) -> Array:
-        """Return the posterior if it is current, or else a fresh one in spare memory."""
-        if not self.lags and self.clock[AGE] != STALE:
-            return self.posterior
-        self._gather()
-        (factor, notes), at = self._spare, self.mechanism
-        terms = self.sums[0], at.factor, self.linear, self.clock.item(FADE), at.relative
-        renew(factor, *terms, notes, self.block, self.work)
-        return factor
+    def deciding(self, rows: Array) -> Step:
+        """Return a kernel and arguments that put each target's exact decision in a padded row."""
+        return decide_exactly, (self.lags, self._spare, rows, self._arguments)
+
+    def playing(self, rows: Array, weights: Array, predictions: Array) -> Step | None:
+        """Return what `learn_packed` runs, unless the ring has yet to grow."""
+        fixed = len(self.ring) >= self.window
+        return (advance, (rows, weights, predictions, 0, *self._arguments)) if fixed else None
 
     def decisions(self) -> Array:
         """Return the exact decision, as a padded row for each target."""
         rows = np.zeros(self.work.shape)
-        decide(self._exact_factor(), rows)
+        kernel, arguments = self.deciding(rows)
+        kernel(*arguments)
         return rows
 
     def solution(self) -> Solution:
         """Return the exact decision with its factor."""
         at = self.mechanism.at(self.evidence()) if self.mechanism.unit_free else self.mechanism
-        return Solution(aligned_copy(self._exact_factor()), at)
+        kernel, arguments = self.deciding(np.zeros(self.work.shape))
+        return Solution(aligned_copy(self._spare[0] if kernel(*arguments) else self.posterior), at)
 
     def under(self, mechanism: Mechanism) -> "Stream":
         """Return a copy with another mechanism, which may have more features, at the end."""

@@ -1,7 +1,7 @@
 """What a model asks of its learner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ftrl import scores
 from ftrl.arrays import Array, Ints
-from ftrl.compile import inline
+from ftrl.compile import Step
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
 
@@ -80,20 +80,6 @@ class Batch(NamedTuple):
         return Batch(self.starts[start : stop + 1], *self[1:4], *by_row)
 
 
-@inline
-def softmax(row_scores: Array, out: Array) -> float:
-    """Fill ``out`` with the probability of each class, and return the log of the normaliser."""
-    top, total = row_scores[0], 0.0
-    for score in row_scores:
-        top = max(top, score)
-    for k in range(len(row_scores)):
-        out[k] = np.exp(row_scores[k] - top)
-        total += out[k]
-    for k in range(len(row_scores)):
-        out[k] /= total
-    return float(top + np.log(total))
-
-
 class Crossed(NamedTuple):
     """Crosses that are not in the vocabulary."""
 
@@ -113,9 +99,7 @@ class State(ABC):
         """Prepare for so many slots and outputs, and for these groups. They only ever grow."""
 
     @abstractmethod
-    def bind(
-        self, batch: Batch, out: Array, longest: int
-    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
         """Return a kernel and arguments that score each row into ``out`` and then learn it.
 
         The call may be repeated with new contents in the batch's arrays (rows of up to ``longest``

@@ -1,7 +1,7 @@
 """Per-coordinate FTRL-Proximal (McMahan et al., "Ad Click Prediction", 2013, Algorithm 1)."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,15 @@ import numpy as np
 
 from ftrl import scores
 from ftrl.arrays import Array, Ints, grown
-from ftrl.compile import inline, loop, row_loop
+from ftrl.compile import Step, inline, loop, row_loop
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
 from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weight
 from ftrl.intrinsics import prefetch
 from ftrl.intrinsics import unsigned as u
-from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked, softmax
+from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked
 from ftrl.sparse.rejoining import joint_weight, overlap, padded_to
+from ftrl.vectors import dot, softmax_into
 
 Z, RHO, THETA = range(3)  # THETA is minus the summed gradients, for the regret certificate
 # The certificate's sums over rows: their weights, then g*w, (rho' - rho)*w**2 and g**2/curvature'.
@@ -90,6 +91,22 @@ def _sum(terms: Array, length: int) -> float:
     return (s0 + s2) + (s1 + s3)
 
 
+@inline
+def _update(work: Array, vectors: int, slope: float, rates: Rates, sums: Array) -> None:
+    """Take a step in the gathered ``z`` and ``rho``. The gradients are ``slope`` times ``a``."""
+    z, rho, w, a = work[0], work[1], work[2], work[3]
+    if len(sums) > PULLS:
+        for i in range(vectors):
+            g = clip(slope * a[i], STEEPEST)
+            z[i], rho[i], w[i], a[i] = _step(z[i], rho[i], w[i], g, rates)
+        sums[PULLS] += _sum(w, vectors)
+        sums[STEPS] += _sum(a, vectors)
+    else:
+        for i in range(vectors):
+            g = clip(slope * a[i], STEEPEST)
+            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
+
+
 @row_loop
 def _learn(
     batch: Any,
@@ -124,16 +141,7 @@ def _learn(
         slope = weights[row] * scores.slope(loss, score, labels[row])
         sums[WEIGHT] += weights[row]
         sums[PLAYED] += slope * linear
-        if len(sums) > PULLS:
-            for i in range(vectors):
-                g = clip(slope * a[i], STEEPEST)
-                z[i], rho[i], w[i], a[i] = _step(z[i], rho[i], w[i], g, rates)
-            sums[PULLS] += _sum(w, vectors)
-            sums[STEPS] += _sum(a, vectors)
-        else:
-            for i in range(vectors):
-                g = clip(slope * a[i], STEEPEST)
-                z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
+        _update(work, vectors, slope, rates, sums)
         for i in range(length):
             at = 3 * np.int64(its_slots[i])
             state[u(at + Z)], state[u(at + RHO)] = z[i], rho[i]
@@ -151,43 +159,41 @@ def _learn_classes(
     out: Array,
 ) -> None:
     starts, slots, _groups, values, labels, weights, _offsets = batch
-    classes = state.shape[1]
-    slopes, w = work[0], work[1]
+    z, rho, w, a, slopes, classes = work[0], work[1], work[2], work[3], work[4], out.shape[1]
     for row in range(len(labels)):
-        row_scores = out[row]
+        start, length, row_scores = starts[row], starts[row + 1] - starts[row], out[row]
+        vectors = length * classes + 7 & ~7
+        for i in range(length):  # as `_learn` does, with each feature's classes side by side
+            if start + i + 8 < len(slots):
+                prefetch(state, 3 * classes * np.int64(slots[start + i + 8]))
+            own, at = state[u(3 * classes * np.int64(slots[start + i])) :], u(i * classes)
+            for k in range(classes):
+                z[at + u(k)], rho[at + u(k)] = own[3 * k + Z], own[3 * k + RHO]
+        for i in range(vectors):
+            w[i], a[i] = weight_of(z[i], rho[i], rates), 0.0
         for k in range(classes):
             row_scores[k] = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            if at + 8 < len(slots):
-                prefetch(state, 3 * classes * np.int64(slots[at + 8]))
-            slot, value, mine = slots[at], values[at], w[(at - starts[row]) * classes :]
+        for i in range(length):
+            value, at = values[start + i], u(i * classes)
             for k in range(classes):
-                mine[k] = weight_of(state[slot, k, Z], state[slot, k, RHO], rates)
-                row_scores[k] += value * mine[k]
+                row_scores[k] += value * w[at + u(k)]
         if math.isnan(labels[row]) or weights[row] == 0:
             continue
-        softmax(row_scores, slopes)
+        softmax_into(slopes[:classes], 1.0, row_scores)
         slopes[int(labels[row])] -= 1.0
-        pulls = steps = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            slot, scale, mine = (
-                slots[at],
-                weights[row] * values[at],
-                w[(at - starts[row]) * classes :],
-            )
-            for k in range(classes):
-                g = scale * slopes[k]
-                state[slot, k, Z], state[slot, k, RHO], pull, step = _step(
-                    state[slot, k, Z], state[slot, k, RHO], mine[k], g, rates
-                )
-                state[slot, k, THETA] -= g
-                pulls, steps = pulls + pull, steps + step
-        for k in range(classes):
-            sums[PLAYED] += weights[row] * slopes[k] * row_scores[k]
         sums[WEIGHT] += weights[row]
-        if len(sums) > PULLS:
-            sums[PULLS] += pulls
-            sums[STEPS] += steps
+        sums[PLAYED] += weights[row] * dot(slopes[:classes], row_scores)
+        for i in range(length):
+            value, at = weights[row] * values[start + i], u(i * classes)
+            for k in range(classes):
+                a[at + u(k)] = value * slopes[k]
+        _update(work, vectors, 1.0, rates, sums)
+        for i in range(length):
+            own, at = state[u(3 * classes * np.int64(slots[start + i])) :], u(i * classes)
+            value = weights[row] * values[start + i]
+            for k in range(classes):
+                own[3 * k + Z], own[3 * k + RHO] = z[at + u(k)], rho[at + u(k)]
+                own[3 * k + THETA] -= value * slopes[k]
 
 
 class ProximalState(State):
@@ -204,12 +210,9 @@ class ProximalState(State):
             self.outputs = outputs
         self.state = grown(self.state, slots)
 
-    def bind(
-        self, batch: Batch, out: Array, longest: int
-    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        many = self.loss.code[0] == SOFTMAX
-        kernel, state = (_learn_classes, self.state) if many else (_learn, self.state.reshape(-1))
-        work = np.zeros((4, (longest + 15 & ~7) * self.outputs))
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
+        kernel = _learn_classes if self.loss.code[0] == SOFTMAX else _learn
+        state, work = self.state.reshape(-1), np.zeros((5, (longest + 15 & ~7) * self.outputs))
         rates = self.learner.rates
         return kernel, (tuple(batch), state, self.sums, rates, self.loss.code, work, out)
 

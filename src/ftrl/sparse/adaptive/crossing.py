@@ -4,12 +4,13 @@ Each cross is a group with its own strength, so a useless one is soon silent. Ea
 double, the least helpful give way to untried ones, and in a long run the budget narrows.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Array, Ints, grown
+from ftrl.compile import Step
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError
 from ftrl.sparse.adaptive import layout as at
@@ -70,9 +71,7 @@ class CrossingState(AdaptiveState):
         self._learn_into(batch, out)
         return out
 
-    def bind(
-        self, batch: Batch, out: Array, longest: int
-    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
         return self._learn_into, (batch, out)
 
     def _learn_into(self, batch: Batch, out: Array) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Ints
+from ftrl.compile import Step
 from ftrl.data.batches import UNGROUPED, Group
 from ftrl.sparse.adaptive.engine import Engine, Prior
 from ftrl.sparse.adaptive.loop import run
@@ -55,9 +56,7 @@ class AdaptiveState(State):
         self.loop(*self._arguments(batch, out, batch.longest, self.scaler.changes(batch)))
         return out
 
-    def bind(
-        self, batch: Batch, out: Array, longest: int
-    ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
         return run, self._arguments(batch, out, longest, True)
 
     def _arguments(self, batch: Batch, out: Array, longest: int, scale: bool) -> tuple[Any, ...]:
