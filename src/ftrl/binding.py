@@ -21,6 +21,7 @@ from ftrl.intrinsics import intrinsic, signed
 from ftrl.objects import call, release
 
 _NO_COUNTING: Any = {"_nrt": False}
+_COMPILED: dict[Any, tuple[int, Any, Any]] = {}
 
 
 class _Address(types.Integer):
@@ -95,6 +96,22 @@ def _call_back(function):
     release(call(function, function))
 
 
+def _shape_of(value: Any) -> Any:
+    """Return all that decides a value's type in a kernel. Asking Numba takes far longer."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return tuple(map(_shape_of, value)) if type(value) is tuple else type(value)
+
+
+def _compiled(kernels: Any, arguments: Any) -> tuple[int, Any, Any]:
+    """Return the size of a block for these arguments, and the functions that fill it and run it."""
+    address = _Address([(k.__module__, k.__name__) for k in kernels], numba.typeof(arguments))
+    keep: Any = _keep
+    launch: Any = _launch
+    size = keep.targetctx.get_abi_sizeof(keep.targetctx.get_value_type(address.held))
+    return size, keep.compile((address, address.held)), launch.compile((address, _THING))
+
+
 @loop
 def _go_on(_):
     return True
@@ -124,12 +141,11 @@ def chained(first: Step, second: Step, third: Step) -> Callable[[object], float]
     if not hasattr(function, "py_func"):
         second = _call_back, (id(in_python),)
     kernels, arguments = (first[0], second[0], third[0]), (first[1], second[1], third[1])
-    address = _Address([(k.__module__, k.__name__) for k in kernels], numba.typeof(arguments))
-    keep: Any = _keep
-    launch: Any = _launch
-    context = keep.targetctx
-    block = np.empty(context.get_abi_sizeof(context.get_value_type(address.held)) // 8 + 1)
-    keep.compile((address, address.held))(block.ctypes.data, arguments)
-    chain: Any = partial(launch.compile((address, _THING)), block.ctypes.data)
+    if (key := (kernels, _shape_of(arguments))) not in _COMPILED:
+        _COMPILED[key] = _compiled(kernels, arguments)
+    size, keep, launch = _COMPILED[key]
+    block = np.empty(size // 8 + 1)
+    keep(block.ctypes.data, arguments)
+    chain: Any = partial(launch, block.ctypes.data)
     chain.keeps_alive = block, arguments, in_python
     return chain  # type: ignore[no-any-return]

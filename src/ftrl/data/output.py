@@ -7,13 +7,14 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
 
-from ftrl.arrays import Array, Bytes, Ints
+from ftrl.arrays import Array, Bytes, Flags, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.numbers import is_digit
 from ftrl.data.text import (
@@ -31,6 +32,7 @@ from ftrl.data.text import (
     trimmed,
 )
 from ftrl.errors import FtrlError
+from ftrl.intrinsics import unsigned as u
 
 Column = Array | Texts | Sequence[str]
 DRAFTS: set[Path] = set()  # the files now being written
@@ -117,7 +119,7 @@ def _is_formula(text: Bytes, start: int, end: int) -> bool:
 
 
 @loop
-def _join(text: Bytes, spans: Ints, is_text: Ints, out: Bytes) -> int:
+def _join(text: Bytes, spans: Ints, is_text: Flags, out: Bytes) -> int:
     """Write rows of cells as CSV, and return its length."""
     to = 0
     for row in range(spans.shape[1]):
@@ -136,9 +138,12 @@ def _join(text: Bytes, spans: Ints, is_text: Ints, out: Bytes) -> int:
             to += quoted
             out[to] = APOSTROPHE
             to += formula
-            for at in range(start, end):
+            for at in range(start, end if quoted else start):
                 out[to] = out[to + 1] = text[at]
                 to += 2 if text[at] == QUOTE else 1
+            for i in range(0 if quoted else end - start):
+                out[u(to) + u(i)] = text[u(start) + u(i)]
+            to += 0 if quoted else end - start
             out[to] = QUOTE
             to += quoted
             out[to] = COMMA if column + 1 < len(spans) else LINE_FEED
@@ -153,12 +158,11 @@ def _number_list(numbers: Any) -> bytes:
     return listed if np.isfinite(numbers).all() else listed.replace(b"null", b"")
 
 
-def _as_texts(column: Column) -> Texts:
-    if isinstance(column, np.ndarray):
-        text = np.frombuffer(_number_list(column), np.uint8)
-        commas = np.flatnonzero(text == COMMA)
-        return Texts(text, span(np.concatenate([[0], commas[:-1] + 1]), commas))
-    return column if isinstance(column, Texts) else Texts.of(column)
+def _number_rows(columns: list[Any]) -> Texts:
+    """Return each row of some columns of numbers, with its commas, as one piece of text."""
+    text = np.frombuffer(_number_list(np.stack(columns, axis=1).ravel()), np.uint8)
+    commas = np.flatnonzero(text == COMMA)[len(columns) - 1 :: len(columns)]
+    return Texts(text, span(np.concatenate([[0], commas[:-1] + 1]), commas))
 
 
 def csv_rows(columns: Sequence[Column]) -> Any:
@@ -168,14 +172,23 @@ def csv_rows(columns: Sequence[Column]) -> Any:
         return b""
     if len(columns) == 1 and isinstance(first, np.ndarray) and np.isfinite(first).all():
         return _number_list(first).replace(b",", b"\n")
-    texts = [_as_texts(column) for column in columns]
+    texts: list[Texts] = []
+    is_text: list[bool] = []
+    for dtype, run in groupby(
+        columns, lambda column: column.dtype.char if isinstance(column, np.ndarray) else ""
+    ):
+        found = (
+            [_number_rows(list(run))]
+            if dtype
+            else [c if isinstance(c, Texts) else Texts.of(c) for c in run]
+        )  # type: ignore[arg-type]
+        texts, is_text = texts + found, is_text + [not dtype] * len(found)
     buffers = {id(text): text for text, _ in texts}
     shifts = dict(zip(buffers, np.cumsum([0, *map(len, buffers.values())]).tolist(), strict=False))
     spans = np.stack([spans + span(shifts[id(text)], shifts[id(text)]) for text, spans in texts])
     starts, stops = ends(spans)
     out = np.empty(2 * int((stops - starts).sum()) + 4 * spans.size + 2, np.uint8)
-    is_text = np.array([not isinstance(column, np.ndarray) for column in columns], np.int64)
-    return out[: _join(np.concatenate(list(buffers.values())), spans, is_text, out)].data
+    return out[: _join(np.concatenate(list(buffers.values())), spans, np.array(is_text), out)].data
 
 
 class CsvWriter:

@@ -202,7 +202,7 @@ class OneRow:
     def make_room(self) -> None:
         """Let the model grow. Call it again once ``add`` returns more than ``room``."""
         model, vocabulary, longest = self.model, self.model.vocabulary, self._longest
-        more = max(_MORE_SLOTS, len(vocabulary) // 16)
+        more = max(_MORE_SLOTS, len(vocabulary) // 4)
         groups, self.room = len(vocabulary.groups) + 1, len(vocabulary) + more
         store = vocabulary.store(more + 2 * longest)
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
