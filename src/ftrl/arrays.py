@@ -2,6 +2,7 @@
 
 import math
 import mmap
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,3 +55,13 @@ def untouched_zeros(*shape: int) -> Array:
     return np.frombuffer(mmap.mmap(-1, 8 * math.prod(shape), access=mmap.ACCESS_COPY)).reshape(
         shape
     )
+
+
+@cache
+def _ones(bits: int) -> Array:
+    return np.ones(1 << bits)
+
+
+def shared_ones(count: int) -> Array:
+    """Return ones that are not to be changed. Up to a batch's size, they cost no memory traffic."""
+    return _ones(count.bit_length())[:count] if count < 1 << 21 else np.ones(count)

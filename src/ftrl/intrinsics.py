@@ -159,6 +159,17 @@ def prefetch(_, array, position):
 
 
 @intrinsic
+def prefetch_at(_, address):
+    """Start loading the memory at an address. It never faults."""
+
+    def emit(context, builder, signature, args):
+        emit_prefetch(builder, builder.inttoptr(args[0], _I8.as_pointer()))
+        return context.get_dummy_value()
+
+    return types.void(types.int64), emit
+
+
+@intrinsic
 def unsigned(_, index):
     """Return an index that is known not to be negative, so that Numba does not test its sign."""
     return types.uint64(types.int64), lambda _c, _b, _s, args: args[0]

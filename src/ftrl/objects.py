@@ -4,17 +4,14 @@
 An object is its address. Every kernel on the way to one of these must hold the GIL.
 """
 
-import sys
-
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ftrl.intrinsics import emit_prefetch, intrinsic
+from ftrl.intrinsics import intrinsic
 
 _I32, _I64, _POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _TYPE_OFFSET = object.__basicsize__ - 8  # the last field of every object's head
-_TEXT_OFFSET = sys.getsizeof("")  # about where the characters of a string start
 _DICT_SUBCLASS = 1 << 29  # Py_TPFLAGS_DICT_SUBCLASS
 _OBJECT = types.int64
 
@@ -44,18 +41,6 @@ def _or_raise(context, builder, pointer):
 def type_of(_, thing):
     """``type(thing)``."""
     return _OBJECT(_OBJECT), lambda _c, builder, _s, args: _type(builder, args[0])
-
-
-@intrinsic
-def start_loading(_, thing):
-    """Ask for an object's memory, which will soon be read."""
-
-    def emit(context, builder, signature, args):
-        for offset in 0, _TEXT_OFFSET:
-            emit_prefetch(builder, builder.inttoptr(builder.add(args[0], _I64(offset)), _POINTER))
-        return context.get_dummy_value()
-
-    return types.void(_OBJECT), emit
 
 
 @intrinsic

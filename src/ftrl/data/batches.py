@@ -97,6 +97,7 @@ class Features:
     text: Bytes
     repeats: bool  # whether a row may hold a feature twice
     columns: int | None = None  # if given, every token is a whole number below this
+    one_hot: bool = False  # whether every value is known to be 1
 
     def __len__(self) -> int:
         return len(self.starts) - 1

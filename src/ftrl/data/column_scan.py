@@ -12,7 +12,15 @@ from ftrl.data.cells import AS_CATEGORY, AS_MIXED, AS_NUMBER, AS_TEXT
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.text import CONVERTED, MINUS, PADDING, ZERO, span
 from ftrl.data.tokens import LONGEST_WHOLE, is_hashed, number_token, short_token
-from ftrl.intrinsics import bits_to_float, copy_from, float_to_bits, peek, signed, single_to_float
+from ftrl.intrinsics import (
+    bits_to_float,
+    copy_from,
+    float_to_bits,
+    peek,
+    prefetch_at,
+    signed,
+    single_to_float,
+)
 from ftrl.intrinsics import unsigned as u
 
 # An array is described by its kind, the bytes of an entry, the step from one to the next, the
@@ -95,6 +103,18 @@ def _copy_text(array: Layout, at: int, text: Bytes, used: int) -> int:
 
 
 @inline
+def _copy_all(array: Layout, first: int, text: Bytes, used: int, spans: Ints, column: int) -> int:
+    """Like `_copy_text`, for strings that follow each other. Fill in their spans."""
+    shift, end = used - _entry(array, first), used
+    for row in range(len(spans)):
+        start, end = end, _entry(array, first + row + 1) + shift
+        spans[row, column] = span(start, end)
+    if end + PADDING <= len(text):
+        copy_from(array[7] + used - shift, end - used, text, used)
+    return end
+
+
+@inline
 def _write_digits(array: Layout, at: int, text: Bytes, used: int) -> int:
     """Like `_copy_text`, for an integer."""
     whole = _whole(array, at)
@@ -108,6 +128,13 @@ def _write_digits(array: Layout, at: int, text: Bytes, used: int) -> int:
         for place in range(end - 1, used + negative - 1, -1):
             text[place], rest = ZERO + signed(rest % u(10)), rest // u(10)
     return end
+
+
+@inline
+def _ask_for(array: Layout, first: int) -> None:
+    """Start loading a tile's entries: the processor cannot follow so many columns by itself."""
+    for offset in range(0, _TILE * array[1], 64):
+        prefetch_at(array[3] + first * array[2] + offset)
 
 
 @inline
@@ -145,11 +172,15 @@ def scan_columns(
         tile = slice(top, top + _TILE)
         for row in range(top, min(top + _TILE, len(spans))):
             for column in range(len(modes)):
-                spans[u(row), column] = CONVERTED
+                spans[u(row), column] = cells[u(row), column] = CONVERTED
         for column in range(len(modes)):
             array, codes = _layout(layouts, column, 0), _layout(layouts, column, 1)
             kind, mode, tokens = array[0], modes[column], codes[7]
+            _ask_for(array if codes[0] == NOTHING else codes, first + top + _TILE)
             if _all_plain(array, codes, mode, first + top, cells[tile], column):
+                continue
+            if kind == STRING and codes[0] == NOTHING and array[4] == 0:
+                used = _copy_all(array, first + top, text, used, spans[tile], column)
                 continue
             as_token = (mode == AS_CATEGORY) | (mode == AS_MIXED)
             for row in range(u(top), u(min(top + _TILE, len(spans)))):

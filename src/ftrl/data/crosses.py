@@ -128,7 +128,8 @@ def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
         fill_crosses(
             part.features.starts, part.origin.bad, pairs, latest, earlier, features.arrays, arrays
         )
-        yield replace(
-            part, features=Features(groups, edges, *arrays, features.text, features.repeats)
+        whole = Features(
+            groups, edges, *arrays, features.text, features.repeats, None, features.one_hot
         )
+        yield replace(part, features=whole)
         first = last

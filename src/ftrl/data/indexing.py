@@ -22,7 +22,7 @@ _UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip
 _DROPPED = 0xFFFFFFFF
 
 Store = tuple[Ints, Ints, Ints, Ints, Bytes, Ints, Flags]
-Sparse = tuple[Ints, Ints, Ints, Array]
+Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
 
 
 @inline
@@ -109,9 +109,20 @@ def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
                 continue
             seen[u(probe)] = to
         if to != at:
-            slots[u(to)], groups[u(to)], values[u(to)] = slot, groups[u(at)], values[u(at)]
+            slots[u(to)], groups[u(to)] = slot, groups[u(at)]
+            if len(values):
+                values[u(to)] = values[u(at)]
         to += 1
     return to
+
+
+@inline
+def _add_intercept(target: Sparse, to: int) -> int:
+    _, slots, groups, values = target
+    slots[to] = groups[to] = 0
+    if len(values):
+        values[to] = 1.0
+    return to + 1
 
 
 @row_loop
@@ -156,8 +167,7 @@ def index_rows(
         ):
             break
         if counts[HAS_INTERCEPT] and not skipped:
-            out_slots[to], out_groups[to], out_values[to] = 0, 0, 1.0
-            to += 1
+            to = _add_intercept(target, to)
         its_homes, its_groups = homes[u(start - first) :], owners[u(start - first) :]
         its_tokens, its_slots = tokens[u(start) :], out_slots[u(to) :]
         i = 0
@@ -192,10 +202,9 @@ def index_rows(
             dropped |= table[place, 1] == 0
             its_slots[i], i = table[place, 1] if table[place, 1] else _DROPPED, i + 1
         for i in range(length):
-            out_groups[u(to) + u(i)], out_values[u(to) + u(i)] = (
-                its_groups[i],
-                values[u(start) + u(i)],
-            )
+            out_groups[u(to) + u(i)] = its_groups[i]
+        for i in range(length if len(out_values) else 0):
+            out_values[u(to) + u(i)] = values[u(start) + u(i)]
         row, to = row + 1, to + length
         untidy = _may_repeat(out_slots, top, to, seen) or dropped
         out_starts[row] = _tidy(target, top, to, seen) if untidy else to
@@ -224,8 +233,7 @@ def index_columns(
     for row in range(len(treatments)):
         if treatments[row] != SKIP:
             if counts[HAS_INTERCEPT]:
-                out_slots[to], out_groups[to], out_values[to] = 0, 0, 1.0
-                to += 1
+                to = _add_intercept(target, to)
             for at in range(starts[row], starts[row + 1]):
                 prefetch(by_column, tokens[u(min(at + AHEAD, last))] & 0xFFFFFFFF)
                 column = u(tokens[u(at)] & 0xFFFFFFFF)
@@ -237,6 +245,8 @@ def index_columns(
                     slot_groups[slot], slot_tokens[slot] = group, tokens[at]
                     counts[SIZE] = by_column[column] = slot + 1
                 out_slots[u(to)], out_groups[u(to)] = by_column[column] - 1, group
-                out_values[u(to)], to = values[u(at)], to + 1
+                if len(out_values):
+                    out_values[u(to)] = values[u(at)]
+                to += 1
         out_starts[row + 1] = to
     return unknown

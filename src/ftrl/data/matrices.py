@@ -81,5 +81,7 @@ class Matrix(SparseSource):
         repeats = not (self._dense or matrix.has_canonical_format)
         # No token is hashed, so the spans are never read.
         arrays = members, tokens, values, tokens
-        features = Features([UNGROUPED], starts, *arrays, _NO_TEXT, repeats, matrix.shape[1])
+        features = Features(
+            [UNGROUPED], starts, *arrays, _NO_TEXT, repeats, matrix.shape[1], low == high == 1
+        )
         return Rows(origin, features)

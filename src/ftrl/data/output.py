@@ -165,6 +165,10 @@ def _number_rows(columns: list[Any]) -> Texts:
     return Texts(text, span(np.concatenate([[0], commas[:-1] + 1]), commas))
 
 
+def _number_kind(column: Column) -> str:
+    return column.dtype.char if isinstance(column, np.ndarray) else ""
+
+
 def csv_rows(columns: Sequence[Column]) -> Any:
     """Return CSV for columns of numbers (NaN is an empty cell) or of text."""
     first = columns[0]
@@ -174,15 +178,12 @@ def csv_rows(columns: Sequence[Column]) -> Any:
         return _number_list(first).replace(b",", b"\n")
     texts: list[Texts] = []
     is_text: list[bool] = []
-    for dtype, run in groupby(
-        columns, lambda column: column.dtype.char if isinstance(column, np.ndarray) else ""
-    ):
-        found = (
-            [_number_rows(list(run))]
-            if dtype
-            else [c if isinstance(c, Texts) else Texts.of(c) for c in run]
-        )  # type: ignore[arg-type]
-        texts, is_text = texts + found, is_text + [not dtype] * len(found)
+    for kind, neighbours in groupby(columns, _number_kind):
+        run: list[Any] = list(neighbours)
+        texts += (
+            [_number_rows(run)] if kind else [c if type(c) is Texts else Texts.of(c) for c in run]
+        )
+        is_text += [not kind] * (len(texts) - len(is_text))
     buffers = {id(text): text for text, _ in texts}
     shifts = dict(zip(buffers, np.cumsum([0, *map(len, buffers.values())]).tolist(), strict=False))
     spans = np.stack([spans + span(shifts[id(text)], shifts[id(text)]) for text, spans in texts])

@@ -5,6 +5,7 @@ is not the usual one at its place, and for a value or a record of an unusual typ
 """
 
 import math
+import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -19,7 +20,7 @@ from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.text import CONVERTED, PADDING, span
 from ftrl.data.tokens import LONGEST_WHOLE, number_token
 from ftrl.data.values import as_text
-from ftrl.intrinsics import copy_from, float_to_bits
+from ftrl.intrinsics import copy_from, float_to_bits, prefetch_at
 from ftrl.intrinsics import unsigned as u
 from ftrl.objects import (
     call,
@@ -29,7 +30,6 @@ from ftrl.objects import (
     list_item,
     next_item,
     release,
-    start_loading,
     type_of,
     utf8,
     whole_value,
@@ -42,6 +42,7 @@ Room = tuple[Bytes, Ints, Ints]  # for text and for extras, and how much of each
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
 _EXTRA = -2
+_TEXT_OFFSET = sys.getsizeof("")  # about where the characters of a string start
 _HUGE = 1e300  # an integer may be too large for a float
 _MOST_REMEMBERED = 1 << 19  # keys
 (
@@ -199,7 +200,7 @@ def _scan_items(
     position, key = 0, -1
     while key:  # the values may lie all over memory, so ask for them together
         position, key, value = next_item(record, position)
-        start_loading(value)
+        prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
     position = count = 0
     while True:
         position, key, value = next_item(record, position)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints
+from ftrl.arrays import Ints, shared_ones
 from ftrl.data import views
 from ftrl.data.batches import UNGROUPED, Features, Group, RawLabels, Rows, Table
 from ftrl.data.cells import (
@@ -115,7 +115,7 @@ class Plan:
             self.groups.append(UNGROUPED if view == "linear" else Group(name, view))
         self.steps = np.array(steps, np.int64).reshape(-1, 5)
         self._one_hot = not np.isin(self.steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
-        self._constants: tuple[Ints, Array] = np.empty(0, np.uint32), np.empty(0)
+        self._members: Ints = np.empty(0, np.uint32)
         self._label = label and self._want(label)
         self._weight = None if weight is None else self._want(Wanted(weight, AS_NUMBER))
         self._ids = {name: self._want(Wanted(name, AS_TEXT)) for name in ids}
@@ -150,16 +150,13 @@ class Plan:
     def _features(self, table: Table) -> Features:
         rows, width = len(table.cells), len(self.steps)
         count = rows * width
-        members, ones = self._constants
-        if len(ones) < count:
-            members, ones = np.tile(np.arange(width, dtype=np.uint32), rows), np.ones(count)
-            self._constants = members, ones
-        values = ones[:count] if self._one_hot else np.ones(count)
+        if len(members := self._members) < count:
+            members = self._members = np.tile(np.arange(width, dtype=np.uint32), rows)
+        values = shared_ones(count) if self._one_hot else np.ones(count)
         tokens, spans = np.empty((2, count), np.int64)
         steps = self.steps.copy()
         steps[:, views.FIELD] = table.fields[steps[:, views.SOURCE]]
         views.apply_views(table.cells, table.spans, steps, tokens, values, spans)
         starts = np.arange(rows + 1) * width
-        return Features(
-            self.groups, starts, members[:count], tokens, values, spans, table.text, False
-        )
+        arrays = members[:count], tokens, values, spans
+        return Features(self.groups, starts, *arrays, table.text, False, one_hot=self._one_hot)

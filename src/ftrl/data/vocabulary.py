@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl.arrays import Flags, Ints, grown
+from ftrl.arrays import Flags, Ints, grown, shared_ones
 from ftrl.data.batches import INTERCEPT, UNGROUPED, Features, Group
 from ftrl.data.indexing import (
     AHEAD,
@@ -136,7 +136,7 @@ class Vocabulary:
         rows = len(features)
         count = int(features.starts[-1] - features.starts[0]) + rows
         slots, groups = np.empty((2, count), np.uint32)
-        starts, values = np.zeros(rows + 1, np.int64), np.empty(count)
+        starts = np.zeros(rows + 1, np.int64)
         asked = (features.groups, learning is not False, len(self.groups))
         if asked != self._latest[0]:  # the batches of a table all have the same groups
             self._latest = asked, self.numbers(*asked[:2])
@@ -145,13 +145,16 @@ class Vocabulary:
         treatments[False if skipped is None else skipped] = SKIP
         fills_up = len(self) + count > self.counts[CAPACITY]
         repeats = features.repeats or (fills_up and UNGROUPED in features.groups)
+        as_ones = features.one_hot and not repeats
+        values = np.empty(0 if as_ones else count)
         arguments = features, self._latest[1], treatments, (starts, slots, groups, values)
         if not repeats and (features.columns or math.inf) <= _MOST_DIRECT:
             unknown = self._index_columns(*arguments)
         else:
             unknown = self._index_rows(*arguments, repeats)
         used = slice(starts[-1])
-        return (starts, slots[used], groups[used], values[used]), unknown
+        values = shared_ones(used.stop.item()) if as_ones else values[used]
+        return (starts, slots[used], groups[used], values), unknown
 
     def _index_rows(
         self, features: Features, numbers: Ints, treatments: Ints, target: Sparse, repeats: bool
