@@ -104,7 +104,7 @@ def measure(shape, scale, folder, only_csv):
     jobs = {"csv": lambda: ftrl.train(folder / "t.csv", **options)}
     if not only_csv:
         jobs |= other_jobs(table, model, folder, options)
-    seconds = race(jobs) | {"VW": peer}
+    seconds = race(jobs, 5) | {"VW": peer}
     return list(seconds), [shape, *(round(1e9 * time / values, 1) for time in seconds.values())]
 
 

@@ -140,5 +140,5 @@ class Rows:
             self.labels and self.labels.part(rows),
             None if self.weights is None else self.weights[rows],
             None if self.offsets is None else self.offsets[rows],
-            ids={name: Texts(text, spans[rows]) for name, (text, spans) in self.ids.items()},
+            ids={name: texts.part(rows) for name, texts in self.ids.items()},
         )

@@ -36,6 +36,7 @@ from ftrl.intrinsics import unsigned as u
 
 Column = Array | Texts | Sequence[str]
 DRAFTS: set[Path] = set()  # the files now being written
+_CELLS_AT_ONCE, _LEAST_ROWS = 1 << 17, 256  # so that their text stays in the cache
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
@@ -165,6 +166,14 @@ def _number_rows(columns: list[Any]) -> Texts:
     return Texts(text, span(np.concatenate([[0], commas[:-1] + 1]), commas))
 
 
+def _length(column: Column) -> int:
+    return len(column.spans if isinstance(column, Texts) else column)
+
+
+def _part(column: Column, rows: slice) -> Column:
+    return column.part(rows) if isinstance(column, Texts) else column[rows]
+
+
 def _number_kind(column: Column) -> str:
     return column.dtype.char if isinstance(column, np.ndarray) else ""
 
@@ -172,7 +181,7 @@ def _number_kind(column: Column) -> str:
 def csv_rows(columns: Sequence[Column]) -> Any:
     """Return CSV for columns of numbers (NaN is an empty cell) or of text."""
     first = columns[0]
-    if not len(first.spans if isinstance(first, Texts) else first):
+    if not _length(first):
         return b""
     if len(columns) == 1 and isinstance(first, np.ndarray) and np.isfinite(first).all():
         return _number_list(first).replace(b",", b"\n")
@@ -205,7 +214,12 @@ class CsvWriter:
             plain = all(name.isidentifier() for name in self.names)
             header = [[name] for name in self.names]
             self._file.write(",".join(self.names).encode() + b"\n" if plain else csv_rows(header))
-        self._file.write(csv_rows([columns[name] for name in self.names]))
+        listed = [columns[name] for name in self.names]
+        step = max(_CELLS_AT_ONCE // len(listed), _LEAST_ROWS)
+        for start in range(0, _length(listed[0]), step):
+            self._file.write(
+                csv_rows([_part(column, slice(start, start + step)) for column in listed])
+            )
         self._file.flush()
 
     def write_text(self, text: Any) -> None:

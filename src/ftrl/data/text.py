@@ -85,7 +85,16 @@ class Texts(NamedTuple):
         np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)), out=edges[1:])
         return cls(padded(whole.encode(errors="replace")), span(edges[:-1], edges[1:]))
 
+    def part(self, rows: Any) -> "Texts":
+        return Texts(self.text, self.spans[rows])
+
     def strings(self) -> list[str]:
-        text, (starts, stops) = self.text.data, ends(self.spans)
-        pairs = zip(starts.tolist(), stops.tolist(), strict=True)
-        return [str(text[start:stop], "utf-8", "replace") for start, stop in pairs]
+        starts, stops = ends(self.spans)
+        first = int(starts.min(initial=len(self.text), where=stops > starts))
+        text = self.text[first : stops.max(initial=0)].tobytes()
+        cuts = map(
+            slice, np.maximum(starts - first, 0).tolist(), np.maximum(stops - first, 0).tolist()
+        )
+        if text.isascii():
+            return list(map(text.decode().__getitem__, cuts))
+        return [text[cut].decode(errors="replace") for cut in cuts]

@@ -37,7 +37,7 @@ def predictions_of(model: "Model", scores: Array, skipped: Any = None) -> Array:
 
 
 def id_columns(fed: Fed, rows: slice = slice(None)) -> dict[str, Column]:
-    return {name: Texts(text, spans[rows]) for name, (text, spans) in fed.ids.items()}
+    return {name: texts.part(rows) for name, texts in fed.ids.items()}
 
 
 def prediction_columns(

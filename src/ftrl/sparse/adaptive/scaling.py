@@ -31,6 +31,7 @@ FALL, RISE = 6, 7  # the furthest that an amount has been below its HIGH, and ab
 PLAIN, AMOUNT, SPARSE, WORDS = range(4)
 _MODES = {"amount": AMOUNT, "words": WORDS}  # a word counts once in a row
 FURTHEST = 8.0  # standard deviations
+_AHEAD = 64  # features
 _TINY = 1e-280  # an amount whose SQUARES are smaller has not varied
 REACH, LEAST_SWING = 0.5, 0.05  # shares of the range that was learned from
 
@@ -125,12 +126,17 @@ def scale(batch: Any, by_group: Array, by_slot: Array, shared: Array, out: Array
                 pick(by_group, MODE, members, j),
                 min(len(slots) - j, LANES),
             )
-            prefetch(all_members, start + j + 128), prefetch(out, start + j + 64)
+            prefetch(all_members, start + j + _AHEAD), prefetch(out, start + j + _AHEAD)
             amounts = (mode == float(AMOUNT)) * (x != 0.0)
             turning = (mode == float(PLAIN)) * (x != 1.0) * (x != 0.0)
             sparse = (mode == float(SPARSE)) * (x != 0.0) + turning
             scaled = where(mode == float(WORDS), min(x, 1.0), x)
             if some(sparse):
+                for later in all_slots[start + j + _AHEAD : start + j + _AHEAD + LANES]:
+                    (
+                        prefetch(by_slot, WIDTH * signed(later)),
+                        prefetch(by_slot, WIDTH * signed(later) + HIGH),
+                    )
                 among = max(rows, 1.0) if centred else math.inf
                 scaled = where(
                     sparse, _sparse(by_slot, slots, j, x, sparse, among, learning), scaled
