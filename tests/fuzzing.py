@@ -85,6 +85,21 @@ def fuzz_readers(rounds, rng, folder):
     return trained
 
 
+def fuzz_dicts(rounds, rng):
+    """Single rows work in buffers of a fixed size, so try values and keys of every length."""
+    model = ftrl.train(ROWS, **TABLE)
+    for _ in range(3 * rounds):
+        row = dict(ROWS[rng.integers(len(ROWS))])
+        for key in rng.choice([*row, "new"], 2).tolist():
+            text = damaged(b"a b " * int(rng.choice([1, 127, 2100])), rng).decode("latin-1")
+            row[key] = text if rng.random() < 0.7 else ODD_VALUES[rng.integers(len(ODD_VALUES))]
+        row |= dict.fromkeys(range(rng.choice([0, 0, 255, 257])), 0.5)
+        with suppress(ftrl.FtrlError):
+            assert model.predict_one(row) == model.predict([row])[0]
+            model.learn_one(row)
+    return model.rows - len(ROWS)
+
+
 def with_odd_value(value, rng):
     if isinstance(value, dict | list) and value and rng.random() < 0.9:
         key = rng.choice(list(value)) if isinstance(value, dict) else rng.integers(len(value))
@@ -147,5 +162,6 @@ if __name__ == "__main__":
             *(
                 fuzz(rounds, np.random.default_rng(seed), Path(scratch))
                 for fuzz in (fuzz_loader, fuzz_readers)
-            )
+            ),
+            fuzz_dicts(rounds, np.random.default_rng(seed)),
         )

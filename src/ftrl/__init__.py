@@ -28,7 +28,7 @@ _EXPORTS = {
         "Kink",
         "play",
     ],
-    "ftrl.errors": ["FtrlError"],
+    "ftrl.errors": ["FtrlError", "FtrlWarning"],
     "ftrl.explaining.difference": ["diff"],
     "ftrl.explaining.explanation": ["explain"],
     "ftrl.explaining.regret": ["certificate"],

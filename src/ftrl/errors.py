@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 import contextlib
 import math
@@ -7,6 +7,10 @@ from collections.abc import Iterator
 
 class FtrlError(ValueError):
     """Bad input or a bad setting. The message says where it is and what to do about it."""
+
+
+class FtrlWarning(UserWarning):
+    """The data can be used, but is probably not what was meant."""
 
 
 class MissingExtra(FtrlError, ModuleNotFoundError):

@@ -41,6 +41,12 @@ def soft_threshold(value: float, threshold: float) -> float:
     return value - clip(value, threshold)
 
 
+def shapley(x00: Real, x01: Real, x10: Real, x11: Real) -> tuple[Real, Real, Real]:
+    """Split ``x11 - x00`` between the changes of the two indices. Return their interaction too."""
+    first, second = ((x10 - x00) + (x11 - x01)) / 2, ((x01 - x00) + (x11 - x10)) / 2
+    return first, second, (x11 - x01) - (x10 - x00)
+
+
 # FTRL-Proximal (McMahan et al. 2013, Algorithm 1). A coordinate keeps ``z`` and ``rho``, the root
 # of its summed squared gradients. These three use arithmetic alone, so they also apply element by
 # element to the arrays of any library.

@@ -1,5 +1,6 @@
 import pickle
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from scipy.optimize import nnls
 from shared_material import shared_data
 
 import ftrl
-from ftrl.blending import ridges
+from ftrl.blending import ridges, screen
 
 CASES = simulated(seed=0)
 F, Y, _ = CASES["unequal noise"]
@@ -174,3 +175,11 @@ def test_the_plot_names_the_largest_weights():
 def test_bad_input_is_refused(forecasts, outcomes, message):
     with pytest.raises(ftrl.FtrlError, match=message):
         ftrl.blend(forecasts, outcomes)
+
+
+def test_the_consensus_is_the_median_and_the_median_deviation():
+    rng, consensus = np.random.default_rng(0), numba.njit(screen.consensus)
+    for count in [*range(1, 40)] * 5:
+        forecasts = rng.normal(size=count).round(rng.integers(3))  # with ties
+        median, spread = consensus(forecasts, np.nan, np.empty(count + 1))
+        assert (median, spread) == (np.median(forecasts), np.median(np.abs(forecasts - median)))

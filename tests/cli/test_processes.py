@@ -3,6 +3,7 @@
 import os
 import pickle
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -127,6 +128,12 @@ WRITES = {
     "progressive predictions": [*TRAIN, "--predictions", "out"],
     "predictions": ["predict", "m", "clicks.csv", "-o", "out"],
     "weights": ["export", "m", "-o", "out"],
+    "merged model": ["merge", "m", "m", "-o", "out"],
+    "influences": ["explain", "m", "-o", "out"],
+    "diff": ["diff", "m", "m", "clicks.csv", "-o", "out"],
+    "report": ["report", "m", "-o", "out"],
+    "blend": ["blend", "clicks.csv", "--label", "y", "-o", "out"],
+    "coefficients": [*TRAIN[:4], "--learner", "ridge", "--every", 100, "--coefficients", "out"],
 }
 
 
@@ -147,7 +154,7 @@ def test_a_full_disk_leaves_the_old_file(folder, kind):
 def test_a_kill_during_a_write_leaves_the_old_file(kind):
     Path("out").write_text("old")
     script = "import os, ftrl.cli; os.fsync = lambda _: os.kill(os.getpid(), 9); ftrl.cli.main()"
-    assert subprocess.run([sys.executable, "-c", script, *WRITES[kind]]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", script, *map(str, WRITES[kind])]).returncode == -9
     assert Path("out").read_text() == "old"
 
 
@@ -173,3 +180,23 @@ def test_kernels_are_cached_across_processes_and_run_where_nothing_is_writable(f
 
     assert [run(FTRL_CACHE_DIR=str(folder / "cache")) for _ in range(2)] == ["2 0\n", "2 1\n"]
     assert [run(FTRL_CACHE_DIR="/dev/null/cache") for _ in range(2)] == ["2 0\n", "2 0\n"]
+
+
+def test_a_read_only_install_with_no_home_trains_and_writes_only_its_model(
+    folder, tmp_path_factory
+):
+    site = tmp_path_factory.mktemp("site")
+    shutil.copytree(Path(ftrl.__file__).parent, site / "ftrl")
+    installed = sorted(site.rglob("*"))
+    for path in [*installed, site]:
+        path.chmod(0o555)
+    kept = {k: v for k, v in os.environ.items() if k not in ("FTRL_CACHE_DIR", "XDG_CACHE_HOME")}
+    changed = {"HOME": "/dev/null", "PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}
+    try:
+        result = program(*TRAIN, "-o", "out", env=kept | changed)
+    finally:
+        for path in [site, *installed]:
+            path.chmod(0o755)
+    assert result.status == 0, result.err
+    assert same_bits(ftrl.load("out"), ftrl.load("m"))
+    assert sorted(site.rglob("*")) == installed  # the modes alone would not stop a superuser

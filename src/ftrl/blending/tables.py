@@ -12,9 +12,9 @@ from ftrl.arrays import Array
 from ftrl.blending.blender import Blender, readings
 from ftrl.blending.scorecard import Scorecard, Tally
 from ftrl.data.cells import AS_NUMBER, AS_TEXT, Wanted
-from ftrl.data.output import Column
+from ftrl.data.output import Column, after_ids
 from ftrl.data.roles import infer_roles
-from ftrl.data.source import Reading, TableSource
+from ftrl.data.source import Reading, TableSource, names_of, skips_bad_rows
 from ftrl.data.sources import is_path, open_source
 from ftrl.errors import FtrlError
 from ftrl.plotting import axes
@@ -92,8 +92,7 @@ def _weight_name(forecaster: str) -> str:
 
 
 def _columns(source: TableSource, names: Names) -> list[str]:
-    listed = [names] if isinstance(names, str) else names
-    return [source.columns[source.place(name)] for name in listed]
+    return [source.columns[source.place(name)] for name in names_of(names)]
 
 
 def _split_columns(
@@ -123,8 +122,7 @@ def blend_into(
     **reading: Any,
 ) -> Scorecard:
     """Blend in flat memory, handing ``sink`` each batch of ids, predictions and weights."""
-    if on_error not in ("fail", "skip"):
-        raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
+    skip = skips_bad_rows(on_error)
     source = open_source(data, Reading(**reading), known=[label], prompt=True)
     with contextlib.closing(source):
         if not isinstance(source, TableSource):
@@ -132,15 +130,13 @@ def blend_into(
         (label,) = _columns(source, label)
         names, ids, words = _split_columns(source, label, id, ignore)
         outputs = ["prediction", *map(_weight_name, names)]
-        if clash := set(ids) & set(outputs):
-            raise FtrlError(f"the id column {clash.pop()!r} has the name of an output; rename it")
         ids += [name for name in words if name not in outputs]
         wanted = [Wanted(name, AS_NUMBER) for name in (label, *names)]
         blender, tally = Blender(len(names), convex=convex), Tally(names)
 
         for job in source.tables(wanted + [Wanted(name, AS_TEXT) for name in ids]):
             table = job()
-            if on_error == "fail":
+            if not skip:
                 table.origin.check()
             numbers = table.cells[:, : len(wanted)].copy().view(np.float64)
             numbers[table.origin.bad] = np.nan
@@ -148,7 +144,7 @@ def blend_into(
             predictions, weights = blender.learn(forecasts, outcomes)
             tally.add(forecasts, outcomes, predictions, weights)
             copied = {name: table.texts(len(wanted) + i) for i, name in enumerate(ids)}
-            sink(copied | dict(zip(outputs, [predictions, *weights.T], strict=True)))
+            sink(after_ids(copied, dict(zip(outputs, [predictions, *weights.T], strict=True))))
 
     card = tally.scorecard()
     if not card.weights:

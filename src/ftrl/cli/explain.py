@@ -40,10 +40,10 @@ def explain(
     refuse_overwriting([output], [model, *files, *rest["training"]])
     with progress_bar() as progress:
         found = ftrl.explain(model, list(files) or None, progress=progress, **options.given(rest))
-    for text in found.notes:
-        note(text)
     if output:
         found.write(output)
+    for text in found.notes:
+        note(text)
     if as_json:
         print_json(found.as_dict(), err=output == "-")
     else:

@@ -21,7 +21,7 @@ def _listed(_context: Any, _option: Any, names: str | None) -> tuple[str, ...] |
     return tuple(name.strip() for name in names.split(",")) if names else None
 
 
-def _model_file(_context: Any, _option: Any, path: str) -> str:
+def model_file(_context: Any, _option: Any, path: str | None) -> str | None:
     if path == "-":
         raise click.BadParameter("a model is saved to a file: give its name")
     return path
@@ -33,7 +33,7 @@ model_output_option = click.option(
     "--output",
     metavar="MODEL",
     required=True,
-    callback=_model_file,
+    callback=model_file,
     help="Where to save the model.",
 )
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)

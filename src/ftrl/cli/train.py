@@ -29,7 +29,9 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 
 @click.command()
 @options.files_argument
-@click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
+@click.option(
+    "-o", "--output", metavar="MODEL", callback=options.model_file, help="Where to save the model."
+)
 @click.option("--label", metavar="COLUMN", help="What to predict; 'last' is the last column.")
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
 @click.option("--predictions", metavar="OUT", help="Write the progressive predictions as CSV.")
@@ -87,8 +89,6 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     A FILE is CSV, TSV, Parquet, JSON Lines, VW or LIBSVM text, perhaps compressed; - is standard
     input. COLUMNS are separated by commas.
     """
-    if settings["output"] == "-":
-        raise click.UsageError("a model is saved to a file: give -o its name")
     import ftrl
     from ftrl.cli.warmup import compile_on_two_cores
 

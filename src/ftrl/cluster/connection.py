@@ -14,7 +14,7 @@ import dask.config
 import distributed
 
 from ftrl.data.sources import is_path, parts_of
-from ftrl.data.streams import is_url
+from ftrl.data.streams import is_pipe, is_url
 from ftrl.errors import FtrlError
 
 Future = Any
@@ -56,7 +56,7 @@ def shared_paths(data: Any) -> list[str]:
         raise FtrlError("workers read files. Write the data as Parquet, and give its path")
     paths = [os.fspath(part) for part in parts]
     for path in paths:
-        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+        if is_pipe(path):
             raise FtrlError(f"workers read files, and {path} is none. Leave out --workers")
     return [path if is_url(path) else os.path.abspath(path) for path in paths]
 

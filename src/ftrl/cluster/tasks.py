@@ -16,12 +16,11 @@ from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
 from ftrl.data.excerpts import Size, number_in_file, size_of
 from ftrl.errors import FtrlError
+from ftrl.model.feed import FIRST_SKIPPED
 from ftrl.model.merge import merge_into
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.model import Model
 from ftrl.model.training import Progress, Run
-
-_SKIPPED = "The first row skipped: "
 
 
 @dataclass(frozen=True)
@@ -110,8 +109,8 @@ def predict(
 
 def added(ours: Summary, theirs: Summary) -> Summary:
     """Add up counts of rows, and keep each note once."""
-    notes = {_SKIPPED if n.startswith(_SKIPPED) else n: n for n in theirs.notes[::-1]}
-    known = {_SKIPPED if n.startswith(_SKIPPED) else n for n in ours.notes}
+    notes = {FIRST_SKIPPED if n.startswith(FIRST_SKIPPED) else n: n for n in theirs.notes[::-1]}
+    known = {FIRST_SKIPPED if n.startswith(FIRST_SKIPPED) else n for n in ours.notes}
     return Summary(
         rows=ours.rows + theirs.rows,
         skipped=ours.skipped + theirs.skipped,

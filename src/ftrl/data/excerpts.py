@@ -6,7 +6,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ftrl.data import streams
@@ -36,7 +36,7 @@ class Size(NamedTuple):
 def size_of(source: TableSource | SparseSource) -> Size:
     """Measure a file that has just been opened. This uses it up."""
     if isinstance(source, Parquet):
-        return Size(source.size or 0, 1.0, tuple(_group_edges(source)))
+        return Size(source.size or 0, 1.0, tuple(source.group_edges()))
     assert isinstance(source, TextFile)
     stream = source.stream
     sample = _Text(stream).read(0, _SAMPLE_BYTES)
@@ -66,15 +66,10 @@ def number_in_file(excerpt: TableSource | SparseSource, number: int) -> int:
     return excerpt.stream.line_in_file(number)
 
 
-def _group_edges(source: Parquet) -> list[int]:
-    groups = map(source._metadata.row_group, range(source._metadata.num_row_groups))
-    return list(accumulate((group.num_rows for group in groups), initial=0))
-
-
 class _ParquetExcerpt(Parquet):
     def __init__(self, source: Parquet, ranges: Ranges) -> None:
         vars(self).update(vars(source))
-        self._edges = _group_edges(self)
+        self._edges = self.group_edges()
         self._ranges = [(start, int(min(stop, self._edges[-1]))) for start, stop in ranges]
         self.size = sum(stop - start for start, stop in self._ranges)
 

@@ -17,6 +17,7 @@ import orjson
 from ftrl.arrays import Array, Bytes, Flags, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.numbers import is_digit
+from ftrl.data.streams import is_pipe
 from ftrl.data.text import (
     APOSTROPHE,
     COMMA,
@@ -47,7 +48,7 @@ def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
         real = os.path.realpath(output)
         if os.path.isdir(real) or not os.path.isdir(os.path.dirname(real)):
             raise FtrlError(f"cannot write {output}: give a file's name in a folder that exists")
-        if os.path.exists(real) and not os.path.isfile(real):
+        if is_pipe(real):
             continue
         if not os.access(os.path.dirname(real), os.W_OK):
             raise FtrlError(f"cannot write {output}: its folder is read-only")
@@ -67,7 +68,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if path == "-":
         yield sys.stdout.buffer
         return
-    direct = os.path.exists(path) and not os.path.isfile(path)
+    direct = is_pipe(path)
     target = Path(path if direct else os.path.realpath(path))
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     DRAFTS.add(draft)
@@ -199,6 +200,13 @@ def csv_rows(columns: Sequence[Column]) -> Any:
     starts, stops = ends(spans)
     out = np.empty(2 * int((stops - starts).sum()) + 4 * spans.size + 2, np.uint8)
     return out[: _join(np.concatenate(list(buffers.values())), spans, np.array(is_text), out)].data
+
+
+def after_ids(ids: Mapping[str, Texts], outputs: Mapping[str, Column]) -> dict[str, Column]:
+    """Return the columns to write: the ids, and then the outputs."""
+    if taken := ids.keys() & outputs.keys():
+        raise FtrlError(f"an id column is named {min(taken)!r}, like the output. Rename it")
+    return {**ids, **outputs}
 
 
 class CsvWriter:

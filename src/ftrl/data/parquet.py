@@ -1,7 +1,8 @@
 """Parquet files."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -17,11 +18,11 @@ _CODED_BYTES = 4.5  # for each value; text stored in less is mostly codes into a
 
 
 class Parquet(Columnar):
-    """A Parquet file, or some of its row groups."""
+    """A Parquet file."""
 
     block_cells = 10 << 20  # many, so that a dictionary is keyed once for many rows
 
-    def __init__(self, path: str, row_groups: Sequence[int] | None = None) -> None:
+    def __init__(self, path: str) -> None:
         self._path, self.name = path, without_secrets(path)
         self._file = open_binary(path)
         if not self._file.seekable():
@@ -38,11 +39,16 @@ class Parquet(Columnar):
         )
         self._coded: list[str] = []
         self._head: tuple[int, list[Any]] | None = None
-        self._groups = list(range(file.num_row_groups) if row_groups is None else row_groups)
-        self.size = sum(self._metadata.row_group(i).num_rows for i in self._groups)
+        self._groups = list(range(file.num_row_groups))
+        self.size = self.group_edges()[-1]
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         unnamed = [name for name in index if str(name).startswith("__index_level_")]
         self.name_columns(["" if name in unnamed else name for name in self._names])
+
+    def group_edges(self) -> list[int]:
+        """Return the row at which each row group starts, and then the number of rows."""
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        return list(accumulate((group.num_rows for group in groups), initial=0))
 
     def _reader(self, coded: list[str]) -> Any:
         """Return the file, set to keep these columns as a dictionary and its codes."""

@@ -81,8 +81,9 @@ def _printed(value: object) -> str:
 
 
 def _plain_extra(value: Any) -> float | str:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    return float(min(max(value, -_HUGE), _HUGE)) if is_number else _printed(value)
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return _printed(value)
+    return float(min(max(value, -_HUGE), _HUGE) if isinstance(value, int) else value)
 
 
 def _flattened(record: object) -> dict[Any, Any] | None:

@@ -1,7 +1,7 @@
 """Rows given as dicts."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -54,6 +54,11 @@ def scanned(
             text = grown(text, len(text) + 1)
 
 
+def snapshots(records: Iterable[Record]) -> Iterator[Record]:
+    """Copy each dict as it comes: a generator may go on to fill the same one with the next row."""
+    return (record.copy() if isinstance(record, dict) else record for record in records)
+
+
 def refuse_strays(origin: Origin, strays: Flags) -> None:
     origin.refuse(strays, lambda _: "this is not an object with named values. Give one a row")
 
@@ -65,7 +70,7 @@ class Records(TableSource):
     may_lack_columns = True
 
     def __init__(self, records: Iterable[Record]) -> None:
-        self._rest = iter(records)
+        self._rest = iter(records) if isinstance(records, Sequence) else snapshots(records)
         self._head = list(islice(self._rest, 1))
         self.size = len(records) if isinstance(records, Sequence) else None
         if self._head and isinstance(self._head[0], Mapping):

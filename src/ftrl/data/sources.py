@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ftrl.data.cells import Notation
 from ftrl.data.source import Excerpt, Reading, SparseSource, TableSource
-from ftrl.data.streams import TextStream, without_secrets
+from ftrl.data.streams import TextStream, is_pipe, without_secrets
 from ftrl.errors import FtrlError
 
 _EXTENSIONS = {
@@ -33,6 +33,28 @@ _FIRST_LINES = {
 
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def is_one_row(data: object) -> bool:
+    """Tell a dict of values from a dict of columns."""
+    return isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
+
+
+def reads_once(data: Any) -> bool:
+    return is_pipe(data) if is_path(data) else isinstance(data, Iterator)
+
+
+def in_memory(data: Any) -> Any:
+    """Return an iterator's rows in a form that can be read again, and anything else as it is."""
+    if not isinstance(data, Iterator):
+        return data
+    if _is_arrow(data):
+        import pyarrow as pa
+
+        return pa.table(data)
+    from ftrl.data.records import snapshots
+
+    return list(snapshots(data))
 
 
 def parts_of(data: Any) -> list[Any]:
@@ -99,7 +121,7 @@ def _wrap(data: Any) -> TableSource | SparseSource:
         return Matrix(data)
     if is_array and data.ndim + bool(data.dtype.names) != 2:
         raise FtrlError(f"expected rows by columns, got shape {data.shape}. Reshape it")
-    if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
+    if is_one_row(data):
         data = [data]
     if _is_arrow(data) and not any(hasattr(type(data), mark) for mark in _IN_MEMORY):
         from ftrl.data.frames import Stream

@@ -39,6 +39,11 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
+def is_pipe(path: str | os.PathLike[str]) -> bool:
+    """Is this ``-``, a pipe, a device, or anything else that is there and is no file?"""
+    return path == "-" or (os.path.exists(path) and not os.path.isfile(path))
+
+
 def without_secrets(path: str) -> str:
     """Return a path as it may be shown or stored: a URL loses its password and its query."""
     return re.sub(r"(?<=://)[^?]*:[^?]*@|\?.*", "", path) if is_url(path) else path

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Ints
-from ftrl.data.sources import is_path, parts_of
+from ftrl.data.sources import in_memory, is_path, parts_of, reads_once
 from ftrl.data.streams import is_url
 from ftrl.errors import FtrlError
 from ftrl.explaining.linear import Linear
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring, predictions_of
-from ftrl.model.training import reads_once
 from ftrl.sparse.learner import Batch
 from ftrl.sparse.picking import joined, take
 
@@ -38,7 +37,7 @@ def rereadable(data: Any) -> Iterator[Any]:
                 shutil.copyfileobj(pipe, copy)
                 copy.flush()
                 part = copy.name
-            parts.append(list(part) if isinstance(part, Iterator) else part)
+            parts.append(in_memory(part))
         yield parts if is_path(parts[0]) else parts[0]
 
 
@@ -147,7 +146,7 @@ class Comparison:
 
     def _own(self, model: Model, outputs: Ints) -> Ints:
         """Translate the new model's class numbers to a model's own; -1 for one that it lacks."""
-        if model.labels.loss.name != "softmax" or model.classes == self._new.classes:
+        if not model.labels.loss.many_classes or model.classes == self._new.classes:
             return outputs
         numbers = np.array([int(model.labels.number_of(c, False)) for c in self._new.classes])
         return np.where(numbers < model.state.outputs, numbers, -1)[outputs]
@@ -168,7 +167,7 @@ class Comparison:
         names, columns = np.unique(linear.columns(), return_inverse=True)
         owners = np.repeat(np.arange(rows.rows), np.diff(rows.starts))
         weights = linear.weights
-        if model.labels.loss.name == "softmax":
+        if model.labels.loss.many_classes:
             weights = weights - weights.mean(axis=1, keepdims=True)
         parts = weights[rows.slots, outputs[owners]] * rows.values * (outputs[owners] >= 0)
         columns = columns.astype(np.min_scalar_type(len(names)))[rows.groups]

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Flags, Ints
-from ftrl.data.output import Column, CsvWriter, csv_output, refuse_overwriting
+from ftrl.data.output import Column, CsvWriter, after_ids, csv_output, refuse_overwriting
+from ftrl.data.source import names_of
 from ftrl.data.sources import parts_of
-from ftrl.data.text import Texts
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
 from ftrl.explaining.comparison import Comparison, rereadable
@@ -24,19 +24,14 @@ from ftrl.explaining.lessons import Course, course_of, identity, is_assembled, t
 from ftrl.explaining.recipes import Recipe, changed, recipes_of, retrained, steps, under_strength
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import ColumnChange, Diff, SettingChange
+from ftrl.formulas import shapley
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model, Path
-from ftrl.model.scoring import id_columns
+from ftrl.model.scoring import class_column
 from ftrl.model.training import Progress
 
 PARTS = ("old", "new", "data", "settings", "interaction")
 FREE_ROWS = 500_000  # so many rows are learned again, unasked, to tell the settings apart
-
-
-def shapley(x00: Array, x01: Array, x10: Array, x11: Array) -> tuple[Array, Array, Array]:
-    """Return the parts of the data and of the settings, and their interaction."""
-    data, settings = ((x10 - x00) + (x11 - x01)) / 2, ((x01 - x00) + (x11 - x10)) / 2
-    return data, settings, (x11 - x01) - (x10 - x00)
 
 
 def diff(
@@ -65,7 +60,7 @@ def diff(
     old, new = trained(old), trained(new)
     given += [file["path"] for m in (old, new) for run in m.history for file in run["files"]]
     refuse_overwriting([output], given)
-    if (old.labels.loss.name == "softmax") != (new.labels.loss.name == "softmax"):
+    if old.labels.loss.many_classes != new.labels.loss.many_classes:
         raise FtrlError("only one of the models has many classes, so they cannot be compared")
     chosen = None if of_class is None else class_number(new, of_class)
     options |= {"threads": thread_count(threads)}
@@ -78,7 +73,7 @@ def diff(
         crossing = _Crossing(old, new, (old_data, new_data), Replay(options["threads"], progress))
         method, models = crossing.models()
         comparison = Comparison(new, data, chosen, options)
-        ids = tuple([id] if isinstance(id, str) else id or new.schema.named("id")) if writer else ()
+        ids = names_of(id or new.schema.named("id")) if writer else ()
         corners = comparison.read(models, ids, partial(_write, writer, new) if writer else None)
         if writer and writer.names is None:
             writer.write({name: [] for name in (*ids, *PARTS)})
@@ -86,7 +81,7 @@ def diff(
         result.changes = crossing.changes(corners, comparison.predictions, by_setting)
         if len(result.data):
             result.columns = _by_column(models, comparison, ~np.isnan(result.data))
-    if new.labels.loss.name == "softmax":
+    if new.labels.loss.many_classes:
         result.classes = np.array(new.classes, object)[comparison.outputs]
     result.notes = crossing.notes + comparison.notes
     if old.labels.loss.two_classes and old.classes[:1] != new.classes[:1]:
@@ -176,13 +171,10 @@ def _mean_size(values: Any) -> float:
 def _write(writer: CsvWriter, new: Model, fed: Fed, outputs: Ints, corners: list[Array]) -> None:
     columns: dict[str, Column] = {}
     parts = _parts(corners)
-    if new.labels.loss.name == "softmax":
-        text, spans = Texts.of([*new.classes, ""])
-        columns["class"] = Texts(text, spans[np.where(np.isnan(parts[0]), -1, outputs)])
+    if new.labels.loss.many_classes:
+        columns["class"] = class_column(new.classes, outputs, np.isnan(parts[0]))
     columns |= zip(PARTS, parts, strict=True)
-    if taken := set(columns) & set(fed.ids):
-        raise FtrlError(f"an id column is named {taken.pop()!r}, like the output. Rename it")
-    writer.write(id_columns(fed) | columns)
+    writer.write(after_ids(fed.ids, columns))
 
 
 def _parts(corners: list[Array]) -> tuple[Array, Array, Array, Array, Array]:

@@ -1,12 +1,13 @@
 """`ftrl.explain`: one prediction or a loss, by feature, by setting and by training row."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Array
+from ftrl.data.sources import is_one_row
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
 from ftrl.explaining.influence import Target, Trace
@@ -50,7 +51,7 @@ def explain(
     The other options are those of `Model.predict`.
     """
     model, threads = trained(model), thread_count(threads)
-    if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
+    if is_one_row(data):
         row = 1 if row is None else row
     for name, value, least in ("top", top, 0), ("row", 1 if row is None else row, 1):
         if not (hasattr(value, "__index__") and value >= least):
@@ -81,7 +82,7 @@ def explain(
 
 def class_number(model: Model, name: Any) -> int:
     """Return which of a model's outputs belongs to a class."""
-    if model.labels.loss.name != "softmax":
+    if not model.labels.loss.many_classes:
         raise FtrlError("--class is for a model with many classes, and this one has one score")
     number = int(model.labels.number_of(str(name), learning=False))
     if not 0 <= number < model.state.outputs:
@@ -110,7 +111,7 @@ def _score_of(model: Model, batch: Batch, of_class: Any) -> tuple[Explanation, T
     rows = linear.rows(batch)
     own = slice(*rows.starts)
     slots, groups, values = rows.slots[own], rows.groups[own], rows.values[own]
-    many = model.labels.loss.name == "softmax"
+    many = model.labels.loss.many_classes
     # Adding one number to every class's score changes nothing, so measure from their mean.
     mix = (np.arange(row_scores.shape[1]) == k) - many / row_scores.shape[1]
     columns, parts = linear.columns(), (linear.weights[slots] @ mix * values + 0.0).tolist()
@@ -202,7 +203,7 @@ def _list_rows(result: Explanation, model: Model, trace: Trace, top: int) -> Non
 
 def _spelled(model: Model, label: float) -> float | str:
     loss, classes = model.labels.loss, model.classes
-    if loss.name == "softmax":
+    if loss.many_classes:
         return classes[int(label)]
     if loss.two_classes and classes and (label == 1 or not model.labels.against_the_rest):
         return classes[min(1 - int(label), len(classes) - 1)]

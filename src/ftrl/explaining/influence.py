@@ -57,7 +57,7 @@ class Trace:
 
     def _note_labels(self, batch: Batch, places: Ints, row_scores: Array) -> None:
         losses, _, _ = judge(self._model.labels.loss, row_scores, batch.labels)
-        many = self._model.labels.loss.name == "softmax"
+        many = self._model.labels.loss.many_classes
         learned = ~np.isnan(batch.labels) & (batch.weights > 0)
         self.losses[places], self.labels[places] = np.where(learned, losses, np.nan), batch.labels
         self.predictions[places] = (

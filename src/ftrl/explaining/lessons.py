@@ -1,13 +1,13 @@
 """Finding the rows that a model learned from, in the runs in which it learned them."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ftrl.arrays import Array
 from ftrl.data.batches import RawLabels
-from ftrl.data.sources import is_path, parts_of
+from ftrl.data.sources import in_memory, is_path, parts_of
 from ftrl.data.streams import fingerprint, is_url
 from ftrl.errors import FtrlError
 from ftrl.model.model import Model, given_apart, load
@@ -93,7 +93,7 @@ def _offered(given: Any, option: str) -> tuple[list[Any], Any, Any]:
     y = weight = None
     if isinstance(given, tuple) and len(given) in (2, 3) and not is_path(given[1]):
         given, y, weight = (*given, None)[:3]
-    given = list(given) if isinstance(given, Iterator) else given
+    given = in_memory(given)
     parts = [] if given is None else parts_of(given)
     parts = [os.fspath(part) if is_path(part) else part for part in parts]
     for path in filter(is_path, parts):

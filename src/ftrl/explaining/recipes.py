@@ -8,6 +8,7 @@ from typing import Any
 from ftrl.errors import FtrlError
 from ftrl.explaining.lessons import Course, NoReplay, runs_of
 from ftrl.explaining.replay import Replay
+from ftrl.model.columns import readings_of
 from ftrl.model.model import Model
 from ftrl.model.settings import CHOSEN_ROLES, RUN_OPTIONS, Settings, learner_class
 
@@ -96,8 +97,7 @@ def _fitted_to(recipe: Recipe, model: Model) -> Recipe:
         return name.strip().casefold() in known or name == "last"
 
     def crossable(cross: str) -> bool:
-        cuts = [i for i, letter in enumerate(cross) if letter == ":"]
-        return not cuts or any(has(cross[:i]) and has(cross[i + 1 :]) for i in cuts)
+        return cross == "auto" or any(has(a) and has(b) for a, b in readings_of(cross))
 
     if not known:
         return recipe

@@ -97,7 +97,7 @@ def _comparator(model: Model, against: Any) -> Array:
             raise FtrlError("the other model rescales or crosses its values. Give a proximal one")
         slots = copy.deepcopy(model.vocabulary).absorb(other.vocabulary)
     order = [0]
-    if model.labels.loss.name == "softmax":
+    if model.labels.loss.many_classes:
         order = [int(other.labels.number_of(name, False)) for name in model.classes[:outputs]]
         if not 0 <= min(order) <= max(order) < state.outputs:
             raise FtrlError("the other model lacks some of this one's classes")

@@ -132,7 +132,7 @@ def twin_of(model: Model, course: Course) -> Model:
     """Return a model as ``model`` was before its first row."""
     twin = Model.__new__(Model)
     twin.reset(Settings.of(model.settings.options() | dict(course.lessons[0].options)))
-    many = model.labels.loss.name == "softmax"
+    many = model.labels.loss.many_classes
     # The first rows that a stand-in shows need not be those that gave the columns their roles.
     # Only a first run over many rows took its classes from them, as the replay will.
     first_was_a_run = bool(model.history) and "passes" in model.history[0]

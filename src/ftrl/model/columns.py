@@ -102,6 +102,12 @@ def no_label(source: TableSource | SparseSource) -> FtrlError:
     return FtrlError(f"which column of {source.name} is the label? Give --label, one of: {names}")
 
 
+def readings_of(cross: str) -> list[tuple[str, str]]:
+    """Return each way to read ``A:B`` as two names. A name may hold a colon too."""
+    cuts = (i for i, letter in enumerate(cross) if letter == ":")
+    return [(cross[:i].strip(), cross[i + 1 :].strip()) for i in cuts]
+
+
 def crosses_of(settings: Settings, schema: Schema) -> list[Group]:
     """Return the crosses that the user asked for."""
     known = {name.casefold(): name for name in schema.views} | {name: name for name in schema.views}
@@ -114,8 +120,7 @@ def crosses_of(settings: Settings, schema: Schema) -> list[Group]:
 
     crosses = []
     for cross in (cross for cross in settings.cross if cross != "auto"):
-        cuts = [i for i, letter in enumerate(cross) if letter == ":"]  # a name may hold one too
-        pairs = [(group(cross[:i].strip()), group(cross[i + 1 :].strip())) for i in cuts]
+        pairs = [(group(left), group(right)) for left, right in readings_of(cross)]
         found = [(left, right) for left, right in pairs if left and right]
         if len(found) != 1 or "linear" in (found[0][0].view, found[0][1].view):
             names = ", ".join(

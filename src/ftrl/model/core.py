@@ -92,7 +92,7 @@ class Core:
             self.vocabulary.index(named_features(linear), learning)
 
     def make_room(self, classes: int = 1) -> None:
-        outputs = max(classes if self.labels.loss.name == "softmax" else 1, self.state.outputs)
+        outputs = max(classes if self.labels.loss.many_classes else 1, self.state.outputs)
         self.state.make_room(len(self.vocabulary), self.vocabulary.groups, outputs)
 
     def stretches(self, batch: Batch, start: int = 0) -> Iterator[tuple[int, int, int]]:
@@ -100,7 +100,7 @@ class Core:
         outputs = self.state.outputs
         while start < batch.rows:
             stop = batch.rows
-            if self.labels.loss.name == "softmax":
+            if self.labels.loss.many_classes:
                 outputs = int(np.fmax(outputs, batch.labels[start] + 1))
                 new = batch.labels[start:] >= outputs
                 stop = start + int(new.argmax()) if new.any() else stop

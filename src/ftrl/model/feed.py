@@ -1,17 +1,16 @@
 """The path of a row: read, make features, cross, check, and index."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ftrl.arrays import Array, Flags
-from ftrl.data.batches import Group, Origin, RawLabels, Rows
+from ftrl.data.batches import Origin, RawLabels, Rows
 from ftrl.data.cells import AS_CATEGORY, AS_NUMBER, Wanted
 from ftrl.data.crosses import crossed
 from ftrl.data.limits import LARGEST_NUMBER
@@ -22,6 +21,7 @@ from ftrl.data.text import Texts
 from ftrl.data.threads import Pipeline
 from ftrl.data.vocabulary import Extent
 from ftrl.errors import FtrlError
+from ftrl.model import matching
 from ftrl.model.columns import column_named, no_label, schema_like_sparse
 from ftrl.sparse.learner import Batch
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
 _SMALL = 2_000  # rows; threads would cost more than they save
-_WATCHED_ROWS = 50_000  # the rows in which values that the model never saw are counted
+FIRST_SKIPPED = "The first row skipped: "
 
 
 class Fed(NamedTuple):
@@ -65,11 +65,10 @@ class Feed:
     threads: int = 1
     rows: int = 0  # so far, bad ones included
     first_fault: str | None = None
-    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._unseen: Counter[Group] = Counter()
-        self._values: Counter[Group] = Counter()
+        self.novelty = matching.Novelty()
+        self._notes: list[str] = []
         self._turn, self._stopped = threading.Lock(), False
         size = self.source.size
         if not self.source.is_text_file and size is not None and size < _SMALL:
@@ -96,57 +95,41 @@ class Feed:
         with self._turn:
             self._stopped = True
 
+    def remarks(self) -> list[str]:
+        """Return what the user should know of how the source was read."""
+        notes = [f"{self.source.name}: {note}" for note in (*self.source.notes, *self._notes)]
+        return notes + ([FIRST_SKIPPED + self.first_fault] if self.first_fault else [])
+
     def _jobs(self) -> Jobs[Rows]:
-        model, source = self.model, self.source
-        schema = model.schema
+        model, source, schema = self.model, self.source, self.model.schema
         if isinstance(source, SparseSource):
-            self._check_sparse(source, schema)
+            matching.require_sparse_fit(source, schema)
             return source.rows()
         if not schema.roles:
             schema = schema_like_sparse(source, model.vocabulary.groups, model.settings)
             model.name_linear_columns(schema, self.learning)
-        if source.is_delimited and source.columns == _numbered(source.columns):
-            _require_same_places(source, list(schema.roles), schema.named("label"))
-        label = weight = None
-        if self.labelled and self.labels is None:
-            if not (names := schema.named("label") or [model.settings.label or ""])[0]:
-                raise no_label(source)
-            mode = AS_CATEGORY if model.labels.loss.classifies else AS_NUMBER
-            label = Wanted(column_named(source, names[0]), mode)
-        if self.labelled and self.weights is None and (names := schema.named("weight")):
-            weight = names[0] if self.learning or source.find(names[0]) is not None else None
-        if not source.is_delimited:
-            settle_date_order(source, schema.named("date") if source.size != 0 else [])
-        plan = Plan(schema, label, weight, self.ids)
+        matching.require_same_places(source, schema)
+        if not source.is_delimited and source.size != 0:
+            settle_date_order(source, schema.named("date"))
+        plan = Plan(schema, self._label(source, schema), self._weight(source, schema), self.ids)
         if self.learning and not source.may_lack_columns:
-            known = {name.casefold() for name in [*schema.roles, *(w.name for w in plan.wanted)]}
-            if new := [name for name in source.columns if name and name.casefold() not in known]:
-                self.notes.append(f"Not in the model, so ignored: {', '.join(new[:10])}.")
+            self._notes += matching.ignored_columns(source, schema, plan)
         if source.may_lack_columns and source.is_text_file and model.rows:
-            absent = [name for name in schema.views if source.find(name) is None]
-            if absent and len(absent) == len(schema.views):
-                source.place(absent[0])
-            if absent:
-                self.notes.append(
-                    f"Its first rows lack {', '.join(absent[:10])}: taken as missing."
-                )
+            self._notes += matching.absent_keys(source, schema)
         return plan.jobs(source)
 
-    def _check_sparse(self, source: SparseSource, schema: Schema) -> None:
-        if None not in (source.width, schema.width) and source.width != schema.width:
-            raise FtrlError(
-                f"the model learned from {schema.width} columns, but got {source.width}"
-            )
-        roles = {schema.roles[name] for name in schema.views}
-        is_matrix = not source.is_text_file
-        if roles - ({"linear"} if is_matrix else {"linear", "categorical"}) or (
-            is_matrix and not all(map(str.isdigit, schema.views))
-        ):
-            names = ", ".join(map(repr, list(schema.views)[:10]))
-            raise FtrlError(
-                f"the model matches columns by name ({names}), and {source.name} is not such a "
-                "table. Give a data frame, dicts, CSV or Parquet"
-            )
+    def _label(self, source: TableSource, schema: Schema) -> Wanted | None:
+        if not self.labelled or self.labels is not None:
+            return None
+        if not (name := [*schema.named("label"), self.model.settings.label][0]):
+            raise no_label(source)
+        mode = AS_CATEGORY if self.model.labels.loss.classifies else AS_NUMBER
+        return Wanted(column_named(source, name), mode)
+
+    def _weight(self, source: TableSource, schema: Schema) -> str | None:
+        if not (self.labelled and self.weights is None and (names := schema.named("weight"))):
+            return None
+        return names[0] if self.learning or source.find(names[0]) is not None else None
 
     def _prepare(self, job: Callable[[], Rows]) -> Iterator[Rows]:
         """Do what needs no order. Only an unusually large batch leaves parts for later."""
@@ -194,46 +177,12 @@ class Feed:
             labels, weights = np.where(origin.bad, np.nan, labels), np.where(origin.bad, 0, weights)
         teaching = self.learning and ~np.isnan(labels) & (weights > 0)
         sparse, unseen = model.vocabulary.index(rows.features, teaching, origin.bad)
-        if not self.learning and self.rows < _WATCHED_ROWS:
-            self._watch(rows, unseen)
+        if not self.learning:
+            self.novelty.add(rows.features, unseen)
         self.rows += count
         offsets = np.zeros(count) if rows.offsets is None else rows.offsets
         batch = Batch(*sparse, labels, weights, offsets)
         return Fed(batch, origin, rows.ids, model.vocabulary.extent, len(model.labels.classes))
-
-    def _watch(self, rows: Rows, unseen: Any) -> None:
-        features = rows.features
-        members = features.members[features.starts[0] : features.starts[-1]]
-        if len(features) >= 20:
-            totals = np.bincount(members, minlength=len(unseen))
-            for group, missed, total in zip(
-                features.groups, unseen.tolist(), totals.tolist(), strict=True
-            ):
-                self._unseen[group] += missed
-                self._values[group] += total
-
-    def strange_columns(self) -> list[str]:
-        """Return the columns most of whose values the model never saw in training."""
-        familiar: dict[str, bool] = {}
-        for group, total in self._values.items():
-            if total and group.crossed is None:  # one familiar view of a column is enough
-                seen = self._unseen[group] <= total / 2
-                familiar[group.column] = familiar.get(group.column, False) or seen
-        return [column or "(features)" for column, seen in familiar.items() if not seen]
-
-
-def _numbered(columns: list[str]) -> list[str]:
-    return [str(place + 1) for place in range(len(columns))]
-
-
-def _require_same_places(source: TableSource, known: list[str], label: list[str]) -> None:
-    """Without a header, only a label that came last may be left out: any other would shift."""
-    usual = (len(known), len(known) - (known[-1:] == label))
-    if known == _numbered(known) and len(source.columns) not in usual:
-        raise FtrlError(
-            f"{source.name} has {len(source.columns)} columns and no header, but the model learned "
-            f"from {len(known)}. Give the same columns, or name them with --columns"
-        )
 
 
 def _mismatch(name: str, count: int, source: TableSource | SparseSource) -> FtrlError:

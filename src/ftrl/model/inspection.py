@@ -39,14 +39,14 @@ def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
 
 
 def _weight_names(model: "Model") -> list[str]:
-    if model.labels.loss.name != "softmax":
+    if not model.labels.loss.many_classes:
         return ["weight"]
     return [f"weight({name})" for name in model.labels.classes[: model.state.outputs]]
 
 
 def named_weights(model: "Model", top: int | None) -> dict[str, Any]:
     slots, weights = _nonzero(model, top)
-    values = weights if model.labels.loss.name == "softmax" else weights[:, 0]
+    values = weights if model.labels.loss.many_classes else weights[:, 0]
     return dict(
         zip(
             model.vocabulary.names_with(slots, model.state.crossed().parents),

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ftrl.data.indexing import CAPACITY
-from ftrl.data.output import csv_output, refuse_overwriting, replacing
+from ftrl.data.output import refuse_overwriting, replacing
 from ftrl.data.sources import is_path, parts_of
-from ftrl.data.streams import fingerprint, is_url, without_secrets
+from ftrl.data.streams import fingerprint, is_pipe, is_url, without_secrets
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
-from ftrl.model.coefficients import coefficient_path
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model, Path, given_apart, load
 from ftrl.model.saving import write_model
@@ -64,12 +63,10 @@ def train(
         if output is not None:
             run.model.save(output)
         return run.model
-    with (
-        csv_output(predictions) if predictions else contextlib.nullcontext() as writer,
-        coefficient_path(model, coefficients, every) as path,
-    ):
-        given = given_apart(data, y, row_weights)
-        run = Run(model, parts, *given, thread_count(threads), writer, progress, path=path)
+    run = Run(
+        model, parts, *given_apart(data, y, row_weights), thread_count(threads), progress=progress
+    )
+    with run.writing(predictions, coefficients, every):
         if model.unfinished:
             run.skip_first = _rows_already_learned(model, parts)
         checkpoints = _Checkpoints(output, parts, checkpoint)
@@ -145,10 +142,7 @@ class _Checkpoints:
     """Saves a long run over files beside its output, so that a kill loses little."""
 
     def __init__(self, output: Path | None, parts: list[Any], seconds: float) -> None:
-        on_disk = output not in (None, "-") and (
-            os.path.isfile(output) or not os.path.exists(output)
-        )
-        self._path = f"{os.fspath(output)}.checkpoint" if output and on_disk else None
+        self._path = f"{os.fspath(output)}.checkpoint" if output and not is_pipe(output) else None
         self._parts, self._seconds, self._last = parts, seconds, time.monotonic()
         self._fingerprints: list[str] | None = None
 

@@ -22,6 +22,7 @@ from ftrl.sparse.learner import Loss
 _YES = dict.fromkeys(["1", "true", "yes", "y", "t", "positive", "pos"], "1")
 _NO = dict.fromkeys(["0", "-1", "false", "no", "n", "f", "negative", "neg"], "0")
 _TRUTH = _YES | _NO
+_NOT_LABELS = "a label is a list or a dict. Give each row one number or one piece of text"
 _ENOUGH_TO_TELL = 10  # rows, before two whole numbers are taken for two classes
 
 
@@ -46,15 +47,22 @@ def _distinct(raw: RawLabels) -> tuple[list[str], np.ndarray]:
 
 def labels_of(values: Any) -> RawLabels:
     """Read labels that were passed apart from their rows."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise FtrlError(_NOT_LABELS) from None
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
         raise FtrlError(f"expected one label for each row, got shape {array.shape}")
     if array.dtype.kind in "biuf":
         return RawLabels(array.astype(np.float64))
-    listed = list(values) if isinstance(values, list | tuple) else array.tolist()
-    places = {value: place for place, value in enumerate(dict.fromkeys(listed))}
+    is_flat = isinstance(values, list | tuple) and np.ndim(values[0]) == 0
+    listed = list(values) if is_flat else array.tolist()
+    try:
+        places = {value: place for place, value in enumerate(dict.fromkeys(listed))}
+    except TypeError:
+        raise FtrlError(_NOT_LABELS) from None
 
     text, spans = Texts.of([as_text(value) for value in places])
     column, origin = [Wanted("", AS_CATEGORY)], Origin("", "", spans)

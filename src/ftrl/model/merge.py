@@ -59,7 +59,7 @@ def merge_into(model: Model, other: Model, base: Model | None = None) -> None:
         slots = model.vocabulary.absorb(other.vocabulary)
         groups = model.vocabulary.numbers(other.vocabulary.groups, learning=True)
         model.make_room(len(model.labels.classes))
-        if model.labels.loss.name == "softmax" and order != list(range(other.state.outputs)):
+        if model.labels.loss.many_classes and order != list(range(other.state.outputs)):
             other = copy.deepcopy(other)
             other.make_room(len(order))
             if order != sorted(order):

@@ -150,7 +150,7 @@ class Metrics:
 
     def __init__(self, loss: Loss, curve: bool = False) -> None:
         self._loss, self._sums = loss, np.zeros(13)
-        self._bins = np.zeros((MOST_CLASSES if loss.name == "softmax" else _SCORE_BINS, 3))
+        self._bins = np.zeros((MOST_CLASSES if loss.many_classes else _SCORE_BINS, 3))
         self._seen, self._next_point = 0, 100 if curve else math.inf
         self._curve: list[list[float]] = []
 

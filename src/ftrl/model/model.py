@@ -1,6 +1,5 @@
 """The model that users hold."""
 
-import contextlib
 import io
 import os
 import time
@@ -12,12 +11,12 @@ import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.data.batches import RawLabels
-from ftrl.data.output import csv_output, refuse_overwriting, replacing
+from ftrl.data.output import after_ids, csv_output, refuse_overwriting, replacing
 from ftrl.data.schema import Schema, named_features
+from ftrl.data.source import names_of
 from ftrl.data.sources import parts_of
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
-from ftrl.model.coefficients import coefficient_path
 from ftrl.model.core import Core
 from ftrl.model.labels import labels_of
 from ftrl.model.metrics import Metrics, Summary
@@ -67,33 +66,30 @@ class Model(Core):
         ``every`` so many rows, to ``coefficients``.
         """
         refuse_overwriting([predictions, coefficients], parts_of(data))
-        with (
-            csv_output(predictions) if predictions else contextlib.nullcontext() as writer,
-            coefficient_path(self, coefficients, every) as path,
-        ):
-            run = Run(
-                self,
-                parts_of(data),
-                *given_apart(data, y, weight),
-                thread_count(threads),
-                writer,
-                progress,
-                path=path,
-            )
+        run = Run(
+            self,
+            parts_of(data),
+            *given_apart(data, y, weight),
+            thread_count(threads),
+            progress=progress,
+        )
+        with run.writing(predictions, coefficients, every):
             return self.run(run)
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Return a prediction for each row: with many classes, a column for each of `classes`.
 
         The options are ``threads``, ``on_error`` (a skipped row gets NaN) and those for reading.
+        If most of a column's values were never seen in training, there is an `FtrlWarning`.
         """
         with self.frozen():
+            scoring = Scoring(self, data, **options)
             parts = [
-                predictions_of(self, self.state.score(fed.batch), fed.skipped)
-                for fed in Scoring(self, data, **options)
+                predictions_of(self, self.state.score(fed.batch), fed.skipped) for fed in scoring
             ]
+            scoring.warn()
             predictions = np.concatenate([np.empty((0, self.state.outputs)), *parts])
-        return predictions if self.labels.loss.name == "softmax" else predictions[:, 0]
+        return predictions if self.labels.loss.many_classes else predictions[:, 0]
 
     def write_predictions(
         self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
@@ -112,17 +108,14 @@ class Model(Core):
             return predicting.write_predictions(
                 self, data, output, workers, client or scheduler, **options
             )
-        began, ids = (
-            time.perf_counter(),
-            (id,) if isinstance(id, str) else tuple(id) if id else None,
-        )
+        began, ids = time.perf_counter(), names_of(id) or None
         with self.frozen(), csv_output(output) as writer:
             scoring = Scoring(self, data, ids=ids, **options)
             for fed in scoring:
-                columns = prediction_columns(self, fed, self.state.score(fed.batch))
+                columns = prediction_columns(self, self.state.score(fed.batch), fed.skipped)
                 if interval is not None:
                     columns |= _ridge_jobs().interval_columns(self, fed, interval)
-                writer.write(columns)
+                writer.write(after_ids(fed.ids, columns))
             if writer.names is None:
                 names = ["prediction", *["lower", "upper"] * (interval is not None)]
                 writer.write({name: [] for name in [*(ids or self.schema.named("id")), *names]})
@@ -135,6 +128,7 @@ class Model(Core):
         with self.frozen():
             scoring = Scoring(self, data, **options)
             parts = [_ridge_jobs().interval_columns(self, fed, level) for fed in scoring]
+            scoring.warn()
         lower, upper = (
             np.concatenate([[], *(p[end] for p in parts)]) for end in ("lower", "upper")
         )

@@ -33,8 +33,6 @@ def ridge_state(model: "Model", ability: str) -> RidgeState:
 def interval_columns(model: "Model", fed: Fed, level: float) -> dict[str, Array]:
     """Return the ``lower`` and ``upper`` bounds for a batch; NaN for the rows that were skipped."""
     state = ridge_state(model, "give intervals")
-    if taken := {"lower", "upper"} & set(fed.ids):
-        raise FtrlError(f"an id column is named {taken.pop()!r}, like the output. Rename it")
     middle = np.where(fed.skipped, np.nan, state.score(fed.batch)[:, 0])
     half = state.half_widths(fed.batch, level)
     return {"lower": middle - half, "upper": middle + half}

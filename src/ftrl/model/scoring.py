@@ -1,18 +1,19 @@
 """A frozen model's predictions, and how good they are."""
 
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl.arrays import Array, Flags, Ints
 from ftrl.data.batches import RawLabels
 from ftrl.data.output import Column
-from ftrl.data.source import TableSource
+from ftrl.data.source import TableSource, skips_bad_rows
 from ftrl.data.sources import parts_of
 from ftrl.data.text import Texts
 from ftrl.data.threads import thread_count
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlWarning
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
 
@@ -36,24 +37,19 @@ def predictions_of(model: "Model", scores: Array, skipped: Any = None) -> Array:
     return predictions
 
 
-def id_columns(fed: Fed, rows: slice = slice(None)) -> dict[str, Column]:
-    return {name: texts.part(rows) for name, texts in fed.ids.items()}
+def class_column(classes: list[str], numbers: Ints, skipped: Flags) -> Texts:
+    """Return the name of each row's class; a row that was skipped has none."""
+    return Texts.of([*classes, ""]).part(np.where(skipped, -1, numbers))
 
 
-def prediction_columns(
-    model: "Model", fed: Fed, scores: Array, rows: slice = slice(None)
-) -> dict[str, Column]:
-    """Return the ids and predictions of some rows of a batch, as columns to write."""
-    skipped, columns = fed.skipped[rows], id_columns(fed, rows)
+def prediction_columns(model: "Model", scores: Array, skipped: Flags) -> dict[str, Column]:
+    """Return some rows' predictions as columns to write."""
     predictions = predictions_of(model, scores, skipped)
-    if "prediction" in columns:
-        raise FtrlError("an id column is named 'prediction', like the output. Rename it")
-    if model.labels.loss.name != "softmax":
-        return columns | {"prediction": predictions[:, 0]}
+    if not model.labels.loss.many_classes:
+        return {"prediction": predictions[:, 0]}
     classes = model.labels.classes[: scores.shape[1]]
-    text, spans = Texts.of([*classes, ""])
-    columns["prediction"] = Texts(text, spans[np.where(skipped, -1, scores.argmax(axis=1))])
-    return columns | {f"p({name})": predictions[:, k] for k, name in enumerate(classes)}
+    chances = {f"p({name})": predictions[:, k] for k, name in enumerate(classes)}
+    return {"prediction": class_column(classes, scores.argmax(axis=1), skipped), **chances}
 
 
 class Scoring:
@@ -77,20 +73,15 @@ class Scoring:
         progress: Any = None,
         **reading: Any,
     ) -> None:
-        if on_error not in ("fail", "skip"):
-            raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
         self.model, self.counts = model, Summary(features=model.feature_count)
-        self._parts, self._ids, self._reading, self._progress = (
-            parts_of(data),
-            ids,
-            reading,
-            progress,
-        )
+        self._parts, self._ids = parts_of(data), ids
+        self._reading, self._progress = reading, progress
+        self._alarms: list[str] = []
         self._feed: dict[str, Any] = {
             "labelled": labelled,
             "labels": labels,
             "weights": weights,
-            "skip": on_error == "skip",
+            "skip": skips_bad_rows(on_error),
             "threads": thread_count(threads),
         }
 
@@ -111,11 +102,15 @@ class Scoring:
                         self._progress(source, counts.rows, None)
             finally:
                 source.close()
-            counts.notes += [f"{source.name}: {note}" for note in (*source.notes, *feed.notes)]
-            if feed.first_fault:
-                counts.notes.append(f"The first row skipped: {feed.first_fault}")
-            if strange := feed.strange_columns():
-                counts.notes.append(
+            counts.notes += feed.remarks()
+            if strange := feed.novelty.strange_columns():
+                self._alarms.append(
                     f"{source.name}: most values of {', '.join(strange[:10])} were never seen in "
                     "training, so they do not affect the predictions."
                 )
+                counts.notes.append(self._alarms[-1])
+
+    def warn(self) -> None:
+        """Say what is doubtful about the data, where the caller's caller gets no notes."""
+        for alarm in self._alarms:
+            warnings.warn(alarm, FtrlWarning, stacklevel=3)

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from ftrl.data.limits import MOST_CROSSES
-from ftrl.data.source import Reading
+from ftrl.data.source import Reading, names_of, skips_bad_rows
 from ftrl.errors import FtrlError
 from ftrl.sparse.learner import Learner, Loss, State
 
@@ -31,10 +31,6 @@ def learner_class(name: str) -> Any:
 
 def _field_names(kind: Any) -> list[str]:
     return [item.name for item in dataclasses.fields(kind)]
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ class Settings:
         pairs = [c if isinstance(c, str) else ":".join(map(str, c)) for c in crosses]
         object.__setattr__(self, "cross", tuple(dict.fromkeys(pairs)))
         for name in CHOSEN_ROLES:
-            object.__setattr__(self, name, _names(getattr(self, name)))
+            object.__setattr__(self, name, names_of(getattr(self, name)))
         for name in ("label", "positive", "weight"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))
@@ -82,8 +78,7 @@ class Settings:
             object.__setattr__(self, "loss", only)
         if self.loss is not None:
             self.loss_named(self.loss)
-        if self.on_error not in ("fail", "skip"):
-            raise FtrlError(f"on_error must be 'fail' or 'skip', got {self.on_error!r}")
+        skips_bad_rows(self.on_error)
         for name, least, most in [
             ("passes", 1, 10**6),
             ("max_features", 1, 2**31),
@@ -116,7 +111,7 @@ class Settings:
         """Build settings from flat options, among them the learner's own. None means not given."""
         given = {name: value for name, value in options.items() if value is not None}
         reading = {name: given.pop(name) for name in _field_names(Reading) if name in given}
-        reading["columns"] = _names(reading.get("columns"))
+        reading["columns"] = names_of(reading.get("columns"))
         learner = given.pop("learner", None)
         own = {name: given.pop(name) for name in list(given) if name not in _field_names(cls)}
         if learner is None:  # the options that are given choose it

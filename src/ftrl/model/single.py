@@ -29,7 +29,7 @@ class SingleRows:
 
     def __init__(self, model: "Model", example: Row) -> None:
         self.model, self._loss = model, model.labels.loss
-        self._many = self._loss.name == "softmax"
+        self._many = self._loss.many_classes
         self._meanings: dict[Any, float] = {}
         self._take(OneRow(model, _FIRST_EXTRAS, example) if model.started else None)
 
@@ -53,7 +53,7 @@ class SingleRows:
         number = float(labels.encode(labels_of([y]), origin, None, learning=False)[0])
         if origin.bad[0] or math.isnan(number):
             return None
-        if loss.name == "softmax" and number >= self.model.state.outputs:
+        if loss.many_classes and number >= self.model.state.outputs:
             return None
         if (
             loss.two_classes
@@ -75,8 +75,12 @@ class SingleRows:
             weight = row.get(settings.weight, 1.0)
         one = self._row
         if one and isinstance(weight, _NUMBERS) and 0 < weight <= LARGEST_NUMBER:
-            label = self._meanings.get(y)
-            if label is not None or (label := self._meaning(y)) is not None:
+            try:
+                label = self._meanings.get(y)
+                label = self._meaning(y) if label is None else label
+            except TypeError:  # a list or an array
+                label = None
+            if label is not None:
                 one.label[0], one.weight[0] = label, weight
                 if (size := one.add(row)) >= 0:
                     model.rows += 1

@@ -3,20 +3,20 @@
 import os
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from ftrl.arrays import Array, Ints
 from ftrl.data.batches import RawLabels
-from ftrl.data.output import CsvWriter
+from ftrl.data.output import CsvWriter, after_ids, csv_output
 from ftrl.data.source import Source
-from ftrl.data.sources import is_path
+from ftrl.data.sources import is_path, reads_once
 from ftrl.data.streams import is_url
 from ftrl.data.threads import one_ahead
 from ftrl.errors import FtrlError
-from ftrl.model.coefficients import CoefficientPath
+from ftrl.model.coefficients import CoefficientPath, coefficient_path
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.scoring import count_rows, prediction_columns
@@ -50,6 +50,15 @@ class Run:
     def __post_init__(self) -> None:
         self._counts = Summary()
         self._source: Source = Source()
+
+    @contextmanager
+    def writing(self, predictions: Any, coefficients: Any, every: int) -> Iterator[None]:
+        """Open the files that are to follow the run. They appear only if no error ends this."""
+        with (
+            csv_output(predictions) if predictions else nullcontext() as self.predictions,
+            coefficient_path(self.model, coefficients, every) as self.path,
+        ):
+            yield
 
     def go(self) -> Summary:
         """Learn, and return how the first pass went. After an error the model is still whole."""
@@ -117,10 +126,7 @@ class Run:
 
     def _note(self, part: Any, feed: Feed) -> None:
         source, notes = feed.source, self._counts.notes
-        found = [*(f"{source.name}: {note}" for note in (*source.notes, *feed.notes))]
-        notes += found + (
-            [f"The first row skipped: {feed.first_fault}"] if feed.first_fault else []
-        )
+        notes += feed.remarks()
         if is_path(part) and (fingerprint := source.fingerprint()):
             path = source.name if is_url(os.fspath(part)) else os.path.abspath(part)
             earlier = (file for run in self.model.history for file in run["files"])
@@ -146,7 +152,9 @@ class Run:
             if first_pass:
                 self.metrics.add(part, scores)
             if first_pass and self.predictions and fed:
-                self.predictions.write(prediction_columns(model, fed, scores, slice(start, stop)))
+                ids = {name: texts.part(slice(start, stop)) for name, texts in fed.ids.items()}
+                columns = prediction_columns(model, scores, fed.skipped[start:stop])
+                self.predictions.write(after_ids(ids, columns))
         if self.progress:
             self.progress(self._source, self.done, self.metrics.mean_loss)
         if self.after_batch:
@@ -160,11 +168,8 @@ class Run:
         model, counts = self.model, self._counts
         summary = self.metrics.summary() if self.metrics else Summary()
         summary.skipped, summary.unlabelled = counts.skipped, counts.unlabelled
-        summary.features, summary.seconds, summary.notes = (
-            model.feature_count,
-            seconds,
-            counts.notes,
-        )
+        summary.features, summary.seconds = model.feature_count, seconds
+        summary.notes = counts.notes
         if model.vocabulary.extent.shared:
             summary.notes.append(
                 f"The model is full at {model.settings.max_features:,} features, so later values "
@@ -178,9 +183,3 @@ class Run:
                 run["apart"] = True  # the files alone do not hold what was learned
             model.record(run, summary)
         return summary
-
-
-def reads_once(part: Any) -> bool:
-    if is_path(part):
-        return part == "-" or (os.path.exists(part) and not os.path.isfile(part))
-    return isinstance(part, Iterator)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.formulas import shapley
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.solution import Solution
@@ -36,14 +37,13 @@ def split(old: Objective, new: Objective, method: str) -> Split:
         [Solution.of(evidence, mechanism).decision for _, mechanism in (old, new)]
         for evidence, _ in (old, new)
     )
-    if method == "shapley":
-        evidence, mechanism = ((x10 - x00) + (x11 - x01)) / 2, ((x01 - x00) + (x11 - x10)) / 2
-    elif method == "path":
+    evidence, mechanism, interaction = shapley(x00, x01, x10, x11)
+    if method == "path":
         evidence = _evidence_along_path(old, new)
         mechanism = x11 - x00 - evidence
-    else:
+    elif method != "shapley":
         raise FtrlError(f"method must be 'shapley' or 'path', got {method!r}")
-    return Split(x11 - x00, evidence, mechanism, (x11 - x01) - (x10 - x00))
+    return Split(x11 - x00, evidence, mechanism, interaction)
 
 
 def _evidence_along_path(*ends: Objective) -> Array:

@@ -51,8 +51,12 @@ class Loss:
         return self.name in ("logistic", "hinge")
 
     @property
+    def many_classes(self) -> bool:
+        return LOSS_KINDS[self.name] == SOFTMAX
+
+    @property
     def classifies(self) -> bool:
-        return self.two_classes or self.name == "softmax"
+        return self.two_classes or self.many_classes
 
 
 class Batch(NamedTuple):

@@ -15,7 +15,7 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.formulas import clip, proximal_curvature, proximal_step, proximal_weight
 from ftrl.intrinsics import prefetch
 from ftrl.intrinsics import unsigned as u
-from ftrl.sparse.learner import SOFTMAX, Batch, Learner, Loss, State, checked
+from ftrl.sparse.learner import Batch, Learner, Loss, State, checked
 from ftrl.sparse.rejoining import joint_weight, overlap, padded_to
 from ftrl.vectors import dot, softmax_into
 
@@ -211,7 +211,7 @@ class ProximalState(State):
         self.state = grown(self.state, slots)
 
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
-        kernel = _learn_classes if self.loss.code[0] == SOFTMAX else _learn
+        kernel = _learn_classes if self.loss.many_classes else _learn
         state, work = self.state.reshape(-1), np.zeros((5, (longest + 15 & ~7) * self.outputs))
         rates = self.learner.rates
         return kernel, (tuple(batch), state, self.sums, rates, self.loss.code, work, out)

@@ -1,0 +1,87 @@
+"""Whether a source fits a model's columns, and what the user should know if it fits loosely."""
+
+from collections import Counter
+
+import numpy as np
+
+from ftrl.arrays import Ints
+from ftrl.data.batches import Features, Group
+from ftrl.data.schema import Plan, Schema
+from ftrl.data.source import SparseSource, TableSource
+from ftrl.errors import FtrlError
+
+_WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
+
+
+def require_sparse_fit(source: SparseSource, schema: Schema) -> None:
+    """Refuse a matrix, VW or LIBSVM text that cannot hold the model's columns."""
+    if None not in (source.width, schema.width) and source.width != schema.width:
+        raise FtrlError(f"the model learned from {schema.width} columns, but got {source.width}")
+    roles = {schema.roles[name] for name in schema.views}
+    is_matrix = not source.is_text_file
+    if roles - ({"linear"} if is_matrix else {"linear", "categorical"}) or (
+        is_matrix and not all(map(str.isdigit, schema.views))
+    ):
+        names = ", ".join(map(repr, list(schema.views)[:10]))
+        raise FtrlError(
+            f"the model matches columns by name ({names}), and {source.name} is not such a "
+            "table. Give a data frame, dicts, CSV or Parquet"
+        )
+
+
+def _numbered(columns: list[str]) -> list[str]:
+    return [str(place + 1) for place in range(len(columns))]
+
+
+def require_same_places(source: TableSource, schema: Schema) -> None:
+    """Without a header, only a label that came last may be left out: any other would shift."""
+    known, found = list(schema.roles), source.columns
+    usual = len(known), len(known) - (known[-1:] == schema.named("label"))
+    headless = source.is_delimited and found == _numbered(found) and known == _numbered(known)
+    if headless and len(found) not in usual:
+        raise FtrlError(
+            f"{source.name} has {len(found)} columns and no header, but the model learned "
+            f"from {len(known)}. Give the same columns, or name them with --columns"
+        )
+
+
+def ignored_columns(source: TableSource, schema: Schema, plan: Plan) -> list[str]:
+    """Return a note on the columns that a model will not learn from, if there are any."""
+    known = {name.casefold() for name in [*schema.roles, *(column.name for column in plan.wanted)]}
+    new = [name for name in source.columns if name and name.casefold() not in known]
+    return [f"Not in the model, so ignored: {', '.join(new[:10])}."] if new else []
+
+
+def absent_keys(source: TableSource, schema: Schema) -> list[str]:
+    """Return a note on the columns that a file of records lacks. Refuse one that lacks all."""
+    absent = [name for name in schema.views if source.find(name) is None]
+    if absent and len(absent) == len(schema.views):
+        source.place(absent[0])
+    return [f"Its first rows lack {', '.join(absent[:10])}: taken as missing."] if absent else []
+
+
+class Novelty:
+    """Counts, over the first rows, the values that a model never saw in training."""
+
+    def __init__(self) -> None:
+        self._unseen: Counter[Group] = Counter()
+        self._values: Counter[Group] = Counter()
+        self._rows = 0
+
+    def add(self, features: Features, unseen: Ints) -> None:
+        if self._rows < _WATCHED_ROWS:
+            members = features.members[features.starts[0] : features.starts[-1]]
+            totals = np.bincount(members, minlength=len(unseen)).tolist()
+            for group, missed, total in zip(features.groups, unseen.tolist(), totals, strict=True):
+                self._unseen[group] += missed
+                self._values[group] += total
+            self._rows += len(features)
+
+    def strange_columns(self) -> list[str]:
+        """Return the columns most of whose values were unseen."""
+        familiar: dict[str, bool] = {}
+        for group, total in self._values.items() if self._rows >= _TOO_FEW_ROWS else ():
+            if total and group.crossed is None:  # one familiar view of a column is enough
+                seen = self._unseen[group] <= total / 2
+                familiar[group.column] = familiar.get(group.column, False) or seen
+        return [column or "(features)" for column, seen in familiar.items() if not seen]

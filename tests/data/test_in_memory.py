@@ -1,0 +1,227 @@
+"""Dicts and columns are read in place. They must give what the same values give as text."""
+
+import datetime as dt
+import decimal
+import sys
+import tracemalloc
+from collections import OrderedDict
+from types import MappingProxyType
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from helpers import PLAIN, clicks, csv_text, same_bits, write
+
+import ftrl
+
+ROWS = clicks(400)
+NUMBERS = [0, -3, 2.5, 1e-7, 10**15, -(10**20), np.int8(7), np.float64(0.3), np.float32(0.1)]
+NUMBERS += [np.int64(-9), decimal.Decimal("1.25"), float("nan"), None, True, np.False_, " 12 "]
+ANYTHING = [*NUMBERS, "", "é" * 40, "a\0b", "x" * 3000, float("inf"), 1e40, dt.date(2024, 3, 1)]
+DATES = [dt.date(2024, 3, 1), dt.datetime(2023, 1, 2, 3), pd.Timestamp("2020-02-29"), pd.NaT, None]
+WORDS = ["Free prize, FREE", "", None, 12.5, "so " * 2000, "Zürich à pied"]
+ROLES = {"label": "y", "numeric": "n", "categorical": "c", "date": "d", "text": "t"}
+
+
+def odd_rows(seed):
+    rng, choices = (
+        np.random.default_rng(seed),
+        {"n": NUMBERS, "c": ANYTHING, "d": DATES, "t": WORDS},
+    )
+    return [
+        {"y": i % 2, **{key: pool[rng.integers(len(pool))] for key, pool in choices.items()}}
+        for i in range(300)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dicts_of_odd_values_give_what_their_csv_gives(tmp_path, seed):
+    rows = odd_rows(seed)
+    written = [{k: None if v is pd.NaT else v for k, v in row.items()} for row in rows]
+    expected = ftrl.train(write(tmp_path / "t.csv", csv_text(written)), **ROLES, **PLAIN)
+    assert same_bits(ftrl.train(rows, **ROLES, **PLAIN), expected)
+    one_by_one = ftrl.Model(**ROLES, **PLAIN)
+    for row in rows:
+        one_by_one.learn_one(row)
+    assert same_bits(one_by_one, expected)
+    assert list(map(expected.predict_one, rows)) == expected.predict(tmp_path / "t.csv").tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_other_keys_are_learned_alike_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    values = [1, -0.5, 0, np.float32(2), "a", "a long category", True, None, float("nan"), "NA"]
+    rows = [
+        {"site": "a", "y": i % 2}
+        | {
+            f"k{k}": values[rng.integers(len(values))]
+            for k in rng.choice(900, rng.choice([3, 600]))
+        }
+        for i in range(40)
+    ]
+    batch, single = (ftrl.train([{"site": "b", "y": 1}], label="y", **PLAIN) for _ in range(2))
+    batch.learn(rows)
+    for row in rows:
+        single.learn_one(row)
+    assert same_bits(single, batch)
+    present = {k for row in rows for k, v in row.items() if k[0] == "k" and v is values[1]}
+    assert present <= set(batch.weights())
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        OrderedDict,
+        MappingProxyType,
+        lambda row: {f" {key.upper()}": value for key, value in row.items()},
+        lambda row: dict(reversed(row.items())),
+    ],
+)
+def test_the_kind_of_mapping_and_the_spelling_of_keys_change_nothing(dress):
+    model = ftrl.train(ROWS, label="y")
+    expected, dressed = model.predict(ROWS).tolist(), list(map(dress, ROWS))
+    assert model.predict(dressed).tolist() == list(map(model.predict_one, dressed)) == expected
+
+
+def test_a_key_may_be_nested_in_some_rows_and_none_in_others():
+    rows = [{"user": None, "y": 0}, {"user": OrderedDict(city="Oslo"), "y": 1}] * 5
+    assert ftrl.train(rows, label="y", **PLAIN).weights()["user.city=Oslo"] > 0
+
+
+def test_a_generator_may_fill_one_dict_again_and_again():
+    def refilled():
+        row = {}
+        for values in ROWS:
+            row.update(values)
+            yield row
+
+    assert same_bits(ftrl.train(refilled(), label="y"), ftrl.train(ROWS, label="y"))
+
+
+def test_half_a_surrogate_is_replaced():
+    model = ftrl.train([{"a": "x\ud800", "y": 1}], label="y", **PLAIN)
+    assert "a=x?" in model.weights()
+    assert model.predict_one({"a": "x\udc00"}) == model.predict_one({"a": "x?"})
+
+
+def test_an_error_in_a_value_comes_through_and_harms_nothing():
+    class Unprintable:
+        def __str__(self):
+            raise ZeroDivisionError
+
+    model = ftrl.train(ROWS, label="y")
+    before = model.predict_one(ROWS[0])
+    for call in model.predict_one, model.learn_one, lambda row: model.learn([row]):
+        with pytest.raises(ZeroDivisionError):
+            call({**ROWS[0], "city": Unprintable()})
+    assert (model.predict_one(ROWS[0]), model.rows) == (before, len(ROWS))
+
+
+def test_reading_dicts_leaks_no_memory_and_no_references():
+    model, value = ftrl.train(ROWS, label="y"), decimal.Decimal("1.5")
+    row = {"city": value, "price": value, 7: np.float32(2), "in": {"side": value}}
+    model.predict_one(row)
+    references = sys.getrefcount(value), sys.getrefcount(row)
+    tracemalloc.start()
+    for _ in range(5000):
+        model.predict_one(row)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 20_000
+    assert (sys.getrefcount(value), sys.getrefcount(row)) == references
+
+
+@pytest.mark.parametrize("label", [[], {}, [0, 1], [[0], 1]])
+def test_a_label_that_is_a_container_is_refused(label):
+    with pytest.raises(ftrl.FtrlError, match="label"):
+        ftrl.train(ROWS, label="y").learn_one(ROWS[0], label)
+
+
+def extremes(kind):
+    limits = np.iinfo(kind)
+    return pa.array([limits.min, limits.max, None, 7, 0], pa.from_numpy_dtype(kind))
+
+
+TEXTS = ["short", None, "twelve bytes", "more than twelve bytes", "7.0", "", " NA "]
+COLUMNS = [
+    *map(extremes, [f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)]),
+    pa.array([0.1, None, -3.0, float("nan"), 1e20]),
+    pa.array([0.5, None, -3.0], pa.float32()),
+    pa.array([True, None, False]),
+    pa.array([decimal.Decimal("1.50"), None]),
+    pa.nulls(3),
+    *(pa.array(TEXTS, kind) for kind in (pa.string(), pa.large_string(), pa.string_view())),
+]
+
+
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize("values", COLUMNS, ids=lambda values: str(values.type))
+def test_each_arrow_type_gives_what_its_text_gives(tmp_path, values, coded):
+    picks = np.random.default_rng(0).integers(len(values), size=203)
+    column = (
+        pa.DictionaryArray.from_arrays(pa.array(picks, pa.int32()), values)
+        if coded
+        else pa.array([values[i].as_py() for i in picks], values.type)
+    )[3:]  # so that it starts inside a byte of its validity bits
+    table = pa.table({"x": column, "y": np.arange(200) % 2})
+    path = write(tmp_path / "t.csv", csv_text(table.to_pylist()))
+    for role in ["categorical", "numeric"][: 1 if "string" in str(values.type) else 2]:
+        options = {"label": "y", role: "x", **PLAIN}
+        model = ftrl.train(table, **options)
+        assert same_bits(model, ftrl.train(path, **options))
+    if pa.types.is_integer(values.type) or "string" in str(values.type):
+        model.write_predictions(table, tmp_path / "ours.csv", id="x")
+        model.write_predictions(path, tmp_path / "expected.csv", id="x")
+        assert (tmp_path / "ours.csv").read_text() == (tmp_path / "expected.csv").read_text()
+
+
+@pytest.mark.parametrize("kind", [pa.date32(), pa.date64(), pa.timestamp("s"), pa.timestamp("ns")])
+def test_arrow_dates_are_those_of_the_calendar(kind):
+    days = pa.array([dt.date(1969, 12, 31), None, dt.date(2024, 2, 29)]).cast(kind)
+    names = ftrl.train(pa.table({"d": days}), [1, 0, 1], **PLAIN).weights()
+    assert {"d.date=1969-12-31", "d.weekday=Wed", "d.date=2024-02-29", "d.month=(missing)"} <= set(
+        names
+    )
+
+
+def test_columns_may_run_backwards_through_memory():
+    X, y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 2
+    strided = {"a": X[::-1, 0], "b": X[:, 1]}
+    copies = {name: column.tolist() for name, column in strided.items()}
+    assert same_bits(ftrl.train(strided, y), ftrl.train(copies, y))
+
+
+def reader(rows, size=7):
+    table = pa.Table.from_pylist(rows)
+    return pa.RecordBatchReader.from_batches(table.schema, table.to_batches(size))
+
+
+@pytest.mark.parametrize("source", [reader, pl.LazyFrame])
+def test_readers_and_queries_give_the_model_of_the_table(source):
+    rows = clicks(2500)
+    old, model = ftrl.train(rows[:99], label="y"), ftrl.train(source(rows), label="y")
+    assert same_bits(model, ftrl.train(rows, label="y"))
+    assert ftrl.diff(old, model, source(rows)).new.tolist() == model.predict(rows).tolist()
+
+
+def test_a_reader_is_not_read_whole_before_learning_starts():
+    batch, made, leads = pa.RecordBatch.from_pylist(ROWS), [], []
+    batches = (made.append(1) or batch for _ in range(100))
+    ftrl.train(
+        pa.RecordBatchReader.from_batches(batch.schema, batches),
+        label="y",
+        progress=lambda _, rows, __: leads.append(len(made) - rows // len(ROWS)),
+    )
+    assert len(made) == 100
+    assert max(leads) < 50
+
+
+def test_predict_warns_when_a_column_is_mostly_new(recwarn):
+    model = ftrl.train(ROWS, label="y")
+    model.predict(ROWS)
+    assert not recwarn.list
+    with pytest.warns(ftrl.FtrlWarning, match="most values of city were never seen") as caught:
+        model.predict([{**row, "city": f"{row['city']}!"} for row in ROWS])
+    assert caught[0].filename == __file__
