@@ -205,3 +205,35 @@ def test_columns_without_a_header_are_never_shifted(tmp_path):
         model.predict(tmp_path / "u.csv", columns=("2", "3", "4")).tolist()
         == model.predict(tmp_path / "t.csv").tolist()
     )
+
+
+@pytest.mark.parametrize("place", [0, 1500])
+def test_a_point_between_semicolons_may_mark_thousands(tmp_path, place):
+    amounts = [i % 900 for i in range(1600)]
+    amounts[place] = 1026
+    lines = "".join(f"{amount:,};{i % 2}\n" for i, amount in enumerate(amounts)).replace(",", ".")
+    path = write(tmp_path / "t.csv", "x;y\n" + lines)
+    with pytest.raises(ftrl.FtrlError, match=r"'1\.026' may be for decimals or thousands"):
+        ftrl.train(path, label="y")
+    expected = ftrl.train({"x": amounts}, [0, 1] * 800)
+    assert same_bits(ftrl.train(path, label="y", decimal=","), expected)
+
+
+@pytest.mark.parametrize(
+    ("positive", "negative"),
+    [("{}", "−{}"), ("{}", "({})"), ("{}", "{}-"), ("${}", "(${})"), ("{} €", "−{} €")],
+)
+def test_negative_amounts_may_be_written_as_accountants_do(tmp_path, positive, negative):
+    amounts = [(i * 37 % 101 - 30) / 4 for i in range(200)]
+    cells = [(negative if amount < 0 else positive).format(abs(amount)) for amount in amounts]
+    rows = [{"x": cell, "y": i % 2} for i, cell in enumerate(cells)]
+    found = ftrl.train(write(tmp_path / "t.csv", csv_text(rows)), label="y")
+    assert same_bits(found, ftrl.train({"x": amounts}, [0, 1] * 100))
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 1, 0] * 20, [12.5, 3.25, 99.1] * 900])
+def test_a_row_of_totals_is_refused(tmp_path, labels):
+    lines = "".join(f"a,{label}\n" for label in labels)
+    ftrl.train(write(tmp_path / "t.csv", f"x,y\n{lines}a,7\n"), label="y")
+    with pytest.raises(ftrl.FtrlError, match=r"last row .* is the total"):
+        ftrl.train(write(tmp_path / "t.csv", f"x,y\n{lines}Total,{sum(labels):.2f}\n"), label="y")

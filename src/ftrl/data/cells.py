@@ -1,6 +1,7 @@
 """Cells of text to tokens, numbers or dates."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from ftrl.intrinsics import float_to_bits, unsigned
 # How a column is read. MIXED is a category whose numbers are also used as numbers.
 AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
 
+THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # More ways to say "missing", which among categories may well be values.
 _NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
 _TRUE, _FALSE = short_token("true"), short_token("false")
@@ -82,11 +84,20 @@ def convert_cells(
                 faults[row] = column
 
 
+def unclear_mark(cell: str) -> str:
+    return (
+        f"the mark in {cell!r} may be for decimals or thousands. "
+        "Give the decimal mark: --decimal , or --decimal ."
+    )
+
+
 def number_fault(written: object) -> str:
     """Say why a value is no usable number."""
     shown = repr(str(written).strip()[:60])
+    if THOUSANDS_OR_DECIMALS.fullmatch(str(written).strip()):
+        return unclear_mark(str(written).strip())
     try:
-        float(str(written))
+        float(str(written).encode(errors="replace"))
     except ValueError:
         remedy = "give the decimal mark (--decimal)" if "," in shown else "leave it empty"
         return f"{shown} is not a number. Correct it or {remedy} (for a feature, see --categorical)"

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ftrl.data import dates
-from ftrl.data.cells import Notation
-from ftrl.data.numbers import DECIMAL_COMMA, GROUPED, PLAIN
+from ftrl.data.cells import THOUSANDS_OR_DECIMALS, Notation, unclear_mark
+from ftrl.data.numbers import DECIMAL_COMMA, GROUPED, PLAIN, UNSURE
 from ftrl.data.source import HEAD_ROWS, Reading, require_few_columns
 from ftrl.data.splitting import Split, split_rows
 from ftrl.data.streams import Block, TextStream
@@ -23,7 +23,6 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _HAS_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+(?:[eE].*)?")
 _HAS_DECIMAL_POINT = re.compile(r"[-+]?(?:\d*|\d{1,3}(?:,\d{3})+)\.\d+(?:[eE].*)?")
 _GROUP_MARKS = re.compile("[ \xa0\u202f']")
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})+")
 
 
@@ -184,10 +183,13 @@ def _number_style(name: str, separator: str, rows: list[list[str]], usual: int) 
         cells = {cell.strip(_SYMBOLS) for cell in set(column) if "," in cell or "." in cell}
         cells = {cell for cell in cells if any(map(str.isdigit, cell[:2]))}
         if all(_NUMBER.fullmatch(_GROUP_MARKS.sub("", cell)) for cell in cells):
-            if any(_HAS_DECIMAL_POINT.fullmatch(c) and not _EITHER.fullmatch(c) for c in cells):
+            if any(
+                _HAS_DECIMAL_POINT.fullmatch(c) and not THOUSANDS_OR_DECIMALS.fullmatch(c)
+                for c in cells
+            ):
                 return GROUPED
             marked |= cells
-    either = {cell for cell in marked if _EITHER.fullmatch(cell)}
+    either = {cell for cell in marked if THOUSANDS_OR_DECIMALS.fullmatch(cell)}
     grouping = {found[1] for found in map(_MILLIONS.fullmatch, marked) if found}
     if "," in grouping:
         return GROUPED
@@ -198,11 +200,10 @@ def _number_style(name: str, separator: str, rows: list[list[str]], usual: int) 
         )
         if not unclear:
             return DECIMAL_COMMA
-    elif separator == "," or usual != PLAIN:
+    elif separator == "," or usual in (GROUPED, DECIMAL_COMMA):
         return GROUPED if separator == "," else usual
-    elif not (unclear := sorted(cell for cell in either if "," in cell)):
-        return PLAIN
-    raise FtrlError(
-        f"{name}: the mark in {unclear[0]!r} may be for decimals or thousands. "
-        "Give the decimal mark: --decimal , or --decimal ."
-    )
+    else:  # semicolons are what a spreadsheet writes where a point marks thousands
+        unclear = sorted(cell for cell in either if "," in cell or separator == ";")
+        if not unclear:
+            return UNSURE if separator == ";" else PLAIN
+    raise FtrlError(f"{name}: {unclear_mark(unclear[0])}")

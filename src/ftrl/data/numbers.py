@@ -22,8 +22,8 @@ from ftrl.intrinsics import unsigned as u
 # whole number too long for a float.
 NOT_A_NUMBER, NUMBER, CODE = range(3)
 
-# How numbers are written: 1234.5, or also 1,234.5, or 1.234,5.
-PLAIN, GROUPED, DECIMAL_COMMA = range(3)
+# How numbers are written: 1234.5, or also 1,234.5, or 1.234,5. UNSURE is PLAIN, but for 1.234.
+PLAIN, GROUPED, DECIMAL_COMMA, UNSURE = range(4)
 
 EACH_BYTE = 0x0101010101010101
 HIGH_BITS = ~(0x7F * EACH_BYTE)
@@ -96,7 +96,7 @@ def _group_mark(text: Bytes, at: int, end: int, style: int) -> int:
     word = load_word(text, at)
     byte, length = word & 0xFF, 0
     if byte == (DOT if style == DECIMAL_COMMA else COMMA):
-        length = 1 if style != PLAIN else 0
+        length = 1 if (style == GROUPED) | (style == DECIMAL_COMMA) else 0
     elif byte == SPACE or byte == APOSTROPHE:  # noqa: SIM109
         length = 1
     elif word & 0xFFFF == 0xA0C2:  # no-break space
@@ -119,18 +119,31 @@ def _symbol(text: Bytes, at: int) -> int:
 
 
 @inline
-def parse_amount(text: Bytes, start: int, end: int, style: int) -> float:
-    """Return the number in a cell such as ``-$5``, ``5 €`` or ``5%`` (which is 0.05), or NaN."""
-    negative = text[start] == MINUS
-    first, last = start + negative + _symbol(text, start + negative), end
+def _without_minus(text: Bytes, start: int, end: int) -> tuple[int, int]:
+    """Drop what makes an amount negative: a minus of either kind or at either end, or brackets."""
+    if text[start] == ord("(") and text[end - 1] == ord(")"):
+        return start + 1, end - 1
+    if load_word(text, start) & 0xFFFFFF == 0x9288E2:
+        return start + 3, end
+    return (start + 1, end) if text[start] == MINUS else (start, end - (text[end - 1] == MINUS))
+
+
+@inline
+def parse_amount(text: Bytes, whole_start: int, whole_end: int, style: int) -> float:
+    """Return the number in a cell such as ``-$5``, ``(5)``, ``5 €`` or ``5%`` (0.05), or NaN."""
+    start, end = _without_minus(text, whole_start, whole_end)
+    negative = end - start < whole_end - whole_start
+    first, last = start + _symbol(text, start), end
     for length in range(1, 4):
         if end - length > first and _symbol(text, end - length) == length:
             last = end - length
-    if (first == start + negative) == (last == end):
+    if first >= last or (first > start and last < end):
         return math.nan
     first += text[first] == SPACE
     last -= 1 if text[last - 1] == SPACE else 2 if text[last - 1] == 0xA0 else 0
     value = parse_number(text, first, last, style)[1]
+    if negative and value < 0:
+        return math.nan
     return (-value if negative else value) / (100.0 if text[end - 1] == ord("%") else 1.0)
 
 
@@ -139,6 +152,7 @@ def plain_number(text: Bytes, start: int, end: int, style: int) -> float:
     """Return the commonest kind of number, which has no exponent and no marks, or else NaN."""
     negative, point = text[u(start)] == MINUS, COMMA if style == DECIMAL_COMMA else DOT
     plain, whole, after = _plain_digits(text, start + negative, end, point)
+    plain &= (style != UNSURE) | (after != 3)
     return _scaled(whole, -max(after, 0)) * (1 - 2 * negative) if plain else math.nan
 
 
@@ -179,7 +193,8 @@ def parse_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, fl
     exponent, seen, fraction = -max(after, 0), at - first, after >= 0
     if not plain:
         at, whole, exponent, seen, fraction = _any_digits(text, first, end, style)
-    if seen == 0:
+    may_be_thousands = (at == end) & (exponent == -3) & (whole >= TENS[3]) & (whole < TENS[6])
+    if seen == 0 or (style == UNSURE and may_be_thousands):
         return NOT_A_NUMBER, math.nan
     if at + 1 < end and text[at] | 0x20 == ord("e"):
         sign = -1 if text[at + 1] == MINUS else 1

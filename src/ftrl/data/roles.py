@@ -16,8 +16,11 @@ FEATURE_ROLES = ("categorical", "numeric", "mixed", "linear", "date", "text")
 
 _MOSTLY = 0.8
 _TOO_FEW = 20  # rows, to tell a column of numbers from codes that happen to be all digits
-AMOUNT = re.compile(r"-?([$€£]) ?-?\d[\d.,]*|-?\d[\d.,]*[ \xa0]?([$€£%])")
-_NO_NUMBER = re.compile(r"-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I)
+AMOUNT = re.compile(r"[-−]?([$€£]) ?-?\d[\d.,]*|[-−]?\d[\d.,]*[ \xa0]?([$€£%])")
+_NEGATIVE = re.compile(r"\((\D{0,2}\d[\d.,]*\D{0,2})\)|−(\d[\d.,]*)|(\D{0,2}\d[\d.,]*)-")
+_NO_NUMBER = re.compile(
+    r"-\d[\d.,]*|-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I
+)
 
 
 def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:
@@ -56,12 +59,13 @@ def _role(table: Table, column: int, good: np.ndarray) -> str:
     others = np.flatnonzero(present & ~numeric)
     _, firsts = np.unique(tokens[others], return_index=True)
     words = [table.spelling(row, column) for row in others[firsts[:50]]]
+    words = [_NEGATIVE.sub(r"-\1\2\3", w) if _NEGATIVE.fullmatch(w) else w for w in words]
     if numeric.any() and all(map(_NO_NUMBER.fullmatch, words)):
         return "numeric"
     symbols = {found[1] or found[2] if found else "" for found in map(AMOUNT.fullmatch, words)}
     if len(symbols) == 1 and "" not in symbols:
         return "numeric"
-    if any(word.isdigit() for word in words):
+    if any(word.isascii() and word.isdigit() for word in words):
         return "categorical"  # codes, with leading zeros or too many digits for an amount
     if numeric.sum() >= _MOSTLY * present.sum() or (len(words) <= 2 and _varied(tokens[numeric])):
         return "mixed"

@@ -123,15 +123,17 @@ def _check(model: Model, run: Run, summary: Summary) -> None:
             f"{names} is sorted by its label, which ruins an online learner. "
             "Add --shuffle, or --no-shuffle if this order is what you want to learn"
         )
-    used = (
-        set(np.unique(model.vocabulary.owners).tolist())
-        if model.crosses and not model.schema.roles
-        else None
-    )
-    for cross, number in zip(
-        model.crosses, model.vocabulary.numbers(model.crosses, False), strict=True
-    ):
-        if used is not None and number not in used and cross.crossed and not run.first_row:
+    if run.metrics and is_path(run.parts[-1]) and run.metrics.ends_with_a_total():
+        raise FtrlError(f"the last row of {names} is the total of the other rows. Remove it")
+    if model.crosses and not model.schema.roles and not run.first_row:
+        _require_crossed_namespaces(model, names)
+
+
+def _require_crossed_namespaces(model: Model, names: str) -> None:
+    vocabulary = model.vocabulary
+    used = np.isin(vocabulary.numbers(model.crosses, False), vocabulary.owners)
+    for cross, is_used in zip(model.crosses, used, strict=True):
+        if cross.crossed and not is_used:
             raise FtrlError(
                 f"no row of {names} has both the namespaces {cross.column!r} and "
                 f"{cross.crossed.column!r}. Give --cross their whole names"

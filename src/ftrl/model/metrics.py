@@ -234,6 +234,13 @@ class Metrics:
             return bool(expected >= 30 and falls + rises < 0.05 * expected)
         return bool(expected >= 30 and min(falls, rises) < 0.005 * expected)
 
+    def ends_with_a_total(self) -> bool:
+        """Is the last label the sum of all the others, as in the last row of a spreadsheet?"""
+        sums = self._sums
+        total = sums[FIRST] * sums[WEIGHT] + sums[SHIFTED]
+        is_varied = min(sums[FALLS], sums[RISES]) >= 5 and not self._loss.classifies
+        return bool(is_varied and abs(total - 2 * sums[PREVIOUS]) < 1e-6 * abs(total))
+
     def summary(self) -> Summary:
         sums, loss = self._sums, self._loss
         result = Summary(rows=int(sums[ROWS]), loss_name=loss.name)
