@@ -7,7 +7,7 @@ import click_log
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from main_job import main, train_on, versus, vw_on
+from main_job import main, one_hot, train_on, training_cost, versus, vw_on
 from timing import race
 
 
@@ -42,9 +42,9 @@ def numbers(paths, folder):
 
 
 def crosses(paths, folder):
-    peaks, run = [], train_on(paths["csv"], folder, "--cross", "auto")
-    seconds = race({"": lambda: peaks.append(run())}, 2)[""]
-    yield [f"--cross auto: {max(peaks):.0f} MB", seconds, "", "", "", ""]
+    options = paths["csv"], "--cross", "auto", "-o", folder / "m.ftrl"
+    training_cost("to compile", *options)
+    yield training_cost("--cross auto", *options)
 
 
 def single(paths, folder):
@@ -54,7 +54,7 @@ def single(paths, folder):
 
     table = next(click_log.tables(50_000))
     y, rows = table["click"].to_pylist(), table.select(click_log.NAMES).to_pylist()
-    encoded = [{f"{name}={value}": 1.0 for name, value in row.items()} for row in rows]
+    encoded = list(map(one_hot, rows))
     ours, river = ftrl.Model(), linear_model.LogisticRegression(optim.FTRLProximal(alpha=0.1))
     list(map(ours.learn_one, rows[:2], y))
     seconds = race(

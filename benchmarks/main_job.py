@@ -5,7 +5,6 @@ python benchmarks/main_job.py [--rows N] [--folder DIR] [JOB ...]
 
 import argparse
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
@@ -38,18 +37,22 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def process(*command):
-    """Return a function that runs a whole process, and returns its peak memory in MB."""
+    """Return a function that runs a whole process, and returns what it printed."""
 
     def run():
-        child = subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
-        complaints = child.stderr.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        assert status == 0, complaints.decode()
-        return usage.ru_maxrss / 1024
+        child = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        assert child.returncode == 0, child.stderr
+        return child.stdout
 
     return run
+
+
+def training_cost(name, *arguments):
+    """Return a row with the time and the peak memory of one run of ``ftrl train``."""
+    # A child's peak starts from its parent's size, so a small process stands between.
+    job = process(sys.executable, "-c", PEAK, *FTRL, "train", *arguments, "--label", "click")
+    start = time.perf_counter()
+    return [f"{name}: {int(job()) / 1024:.0f} MB", time.perf_counter() - start, "", "", "", ""]
 
 
 def versus(ours, theirs, seconds, target):
@@ -123,6 +126,10 @@ def matrix(log, folder):
     yield versus("learn, sparse matrix", "scikit-learn", seconds, 2)
 
 
+def one_hot(row):
+    return {f"{name}={value}": 1.0 for name, value in row.items()}
+
+
 def single(log, folder):
     from river import linear_model, optim
 
@@ -133,7 +140,7 @@ def single(log, folder):
     for width in (click_log.COLUMNS, 10):
         rows = table.select(click_log.NAMES[:width]).to_pylist()
         # River takes numbers only. Its rows are encoded before the clock starts.
-        encoded = [{f"{name}={value}": 1.0 for name, value in row.items()} for row in rows]
+        encoded = list(map(one_hot, rows))
         ours = ftrl.Model(ftrl.Proximal())
         river = linear_model.LogisticRegression(optim.FTRLProximal(alpha=0.1))
         for row, label in zip(rows[:2], y, strict=False):
@@ -144,8 +151,13 @@ def single(log, folder):
         ]:
             job += f", {width} columns"
             calls = {job: (mine, rows, *labels), "River": (theirs, encoded, *labels)}
+            if not labels:
+                calls["River, raw rows"] = lambda row, call=theirs: call(one_hot(row)), rows
             seconds = race({name: lambda c=call: list(map(*c)) for name, call in calls.items()}, 5)
-            yield versus(job, "River", seconds, target)
+            yield from (
+                versus(job, peer, seconds, target if peer == "River" else "")
+                for peer in list(calls)[1:]
+            )
 
 
 def small(log, folder):
@@ -172,11 +184,7 @@ def small(log, folder):
 
 def scaling(log, folder):
     for copies in (1, 10):
-        start = time.perf_counter()
-        job = [*FTRL, "train", *[log["csv"]] * copies, "--label", "click", *RATES]
-        # A child's peak starts from its parent's size, so a small process stands between.
-        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *job])) / 1024
-        yield [f"the log x {copies}: {peak:.0f} MB", time.perf_counter() - start, "", "", "", ""]
+        yield training_cost(f"the log x {copies}", *[log["csv"]] * copies, *RATES)
 
 
 JOBS = {job.__name__: job for job in (train, predict, pairs, matrix, single, small, scaling)}
