@@ -25,6 +25,24 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     return larger
 
 
+def with_outputs(state: Array, slots: int, outputs: int) -> Array:
+    """Return a (slots, outputs, figures) state with more outputs. Only ``slots`` are in use.
+
+    Classes may arrive one by one, so the result is a view that leaves room for more.
+    """
+    roomy = with_spare_outputs(state)
+    if outputs > roomy.shape[1]:
+        roomy = np.zeros((len(state), outputs + outputs // 4 * (slots > 0), state.shape[2]))
+        roomy[:slots, : state.shape[1]] = state[:slots]
+    return roomy[:, :outputs]
+
+
+def with_spare_outputs(state: Any) -> Array:
+    """Return a state in C order, as kernels take it, with the room that `with_outputs` left."""
+    roomy: Array = state if state.flags.c_contiguous else state.base[: len(state)]
+    return roomy
+
+
 def aligned_zeros(*shape: int) -> Array:
     """Return zeros that start on a cache line; a load across two lines costs double."""
     size = math.prod(shape)

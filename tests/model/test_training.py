@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from sklearn import metrics
 
 import ftrl
-from ftrl import scores
+from ftrl import arrays, scores
 from ftrl.data import batches, streams
 from ftrl.model import shuffling
 
@@ -300,3 +300,47 @@ def test_one_row_of_digits_does_not_make_a_column_of_codes_numeric():
 def test_a_stray_word_among_the_first_numbers_is_pointed_out():
     model = ftrl.train([*ROWS[:99], {**ROWS[99], "price": "about 5"}], label="y")
     assert "'about 5' in row 100" in model.summary.notes[0]
+
+
+def long_tail(rows=1500):
+    """After the first thousand rows, a new class comes every tenth row."""
+    classes = [i // 10 - 90 if i >= 1000 and i % 10 == 0 else i * 7 % 9 for i in range(rows)]
+    return [
+        {"a": f"v{(k + i % 3) % 40}", "b": f"w{i}", "y": f"k{k}"} for i, k in enumerate(classes)
+    ]
+
+
+@pytest.mark.parametrize("options", [{"learner": "proximal"}, {}, {"cross": "auto"}])
+def test_room_for_later_classes_changes_nothing(options):
+    rows = long_tail()
+    whole = ftrl.train(rows, label="y", **options)
+    copied = ftrl.train(rows[:1000], label="y", **options)
+    for start in range(1000, len(rows), 10):
+        copied = pickle.loads(pickle.dumps(copied))  # which leaves no room
+        copied.learn(rows[start : start + 10])
+    assert len(whole.labels.classes) == 59
+    assert same_bits(whole, copied)
+    assert np.array_equal(whole.predict(rows), copied.predict(rows))
+
+
+def test_classes_that_come_one_by_one_seldom_move_the_state():
+    state, moves = np.ones((50, 10, 3)), 0
+    for outputs in range(11, 1001):
+        wider = arrays.with_outputs(state, 50, outputs)
+        state, moves = wider, moves + (not np.shares_memory(wider, state))
+    assert state.shape == (50, 1000, 3) and state.sum() == state[:, :10].sum() == 1500
+    assert moves < 25
+
+
+def test_the_default_cap_falls_with_the_classes(tmp_path):
+    rows = [{"a": f"v{i % 7}", "y": f"k{i % 100}"} for i in range(1000)]
+    assert ftrl.train(ROWS, label="y").settings.max_features == 10_000_000
+    assert ftrl.train(rows, label="y", max_features=10**7).settings.max_features == 10_000_000
+    ftrl.train(rows, label="y", output=tmp_path / "m.ftrl")
+    assert ftrl.train(rows, resume=tmp_path / "m.ftrl").settings.max_features == 625_000
+
+    model = ftrl.Model(label="y")
+    with pytest.raises(ftrl.FtrlError):
+        model.learn([*rows, {"a": "v0", "y": "k0"}], None, [1] * 1000 + [-1])
+    model.learn(ROWS)
+    assert model.settings.max_features == 10_000_000

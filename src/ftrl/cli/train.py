@@ -71,7 +71,12 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 @_columns("date", "Dates or times, split into calendar parts.")
 @click.option("--cross", metavar="A:B", multiple=True, help="Pair two columns, or: auto.")
 @click.option("--intercept/--no-intercept", default=None, help="[default: intercept]")
-@click.option("--max-features", type=int, metavar="N", help="Caps memory.  [default: 10000000]")
+@click.option(
+    "--max-features",
+    type=int,
+    metavar="N",
+    help="Caps memory.  [default: 10000000; fewer past 8 classes]",
+)
 @click.option("--passes", type=int, metavar="N", help="Times to go through the files.")
 @click.option("--shuffle/--no-shuffle", default=None, help="Learn the rows in random order.")
 @click.option("--seed", type=int, help="Of the shuffle.  [default: 0]")

@@ -215,7 +215,7 @@ class AdaptiveSweep(Sweep):
     def _record(self, *arguments: Any) -> None:
         (features, *_), loss, _, _, arrays, _, out, (_, _, scaled) = arguments
         batch = Batch(*arrays)
-        segment = self.begin(features, batch.starts, batch.slots)
+        segment = self.begin(features[:, : out.shape[1]], batch.starts, batch.slots)
         mechanism = np.zeros((2, len(segment.members)), np.float32)  # strengths, then drifts
         figures, fresh = np.zeros((*out.shape, FIGURES)), np.zeros(out.shape)
         kinks = np.zeros(batch.rows)

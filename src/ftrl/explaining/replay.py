@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Ints
-from ftrl.data.indexing import CAPACITY
 from ftrl.data.sources import is_path
 from ftrl.data.streams import fingerprint
 from ftrl.errors import FtrlError
@@ -85,8 +84,7 @@ class Replay:
         files: list[tuple[str, int]] = []
         firsts: dict[Any, int] = {}
         for lesson in course.lessons:
-            model.settings = Settings.of(model.settings.options() | dict(lesson.options))
-            model.vocabulary.counts[CAPACITY] = model.settings.max_features
+            model.adopt(Settings.of(model.settings.options() | dict(lesson.options)))
             run = _Rerun(model, lesson.parts, lesson.labels, lesson.weights, self.threads)
             key = tuple(part if is_path(part) else id(part) for part in lesson.parts)
             run.lesson, run.course, run.learn, run.progress = lesson, course, learn, self.progress

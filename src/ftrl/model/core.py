@@ -3,11 +3,13 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ftrl.data.batches import Group, RawLabels
+from ftrl.data.indexing import CAPACITY
 from ftrl.data.schema import Schema, named_features
 from ftrl.data.source import HEAD_ROWS, SparseSource, TableSource
 from ftrl.data.sources import open_source
@@ -17,9 +19,11 @@ from ftrl.model.feed import MOST_SCORES
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
-from ftrl.sparse.learner import Batch, State
+from ftrl.sparse.learner import Batch, State, cap_for
 
-Mark = tuple[Extent, int, bool]  # how far the features and classes had come; whether it had started
+# How far the features and classes had come, and the settings if the model had not started.
+Mark = tuple[Extent, int, Settings | None]
+MOST_FEATURES = 10_000_000  # by default
 
 
 class Core:
@@ -31,7 +35,7 @@ class Core:
         self.schema = Schema()
         self.labels = Labels(settings.loss_named(settings.loss or "logistic"))
         self.crosses: list[Group] = []
-        self.vocabulary = Vocabulary(settings.max_features, settings.intercept)
+        self.vocabulary = Vocabulary(settings.max_features or MOST_FEATURES, settings.intercept)
         self.state: State
         self.rows = 0  # that have been through the learner
         self.history: list[dict[str, Any]] = []  # for each run: its files, rows, passes and curve
@@ -39,6 +43,11 @@ class Core:
         self.unfinished: dict[str, Any] | None = None  # in a checkpoint: how far its run had come
         self._lock = getattr(self, "_lock", None) or threading.RLock()
         self._single: Any = None
+
+    def adopt(self, settings: Settings) -> None:
+        """Take settings that differ only in the options of a run."""
+        self.settings = settings
+        self.vocabulary.counts[CAPACITY] = settings.max_features or MOST_FEATURES
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
@@ -83,6 +92,8 @@ class Core:
         self.crosses = crosses_of(self.settings, schema)
         self.state = self.settings.start(labels.loss)
         self.schema, self.labels, self.started = schema, labels, True
+        most = self.settings.max_features or cap_for(MOST_FEATURES, len(labels.classes))
+        self.adopt(replace(self.settings, max_features=most))
         self.vocabulary.numbers(self.crosses, learning=True)
         self.name_linear_columns(schema, learning=True)
         self.make_room(len(labels.classes))
@@ -109,13 +120,17 @@ class Core:
             start = stop
 
     def mark(self) -> Mark:
-        return self.vocabulary.extent, len(self.labels.classes), self.started
+        return (
+            self.vocabulary.extent,
+            len(self.labels.classes),
+            None if self.started else self.settings,
+        )
 
     def roll_back(self, mark: Mark) -> None:
         """Forget the features and classes that were read ahead of the learner."""
-        extent, classes, started = mark
-        if not started:
-            self.reset(self.settings)
+        extent, classes, unstarted = mark
+        if unstarted:
+            self.reset(unstarted)
         else:
             self.vocabulary.truncate(extent)
             del self.labels.classes[classes:]

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.data.indexing import CAPACITY
 from ftrl.data.output import refuse_overwriting, replacing
 from ftrl.data.sources import is_path, parts_of
 from ftrl.data.streams import fingerprint, is_pipe, is_url, without_secrets
@@ -96,8 +95,7 @@ def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
             )
         if model.unfinished and name in ("passes", "shuffle", "seed") and value != stored[name]:
             raise FtrlError(f"a checkpoint continues with its own {name}. Leave out --{name}")
-    model.settings = replace(settings, label=stored["label"] or settings.label)
-    model.vocabulary.counts[CAPACITY] = settings.max_features
+    model.adopt(replace(settings, label=stored["label"] or settings.label))
     return model
 
 

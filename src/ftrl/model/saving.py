@@ -9,10 +9,10 @@ from ftrl import __version__
 from ftrl.data.cells import Notation
 from ftrl.data.features import check_views
 from ftrl.data.schema import Schema
-from ftrl.data.vocabulary import Extent
 from ftrl.errors import FtrlError
 from ftrl.model import storage
 from ftrl.model.columns import crosses_of
+from ftrl.model.core import Mark
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
@@ -21,14 +21,12 @@ if TYPE_CHECKING:
     from ftrl.model.model import Model
 
 
-def write_model(
-    model: "Model", file: BinaryIO, mark: tuple[Extent, int, bool] | None = None, **more: Any
-) -> None:
+def write_model(model: "Model", file: BinaryIO, mark: Mark | None = None, **more: Any) -> None:
     """Write a model as it stands, or as it stood at a mark that its learner has not passed."""
-    extent, classes, started = mark or model.mark()
+    extent, classes, unstarted = mark or model.mark()
     description = {"version": __version__, "settings": model.settings.options(), "rows": model.rows}
     arrays: dict[str, np.ndarray] = {}
-    if started:
+    if not unstarted:
         labels, summary = model.labels, model.summary
         description["features"], features = model.vocabulary.saved(extent)
         description |= {

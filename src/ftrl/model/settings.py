@@ -53,7 +53,7 @@ class Settings:
     date: tuple[str, ...] = ()
     cross: tuple[str, ...] = ()
     intercept: bool = True
-    max_features: int = 10_000_000
+    max_features: int | None = None  # None until the model starts: it depends on the classes
     passes: int = 1
     shuffle: bool | None = None  # None: keep the order, but refuse a file sorted by its label
     seed: int = 0
@@ -84,7 +84,8 @@ class Settings:
             ("max_features", 1, 2**31),
             ("seed", 0, 2**62),
         ]:
-            value = getattr(self, name)
+            if (value := getattr(self, name)) is None:
+                continue
             if not (hasattr(value, "__index__") and least <= value <= most):
                 raise FtrlError(
                     f"{name} must be a whole number from {least} to {most}, got {value}"

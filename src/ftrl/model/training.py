@@ -139,7 +139,7 @@ class Run:
 
     def _learn(self, batch: Batch, fed: Fed | None, first_pass: bool) -> None:
         model = self.model
-        mark = model.mark() if fed is None else (fed.extent, fed.classes, True)
+        mark = model.mark() if fed is None else (fed.extent, fed.classes, None)
         passed = min(max(self.skip_first - self.done, 0), batch.rows)
         self.done += passed
         self.metrics = self.metrics or Metrics(model.labels.loss, curve=True)

@@ -25,6 +25,15 @@ LOSS_KINDS = {
 }
 
 
+def cap_for(features: int, classes: int) -> int:
+    """Return a cap on features that takes no more memory than it would with eight classes.
+
+    >>> [cap_for(1000, classes) for classes in (2, 8, 9, 16, 1000)]
+    [1000, 1000, 500, 500, 7]
+    """
+    return features >> max((classes - 1).bit_length() - 3, 0)
+
+
 @dataclass(frozen=True)
 class Loss:
     """A loss by name. ``shape`` is Huber's threshold or the quantile's level."""

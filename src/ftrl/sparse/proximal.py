@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ftrl import scores
-from ftrl.arrays import Array, Ints, grown
+from ftrl.arrays import Array, Ints, grown, with_outputs, with_spare_outputs
 from ftrl.compile import Step, inline, loop, row_loop
 from ftrl.data.batches import Group
 from ftrl.errors import FtrlError, require_positive
@@ -165,8 +165,8 @@ def _learn_classes(
         vectors = length * classes + 7 & ~7
         for i in range(length):  # as `_learn` does, with each feature's classes side by side
             if start + i + 8 < len(slots):
-                prefetch(state, 3 * classes * np.int64(slots[start + i + 8]))
-            own, at = state[u(3 * classes * np.int64(slots[start + i])) :], u(i * classes)
+                prefetch(state, state.shape[1] * np.int64(slots[start + i + 8]))
+            own, at = state[slots[start + i]], u(i * classes)
             for k in range(classes):
                 z[at + u(k)], rho[at + u(k)] = own[3 * k + Z], own[3 * k + RHO]
         for i in range(vectors):
@@ -189,7 +189,7 @@ def _learn_classes(
                 a[at + u(k)] = value * slopes[k]
         _update(work, vectors, 1.0, rates, sums)
         for i in range(length):
-            own, at = state[u(3 * classes * np.int64(slots[start + i])) :], u(i * classes)
+            own, at = state[slots[start + i]], u(i * classes)
             value = weights[row] * values[start + i]
             for k in range(classes):
                 own[3 * k + Z], own[3 * k + RHO] = z[at + u(k)], rho[at + u(k)]
@@ -201,18 +201,24 @@ class ProximalState(State):
 
     def __init__(self, learner: Proximal, loss: Loss) -> None:
         self.learner, self.loss = learner, loss
+        self.slots = 0  # in use
         self.state: Array = np.zeros((0, 1, 3))
         self.sums: Array = np.zeros(4 if learner.l1 else 2)  # NaN if they do not describe one run
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if outputs > self.outputs:
-            self.state = np.pad(self.state, [(0, 0), (0, outputs - self.outputs), (0, 0)])
-            self.outputs = outputs
-        self.state = grown(self.state, slots)
+            self.state, self.outputs = with_outputs(self.state, self.slots, outputs), outputs
+        self.state, self.slots = grown(self.state, slots), max(self.slots, slots)
 
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
         kernel = _learn_classes if self.loss.many_classes else _learn
-        state, work = self.state.reshape(-1), np.zeros((5, (longest + 15 & ~7) * self.outputs))
+        roomy = with_spare_outputs(self.state)
+        state = (
+            roomy.reshape(len(roomy), 3 * roomy.shape[1])
+            if self.loss.many_classes
+            else roomy.reshape(-1)
+        )
+        work = np.zeros((5, (longest + 15 & ~7) * self.outputs))
         rates = self.learner.rates
         return kernel, (tuple(batch), state, self.sums, rates, self.loss.code, work, out)
 
@@ -235,7 +241,7 @@ class ProximalState(State):
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
         self.state = checked(arrays, "state", slots, None, 3)
         self.sums = np.array(arrays["sums"], np.float64).reshape(len(self.sums))
-        self.outputs = self.state.shape[1]
+        self.slots, self.outputs = self.state.shape[:2]
 
     def reorder(self, order: Ints) -> None:
         self.state = np.ascontiguousarray(self.state[:, order])

@@ -20,7 +20,7 @@ from ftrl.sparse.adaptive.engine import Prior
 from ftrl.sparse.adaptive.pairs import LANES, STOCK, USES, engine_group
 from ftrl.sparse.adaptive.scaling import MODE
 from ftrl.sparse.adaptive.state import AdaptiveState, has_intercept, prior_of
-from ftrl.sparse.learner import Batch, Crossed, Loss
+from ftrl.sparse.learner import Batch, Crossed, Loss, cap_for
 
 FIRST_REVIEW, SECOND_REVIEW = 64, 2048  # rows; after that, a review comes each time they double
 WIDE_ROWS, NARROWEST = 16_384, 64  # the budget of crosses in a row halves from LANES to NARROWEST
@@ -103,7 +103,8 @@ class CrossingState(AdaptiveState):
         scratch = np.zeros((len(self.counts), 2), np.int64), np.empty((2 * LANES, 4), np.int64)
         starts, values = np.zeros(batch.rows + 1, np.int64), np.empty(room)
         slots, groups = np.empty((2, room), np.uint32)
-        quota = MOST_FEATURES // max(len(active), 1), MOST_FEATURES - self.lanes[:, STOCK].sum()
+        most = cap_for(MOST_FEATURES, self.outputs)
+        quota = most // max(len(active), 1), most - self.crossed_count
         rows, size = pairs.cross_rows(
             tuple(batch),
             store,

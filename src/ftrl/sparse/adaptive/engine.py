@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints, aligned_zeros, grown, with_first_axis_last
+from ftrl.arrays import (
+    Array,
+    Ints,
+    aligned_zeros,
+    grown,
+    with_first_axis_last,
+    with_outputs,
+    with_spare_outputs,
+)
 from ftrl.lanes import padded
 from ftrl.sparse.adaptive import layout as at
 from ftrl.sparse.adaptive import steering
@@ -53,7 +61,7 @@ class Engine:
 
     def make_room(self, slots: int, outputs: int) -> None:
         if (more := outputs - len(self.totals)) > 0:
-            self.features = np.pad(self.features[: self.slots], [(0, 0), (0, more), (0, 0)])
+            self.features = with_outputs(self.features, self.slots, outputs)
             self.tallies = np.pad(self.tallies, [(0, 0), (0, more), (0, 0)])
             self.totals = np.pad(self.totals, [(0, more), (0, 0)])
         self.features = grown(self.features, slots)
@@ -93,7 +101,8 @@ class Engine:
         """Return the arguments of `ftrl.sparse.adaptive.loop.run`."""
         self.groups, groups = with_first_axis_last(self.groups)
         self.tallies, tallies = with_first_axis_last(self.tallies)
-        state = self.features[: self.slots], groups, tallies, self.totals, self.shared
+        features = with_spare_outputs(self.features[: self.slots])
+        state = features, groups, tallies, self.totals, self.shared
         scratch = aligned_zeros(
             len(self.totals), at.SCRATCH_WIDTH, padded(max(longest, at.SUMS_WIDTH))
         )

@@ -87,7 +87,7 @@ def _next_epoch(state: Kept, ahead: float) -> None:
         # A snapshot costs a pass over all features, so epochs must grow with the rows.
         length = min(length, max(2.0 * ahead, rows / 64.0))
         for i in range(len(features)):
-            for k in range(features.shape[1]):
+            for k in range(len(totals)):
                 features[i, k, at.STALE_Z] = features[i, k, at.Z]
                 features[i, k, at.STALE_H] = features[i, k, at.H]
     shared[at.EPOCH_END] = rows + 1 + int(length)
