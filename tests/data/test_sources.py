@@ -146,6 +146,16 @@ def test_keys_that_come_late_are_learned(tmp_path):
         assert {"new=v", "n"} <= set(ftrl.train(data, label="y", **PLAIN).weights())
 
 
+def test_keys_that_come_one_by_one_are_learned_as_in_a_batch():
+    rows = [{"a": "x", "y": i % 2} for i in range(1000)]
+    later = [{"a": "x", f"k{i * i % 83}": "v", f"k{i % 7}": "w", "y": i % 2} for i in range(300)]
+    whole, single = (ftrl.train(part, label="y", **PLAIN) for part in (rows + later, rows))
+    for row in later:
+        single.learn_one(row)
+    assert single.weights() == whole.weights()
+    assert list(map(single.predict_one, later)) == whole.predict(later).tolist()
+
+
 def test_nested_json_is_named_by_path(tmp_path):
     path = write(
         tmp_path / "t.jsonl", '{"user": {"city": "Oslo"}, "y": 1}\n\n{"user": {}, "y": 0}\n'

@@ -86,16 +86,15 @@ def fill_crosses(
     return to
 
 
+def parents_of(cross: Group) -> tuple[Group, Group]:
+    return cross._replace(crossed=None), cross.crossed or cross
+
+
 def pair_table(groups: list[Group], crosses: Sequence[Group]) -> Ints:
     """Return the places of each cross's parents, and its own if appended to ``groups``."""
     places = {group: place for place, group in reversed(list(enumerate(groups)))}
     pairs = [
-        (
-            places.get(cross._replace(crossed=None)),
-            places.get(cross.crossed or cross),
-            len(groups) + i,
-        )
-        for i, cross in enumerate(crosses)
+        (*map(places.get, parents_of(cross)), len(groups) + i) for i, cross in enumerate(crosses)
     ]
     return np.array([pair for pair in pairs if None not in pair], np.uint32).reshape(-1, 3)
 

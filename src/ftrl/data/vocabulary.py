@@ -26,6 +26,7 @@ from ftrl.data.indexing import (
     index_rows,
 )
 from ftrl.data.naming import feature_names
+from ftrl.data.schema import name_tokens
 from ftrl.data.text import ends, span
 from ftrl.data.tokens import MISSING, is_hashed, whole_token
 from ftrl.errors import FtrlError
@@ -69,6 +70,7 @@ class Vocabulary:
         self._by_column: Ints = np.zeros(0, np.uint32)
         self._listed = 0  # the slots that are in that array, if they belong there
         self._latest: tuple[Any, Any] = None, None
+        self._namespaces: tuple[int, Ints] = 0, np.zeros((0, 2), np.int64)  # of so many groups
 
     def __len__(self) -> int:
         return int(self.counts[SIZE])
@@ -104,6 +106,19 @@ class Vocabulary:
                 self.groups.append(group)
             numbers.append(number)
         return np.array(numbers, np.int64)
+
+    def has(self, group: Group) -> bool:
+        return group in self._numbers
+
+    def namespaces(self) -> Ints:
+        """Return the token of the name and the number of each plain group, by rising token."""
+        done, table = self._namespaces
+        new = {g.column: n for n, g in enumerate(self.groups[done:], done) if g == Group(g.column)}
+        rows = np.c_[name_tokens(list(new))[0], np.array(list(new.values()), np.int64)]
+        rows = rows[rows[:, 0].argsort()]
+        table = np.insert(table, table[:, 0].searchsorted(rows[:, 0]), rows, axis=0)
+        self._namespaces = len(self.groups), table
+        return table
 
     def _grow(self, more: int) -> None:
         size = len(self) + more

@@ -12,14 +12,14 @@ from ftrl.compile import inline, row_loop
 from ftrl.data.batches import UNGROUPED, Group
 from ftrl.data.cells import AS_DATE, convert_cells
 from ftrl.data.combining import empty_arrays
-from ftrl.data.crosses import fill_crosses, pair_table
+from ftrl.data.crosses import fill_crosses, pair_table, parents_of
 from ftrl.data.dates import read_date
 from ftrl.data.extras import EXTRA_WIDTH, extra_feature
 from ftrl.data.indexing import AHEAD, LEARN, LOOK, SIZE, index_rows
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import PLAIN
 from ftrl.data.record_scan import NO_ROOM, READ, Keys, Reader, scan_record
-from ftrl.data.schema import Plan, name_tokens
+from ftrl.data.schema import Plan
 from ftrl.data.text import PADDING, ends
 from ftrl.data.tokens import MISSING
 from ftrl.data.views import apply_views
@@ -144,13 +144,16 @@ class OneRow:
     def __init__(self, model: "Model", extras: int, example: object) -> None:
         self.model, self.extras = model, extras
         schema, settings, vocabulary = model.schema, model.settings, model.vocabulary
-        plan, groups = Plan(schema), list(vocabulary.groups)
+        plan, known = Plan(schema), len(vocabulary.groups)
         columns, width = [name for name, _ in plan.wanted], len(plan.steps)
         texts = [Group(columns[i], "words") for i in plan.texts]
-        pairs = pair_table(groups, model.crosses)
-        pairs[:, 2] = vocabulary.numbers(model.crosses, False)[pairs[:, 2] - len(groups)]
-        has_many = np.array([g == UNGROUPED or g.view == "words" for g in groups])
-        self.usable = {*plan.groups, *texts} <= set(groups) and not has_many[pairs[:, :2]].any()
+        parents = [g for cross in model.crosses for g in parents_of(cross) if vocabulary.has(g)]
+        places = pair_table(parents, model.crosses)
+        pairs = vocabulary.numbers([*parents, *model.crosses], False)[places].astype(np.uint32)
+        has_many = np.array([g == UNGROUPED or g.view == "words" for g in parents], bool)
+        self.usable = (
+            all(map(vocabulary.has, [*plan.groups, *texts])) and not has_many[places[:, :2]].any()
+        )
         self._may_repeat = UNGROUPED in plan.groups  # they share one slot once the model is full
 
         unused = [*schema.roles, *filter(None, [settings.label, settings.weight])]
@@ -169,19 +172,17 @@ class OneRow:
             plan.steps,
         )
 
-        plain = [number for number, group in enumerate(groups) if group == Group(group.column)]
-        namespaces = np.c_[name_tokens([groups[n].column for n in plain])[0], np.array(plain, int)]
         self._special = (
             np.flatnonzero(reader.scanner[2] == AS_DATE),
             *(schema.notation.dates, np.zeros(6, np.int64)),
             np.c_[np.array(plan.texts, np.int64), vocabulary.numbers(texts, False)],
-            (namespaces[namespaces[:, 0].argsort()], bool(schema.roles)),
+            (vocabulary.namespaces(), bool(schema.roles)),
             width + extras,
         )
         self._longest = longest = width + extras + len(pairs) + 1
         self._features = members, _, values, _ = empty_arrays(longest)
         members[:width], values[:] = vocabulary.numbers(plan.groups, False), 1.0
-        chains = np.zeros(len(groups) + 1, np.int64), np.zeros(longest, np.int64)
+        chains = np.zeros(known + 1, np.int64), np.zeros(longest, np.int64)
         self._cross = (
             np.zeros(2, np.int64),
             np.zeros(1, bool),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ftrl.arrays import Array, Flags, Ints
 from ftrl.data.batches import Group
+from ftrl.data.crosses import parents_of
 from ftrl.sparse.adaptive.pairs import DISTINCT, MOST_IN_A_GROUP, USES
 
 MOST_COLUMNS = 100  # only the most helpful columns are crossed
@@ -64,6 +65,6 @@ def candidates(
                     promise.setdefault(
                         pair, factor * math.sqrt((merits[i] + floor) * (merits[j] + floor))
                     )
-    asked = {frozenset([g._replace(crossed=None), g.crossed]) for g in groups if g.crossed}
+    asked = {frozenset(parents_of(g)) for g in groups if g.crossed}
     ranked = sorted(promise, key=lambda pair: -promise[pair])
     return [pair for pair in ranked if frozenset(groups[number] for number in pair) not in asked]
