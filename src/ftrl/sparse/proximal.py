@@ -252,11 +252,12 @@ class ProximalState(State):
     def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
         """Join the weights. Adding ``z`` alone would overshoot, as ``rho`` adds in squares."""
         alpha, beta, _, l2 = self.learner.rates
-        state, shape = self.state, self.state.shape[:2]
-        z0, rho0 = (padded_to(base.state[..., i], shape) for i in (Z, RHO))
-        theirs = np.zeros(shape)
-        np.add.at(state[..., Z], slots, other.state[: len(slots), :, Z])
-        np.add.at(theirs, slots, other.state[: len(slots), :, RHO] ** 2)
+        met, places = np.unique(slots, return_inverse=True)  # no other slot changes
+        state, common = self.state[met], base.state[met[met < len(base.state)]]
+        z0, rho0 = (padded_to(common[..., i], state.shape[:2]) for i in (Z, RHO))
+        theirs = np.zeros(state.shape[:2])
+        np.add.at(state[..., Z], places, other.state[: len(slots), :, Z])
+        np.add.at(theirs, places, other.state[: len(slots), :, RHO] ** 2)
         our_gain, their_gain = (np.maximum(s - rho0**2, 0) for s in (state[..., RHO] ** 2, theirs))
         rho = np.sqrt(rho0**2 + our_gain + their_gain)
         before, here, there, after = (
@@ -267,5 +268,5 @@ class ProximalState(State):
         averaging = overlap(our_gain, their_gain, before * self.loss.classifies)
         start, summed = -z0 / (before + 1e-300), here + there
         weights = joint_weight(start, state[..., Z], summed, summed - before, averaging)
-        state[..., Z], state[..., RHO] = -weights * after, rho
+        self.state[met, :, Z], self.state[met, :, RHO] = -weights * after, rho
         self.sums[:] = math.nan

@@ -154,10 +154,9 @@ class Engine:
         evidence = other.features[: len(slots)].copy()
         evidence[:1, :, at.Z] -= (theirs[at.ORIGIN] - origin) * evidence[:1, :, at.H]
         np.add.at(self.features[:, :outputs], slots, evidence)
-        if not self.live:
-            self.features[: self.slots, :, at.STALE_Z :] = self.features[
-                : self.slots, :, : at.STALE_Z
-            ]
+        if not self.live:  # a snapshot; if an epoch has just begun, the other slots have theirs
+            changed = slots if ours[at.EPOCH_START] == self.rows else slice(self.slots)
+            self.features[changed, :, at.STALE_Z :] = self.features[changed, :, : at.STALE_Z]
 
         here, there = self.groups[groups], other.groups[: len(groups)]
         shares = np.where(here[:, at.DUE] == 0, 1.0, share * (there[:, at.DUE] > 0))
