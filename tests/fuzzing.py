@@ -27,7 +27,9 @@ TABLE = {"label": "y", "text": "note", "cross": "city:price"}
 FILES = {
     "csv": (csv_text(ROWS), TABLE),
     "jsonl": (
-        "\n".join(json.dumps({**row, "in": {"k": 1}}, ensure_ascii=False) for row in ROWS),
+        "\n".join(
+            json.dumps({**row, "in": {"k": 1, "l": [["\n"]]}}, ensure_ascii=False) for row in ROWS
+        ),
         TABLE,
     ),
     "vw": (
@@ -36,7 +38,7 @@ FILES = {
     ),
     "svm": ("# note\n+1 qid:3 1:0.5 7:1 # why\n-1 2:1.5e3 100000000000:2\n" * 9, {}),
 }
-PIECES = [bytes([b]) for b in b'",;:|\n\r\t {}\\\0\xff-+.e09$%'] + [
+PIECES = [bytes([b]) for b in b'",;:|\n\r\t {}[]\\\0\xff-+.e09$%'] + [
     b'""',
     b"\r\n",
     b"9" * 30,

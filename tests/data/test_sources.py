@@ -168,6 +168,8 @@ def test_nested_json_is_named_by_path(tmp_path):
     [
         ("t.jsonl", '{"a": 1, "y": 1}\n{"a": \n', "line 2: this is not JSON"),
         ("t.jsonl", '{"a": 1, "y": 1}\n[1]\n', "line 2: this is not an object"),
+        ("t.jsonl", '{"a": [1], "y": 1}\n{"a": [1,], "y": 0}\n', "line 2: this is not JSON"),
+        ("t.jsonl", '{"a": "\\n", "y": 1}\n{"a": "\\x", "y": 0}\n', "line 2: this is not JSON"),
         ("t.parquet", "a,y\n", "not a whole Parquet file"),
         ("t.svm", "1 1:1\n1 7\n", "line 2: '7' is not index:value"),
         ("t.vw", "1 | a\nyes | a\n", "line 2: 'yes' is not a label"),
@@ -206,7 +208,10 @@ def test_json_lines_read_as_the_json_module_reads_them(tmp_path, seed):
         True,
         None,
         [1, 2],
-        float("nan"),
+        [["]", "\\"], {"k": '"['}, None, "é" * 70],
+        "\\" * 40 + '"]\n\U0001f600',
+        "\t5 ",
+        *([float("nan"), [float("nan")]] if seed else []),
     ]
 
     def value():
@@ -222,6 +227,25 @@ def test_json_lines_read_as_the_json_module_reads_them(tmp_path, seed):
     path = write(tmp_path / "t.jsonl", ["\n", " \r\n"][seed // 2].join(lines))
     expected = ftrl.train(map(json.loads, lines), label="y", **PLAIN)
     assert same_bits(ftrl.train(path, label="y", **PLAIN), expected)
+
+
+def test_json_escapes_give_the_characters_that_were_written(tmp_path):
+    edges = [0x1F, 0x7F, 0x80, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF]
+    drawn = np.random.default_rng(0).integers(0x21, [0xD800, 0x100000], (200, 2)) + np.array(
+        [0, 0xE000]
+    )
+    words = [f"<{chr(c)}/>" for c in [*edges, *b'"\\\b\f\n\r\t', *drawn.ravel()]]
+    lines = [json.dumps({"a": word, "y": i % 2}) for i, word in enumerate(words)]
+    text = "\n".join(lines).replace("/", "\\/").replace("ffff", "FFFF")
+    model = ftrl.train(write(tmp_path / "t.jsonl", text), label="y", **PLAIN)
+    assert set(model.weights()) == {"(intercept)", *(f"a={word}" for word in words)}
+
+
+@pytest.mark.parametrize("odd", ["[" * 300 + "]" * 300, f"[NaN, {10**30}]", '["\\ud800"]'])
+def test_any_list_is_a_category(tmp_path, odd):
+    path = write(tmp_path / "t.jsonl", f'{{"a": {odd}, "y": 1}}\n{{"a": "x", "y": 0}}\n')
+    rows = [{"a": json.loads(odd), "y": 1}, {"a": "x", "y": 0}]
+    assert same_bits(*(ftrl.train(data, label="y", **PLAIN) for data in (path, rows)))
 
 
 def test_amounts_may_carry_a_currency_or_percent_sign():

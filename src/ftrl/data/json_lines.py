@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 import orjson
 
-from ftrl.arrays import Ints
+from ftrl.arrays import Bytes, Flags, Ints
 from ftrl.data.batches import Origin, Table
 from ftrl.data.cells import Wanted, read_cells
 from ftrl.data.extras import ROW
 from ftrl.data.files import TextFile
-from ftrl.data.json_scan import key_table, scan_lines
+from ftrl.data.json_scan import ENCODED, key_table, scan_lines
+from ftrl.data.json_strings import unescape
 from ftrl.data.lines import Lines, first_lines, read_lines
 from ftrl.data.record_scan import Reader
 from ftrl.data.records import Records, refuse_strays, scanned
 from ftrl.data.source import Jobs, head_rows
 from ftrl.data.streams import TextStream
-from ftrl.data.text import Texts
+from ftrl.data.text import Texts, padded, span
+from ftrl.data.values import as_text
 from ftrl.errors import FtrlError
 
 
@@ -40,6 +42,21 @@ def _parsed(lines: list[str], origin: Origin, rows: Ints) -> list[Any]:
         lambda row: f"this is not JSON ({errors[row]}). Put one whole object on each line",
     )
     return records
+
+
+def _decoded(text: Bytes, spans: Ints, cells: Ints, left: Flags) -> Bytes:
+    """Return the text, then that of the `ENCODED` cells. If any is bad, leave all their rows."""
+    width, spans, cells, size = spans.shape[1], spans.ravel(), cells.ravel(), len(text)
+    text = padded(text, text)
+    text = text[: unescape(text, spans, cells, size)]
+    places = np.flatnonzero(spans == ENCODED)
+    try:
+        values = orjson.loads(f"[{','.join(Texts(text, cells[places]).strings())}]")
+    except ValueError:
+        left[places // width], values = True, [""] * len(places)
+    more = Texts.of(list(map(as_text, values)))
+    spans[places] = more.spans + span(len(text), len(text))
+    return padded(text, more.text)
 
 
 class JsonLines(TextFile, Records):
@@ -76,12 +93,15 @@ class JsonLines(TextFile, Records):
         cells, marks, parents = np.empty_like(spans), np.empty(most, bool), np.empty(16, np.int64)
         rows = reader.scanner[2], spans, cells
         count = scan_lines(text, lines.size, keys, parents, rows, found, marks)
-        origin = Origin(self.name, "line", found[:count, 0] + lines.first)
+        origin, size = Origin(self.name, "line", found[:count, 0] + lines.first), lines.size
+        if spans.min(initial=0) == ENCODED:
+            text = _decoded(text[:size], spans, cells, marks)
+            size = len(text)
         if (left := np.flatnonzero(marks[:count])).size:
             records = _parsed(Texts(text, found[left, 1]).strings(), origin, left)
             strays = np.zeros(count, bool)
             text, spans[left], cells[left], extras, strays[left] = scanned(
-                records, reader, text[: lines.size]
+                records, reader, text[:size]
             )
             extras[:, ROW] = left[extras[:, ROW]]
             refuse_strays(origin, strays)

@@ -1,7 +1,7 @@
 """A quick scan of JSON Lines for the spans of known keys' values.
 
-It takes objects, nested or not, whose keys are all known and whose text has no escapes. It marks
-any other line, malformed ones included, to be read by a full JSON parser instead.
+It takes objects, nested or not, whose keys are all known. It leaves any other line, malformed ones
+included, to a full JSON parser; and of the lines that it takes, each list and each escaped string.
 """
 
 import math
@@ -20,7 +20,8 @@ from ftrl.data.tokens import MIXER, hashed_token, short_token, word_token
 from ftrl.intrinsics import float_to_bits, fold, load_word
 from ftrl.intrinsics import unsigned as u
 
-BACKSLASH, OPEN, CLOSE = b"\\{}"
+BACKSLASH, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"\\{}[]"
+ENCODED = CONVERTED - 1  # in place of a span: the cell has the span of the value's JSON
 _NULL, _TRUE, _FALSE = map(short_token, ["null", "true", "false"])
 _DEEPEST = 16
 _UNKNOWN = -2
@@ -68,10 +69,27 @@ def _skip_blanks(text: Bytes, at: int) -> int:
 
 
 @inline
-def _string_end(text: Bytes, at: int) -> int:
+def _plain_end(text: Bytes, at: int) -> int:
     """Return where the string that opens at ``at`` closes, or -1 if it is not a plain one."""
     end, _, _ = next_stop(text, at - 63, 0, (QUOTE, BACKSLASH, LINE_FEED))
     return end if text[u(end)] == QUOTE else -1
+
+
+@inline
+def _encoded_end(text: Bytes, at: int) -> int:
+    """Return where the list or string that opens at ``at`` closes, or -1 if not on this line."""
+    block, pending, depth, quoted, escaped = at - 64, 0, 0, False, -1
+    while True:
+        stops = QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, LINE_FEED
+        at, block, pending = next_stop(text, block, pending, stops)
+        byte = text[u(at)]
+        if byte == LINE_FEED:
+            return -1
+        if at != escaped:
+            escaped, quoted = at + 1 if byte == BACKSLASH else -1, quoted != (byte == QUOTE)
+            depth += 0 if quoted else (byte == OPEN_LIST) - (byte == CLOSE_LIST)
+            if depth == 0 and not quoted:
+                return at
 
 
 @inline
@@ -84,7 +102,7 @@ def _scan_object(
     (modes, spans, cells), depth = row, 0
     while True:  # just after an opening brace or a comma
         at = _skip_blanks(text, at + 1)
-        end = _string_end(text, at) if text[u(at)] == QUOTE else -1
+        end = _plain_end(text, at) if text[u(at)] == QUOTE else -1
         if end < 0:
             return -1
         token = word_token(text, at + 1, end)
@@ -97,10 +115,14 @@ def _scan_object(
             depth += 1
             parents[depth] = token
             continue
-        number = math.nan
-        if text[u(at)] == QUOTE:
-            end = _string_end(text, at)
-            value, at = span(at + 1, end), end + 1
+        number, encoded = math.nan, 0
+        if (text[u(at)] == QUOTE) | (text[u(at)] == OPEN_LIST):
+            end = _plain_end(text, at) if text[u(at)] == QUOTE else -1
+            value = span(at + 1, end)
+            if end < 0:
+                end = _encoded_end(text, at)
+                value, encoded = ENCODED, span(at, end + 1)
+            at = end + 1
         else:
             end, _, _ = next_stop(text, at - 64, 0, (COMMA, CLOSE, SPACE, LINE_FEED))
             word = load_word(text, at) & (1 << 8 * min(end - at, 7)) - 1
@@ -114,10 +136,8 @@ def _scan_object(
             return -1
         if field != UNUSED:
             converted = (modes[u(field)] == AS_NUMBER) & (abs(number) <= LARGEST_NUMBER)
-            spans[u(field)], cells[u(field)] = (
-                CONVERTED if converted else value,
-                float_to_bits(number),
-            )
+            spans[u(field)] = CONVERTED if converted else value
+            cells[u(field)] = encoded if encoded else float_to_bits(number)
         at = _skip_blanks(text, at)
         while text[u(at)] == CLOSE:
             at, depth = _skip_blanks(text, at + 1), depth - 1
