@@ -11,8 +11,9 @@ import threading
 import time
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import PROGRAM, clicks, csv_text, program, same_bits, write
+from helpers import PROGRAM, cli, clicks, csv_text, program, same_bits, write
 
 import ftrl
 
@@ -137,16 +138,34 @@ WRITES = {
 }
 
 
-@pytest.mark.parametrize("kind", WRITES)
+TABLES = [kind for kind in WRITES if "model" not in kind and kind != "report"]
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_table_is_written_in_the_format_of_its_name(kind):
+    for name in "out", "out.tsv.gz", "out.parquet":
+        assert cli(*WRITES[kind][:-1], name).status == 0
+    expected = pd.read_csv("out")
+    assert len(expected)
+    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t"))
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, rtol=1e-12, atol=0)
+    result = cli(*WRITES[kind][:-1], "out.jsonl")
+    assert (result.status, Path("out.jsonl").exists()) == (1, False)
+    assert "end its name with .csv" in result.err
+
+
+@pytest.mark.parametrize("kind", [*WRITES, "Parquet"])
 def test_a_full_disk_leaves_the_old_file(folder, kind):
-    assert program(*WRITES[kind]).status == 0
-    old = Path("out").read_bytes()
+    command = WRITES.get(kind) or [*WRITES["predictions"][:-1], "out.parquet"]
+    assert program(*command).status == 0
+    old = Path(command[-1]).read_bytes()
     result = program(
-        *WRITES[kind], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     )
     assert result.status == 1
     assert result.err.startswith("Error: cannot write out")
-    assert Path("out").read_bytes() == old
+    assert len(result.err.splitlines()) == 1
+    assert Path(command[-1]).read_bytes() == old
     assert len(list(folder.iterdir())) == 3
 
 

@@ -117,6 +117,15 @@ def test_predictions_are_the_same_bytes_as_on_one_machine(client, log, tmp_path,
     assert summary.rows == 10_000
 
 
+@pytest.mark.parametrize(
+    ("name", "read"), [("p.tsv", pd.read_table), ("p.parquet", pd.read_parquet)]
+)
+def test_workers_write_any_format(client, log, tmp_path, name, read):
+    model = ftrl.train(log, **roles("amount"))
+    model.write_predictions(log, tmp_path / name, client=client, workers=5)
+    assert read(tmp_path / name)["prediction"].to_numpy() == pytest.approx(model.predict(log))
+
+
 def test_workers_read_urls(client, log):
     options = {"client": client, "learner": "ridge", **roles("amount")}
     assert ftrl.train(log.as_uri(), **options).weights() == ftrl.train(log, **options).weights()

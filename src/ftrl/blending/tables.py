@@ -12,10 +12,10 @@ from ftrl.arrays import Array
 from ftrl.blending.blender import Blender, readings
 from ftrl.blending.scorecard import Scorecard, Tally
 from ftrl.data.cells import AS_NUMBER, AS_TEXT, Wanted
-from ftrl.data.output import Column, after_ids
 from ftrl.data.roles import infer_roles
 from ftrl.data.source import Reading, TableSource, names_of, skips_bad_rows
 from ftrl.data.sources import is_path, open_source
+from ftrl.data.writer import Column, after_ids
 from ftrl.errors import FtrlError
 from ftrl.plotting import axes
 

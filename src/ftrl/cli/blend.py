@@ -22,11 +22,11 @@ from ftrl.cli.console import note, print_json, print_table
 def blend(file: str, label: str, output: str | None, as_json: bool, **rest: Any) -> None:
     """Combine the other columns' forecasts; write the prediction and the weights."""
     from ftrl.blending.tables import blend_into
-    from ftrl.data.output import csv_output, refuse_overwriting
+    from ftrl.data.output import refuse_overwriting, table_output
 
     output = "-" if output is None and not as_json else output
     refuse_overwriting([output], [file])
-    with contextlib.nullcontext() if output is None else csv_output(output) as writer:
+    with contextlib.nullcontext() if output is None else table_output(output) as writer:
         write: Any = writer.write if writer else lambda columns: None
         card = blend_into(write, file, label, **options.given(rest))
     for text in card.notes:

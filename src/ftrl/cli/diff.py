@@ -33,7 +33,7 @@ def diff(
 ) -> None:
     """Split the change in each prediction between the data and the settings.
 
-    Writes CSV with the columns old, new, data, settings and interaction, and prints a summary.
+    Writes the columns old, new, data, settings and interaction, and prints a summary.
     """
     import ftrl
 

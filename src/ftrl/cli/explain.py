@@ -18,7 +18,7 @@ _training_option = click.option(
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @click.option("--row", type=click.IntRange(1), metavar="N", help="The row to explain, from 1.")
 @click.option("--top", type=click.IntRange(0), metavar="N", help="Rows to list.  [default: 10]")
-@click.option("-o", "--output", metavar="OUT", help="Write every training row's figures as CSV.")
+@click.option("-o", "--output", metavar="OUT", help="Write every training row's figures.")
 @_training_option
 @click.option("--class", "of_class", metavar="LABEL", help="[default: the one predicted]")
 @click.option("--replay/--no-replay", default=None, help="Without it, only the features.")

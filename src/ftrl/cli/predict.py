@@ -25,7 +25,7 @@ from ftrl.cli.console import note, print_summary, progress_bar
 @options.reading_options
 @options.json_option
 def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:
-    """Write CSV with the id columns and a prediction for each row."""
+    """Write the id columns and a prediction for each row: as CSV, or as OUT's name says."""
     import ftrl
     from ftrl.data.output import refuse_overwriting
 

@@ -34,7 +34,7 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 )
 @click.option("--label", metavar="COLUMN", help="What to predict; 'last' is the last column.")
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
-@click.option("--predictions", metavar="OUT", help="Write the progressive predictions as CSV.")
+@click.option("--predictions", metavar="OUT", help="Write the progressive predictions.")
 @click.option(
     "--learner", type=click.Choice(["adaptive", "proximal", "ridge"]), help="[default: adaptive]"
 )
@@ -49,7 +49,7 @@ def _columns(name: str, help: str) -> Callable[[options.F], options.F]:
 @click.option("--strength", type=float, help="Ridge: the L2 penalty.  [default: small, unit-free]")
 @click.option("--half-life", type=float, metavar="ROWS", help="Ridge: fade old rows.")
 @click.option("--window", type=int, metavar="ROWS", help="Ridge: keep only the latest rows.")
-@click.option("--coefficients", metavar="OUT", help="Ridge: write the weights' path as CSV.")
+@click.option("--coefficients", metavar="OUT", help="Ridge: write the weights' path.")
 @click.option("--every", type=int, metavar="ROWS", help="Between steps of that path.  [default: 1]")
 @click.option(
     "--loss",

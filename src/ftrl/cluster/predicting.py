@@ -1,6 +1,5 @@
 """Prediction: workers score consecutive parts, which are written here in order."""
 
-import re
 import time
 from collections import deque
 from dataclasses import fields
@@ -9,13 +8,10 @@ from typing import Any
 from ftrl.cluster import tasks
 from ftrl.cluster.connection import Future, connected, shared_paths
 from ftrl.cluster.files import measured, reporting
-from ftrl.data.output import csv_output
+from ftrl.data.output import table_output
 from ftrl.data.source import Reading
-from ftrl.errors import FtrlError
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model, Path
-
-_HEADER = re.compile(rb'(?:"[^"]*"|[^"\n])*\n')
 
 
 def write_predictions(
@@ -24,10 +20,10 @@ def write_predictions(
     """Write the file that `Model.write_predictions` writes on one machine."""
     began, paths, progress = time.perf_counter(), shared_paths(data), options.pop("progress", None)
     reading = {f.name: options.pop(f.name) for f in fields(Reading) if f.name in options}
-    total, header = Summary(), b""
+    total, begun = Summary(), False
     with (
         connected(workers, scheduler, options.get("threads")) as cluster,
-        csv_output(output) as writer,
+        table_output(output) as writer,
     ):
         frozen = cluster.submit(0, tasks.unpacked, model.__getstate__())
         files = measured(cluster, frozen, paths, reading)
@@ -36,16 +32,13 @@ def write_predictions(
         while parts or pending:
             while parts and len(pending) < 2 * cluster.shares:  # so that results never pile up
                 place, part = parts.popleft()
-                pending.append(cluster.submit(place, tasks.predict, frozen, part, reading, options))
-            text, counts = pending.popleft().result()
+                job = frozen, part, writer.suffix, reading, options
+                pending.append(cluster.submit(place, tasks.predict, *job))
+            contents, counts = pending.popleft().result()
             total = tasks.added(total, counts)
-            if counts.rows + counts.skipped or not (header or parts or pending):
-                found = _HEADER.match(text)
-                assert found is not None
-                if header not in (b"", found[0]):
-                    raise FtrlError("only some of the files have ids. Predict them one at a time")
-                writer.write_text(memoryview(text)[len(header) :])
-                header = found[0]
+            if counts.rows + counts.skipped or not (begun or parts or pending):
+                writer.append(contents)
+                begun = True
             if report:
                 report(total.rows + total.skipped)
         total.workers = min(cluster.shares, len(cluster.addresses))

@@ -94,12 +94,12 @@ def join(base: Lesson, ours: Lesson, theirs: Lesson) -> Lesson:
 
 @reusing_memory()
 def predict(
-    model: Model, share: Share, reading: dict[str, Any], options: dict[str, Any]
+    model: Model, share: Share, suffix: str, reading: dict[str, Any], options: dict[str, Any]
 ) -> tuple[bytes, Summary]:
-    """Return a share's predictions as CSV."""
+    """Return a share's predictions, as a file with this suffix would hold them."""
     options = {**options, **reading, "threads": _threads(options.get("threads"))}
     with tempfile.TemporaryDirectory(prefix="ftrl-predict-") as folder:
-        path = Path(folder, "predictions.csv")
+        path = Path(folder, "predictions" + suffix)
         with _faults_placed(model, share, reading) as notes:
             counts = model.write_predictions(share, path, **options)
             notes += counts.notes

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Flags, Ints
-from ftrl.data.output import Column, CsvWriter, after_ids, csv_output, refuse_overwriting
+from ftrl.data.output import refuse_overwriting, table_output
 from ftrl.data.source import names_of
 from ftrl.data.sources import parts_of
 from ftrl.data.threads import thread_count
+from ftrl.data.writer import Column, Writer, after_ids
 from ftrl.errors import FtrlError
 from ftrl.explaining.comparison import Comparison, rereadable
 from ftrl.explaining.explanation import class_number
@@ -54,7 +55,7 @@ def diff(
     Where both changed, each model's data is learned again with the other's settings; ``old_data``
     and ``new_data`` say where it is, if the models do not know. Telling several changed settings
     apart takes more such runs, which large models make only with ``by_setting``. The rows also go
-    to the CSV file ``output``. The other options are those of `Model.predict`.
+    to the file ``output``. The other options are those of `Model.predict`.
     """
     given = [old, new, *(part for d in (data, old_data, new_data) for part in parts_of(d))]
     old, new = trained(old), trained(new)
@@ -68,7 +69,7 @@ def diff(
         old.frozen(),
         new.frozen(),
         rereadable(data) as data,
-        csv_output(output) if output else contextlib.nullcontext() as writer,
+        table_output(output) if output else contextlib.nullcontext() as writer,
     ):
         crossing = _Crossing(old, new, (old_data, new_data), Replay(options["threads"], progress))
         method, models = crossing.models()
@@ -168,7 +169,7 @@ def _mean_size(values: Any) -> float:
     return float(known.mean()) if len(known) else 0.0
 
 
-def _write(writer: CsvWriter, new: Model, fed: Fed, outputs: Ints, corners: list[Array]) -> None:
+def _write(writer: Writer, new: Model, fed: Fed, outputs: Ints, corners: list[Array]) -> None:
     columns: dict[str, Column] = {}
     parts = _parts(corners)
     if new.labels.loss.many_classes:

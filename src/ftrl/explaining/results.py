@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl.arrays import Array
-from ftrl.data.output import csv_output, refuse_overwriting
+from ftrl.data.output import refuse_overwriting, table_output
 from ftrl.data.text import Texts
 from ftrl.errors import FtrlError
 
@@ -108,11 +108,11 @@ class Explanation:
         return _plain(self)
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write every training row to a CSV file: its file, row, influence and own loss."""
+        """Write every training row to a file: its file, row, influence and own loss."""
         if not self.files:
             raise FtrlError("the training was not played again, so there are no rows to write")
         refuse_overwriting([path], [name for name, _ in self.files])
-        with csv_output(path) as writer:
+        with table_output(path) as writer:
             for columns in self._parts():
                 writer.write(columns)
 

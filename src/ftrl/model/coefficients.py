@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ftrl.arrays import Array
-from ftrl.data.output import CsvWriter, csv_output
+from ftrl.data.output import table_output
 from ftrl.data.text import Texts
+from ftrl.data.writer import Writer
 from ftrl.errors import FtrlError
 from ftrl.sparse.learner import Batch
 
@@ -21,7 +22,7 @@ _LINES_AT_ONCE = 200_000
 class CoefficientPath:
     """Writes ``row, name, weight`` for each non-zero weight, after every so many rows."""
 
-    def __init__(self, writer: CsvWriter, every: int) -> None:
+    def __init__(self, writer: Writer, every: int) -> None:
         self._writer, self._every = writer, every
         self._pending: list[tuple[int, Any, Array]] = []
         self._lines = 0
@@ -55,7 +56,7 @@ class CoefficientPath:
 
 @contextlib.contextmanager
 def coefficient_path(model: "Model", path: Any, every: int) -> Iterator[CoefficientPath | None]:
-    """Open the CSV file for a ridge model's path, if there is to be one."""
+    """Open the file for a ridge model's path, if there is to be one."""
     if path is None:
         yield None
         return
@@ -63,5 +64,5 @@ def coefficient_path(model: "Model", path: Any, every: int) -> Iterator[Coeffici
         raise FtrlError("--coefficients needs --learner ridge; for other learners, use ftrl export")
     if not (hasattr(every, "__index__") and every >= 1):
         raise FtrlError(f"every must be a whole number of rows, at least 1, got {every}")
-    with csv_output(path) as writer:
+    with table_output(path) as writer:
         yield CoefficientPath(writer, int(every))

@@ -1,15 +1,13 @@
 """What is in a model: its weights by name, and its columns."""
 
 import os
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ftrl.arrays import Array, Ints
 from ftrl.data.batches import Group
-from ftrl.data.output import csv_output, replacing
-from ftrl.data.sources import format_by_name
+from ftrl.data.output import table_output
 
 if TYPE_CHECKING:
     from ftrl.model.model import Model
@@ -58,28 +56,11 @@ def named_weights(model: "Model", top: int | None) -> dict[str, Any]:
 
 def export(model: "Model", path: str | os.PathLike[str]) -> int:
     (slots, weights), parents = _nonzero(model), model.state.crossed().parents
-
-    def parts() -> Iterator[dict[str, Any]]:
+    with table_output(path) as writer:
         for start in range(0, max(len(slots), 1), _AT_ONCE):
             rows = slice(start, start + _AT_ONCE)
             columns = dict(zip(_weight_names(model), weights[rows].T.copy(), strict=True))
-            yield {"name": model.vocabulary.names_with(slots[rows], parents), **columns}
-
-    if format_by_name(os.fspath(path)) == "parquet":
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        fields = [("name", pa.string())] + [(name, pa.float64()) for name in _weight_names(model)]
-        with (
-            replacing(path) as file,
-            pq.ParquetWriter(file, pa.schema(fields), use_dictionary=False) as out,
-        ):
-            for part in parts():
-                out.write_table(pa.table(part, out.schema))
-    else:
-        with csv_output(path) as writer:
-            for part in parts():
-                writer.write(part)
+            writer.write({"name": model.vocabulary.names_with(slots[rows], parents), **columns})
     return len(slots)
 
 

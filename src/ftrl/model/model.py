@@ -11,11 +11,12 @@ import numpy as np
 
 from ftrl.arrays import Array
 from ftrl.data.batches import RawLabels
-from ftrl.data.output import after_ids, csv_output, refuse_overwriting, replacing
+from ftrl.data.output import refuse_overwriting, replacing, table_output
 from ftrl.data.schema import Schema, named_features
 from ftrl.data.source import names_of
 from ftrl.data.sources import parts_of
 from ftrl.data.threads import thread_count
+from ftrl.data.writer import after_ids
 from ftrl.errors import FtrlError
 from ftrl.model.core import Core
 from ftrl.model.labels import labels_of
@@ -62,7 +63,7 @@ class Model(Core):
 
         ``data`` is a path or a list of them, a table, a matrix, or dicts. ``y`` and ``weight``
         have an entry for each row; leave them out if the data has those columns. The progressive
-        predictions go to the CSV file ``predictions``, and a ridge model's weights, after
+        predictions go to the file ``predictions``, and a ridge model's weights, after
         ``every`` so many rows, to ``coefficients``.
         """
         refuse_overwriting([predictions, coefficients], parts_of(data))
@@ -94,7 +95,7 @@ class Model(Core):
     def write_predictions(
         self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
     ) -> Summary:
-        """Stream predictions to a CSV file, after the ``id`` columns (by default, the model's).
+        """Stream predictions to a file, after the ``id`` columns (by default, the model's).
 
         With an ``interval`` level, a ridge model adds the columns ``lower`` and ``upper``.
         With ``workers``, a ``scheduler``'s address or a Dask ``client``, it runs on Dask.
@@ -109,7 +110,7 @@ class Model(Core):
                 self, data, output, workers, client or scheduler, **options
             )
         began, ids = time.perf_counter(), names_of(id) or None
-        with self.frozen(), csv_output(output) as writer:
+        with self.frozen(), table_output(output) as writer:
             scoring = Scoring(self, data, ids=ids, **options)
             for fed in scoring:
                 columns = prediction_columns(self, self.state.score(fed.batch), fed.skipped)

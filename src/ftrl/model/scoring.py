@@ -8,11 +8,11 @@ import numpy as np
 
 from ftrl.arrays import Array, Flags, Ints
 from ftrl.data.batches import RawLabels
-from ftrl.data.output import Column
 from ftrl.data.source import TableSource, skips_bad_rows
 from ftrl.data.sources import parts_of
 from ftrl.data.text import Texts
 from ftrl.data.threads import thread_count
+from ftrl.data.writer import Column
 from ftrl.errors import FtrlWarning
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions

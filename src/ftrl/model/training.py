@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from ftrl.arrays import Array, Ints
 from ftrl.data.batches import RawLabels
-from ftrl.data.output import CsvWriter, after_ids, csv_output
+from ftrl.data.output import table_output
 from ftrl.data.source import Source
 from ftrl.data.sources import is_path, reads_once
 from ftrl.data.streams import is_url
 from ftrl.data.threads import one_ahead
+from ftrl.data.writer import Writer, after_ids
 from ftrl.errors import FtrlError
 from ftrl.model.coefficients import CoefficientPath, coefficient_path
 from ftrl.model.feed import Fed, Feed
@@ -38,7 +39,7 @@ class Run:
     labels: RawLabels | None = None
     weights: Array | None = None
     threads: int = 1
-    predictions: CsvWriter | None = None
+    predictions: Writer | None = None
     progress: Progress | None = None
     after_batch: Callable[["Run"], None] | None = None
     done: int = 0  # rows that have been through the learner, over all passes
@@ -55,7 +56,7 @@ class Run:
     def writing(self, predictions: Any, coefficients: Any, every: int) -> Iterator[None]:
         """Open the files that are to follow the run. They appear only if no error ends this."""
         with (
-            csv_output(predictions) if predictions else nullcontext() as self.predictions,
+            table_output(predictions) if predictions else nullcontext() as self.predictions,
             coefficient_path(self.model, coefficients, every) as self.path,
         ):
             yield
