@@ -145,9 +145,9 @@ TABLES = [kind for kind in WRITES if "model" not in kind and kind != "report"]
 def test_a_table_is_written_in_the_format_of_its_name(kind):
     for name in "out", "out.tsv.gz", "out.parquet":
         assert cli(*WRITES[kind][:-1], name).status == 0
-    expected = pd.read_csv("out")
+    expected = pd.read_csv("out", dtype={"member": str})
     assert len(expected)
-    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t"))
+    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t", dtype={"member": str}))
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, rtol=1e-12, atol=0)
     result = cli(*WRITES[kind][:-1], "out.jsonl")
     assert (result.status, Path("out.jsonl").exists()) == (1, False)

@@ -33,6 +33,13 @@ _CODECS = {
     b"\x04\x22\x4d\x18": "lz4",
     b"PK\x03\x04": "zip",
 }
+_NOT_TEXT = {
+    (0, b"PAR1"): "Parquet: give it as a file named *.parquet",
+    (0, b"ARROW1\0"): "an Arrow or Feather file. Save it as Parquet",
+    (0, b"\xd0\xcf\x11\xe0"): "a workbook. Save a sheet as CSV",
+    (0, b"SQLite format 3\0"): "a database. Save a table as CSV",
+    **{(257, b"ustar" + end): "a tar archive. Unpack it" for end in (b"\0", b"  \0")},
+}
 
 
 def is_url(path: str) -> bool:
@@ -58,6 +65,10 @@ def open_binary(path: str) -> Any:
             system, inner = fs.FileSystem.from_uri(path)
             return system.open_input_file(inner)
         return io.FileIO(os.dup(sys.stdin.fileno()) if path == "-" else path)
+    except IsADirectoryError:
+        raise FtrlError(
+            f"{path} is a folder. Give its files, as in {os.path.join(path, '*.parquet')}"
+        ) from None
     except (OSError, ValueError) as error:
         name, reason = without_secrets(path), str(getattr(error, "strerror", None) or error)
         raise FtrlError(f"cannot read {name}: {reason.replace(path, name)}") from None
@@ -193,8 +204,9 @@ class TextStream:
         return True
 
     def _decoded_head(self, head: bytes, encoding: str | None) -> bytes:
-        if head.startswith(b"PAR1"):
-            raise FtrlError(f"{self.name} is Parquet: give it as a file named *.parquet")
+        for (place, magic), remedy in _NOT_TEXT.items():
+            if head.startswith(magic, place):
+                raise FtrlError(f"{self.name} is {remedy}")
         self.encoding = encoding or _guess_encoding(self.name, head)
         try:
             if codecs.lookup(self.encoding).name not in ("utf-8", "ascii"):
