@@ -27,6 +27,18 @@ def test_train_reports_roles_and_figures(folder):
     assert "ignore: key, member" in result.err
 
 
+def test_a_model_never_takes_the_place_of_data(folder):
+    other = write(folder / "monday.csv", csv_text(ROWS[:50]))
+    for command in ["train", "clicks.csv", "--label", "y"], ["merge", "m", "m"]:
+        assert "holds data, not a model" in cli(*command, "-o", other).err
+        assert [cli(*command, "-o", "model.vw").status for _ in range(2)] == [0, 0]
+    assert other.read_text() == csv_text(ROWS[:50])
+
+
+def test_a_file_given_twice_is_noted(folder):
+    assert "count twice" in cli("train", "clicks.csv", "clicks.csv", "--label", "y").err
+
+
 def test_predictions_read_back_exactly_and_ids_as_they_came(folder):
     assert cli("predict", "m", "clicks.csv", "-o", "out.csv", "--json").json["rows"] == 500
     assert column("out.csv", "key") == [row["key"] for row in ROWS]

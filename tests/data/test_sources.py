@@ -18,7 +18,7 @@ from shared_material import shared_data
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import ftrl
-from ftrl.data.streams import without_secrets
+from ftrl.data.paths import without_secrets
 
 ROWS = clicks(400)
 

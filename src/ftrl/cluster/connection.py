@@ -13,8 +13,8 @@ from typing import Any
 import dask.config
 import distributed
 
+from ftrl.data.paths import is_pipe, is_url
 from ftrl.data.sources import is_path, parts_of
-from ftrl.data.streams import is_pipe, is_url
 from ftrl.errors import FtrlError
 
 Future = Any

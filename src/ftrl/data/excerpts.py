@@ -15,8 +15,9 @@ from ftrl.data.files import TextFile
 from ftrl.data.layout import split_head
 from ftrl.data.limits import LONGEST_LINE
 from ftrl.data.parquet import Parquet
+from ftrl.data.paths import open_binary
 from ftrl.data.source import Ranges, SparseSource, TableSource
-from ftrl.data.streams import Block, TextStream, open_binary
+from ftrl.data.streams import Block, TextStream
 from ftrl.data.text import padded
 from ftrl.errors import FtrlError
 

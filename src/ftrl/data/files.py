@@ -1,7 +1,8 @@
 """What the sources of text files have in common."""
 
+from ftrl.data.paths import fingerprint
 from ftrl.data.source import Source
-from ftrl.data.streams import TextStream, fingerprint
+from ftrl.data.streams import TextStream
 
 
 class TextFile(Source):

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ftrl.data.csv_writer import CsvWriter, TsvWriter
+from ftrl.data.paths import is_pipe
 from ftrl.data.sources import format_by_name
-from ftrl.data.streams import is_pipe
 from ftrl.data.writer import Writer
 from ftrl.errors import FtrlError
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ftrl.data.arrow import Columnar
-from ftrl.data.streams import fingerprint, is_url, open_binary, without_secrets
+from ftrl.data.paths import fingerprint, is_url, open_binary, without_secrets
 from ftrl.errors import FtrlError
 
 _BLOCK_BYTES = 128 << 20  # of stored values, decoded at once

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ftrl.data.cells import Notation
+from ftrl.data.paths import is_pipe, without_secrets
 from ftrl.data.source import Excerpt, Reading, SparseSource, TableSource
-from ftrl.data.streams import TextStream, is_pipe, without_secrets
+from ftrl.data.streams import TextStream
 from ftrl.errors import FtrlError
 
 _EXTENSIONS = {

@@ -4,9 +4,7 @@ import codecs
 import io
 import os
 import queue
-import re
 import stat
-import sys
 import threading
 import zlib
 from collections.abc import Iterator
@@ -17,6 +15,7 @@ import xxhash
 
 from ftrl.arrays import Bytes
 from ftrl.data.limits import LONGEST_LINE
+from ftrl.data.paths import is_url, open_binary, without_secrets
 from ftrl.data.text import LINE_FEED, PADDING
 from ftrl.errors import FtrlError
 
@@ -40,47 +39,6 @@ _NOT_TEXT = {
     (0, b"SQLite format 3\0"): "a database. Save a table as CSV",
     **{(257, b"ustar" + end): "a tar archive. Unpack it" for end in (b"\0", b"  \0")},
 }
-
-
-def is_url(path: str) -> bool:
-    return "://" in path
-
-
-def is_pipe(path: str | os.PathLike[str]) -> bool:
-    """Is this ``-``, a pipe, a device, or anything else that is there and is no file?"""
-    return path == "-" or (os.path.exists(path) and not os.path.isfile(path))
-
-
-def without_secrets(path: str) -> str:
-    """Return a path as it may be shown or stored: a URL loses its password and its query."""
-    return re.sub(r"(?<=://)[^?]*:[^?]*@|\?.*", "", path) if is_url(path) else path
-
-
-def open_binary(path: str) -> Any:
-    """Open a path, an object-store URL, or ``-`` for standard input, without buffering."""
-    try:
-        if is_url(path):
-            from pyarrow import fs
-
-            system, inner = fs.FileSystem.from_uri(path)
-            return system.open_input_file(inner)
-        return io.FileIO(os.dup(sys.stdin.fileno()) if path == "-" else path)
-    except IsADirectoryError:
-        raise FtrlError(
-            f"{path} is a folder. Give its files, as in {os.path.join(path, '*.parquet')}"
-        ) from None
-    except (OSError, ValueError) as error:
-        name, reason = without_secrets(path), str(getattr(error, "strerror", None) or error)
-        raise FtrlError(f"cannot read {name}: {reason.replace(path, name)}") from None
-
-
-def fingerprint(path: str) -> str:
-    """Return a hash of a file's bytes."""
-    digest = xxhash.xxh3_64()
-    with open_binary(path) as file:
-        while block := file.read(1 << 19):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 class _Tap(io.RawIOBase):

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Array, Ints
+from ftrl.data.paths import is_url
 from ftrl.data.sources import in_memory, is_path, parts_of, reads_once
-from ftrl.data.streams import is_url
 from ftrl.errors import FtrlError
 from ftrl.explaining.linear import Linear
 from ftrl.model.feed import Fed

@@ -7,8 +7,8 @@ from typing import Any
 
 from ftrl.arrays import Array
 from ftrl.data.batches import RawLabels
+from ftrl.data.paths import fingerprint, is_url
 from ftrl.data.sources import in_memory, is_path, parts_of
-from ftrl.data.streams import fingerprint, is_url
 from ftrl.errors import FtrlError
 from ftrl.model.model import Model, given_apart, load
 

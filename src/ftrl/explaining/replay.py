@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ftrl.arrays import Ints
+from ftrl.data.paths import fingerprint
 from ftrl.data.sources import is_path
-from ftrl.data.streams import fingerprint
 from ftrl.errors import FtrlError
 from ftrl.explaining.lessons import Course, Lesson
 from ftrl.explaining.linear import Linear

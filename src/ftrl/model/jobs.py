@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from ftrl.data.output import refuse_overwriting, replacing
+from ftrl.data.paths import fingerprint, is_pipe, is_url, without_secrets
 from ftrl.data.sources import is_path, parts_of
-from ftrl.data.streams import fingerprint, is_pipe, is_url, without_secrets
 from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model, Path, given_apart, load
 from ftrl.model.saving import write_model
 from ftrl.model.settings import RUN_OPTIONS, Settings
+from ftrl.model.storage import refuse_replacing_data
 from ftrl.model.training import Progress, Run
 
 
@@ -47,6 +48,7 @@ def train(
     parts = parts_of(data)
     refuse_overwriting([output, predictions, coefficients], parts)
     refuse_overwriting([predictions, coefficients], [resume])
+    refuse_replacing_data(output)
     row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
     model = Model(**options) if resume is None else _resumed(resume, options)
     if (workers, scheduler, client) != (None, None, None):

@@ -24,6 +24,7 @@ from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.saving import read_model, write_model
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
 from ftrl.model.settings import Settings
+from ftrl.model.storage import refuse_replacing_data
 from ftrl.model.training import Progress, Run
 from ftrl.sparse.learner import Learner
 
@@ -217,6 +218,7 @@ class Model(Core):
 
     def save(self, path: Path) -> None:
         """Write the model. An existing file is replaced only once the new one is whole."""
+        refuse_replacing_data(path)
         with self._lock, replacing(path) as file:
             write_model(self, file)
 

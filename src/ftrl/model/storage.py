@@ -13,11 +13,21 @@ import numpy as np
 import orjson
 from numpy.lib import format as npy
 
+from ftrl.data.paths import open_binary
+from ftrl.data.sources import format_by_name
 from ftrl.errors import FtrlError
 
 FORMAT = 1
 _DESCRIPTION = "model.json"
 _PIECE = 1 << 20  # small enough to be in the cache for both the checksum and the copy
+
+
+def refuse_replacing_data(path: Any) -> None:
+    """Raise if a model is to take the place of a data file, as in ``-o *.csv``."""
+    if path is not None and format_by_name(os.fspath(path)) and os.path.isfile(path):
+        with open_binary(os.fspath(path)) as file:
+            if _DESCRIPTION.encode() not in file.read(64):
+                raise FtrlError(f"{path} holds data, not a model. Give the model another name")
 
 
 def write(file: BinaryIO, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from ftrl.arrays import Array, Ints
 from ftrl.data.batches import RawLabels
 from ftrl.data.output import table_output
+from ftrl.data.paths import is_url
 from ftrl.data.source import Source
 from ftrl.data.sources import is_path, reads_once
-from ftrl.data.streams import is_url
 from ftrl.data.threads import one_ahead
 from ftrl.data.writer import Writer, after_ids
 from ftrl.errors import FtrlError
@@ -131,7 +131,7 @@ class Run:
         if is_path(part) and (fingerprint := source.fingerprint()):
             path = source.name if is_url(os.fspath(part)) else os.path.abspath(part)
             earlier = (file for run in self.model.history for file in run["files"])
-            if any(file["fingerprint"] == fingerprint for file in earlier):
+            if any(file["fingerprint"] == fingerprint for file in chain(earlier, self.files)):
                 notes.append(
                     f"{source.name} had been learned before, so its rows now count twice and its "
                     "loss flatters the model. For several passes, train anew with --passes."
