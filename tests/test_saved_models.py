@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import ftrl
@@ -27,3 +28,10 @@ def test_a_saved_model_predicts_as_it_did_and_continues(path):
     model.learn(rows)
     assert model.rows == 170
     assert np.isfinite(model.predict(rows)).all()
+
+
+def test_a_model_that_learned_durations_in_their_own_unit_keeps_to_it(tmp_path):
+    ftrl.load(FIXTURES / "durations" / "format1-ticks.ftrl").save(tmp_path / "again.ftrl")
+    rows = pa.table({"wait": pa.array([0, 1500, 3000], pa.duration("ms"))})
+    predictions = ftrl.load(tmp_path / "again.ftrl").predict(rows)
+    np.testing.assert_allclose(predictions, [0.02990164, 2.01957354, 4.00924545], rtol=1e-6)

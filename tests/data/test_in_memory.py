@@ -225,3 +225,25 @@ def test_predict_warns_when_a_column_is_mostly_new(recwarn):
     with pytest.warns(ftrl.FtrlWarning, match="most values of city were never seen") as caught:
         model.predict([{**row, "city": f"{row['city']}!"} for row in ROWS])
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_is_its_seconds_in_any_unit(tmp_path, unit):
+    seconds = pd.DataFrame({"wait": [90.0, None, 7200, 3] * 20, "y": [0, 1, 1, 0] * 20})
+    waits = seconds.assign(wait=pd.to_timedelta(seconds["wait"], "s").astype(f"m8[{unit}]"))
+    waits.to_parquet(tmp_path / "t.parquet")
+    expected = ftrl.train(seconds, label="y", output=tmp_path / "m.ftrl")
+    for data in waits, pl.from_pandas(waits), tmp_path / "t.parquet":
+        assert same_bits(ftrl.train(data, label="y"), expected)
+        assert np.array_equal(
+            ftrl.load(tmp_path / "m.ftrl").predict(data), expected.predict(seconds)
+        )
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_labels_that_are_a_column_of_the_table_are_no_feature(frame):
+    table = frame(ROWS)
+    expected = ftrl.train(table, label="y")
+    assert same_bits(ftrl.train(table, table["y"]), expected)
+    assert same_bits(ftrl.train(table, table["y"], ignore="Y"), expected)
+    assert "y=1" in ftrl.train(table, 1 - table["y"], learner="proximal").weights()

@@ -96,6 +96,9 @@ class Columns:
             if column.mode != AS_DATE and _is_scanned(kind, size, column.mode):
                 return kind, size, array.strides[0], array.ctypes.data, 0, 0, len(array), 0
             return self._layout(pa.array(array, from_pandas=True), column)
+        if pa.types.is_duration(array.type) and self._notation.in_seconds:
+            ticks = array.view(pa.int64()).to_numpy(zero_copy_only=False)
+            return self._layout(ticks / _TICKS[array.type.unit], column)
         if (found := _kind(array.type, column.mode)) is None:
             try:
                 return self._layout(array.cast(pa.large_string()), column)

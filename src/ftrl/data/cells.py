@@ -34,10 +34,11 @@ class Wanted(NamedTuple):
 
 
 class Notation(NamedTuple):
-    """How a source writes its numbers and dates."""
+    """How a source writes its numbers and dates, and how its durations are read."""
 
     numbers: int = PLAIN
     dates: int = dates.UNKNOWN_ORDER
+    in_seconds: bool = True  # or else in each column's own unit, as some saved models expect
 
 
 @row_loop

@@ -49,7 +49,7 @@ class Reading:
         """Return the notation that these options state, and ``otherwise`` where they are silent."""
         numbers = {".": GROUPED, ",": DECIMAL_COMMA}.get(self.decimal or "", otherwise.numbers)
         order = {"dmy": DAY_FIRST, "mdy": MONTH_FIRST}.get(self.date_order or "", otherwise.dates)
-        return Notation(numbers, order)
+        return otherwise._replace(numbers=numbers, dates=order)
 
 
 Ranges = tuple[tuple[int, float], ...]  # rising; the last may end at infinity

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.data.cells import Notation
+from ftrl.data.numbers import PLAIN
 from ftrl.data.paths import is_pipe, without_secrets
 from ftrl.data.source import Excerpt, Reading, SparseSource, TableSource
 from ftrl.data.streams import TextStream
@@ -102,7 +103,7 @@ def open_source(
     )
     if isinstance(source, TableSource) and not source.is_delimited:
         # Only delimited text has decimal commas.
-        source.notation = Notation(dates=reading.notation(usual).dates)
+        source.notation = reading.notation(usual)._replace(numbers=PLAIN)
     return source
 
 

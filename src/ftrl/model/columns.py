@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,18 @@ def column_named(source: TableSource, name: str) -> str:
     if source.may_lack_columns and source.find(name) is None:
         return name
     return source.columns[source.place(name)]
+
+
+def with_label_of(settings: Settings, table: Any, y: Any) -> Settings:
+    """If ``y`` is one of a table's own columns, make that the label, so that it is no feature."""
+    name = getattr(y, "name", None)
+    if settings.label or not hasattr(table, "shape") or name not in getattr(table, "columns", ()):
+        return settings
+    chosen = ",".join(",".join(getattr(settings, role)) for role in CHOSEN_ROLES).casefold()
+    is_own = type(table[name]) is type(y) and y.equals(table[name])
+    if not is_own or str(name).casefold() in map(str.strip, chosen.split(",")):
+        return settings
+    return replace(settings, label=name)
 
 
 def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Schema:

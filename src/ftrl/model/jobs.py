@@ -12,10 +12,9 @@ import numpy as np
 from ftrl.data.output import refuse_overwriting, replacing
 from ftrl.data.paths import fingerprint, is_pipe, is_url, without_secrets
 from ftrl.data.sources import is_path, parts_of
-from ftrl.data.threads import thread_count
 from ftrl.errors import FtrlError
 from ftrl.model.metrics import Summary
-from ftrl.model.model import Model, Path, given_apart, load
+from ftrl.model.model import Model, Path, load
 from ftrl.model.saving import write_model
 from ftrl.model.settings import RUN_OPTIONS, Settings
 from ftrl.model.storage import refuse_replacing_data
@@ -64,9 +63,7 @@ def train(
         if output is not None:
             run.model.save(output)
         return run.model
-    run = Run(
-        model, parts, *given_apart(data, y, row_weights), thread_count(threads), progress=progress
-    )
+    run = model.run_over(data, y, row_weights, threads, progress)
     with run.writing(predictions, coefficients, every):
         if model.unfinished:
             run.skip_first = _rows_already_learned(model, parts)

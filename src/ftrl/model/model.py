@@ -18,6 +18,7 @@ from ftrl.data.sources import parts_of
 from ftrl.data.threads import thread_count
 from ftrl.data.writer import after_ids
 from ftrl.errors import FtrlError
+from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.labels import labels_of
 from ftrl.model.metrics import Metrics, Summary
@@ -68,13 +69,7 @@ class Model(Core):
         ``every`` so many rows, to ``coefficients``.
         """
         refuse_overwriting([predictions, coefficients], parts_of(data))
-        run = Run(
-            self,
-            parts_of(data),
-            *given_apart(data, y, weight),
-            thread_count(threads),
-            progress=progress,
-        )
+        run = self.run_over(data, y, weight, threads, progress)
         with run.writing(predictions, coefficients, every):
             return self.run(run)
 
@@ -249,6 +244,14 @@ class Model(Core):
         size = f"{self.rows:,} rows, {self.feature_count:,} features"
         learned = f"{self.labels.loss.name} loss, {size}" if self.started else "untrained"
         return f"<ftrl.Model: {self.settings.learner}, {learned}>"
+
+    def run_over(
+        self, data: Any, y: Any, weight: Any, threads: int | None, progress: Progress | None
+    ) -> Run:
+        apart = given_apart(data, y, weight)
+        if not self.started:
+            self.settings = with_label_of(self.settings, data, y)
+        return Run(self, parts_of(data), *apart, thread_count(threads), progress=progress)
 
     def run(self, run: Run) -> Summary:
         with self._lock:

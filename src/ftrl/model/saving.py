@@ -28,9 +28,10 @@ def write_model(model: "Model", file: BinaryIO, mark: Mark | None = None, **more
     arrays: dict[str, np.ndarray] = {}
     if not unstarted:
         labels, summary = model.labels, model.summary
+        *notation, in_seconds = model.schema.notation
         description["features"], features = model.vocabulary.saved(extent)
         description |= {
-            "schema": vars(model.schema) | {"notation": list(model.schema.notation)},
+            "schema": vars(model.schema) | {"notation": notation, "in_seconds": in_seconds},
             "labels": [labels.loss.name, labels.classes[:classes], labels.against_the_rest],
             "history": model.history,
             "summary": summary and {**summary.as_dict(), "seconds": 0.0, "notes": []},
@@ -77,9 +78,9 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
     views = {name: tuple(views) for name, views in schema["views"].items()}
     for name in views:
         check_views(schema["roles"][name], views[name])
-    model.schema = Schema(
-        schema["roles"], views, schema["width"], Notation(*map(_count, schema["notation"]))
-    )
+    numbers, dates = map(_count, schema["notation"])
+    notation = Notation(numbers, dates, bool(schema.get("in_seconds")))
+    model.schema = Schema(schema["roles"], views, schema["width"], notation)
     model.labels = Labels(
         model.settings.loss_named(loss), list(map(str, classes)), against_the_rest
     )
