@@ -28,9 +28,16 @@ FILES = {
     "csv": (csv_text(ROWS), TABLE),
     "jsonl": (
         "\n".join(
-            json.dumps({**row, "in": {"k": 1, "l": [["\n"]]}}, ensure_ascii=False) for row in ROWS
+            json.dumps({**row, "in": {"k": 1, "l": [["\n"]], "m": ["a", 1]}}, ensure_ascii=False)
+            for row in ROWS
         ),
         TABLE,
+    ),
+    "ndjson": (
+        "\n".join(
+            json.dumps({"y": i % 2, **{f"w{i}_{j}": j or "é" for j in range(9)}}) for i in range(30)
+        ),
+        {"label": "y"},
     ),
     "vw": (
         "1 2 'a |u:2 a b:0.5 :3 |i long_feature_name c:x\n-1 t| a:1e-3 d:x |u 7 7\n" * 9,

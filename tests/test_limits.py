@@ -19,7 +19,7 @@ def test_fuzzing_with_bounds_checks():
     assert done.returncode == 0, done.stderr
     refused_models, trained_models, learned_dicts = map(int, done.stdout.split())
     assert 50 < refused_models < 500
-    assert 200 < trained_models < 400
+    assert 250 < trained_models < 500
     assert 20 < learned_dicts < 300
 
 

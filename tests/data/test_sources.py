@@ -173,6 +173,7 @@ def test_nested_json_is_named_by_path(tmp_path):
         ("t.jsonl", '{"a": 1, "y": 1}\n[1]\n', "line 2: this is not an object"),
         ("t.jsonl", '{"a": [1], "y": 1}\n{"a": [1,], "y": 0}\n', "line 2: this is not JSON"),
         ("t.jsonl", '{"a": "\\n", "y": 1}\n{"a": "\\x", "y": 0}\n', "line 2: this is not JSON"),
+        ("t.jsonl", '{"a": [1], "y": 1}\n{"a": [1 2], "y": 0}\n', "line 2: this is not JSON"),
         ("t.parquet", "a,y\n", "not a whole Parquet file"),
         ("t.svm", "1 1:1\n1 7\n", "line 2: '7' is not index:value"),
         ("t.vw", "1 | a\nyes | a\n", "line 2: 'yes' is not a label"),
@@ -223,7 +224,7 @@ def test_json_lines_read_as_the_json_module_reads_them(tmp_path, seed):
         -2.5e-7,
         True,
         None,
-        [1, 2],
+        *([1, 2], [], [0, 10], ["a", 7, "b c"], [1.5], [10**18, -1], ["é"], ['"']),
         [["]", "\\"], {"k": '"['}, None, "é" * 70],
         "\\" * 40 + '"]\n\U0001f600',
         "\t5 ",
@@ -243,6 +244,25 @@ def test_json_lines_read_as_the_json_module_reads_them(tmp_path, seed):
     path = write(tmp_path / "t.jsonl", ["\n", " \r\n"][seed // 2].join(lines))
     expected = ftrl.train(map(json.loads, lines), label="y", **PLAIN)
     assert same_bits(ftrl.train(path, label="y", **PLAIN), expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_json_gives_what_its_dicts_give(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    keys = [*(f"w{i}" for i in range(300)), "Upper", "a b", " padded", "", "é", "CITY", "city "]
+    values = [1, 1, 1, 0, -2.5, 1e-9, 10**17, "v", " 7 ", "", "NA", None, True, [1], 'q"']
+
+    def row(i):
+        drawn = rng.choice(len(keys) if i > 1000 else 300, rng.integers(9), replace=False)
+        return {"y": i % 2, "city": f"c{i % 5}"} | {
+            keys[k]: values[rng.integers(len(values))] for k in drawn
+        }
+
+    rows = [row(i) for i in range(3000)]
+    lines = (json.dumps(row, ensure_ascii=False) for row in rows)
+    model = ftrl.train(write(tmp_path / "t.jsonl", "\n".join(lines)), label="y", **PLAIN)
+    assert same_bits(model, ftrl.train(rows, label="y", **PLAIN))
+    assert {"w7", "Upper", "padded", "é"} <= set(model.weights())
 
 
 def test_json_escapes_give_the_characters_that_were_written(tmp_path):

@@ -11,10 +11,10 @@ import orjson
 from ftrl.arrays import Bytes, Flags, Ints
 from ftrl.data.batches import Origin, Table
 from ftrl.data.cells import Wanted, read_cells
-from ftrl.data.extras import ROW
+from ftrl.data.extras import EXTRA_WIDTH, ROW
 from ftrl.data.files import TextFile
-from ftrl.data.json_scan import ENCODED, key_table, scan_lines
-from ftrl.data.json_strings import unescape
+from ftrl.data.json_scan import DEEPEST, ENCODED, doubts_table, key_table, scan_lines
+from ftrl.data.json_values import write_values
 from ftrl.data.lines import Lines, first_lines, read_lines
 from ftrl.data.record_scan import Reader
 from ftrl.data.records import Records, refuse_strays, scanned
@@ -48,7 +48,7 @@ def _decoded(text: Bytes, spans: Ints, cells: Ints, left: Flags) -> Bytes:
     """Return the text, then that of the `ENCODED` cells. If any is bad, leave all their rows."""
     width, spans, cells, size = spans.shape[1], spans.ravel(), cells.ravel(), len(text)
     text = padded(text, text)
-    text = text[: unescape(text, spans, cells, size)]
+    text = text[: write_values(text, spans, cells, size)]
     places = np.flatnonzero(spans == ENCODED)
     try:
         values = orjson.loads(f"[{','.join(Texts(text, cells[places]).strings())}]")
@@ -82,17 +82,24 @@ class JsonLines(TextFile, Records):
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         reader = self._reader(wanted, self.unused)
-        fields = {key: reader.keys[key] for key in [*reader.keys, *self.columns]}
-        keys = key_table({key: field for key, field in fields.items() if isinstance(field, int)})
+        found = ((key, reader.keys[key]) for key in [*reader.keys, *self.columns])
+        fields = {key: field for key, field in found if isinstance(field, int)}
+        known = key_table(fields), doubts_table(fields)
         for lines in read_lines(self.stream, self.batch_rows(max(len(wanted), 1))):
-            yield partial(self._scanned, lines, keys, wanted, reader)
+            yield partial(self._scanned, lines, known, wanted, reader)
 
-    def _scanned(self, lines: Lines, keys: Ints, wanted: Sequence[Wanted], reader: Reader) -> Table:
-        text, most, extras = lines.text, lines.most, None
+    def _scanned(
+        self, lines: Lines, known: tuple[Ints, Flags], wanted: Sequence[Wanted], reader: Reader
+    ) -> Table:
+        text, most = lines.text, lines.most
         spans, found = np.zeros((most, len(wanted)), np.int64), np.empty((most, 2), np.int64)
-        cells, marks, parents = np.empty_like(spans), np.empty(most, bool), np.empty(16, np.int64)
-        rows = reader.scanner[2], spans, cells
-        count = scan_lines(text, lines.size, keys, parents, rows, found, marks)
+        cells, marks = np.empty_like(spans), np.empty(most, bool)
+        extras, used = np.empty((lines.size // 8, EXTRA_WIDTH), np.int64), np.zeros(1, np.int64)
+        rows = reader.scanner[2], spans, cells, extras, used
+        count = scan_lines(
+            text, lines.size, (*known, np.empty(DEEPEST, np.int64)), rows, found, marks
+        )
+        extras = extras[: used[0]]
         origin, size = Origin(self.name, "line", found[:count, 0] + lines.first), lines.size
         if spans.min(initial=0) == ENCODED:
             text = _decoded(text[:size], spans, cells, marks)
@@ -100,10 +107,12 @@ class JsonLines(TextFile, Records):
         if (left := np.flatnonzero(marks[:count])).size:
             records = _parsed(Texts(text, found[left, 1]).strings(), origin, left)
             strays = np.zeros(count, bool)
-            text, spans[left], cells[left], extras, strays[left] = scanned(
+            text, spans[left], cells[left], more, strays[left] = scanned(
                 records, reader, text[:size]
             )
-            extras[:, ROW] = left[extras[:, ROW]]
+            more[:, ROW] = left[more[:, ROW]]
+            extras = np.concatenate([extras, more])
+            extras = extras[extras[:, ROW].argsort(kind="stable")]
             refuse_strays(origin, strays)
         table = read_cells(
             origin, text, spans[:count], reader.fields, wanted, self.notation, cells[:count]

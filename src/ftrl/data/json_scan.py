@@ -1,21 +1,35 @@
 """A quick scan of JSON Lines for the spans of known keys' values.
 
-It takes objects, nested or not, whose keys are all known. It leaves any other line, malformed ones
-included, to a full JSON parser; and of the lines that it takes, each list and each escaped string.
+It takes objects, nested or not, whose keys are known or plainly extras. It leaves any other line,
+malformed ones included, to a full JSON parser, and marks each list and escaped string as `ENCODED`.
 """
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ftrl.arrays import Bytes, Flags, Ints
 from ftrl.compile import inline, loop
 from ftrl.data.cells import AS_NUMBER
+from ftrl.data.extras import NAME, NUMBER, ROW, VALUE
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.numbers import NOT_A_NUMBER, PLAIN, parse_number
 from ftrl.data.record_scan import UNUSED
 from ftrl.data.schema import name_tokens
-from ftrl.data.text import COLON, COMMA, CONVERTED, LINE_FEED, QUOTE, SPACE, next_stop, span
+from ftrl.data.text import (
+    COLON,
+    COMMA,
+    CONVERTED,
+    LINE_FEED,
+    QUOTE,
+    SPACE,
+    Texts,
+    ends,
+    next_stop,
+    span,
+)
 from ftrl.data.tokens import MIXER, hashed_token, short_token, word_token
 from ftrl.intrinsics import float_to_bits, fold, load_word
 from ftrl.intrinsics import unsigned as u
@@ -23,7 +37,7 @@ from ftrl.intrinsics import unsigned as u
 BACKSLASH, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"\\{}[]"
 ENCODED = CONVERTED - 1  # in place of a span: the cell has the span of the value's JSON
 _NULL, _TRUE, _FALSE = map(short_token, ["null", "true", "false"])
-_DEEPEST = 16
+DEEPEST, _BLURS = 16, 1 << 18
 _UNKNOWN = -2
 
 
@@ -62,14 +76,37 @@ def key_table(fields: dict[str, int]) -> Ints:
 
 
 @inline
-def _skip_blanks(text: Bytes, at: int) -> int:
+def _blur(text: Bytes, start: int, end: int) -> int:
+    """Return a hash of a key that passes over letter case, or 0 if only Python can tidy the key."""
+    state, plain = 0, (text[u(start)] > SPACE) & (text[u(end - 1)] > SPACE)
+    for at in range(start, end):
+        state, plain = 31 * state + (text[u(at)] | 0x20), plain & (text[u(at)] < 0x80)
+    return fold(state, MIXER) & _BLURS - 1 if plain else 0
+
+
+@loop
+def _mark_blurs(text: Bytes, spans: Ints, marks: Flags) -> None:
+    for packed in spans:
+        marks[_blur(text, *ends(packed))] = True
+
+
+def doubts_table(names: Iterable[str]) -> Flags:
+    """Return, for each `_blur`, whether a key that has it may be another spelling of a name."""
+    marks = np.zeros(_BLURS, bool)
+    marks[0] = True
+    _mark_blurs(*Texts.of([name.casefold() for name in names]), marks)
+    return marks
+
+
+@inline
+def skip_blanks(text: Bytes, at: int) -> int:
     while text[u(at)] <= SPACE and text[u(at)] != LINE_FEED:
         at += 1
     return at
 
 
 @inline
-def _plain_end(text: Bytes, at: int) -> int:
+def plain_end(text: Bytes, at: int) -> int:
     """Return where the string that opens at ``at`` closes, or -1 if it is not a plain one."""
     end, _, _ = next_stop(text, at - 63, 0, (QUOTE, BACKSLASH, LINE_FEED))
     return end if text[u(end)] == QUOTE else -1
@@ -94,30 +131,30 @@ def _encoded_end(text: Bytes, at: int) -> int:
 
 @inline
 def _scan_object(
-    text: Bytes, at: int, keys: Ints, parents: Ints, row: tuple[Ints, Ints, Ints]
+    text: Bytes, at: int, known: Any, row: tuple[Ints, Ints, Ints], extras: Ints, used: Ints
 ) -> int:
     """Fill in one line's spans. Return the end of the line, or -1 if the scan cannot read it."""
     if text[at] != OPEN:
         return -1
-    (modes, spans, cells), depth = row, 0
+    (keys, doubts, parents), (modes, spans, cells), depth = known, row, 0
     while True:  # just after an opening brace or a comma
-        at = _skip_blanks(text, at + 1)
-        end = _plain_end(text, at) if text[u(at)] == QUOTE else -1
+        at = skip_blanks(text, at + 1)
+        end = plain_end(text, at) if text[u(at)] == QUOTE else -1
         if end < 0:
             return -1
-        token = word_token(text, at + 1, end)
+        name, token = span(at + 1, end), word_token(text, at + 1, end)
         token = _within(parents[depth], token) if depth else token
-        at = _skip_blanks(text, end + 1)
+        at = skip_blanks(text, end + 1)
         if text[u(at)] != COLON:
             return -1
-        at = _skip_blanks(text, at + 1)
-        if text[u(at)] == OPEN and depth + 1 < _DEEPEST:
+        at = skip_blanks(text, at + 1)
+        if text[u(at)] == OPEN and depth + 1 < DEEPEST:
             depth += 1
             parents[depth] = token
             continue
         number, encoded = math.nan, 0
         if (text[u(at)] == QUOTE) | (text[u(at)] == OPEN_LIST):
-            end = _plain_end(text, at) if text[u(at)] == QUOTE else -1
+            end = plain_end(text, at) if text[u(at)] == QUOTE else -1
             value = span(at + 1, end)
             if end < 0:
                 end = _encoded_end(text, at)
@@ -132,15 +169,21 @@ def _scan_object(
                     return -1
             value, at = 0 if word == _NULL else span(at, end), end
         field = keys[u(_place(keys, token)), 1]
-        if end < 0 or field == _UNKNOWN:
+        if end < 0:
             return -1
-        if field != UNUSED:
+        if field == _UNKNOWN:
+            if depth or encoded or doubts[_blur(text, *ends(name))] or used[0] == len(extras):
+                return -1
+            extra, used[0] = extras[used[0]], used[0] + (value != 0)
+            extra[NAME], extra[NUMBER] = name, float_to_bits(number)
+            extra[VALUE] = value if math.isnan(number) else CONVERTED
+        elif field != UNUSED:
             converted = (modes[u(field)] == AS_NUMBER) & (abs(number) <= LARGEST_NUMBER)
             spans[u(field)] = CONVERTED if converted else value
             cells[u(field)] = encoded if encoded else float_to_bits(number)
-        at = _skip_blanks(text, at)
+        at = skip_blanks(text, at)
         while text[u(at)] == CLOSE:
-            at, depth = _skip_blanks(text, at + 1), depth - 1
+            at, depth = skip_blanks(text, at + 1), depth - 1
             if depth < 0:
                 return at if text[at] == LINE_FEED else -1
         if text[u(at)] != COMMA:
@@ -151,24 +194,28 @@ def _scan_object(
 def scan_lines(
     text: Bytes,
     size: int,
-    keys: Ints,
-    parents: Ints,
-    table: tuple[Ints, Ints, Ints],
+    known: tuple[Ints, Flags, Ints],
+    table: tuple[Ints, Ints, Ints, Ints, Ints],
     lines: Ints,
     left: Flags,
 ) -> int:
     """Fill in the table and each row's line number and text, and mark the rows that are ``left``.
 
-    The table is its columns' modes, its spans (zeros at first) and its cells.
+    ``known`` is a `key_table`, a `doubts_table` and room for parents. The table is its columns'
+    modes, its spans (zeros at first), its cells, its extras and how many of those are used.
     """
-    modes, spans, cells = table
+    modes, spans, cells, extras, used = table
     rows = at = number = 0
     while at < size:
-        end = start = _skip_blanks(text, at)
+        end = start = skip_blanks(text, at)
         if text[start] != LINE_FEED:
-            end = _scan_object(text, start, keys, parents, (modes, spans[rows], cells[rows]))
+            row, first = (modes, spans[rows], cells[rows]), used[0]
+            end = _scan_object(text, start, known, row, extras, used)
+            for i in range(first, used[0]):
+                extras[i, ROW] = rows
             left[rows] = end < 0
             if end < 0:
+                used[0] = first
                 end, _, _ = next_stop(text, start - 64, 0, (LINE_FEED,))
             lines[rows, 0], lines[rows, 1] = number, span(start, end)
             rows += 1
