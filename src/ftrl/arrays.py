@@ -25,14 +25,19 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     return larger
 
 
+def room_for(outputs: int, begun: bool) -> int:
+    """Return how many outputs to make room for. Once learning has begun, they may come singly."""
+    return outputs + outputs // 4 * begun
+
+
 def with_outputs(state: Array, slots: int, outputs: int) -> Array:
     """Return a (slots, outputs, figures) state with more outputs. Only ``slots`` are in use.
 
-    Classes may arrive one by one, so the result is a view that leaves room for more.
+    The result may be a view, which leaves room for more.
     """
     roomy = with_spare_outputs(state)
     if outputs > roomy.shape[1]:
-        roomy = np.zeros((len(state), outputs + outputs // 4 * (slots > 0), state.shape[2]))
+        roomy = np.zeros((len(state), room_for(outputs, slots > 0), state.shape[2]))
         roomy[:slots, : state.shape[1]] = state[:slots]
     return roomy[:, :outputs]
 

@@ -1,6 +1,7 @@
 """What a source of rows offers, and the options for reading files."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -152,17 +153,18 @@ class TableSource(Source, ABC):
     def name_columns(self, names: Sequence[object]) -> None:
         require_few_columns(self.name, len(names))
         self.columns = [str(name).strip() for name in names]
-        self._places: dict[tuple[bool, str], list[int]] = {}
-        for place, name in enumerate(self.columns):
-            for key in (True, name), (False, name.casefold()):
-                self._places.setdefault(key, []).append(place)
+        self._spellings = [  # as they are, then in any letter case: the place and count of each
+            ({name: place for place, name in enumerate(spelled)}, Counter(spelled))
+            for spelled in (self.columns, list(map(str.casefold, self.columns)))
+        ]
 
     def find(self, name: str) -> int | None:
         """Return a column's place, ignoring letter case if it must."""
-        places = self._places.get((True, name)) or self._places.get((False, name.casefold()), [])
-        if len(places) > 1:
-            raise FtrlError(f"{self.name} has {len(places)} columns named {name!r}. Rename them")
-        return places[0] if places else None
+        exact = name in self._spellings[0][0]
+        (places, counts), key = self._spellings[not exact], name if exact else name.casefold()
+        if counts[key] > 1:
+            raise FtrlError(f"{self.name} has {counts[key]} columns named {name!r}. Rename them")
+        return places.get(key)
 
     def place(self, name: str) -> int:
         """Return a column's place, or say that it is missing."""

@@ -64,24 +64,26 @@ class Novelty:
     """Counts, over the first rows, the values that a model never saw in training."""
 
     def __init__(self) -> None:
-        self._unseen: Counter[Group] = Counter()
-        self._values: Counter[Group] = Counter()
+        self._runs: list[tuple[list[Group], Ints]] = []  # groups; their unseen values, and all
         self._rows = 0
 
     def add(self, features: Features, unseen: Ints) -> None:
         if self._rows < _WATCHED_ROWS:
             members = features.members[features.starts[0] : features.starts[-1]]
-            totals = np.bincount(members, minlength=len(unseen)).tolist()
-            for group, missed, total in zip(features.groups, unseen.tolist(), totals, strict=True):
-                self._unseen[group] += missed
-                self._values[group] += total
+            counts = np.stack([unseen, np.bincount(members, minlength=len(unseen))])
+            if self._runs and self._runs[-1][0] == features.groups:  # as in every batch of a table
+                counts += self._runs.pop()[1]
+            self._runs.append((features.groups, counts))
             self._rows += len(features)
 
     def strange_columns(self) -> list[str]:
         """Return the columns most of whose values were unseen."""
+        leads: Counter[Group] = Counter()  # of the seen values over the unseen ones
+        for groups, counts in self._runs if self._rows >= _TOO_FEW_ROWS else ():
+            for group, unseen, total in zip(groups, *counts.tolist(), strict=True):
+                if total and group.crossed is None:
+                    leads[group] += total - 2 * unseen
         familiar: dict[str, bool] = {}
-        for group, total in self._values.items() if self._rows >= _TOO_FEW_ROWS else ():
-            if total and group.crossed is None:  # one familiar view of a column is enough
-                seen = self._unseen[group] <= total / 2
-                familiar[group.column] = familiar.get(group.column, False) or seen
+        for group, lead in leads.items():  # one familiar view of a column is enough
+            familiar[group.column] = familiar.get(group.column, False) or lead >= 0
         return [column or "(features)" for column, seen in familiar.items() if not seen]

@@ -10,6 +10,7 @@ from ftrl.arrays import (
     Ints,
     aligned_zeros,
     grown,
+    room_for,
     with_first_axis_last,
     with_outputs,
     with_spare_outputs,
@@ -43,7 +44,7 @@ class Engine:
         self.slots = 0  # in use
         self.features: Array = np.zeros((0, 1, at.FEATURE_WIDTH))
         self.groups: Array = np.zeros((0, at.GROUP_WIDTH))
-        self.tallies: Array = np.zeros((0, 1, at.TALLY_WIDTH))
+        self.tallies: Array = np.zeros((0, 1, at.TALLY_WIDTH))  # it may have spare outputs
         self.totals: Array = np.zeros((1, at.TOTAL_WIDTH))
         self.shared: Array = np.zeros(at.SHARED_WIDTH)
         self.shared[[at.COMMON, at.CONFIDENCE, at.UNIT, at.GAIN]] = 1.0
@@ -62,8 +63,10 @@ class Engine:
     def make_room(self, slots: int, outputs: int) -> None:
         if (more := outputs - len(self.totals)) > 0:
             self.features = with_outputs(self.features, self.slots, outputs)
-            self.tallies = np.pad(self.tallies, [(0, 0), (0, more), (0, 0)])
             self.totals = np.pad(self.totals, [(0, more), (0, 0)])
+        if outputs > self.tallies.shape[1]:
+            more = room_for(outputs, self.slots > 0) - self.tallies.shape[1]
+            self.tallies = np.pad(self.tallies, [(0, 0), (0, more), (0, 0)])
         self.features = grown(self.features, slots)
         self.slots = max(self.slots, slots)
 
@@ -166,7 +169,7 @@ class Engine:
         )
         self.groups[groups] = merged
         self.tallies[groups, :outputs] += share * (
-            other.tallies[: len(groups)] - self.tallies[groups, :outputs]
+            other.tallies[: len(groups), :outputs] - self.tallies[groups, :outputs]
         )
         self.totals[:outputs] += share * (other.totals - self.totals[:outputs])
         self.shared += share * (theirs - ours)
@@ -176,8 +179,9 @@ class Engine:
         self.tallies[..., at.MARK] = self.totals[:, : at.CURVATURE] = 0.0
 
     def saved(self, slots: int) -> dict[str, Array]:
-        names = "groups", "tallies", "totals", "shared"
-        return {"features": self.features[:slots], **{name: getattr(self, name) for name in names}}
+        tallies = self.tallies[:, : len(self.totals)]
+        kept = {"features": self.features[:slots], "groups": self.groups, "tallies": tallies}
+        return kept | {"totals": self.totals, "shared": self.shared}
 
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
         self.features, self.slots = (
