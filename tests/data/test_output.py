@@ -1,5 +1,8 @@
+import bz2
 import csv
+import gzip
 import io
+import lzma
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -19,6 +22,15 @@ def test_parquet_has_whole_row_groups_and_text_as_it_is(tmp_path, monkeypatch):
     rows = [{"id": "=1+1", "p": 0.5}, {"id": None, "p": None}]
     assert pq.read_table(tmp_path / "t.parquet").to_pylist() == rows * 10
     assert 1 < pq.read_metadata(tmp_path / "t.parquet").num_row_groups < 10
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_output_does_not_name_its_draft(tmp_path, suffix, codec):
+    with table_output(tmp_path / f"t.csv.{suffix}") as writer:
+        writer.write({"p": np.array([0.5])})
+    contents = (tmp_path / f"t.csv.{suffix}").read_bytes()
+    assert codec.decompress(contents) == b"p\n0.5\n"
+    assert b".tmp" not in contents
 
 
 def test_tsv_quotes_tabs_and_not_commas():

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,10 +19,10 @@ from ftrl.errors import FtrlError
 
 DRAFTS: set[Path] = set()  # the files now being written
 # Digits hardly compress: the default levels take ten times as long, to save a tenth or a fifth.
-_COMPRESSORS = {
-    ".gz": ("gzip", {"compresslevel": 1}),
-    ".bz2": ("bz2", {}),
-    ".xz": ("lzma", {"preset": 0}),
+_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": lambda file: import_module("gzip").GzipFile("", "wb", 1, file),  # not the draft's name
+    ".bz2": lambda file: import_module("bz2").open(file, "wb"),
+    ".xz": lambda file: import_module("lzma").open(file, "wb", preset=0),
 }
 _NOT_WRITTEN = {".zst", ".lz4", ".zip", ".json", ".jsonl", ".ndjson", ".xlsx", ".arrow", ".feather"}
 
@@ -104,6 +104,5 @@ def table_output(path: str | os.PathLike[str]) -> Iterator[Writer]:
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(replacing(path))
         if suffix in _COMPRESSORS:
-            codec, level = _COMPRESSORS[suffix]
-            file = stack.enter_context(import_module(codec).open(file, "wb", **level))
+            file = stack.enter_context(_COMPRESSORS[suffix](file))
         yield stack.enter_context(contextlib.closing(kind(file)))
