@@ -30,6 +30,17 @@ def test_a_saved_model_predicts_as_it_did_and_continues(path):
     assert np.isfinite(model.predict(rows)).all()
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.ftrl")), ids=lambda path: path.stem)
+def test_a_saved_model_can_be_played_again(path, tmp_path):
+    lines = (Path(__file__).parents[1] / "examples" / "clicks.csv").read_text().splitlines()
+    (tmp_path / "first.csv").write_text("\n".join(lines[:151]))
+    found = ftrl.explain(
+        ftrl.load(path), FIXTURES / "next_rows.csv", 1, training=tmp_path / "first.csv", replay=True
+    )
+    assert len(found.influences) == 150
+    assert found.influences.any()
+
+
 def test_a_model_that_learned_durations_in_their_own_unit_keeps_to_it(tmp_path):
     ftrl.load(FIXTURES / "durations" / "format1-ticks.ftrl").save(tmp_path / "again.ftrl")
     rows = pa.table({"wait": pa.array([0, 1500, 3000], pa.duration("ms"))})

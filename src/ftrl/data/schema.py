@@ -43,6 +43,8 @@ class Schema:
     views: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that give features
     width: int | None = None  # of the dense matrices that it learned from
     notation: Notation = field(default_factory=Notation)  # for files that do not show their own
+    # Then they are scaled in whole vectors. A saved model keeps the order that it learned in.
+    amounts_first: bool = True
 
     def named(self, role: str) -> list[str]:
         return [name for name, its_role in self.roles.items() if its_role == role]
@@ -107,8 +109,7 @@ class Plan:
             if view != "words"
         ]
         steps = []
-        # Amounts come together, so that they are scaled in whole vectors.
-        for source, view in sorted(seen, key=lambda each: each[1] != "amount"):
+        for source, view in sorted(seen, key=lambda s: schema.amounts_first and s[1] != "amount"):
             name, mode = self.wanted[source]
             kind, detail = (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
             steps.append((source, source, kind, detail, mode == AS_MIXED))

@@ -131,13 +131,13 @@ def twin_of(model: Model, course: Course) -> Model:
     twin = Model.__new__(Model)
     twin.reset(Settings.of(model.settings.options() | dict(course.lessons[0].options)))
     many = model.labels.loss.many_classes
-    # The first rows that a stand-in shows need not be those that gave the columns their roles.
+    twin.schema = copy.deepcopy(model.schema)  # other rows, or another version, may suggest others
     # Only a first run over many rows took its classes from them, as the replay will.
     first_was_a_run = bool(model.history) and "passes" in model.history[0]
     if course.has_stand_ins and not (many and first_was_a_run):
         labels = copy.deepcopy(model.labels)
         labels.classes = [] if many else labels.classes
-        twin.begin(copy.deepcopy(model.schema), labels)
+        twin.begin(twin.schema, labels)
     return twin
 
 

@@ -80,9 +80,9 @@ class Core:
         )
 
     def start(self, source: TableSource | SparseSource, labels: RawLabels | None) -> None:
-        """Read the roles and the loss from the head of the first source."""
+        """Read the loss, and the roles unless a replay has set them, from the first source."""
         if not self.started:
-            schema = infer_schema(source, self.settings)
+            schema = self.schema if self.schema.roles else infer_schema(source, self.settings)
             first = (
                 first_labels(source, schema) if labels is None else labels.part(slice(HEAD_ROWS))
             )

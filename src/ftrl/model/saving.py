@@ -80,7 +80,9 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
         check_views(schema["roles"][name], views[name])
     numbers, dates = map(_count, schema["notation"])
     notation = Notation(numbers, dates, bool(schema.get("in_seconds")))
-    model.schema = Schema(schema["roles"], views, schema["width"], notation)
+    model.schema = Schema(
+        schema["roles"], views, schema["width"], notation, bool(schema.get("amounts_first"))
+    )
     model.labels = Labels(
         model.settings.loss_named(loss), list(map(str, classes)), against_the_rest
     )
