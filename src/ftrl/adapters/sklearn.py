@@ -94,7 +94,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if chosen.classifies != bool(classes) or (chosen.two_classes and classes > 2):
             target = f"{classes} classes" if classes else "a regressor"
             raise FtrlError(f"the {chosen.name} loss does not suit {target}. Leave out loss")
-        names = [str(k) for k in range(classes * (chosen.many_classes))]
+        names = [str(k) for k in range(classes * chosen.many_classes)]
         begin(model, X, names)
         return model
 

@@ -119,7 +119,7 @@ class Columns:
 
     def table(self, start: int, stop: int) -> Table:
         """Return some of the rows."""
-        origin = Origin(self.origin.source, self.origin.unit, self.origin.numbers[start:stop])
+        origin = self.origin.part(slice(start, stop))
         rows, wanted = len(origin.numbers), self._wanted
         (spans, cells), faults = np.empty((2, rows, len(wanted)), np.int64), np.full((rows, 2), -1)
         size = self._text_in_a_row * rows * 9 // 8
@@ -165,22 +165,18 @@ class Columnar(TableSource):
         """Yield the length and the arrays of blocks of about ``rows`` rows, or fewer."""
         raise NotImplementedError
 
-    def _block(self, wanted: Sequence[Wanted], done: int, count: int, arrays: Any) -> Columns:
-        origin = Origin(self.name, "row", np.arange(done + 1, done + count + 1))
-        return Columns(arrays, wanted, self.notation, origin)
-
     def sample(self, wanted: Sequence[Wanted]) -> Table:
         places = [self.place(column.name) for column in wanted]
         count, arrays = self.head(places, head_rows(len(self.columns)))
         if not count:
             raise FtrlError(f"{self.name} has no rows to learn from")
-        return self._block(wanted, 0, count, arrays).table(0, count)
+        return Columns(arrays, wanted, self.notation, self.origin_of(0, count)).table(0, count)
 
     def _blocks_of(self, wanted: Sequence[Wanted]) -> Iterator[Columns]:
         rows = min(max(self.block_cells // max(len(wanted), 1), 2 * HEAD_ROWS), 1 << 19)
         done = 0
         for count, arrays in self.blocks([self.place(column.name) for column in wanted], rows):
-            yield self._block(wanted, done, count, arrays)
+            yield Columns(arrays, wanted, self.notation, self.origin_of(done, done + count))
             done += count
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:

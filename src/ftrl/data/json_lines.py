@@ -95,7 +95,7 @@ class JsonLines(TextFile, Records):
         spans, found = np.zeros((most, len(wanted)), np.int64), np.empty((most, 2), np.int64)
         cells, marks = np.empty_like(spans), np.empty(most, bool)
         extras, used = np.empty((lines.size // 8, EXTRA_WIDTH), np.int64), np.zeros(1, np.int64)
-        rows = reader.scanner[2], spans, cells, extras, used
+        rows = reader.modes, spans, cells, extras, used
         count = scan_lines(
             text, lines.size, (*known, np.empty(DEEPEST, np.int64)), rows, found, marks
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.data import batches
-from ftrl.data.batches import UNGROUPED, Features, Origin, Rows
+from ftrl.data.batches import UNGROUPED, Features, Rows
 from ftrl.data.cells import number_fault
 from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.data.source import HEAD_ROWS, Jobs, SparseSource
@@ -65,7 +65,7 @@ class Matrix(SparseSource):
             starts = (edges - edges[0]).astype(np.int64)
             columns, values = (a[edges[0] : edges[-1]] for a in (matrix.indices, matrix.data))
         values = np.require(values, np.float64, ["C", "W"])
-        origin = Origin(self.name, "row", np.arange(start + 1, stop + 1))
+        origin = self.origin_of(start, stop)
         low, high = (values.min(), values.max()) if len(values) else (1.0, 1.0)
         if not -LARGEST_NUMBER <= low <= high <= LARGEST_NUMBER:
             at = np.flatnonzero(~(np.abs(values) <= LARGEST_NUMBER))

@@ -24,7 +24,7 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".bz2": lambda file: import_module("bz2").open(file, "wb"),
     ".xz": lambda file: import_module("lzma").open(file, "wb", preset=0),
 }
-_NOT_WRITTEN = {".zst", ".lz4", ".zip", ".json", ".jsonl", ".ndjson", ".xlsx", ".arrow", ".feather"}
+_NOT_WRITTEN = {".zst", ".lz4", ".zip", ".xlsx", ".arrow", ".feather"}
 
 
 def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:

@@ -121,7 +121,7 @@ class Reader:
 
     def __init__(self, wanted: Sequence[Wanted], keys: Keys, example: object) -> None:
         self.keys, self.fields = keys, np.array([keys[name] for name, _ in wanted], np.int64)
-        modes = np.array([mode for _, mode in wanted], np.int64)
+        self.modes = modes = np.array([mode for _, mode in wanted], np.int64)
         modes[self.fields[self.fields != np.arange(len(wanted))]] = AS_TEXT  # wanted twice
         order = list(example) if isinstance(example, Mapping) else []
         objects = *_OBJECTS, _printed, _plain_extra, _flattened, keys, keys.__getitem__

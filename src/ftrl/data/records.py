@@ -97,9 +97,8 @@ class Records(TableSource):
         return any(isinstance(value, str) for value in values)
 
     def sample(self, wanted: Sequence[Wanted]) -> Table:
-        return self._table(
-            self._head, self._origin(0, len(self._head)), wanted, self._reader(wanted, self.columns)
-        )
+        reader = self._reader(wanted, self.columns)
+        return self._table(self._head, self.origin_of(0, len(self._head)), wanted, reader)
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         rows, done, reader = chain(self._head, self._rest), 0, self._reader(wanted, self.unused)
@@ -107,11 +106,8 @@ class Records(TableSource):
         size = len(first) + sum(len(value) for value in first if type(value) is str) // 8
         step = self.batch_rows(max(len(wanted), size // 16, 1))
         while part := list(islice(rows, step)):
-            yield partial(self._table, part, self._origin(done, len(part)), wanted, reader)
+            yield partial(self._table, part, self.origin_of(done, done + len(part)), wanted, reader)
             done += len(part)
-
-    def _origin(self, done: int, count: int) -> Origin:
-        return Origin(self.name, "row", np.arange(done + 1, done + count + 1))
 
     def _reader(self, wanted: Sequence[Wanted], unused: Sequence[str]) -> Reader:
         keys = Keys([name for name, _ in wanted], unused, self._keys)

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ftrl.data import batches
-from ftrl.data.batches import Rows, Table
+from ftrl.data.batches import Origin, Rows, Table
 from ftrl.data.cells import Notation, Wanted
 from ftrl.data.dates import DAY_FIRST, MONTH_FIRST
 from ftrl.data.limits import MOST_COLUMNS
@@ -100,6 +102,10 @@ class Source:
     @property
     def position(self) -> int:
         return 0
+
+    def origin_of(self, start: int, stop: int) -> Origin:
+        """Return the origin of some rows, for a source that has no lines."""
+        return Origin(self.name, "row", np.arange(start + 1, stop + 1))
 
     def fingerprint(self) -> str | None:
         """Return a hash of the file's bytes, once it has been read; None if it is no file."""

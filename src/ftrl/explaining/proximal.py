@@ -140,7 +140,7 @@ class ProximalSweep(Sweep):
 
     def step_back(self, adjoint: Array, steps: Array, segment: Segment, *notes: Any) -> Array:
         slopes, bends, weights = notes
-        chances = bends * (self.loss.many_classes)
+        chances = bends * self.loss.many_classes
         by_row = slopes, bends * weights[:, None], chances, segment.seeds
         if self._kinked:  # a row can make up for no more than the whole of a change in its score
             reaches = np.r_[0, np.cumsum(steps[0, :, REACH] * segment.values**2)][segment.starts]

@@ -47,9 +47,8 @@ class CoefficientPath:
         if self._lines:
             rows, slots, weights = zip(*self._pending, strict=True)
             distinct, places = np.unique(np.concatenate(slots), return_inverse=True)
-            text, spans = Texts.of(model.vocabulary.names(distinct))
+            names = Texts.of(model.vocabulary.names(distinct)).part(places)
             numbers = np.repeat(rows, list(map(len, slots)))
-            names = Texts(text, spans[places])
             self._writer.write({"row": numbers, "name": names, "weight": np.concatenate(weights)})
         self._pending, self._lines = [], 0
 

@@ -227,9 +227,8 @@ class Metrics:
         rows, falls, rises = self._sums[[ROWS, FALLS, RISES]]
         if not self._sums[WEIGHT] or rows < 200:
             return False
-        expected = rows * (
-            1 - np.square(self._shares()).sum()
-        )  # changes of label, were the rows shuffled
+        # How often the label would change, were the rows shuffled.
+        expected = rows * (1 - np.square(self._shares()).sum())
         if self._loss.classifies:
             return bool(expected >= 30 and falls + rises < 0.05 * expected)
         return bool(expected >= 30 and min(falls, rises) < 0.005 * expected)

@@ -173,7 +173,7 @@ class OneRow:
         )
 
         self._special = (
-            np.flatnonzero(reader.scanner[2] == AS_DATE),
+            np.flatnonzero(reader.modes == AS_DATE),
             *(schema.notation.dates, np.zeros(6, np.int64)),
             np.c_[np.array(plan.texts, np.int64), vocabulary.numbers(texts, False)],
             (vocabulary.namespaces(), bool(schema.roles)),

@@ -21,9 +21,13 @@ _PIECE_VALUES = 1 << 17
 _IN_A_ROW = 3  # values that a row's own figures count for
 
 
+def _size(pool: Pool) -> int:
+    return pool.entries + _IN_A_ROW * pool.rows
+
+
 def _in_order(pool: Pool, keys: Array) -> Iterator[tuple[Batch, Ints]]:
     order = np.argsort(keys)
-    step = max(_PIECE_VALUES * pool.rows // (pool.entries + _IN_A_ROW * pool.rows + 1), 1)
+    step = max(_PIECE_VALUES * pool.rows // (_size(pool) + 1), 1)
     for start in range(0, len(order), step):
         yield take(pool.batch, order[start : start + step]), order[start : start + step]
 
@@ -87,11 +91,11 @@ def shuffled(batches: Iterable[Batch], seed: list[int]) -> Iterator[tuple[Batch,
             with spilling("to shuffle"):
                 runs.append(_Run(file, pool, random.random(pool.rows), rows))
                 file.flush()
-            rows, size = rows + pool.rows, size + pool.entries + _IN_A_ROW * pool.rows
+            rows, size = rows + pool.rows, size + _size(pool)
             pool.empty()
 
         for batch in batches:
-            if pool.entries + _IN_A_ROW * pool.rows >= RUN_VALUES:
+            if _size(pool) >= RUN_VALUES:
                 spill()
             pool.add(batch)
         if not runs:

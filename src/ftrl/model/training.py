@@ -99,9 +99,8 @@ class Run:
 
         seed = [settings.seed, self.first_row, number]
         pieces = shuffled((each.batch for each in fed), seed)
-        first = list(
-            islice(pieces, 1)
-        )  # by then all the reading is done, so the model is left alone
+        # After the first piece all the reading is done, so the model is left alone.
+        first = list(islice(pieces, 1))
         for rows, places in chain(first, one_ahead(pieces) if self.threads > 1 else pieces):
             yield rows, None, places
 
