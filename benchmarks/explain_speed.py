@@ -16,12 +16,12 @@ import pyarrow.csv
 from timing import print_table, race
 
 import ftrl
-from ftrl import scores
-from ftrl.compile import loop
-from ftrl.formulas import clip, proximal_step
-from ftrl.intrinsics import prefetch
-from ftrl.intrinsics import unsigned as u
-from ftrl.sparse import proximal
+from ftrl._native.compile import loop
+from ftrl._native.intrinsics import prefetch
+from ftrl._native.intrinsics import unsigned as u
+from ftrl.learners.proximal import state as proximal
+from ftrl.maths import scores
+from ftrl.maths.formulas import clip, proximal_step
 
 
 @loop

@@ -17,7 +17,8 @@ import numpy as np
 from helpers import clicks, csv_text, write
 
 import ftrl
-from ftrl.data import batches, streams
+from ftrl.io import batches
+from ftrl.io.files import streams
 
 ROWS = [
     {**row, "day": f"2024-03-{1 + i % 28:02d} 10:30", "note": "Some wörds, here"}

@@ -1,4 +1,4 @@
-"""Reference material kept beside the checkout. Tests that need it skip when it is absent."""
+"""The golden cases, and public data kept beside the checkout, without which its tests skip."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,6 @@ def shared_data(name):
 
 
 def golden(kind):
-    """The reference cases of one kind, as (input, expected) pairs for `parametrize`."""
-    path = SHARED / "golden.json"
-    cases = json.loads(path.read_text()) if path.exists() else []
+    """The cases of one kind, computed at 50 digits, as (input, expected) pairs."""
+    cases = json.loads(Path(__file__).with_name("golden.json").read_text())
     return [(case["input"], case["expected"]) for case in cases if case["kind"] == kind]

@@ -10,36 +10,27 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "ftrl.blending": ["Blender", "blend"],
-    "ftrl.convex": [
-        "FTRL",
-        "OMD",
-        "OSD",
-        "ONS",
-        "FTAL",
-        "PortfolioONS",
-        "VovkAzouryWarmuth",
-        "Hedge",
-        "AdaHedge",
-        "AdaGrad",
-        "FollowTheLeader",
-        "Ledger",
-        "CheckFailed",
-        "NoBound",
-        "Kink",
-        "play",
-    ],
+    "ftrl.games.audit": ["NoBound"],
+    "ftrl.games.checks": ["CheckFailed"],
+    "ftrl.games.game": ["play"],
+    "ftrl.games.leader": ["FTRL", "AdaGrad", "AdaHedge", "FollowTheLeader", "Hedge"],
+    "ftrl.games.ledger": ["Ledger"],
+    "ftrl.games.mirror": ["OMD", "OSD"],
+    "ftrl.games.newton": ["FTAL", "ONS", "PortfolioONS"],
+    "ftrl.games.sensitivity": ["Kink"],
+    "ftrl.games.vovk": ["VovkAzouryWarmuth"],
     "ftrl.errors": ["FtrlError", "FtrlWarning"],
     "ftrl.explaining.difference": ["diff"],
     "ftrl.explaining.explanation": ["explain"],
     "ftrl.explaining.regret": ["certificate"],
     "ftrl.explaining.results": ["Certificate", "Diff", "Explanation"],
-    "ftrl.model.jobs": ["train"],
+    "ftrl.model.training.job": ["train"],
     "ftrl.model.merge": ["merge"],
-    "ftrl.model.ridge": ["Ridge"],
+    "ftrl.learners.ridge.state": ["Ridge"],
     "ftrl.model.metrics": ["Summary"],
     "ftrl.model.model": ["Model", "load"],
-    "ftrl.sparse.adaptive": ["Adaptive"],
-    "ftrl.sparse.proximal": ["Proximal"],
+    "ftrl.learners.adaptive": ["Adaptive"],
+    "ftrl.learners.proximal.state": ["Proximal"],
     "ftrl.quadratic.cone": ["TangentCone"],
     "ftrl.quadratic.learner": ["QuadraticFTRL"],
     "ftrl.reporting.report": ["report"],
@@ -51,7 +42,7 @@ __all__ = sorted(_HOMES)
 
 def __getattr__(name: str) -> Any:
     if name in ("losses", "regularizers", "domains", "schedules"):
-        return import_module(f"ftrl.{name}")
+        return import_module(f"ftrl.games.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'ftrl' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)

@@ -187,7 +187,7 @@ def test_two_processes_saving_one_model_leave_one_of_theirs():
 
 def test_kernels_are_cached_across_processes_and_run_where_nothing_is_writable(folder):
     script = (
-        "from ftrl.data.text import count_bytes as kernel, padded\n"
+        "from ftrl.io.cells.text import count_bytes as kernel, padded\n"
         "print(kernel(padded(b'aba'), 3, (97,)), sum(kernel.stats.cache_hits.values()))"
     )
 

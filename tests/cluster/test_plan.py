@@ -12,10 +12,11 @@ import pytest
 
 from ftrl import FtrlError
 from ftrl.cluster.plan import Files
-from ftrl.data import excerpts, streams
-from ftrl.data.cells import AS_NUMBER, Wanted
-from ftrl.data.source import Excerpt, Reading, TableSource
-from ftrl.data.sources import open_source
+from ftrl.io import shards as excerpts
+from ftrl.io.base import Excerpt, Reading, TableSource
+from ftrl.io.cells.converting import AS_NUMBER, Wanted
+from ftrl.io.files import streams
+from ftrl.io.opening import open_source
 
 ROWS = 1500
 NOTES = ["plain", 'say "hi"', "two\nlines", "a,b\n\n1,2,3,4,5", "é", ""]

@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ftrl
+from ftrl.learners.adaptive.scaling import FALL
+from ftrl.learners.base import Batch, Loss
 from ftrl.model.merge import merge_into
 from ftrl.model.metrics import Metrics
-from ftrl.sparse.adaptive.scaling import FALL
-from ftrl.sparse.learner import Batch, Loss
 
 
 def table(rows, seed):

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 
 import ftrl
 from ftrl import FtrlError
-from ftrl.sparse.certificate import most_on_ball
+from ftrl.learners.proximal.certificate import most_on_ball
 
 
 def by_definition(A, y, u, alpha, beta, l1, l2, start):

@@ -9,7 +9,7 @@ from helpers import cli, column
 
 import ftrl
 from ftrl import FtrlError
-from ftrl.explaining import tape
+from ftrl.learners import tape
 
 SPARSE = [{"alpha": 0.1}, {"learner": "adaptive"}]
 EVERY = [*SPARSE, {"learner": "ridge"}]

@@ -11,9 +11,11 @@ from scipy.optimize import minimize_scalar
 from sklearn import metrics
 
 import ftrl
-from ftrl import arrays, scores
-from ftrl.data import batches, streams
-from ftrl.model import shuffling
+from ftrl._native import arrays
+from ftrl.io import batches
+from ftrl.io.files import streams
+from ftrl.maths import scores
+from ftrl.model.training import shuffling
 
 ROWS = clicks(3000)
 every_learner = pytest.mark.parametrize("learner", ["proximal", "adaptive"])

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.compile import formula
+from ftrl._native.compile import formula
 from ftrl.errors import FtrlError, require_positive
-from ftrl.formulas import Real, proximal_curvature, proximal_step, proximal_weight
+from ftrl.maths.formulas import Real, proximal_curvature, proximal_step, proximal_weight
 
 
 def one_rate(rate: Any, alpha: Any, default: Any = 0.1) -> Any:

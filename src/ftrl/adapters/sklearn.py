@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ftrl._native.arrays import Array, Ints
 from ftrl.adapters.options import Options, RegressionOptions, begin
-from ftrl.arrays import Array, Ints
-from ftrl.data.frames import to_arrow
 from ftrl.errors import FtrlError, needing
+from ftrl.io.arrow.frames import to_arrow
 from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array, aligned_zeros
+from ftrl._native.arrays import Array, aligned_zeros
+from ftrl._native.compile import inline, loop
+from ftrl._native.vectors import absolute_total, add_into, dot, scale_into
 from ftrl.blending import ridges, rules, screen
-from ftrl.compile import inline, loop
-from ftrl.data.limits import LARGEST_NUMBER
 from ftrl.errors import FtrlError
-from ftrl.vectors import absolute_total, add_into, dot, scale_into
+from ftrl.io.limits import LARGEST_NUMBER
 
 MOST_FORECASTERS = 1000  # the ridge blends keep square matrices
 POLYNOMIAL, PRECISE, LEADING, FIRST_RIDGE = range(4)  # the rules

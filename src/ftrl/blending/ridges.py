@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.compile import inline, loop
-from ftrl.lanes import LANES, fma, load, padded, spread, store
-from ftrl.vectors import dot, scale_into
+from ftrl._native.arrays import Array
+from ftrl._native.compile import inline, loop
+from ftrl._native.simd import LANES, fma, load, padded, spread, store
+from ftrl._native.vectors import dot, scale_into
 
 # A strength is in rows' worth of a forecaster's mean squared spread.
 SETTINGS = list(itertools.product((0.1, 3.0, 100.0), (1.0, 0.99, 0.9, 0.6)))

@@ -2,9 +2,9 @@
 
 import math
 
-from ftrl.arrays import Array
-from ftrl.compile import inline, loop
-from ftrl.vectors import TINY, scale, scale_into, total
+from ftrl._native.arrays import Array
+from ftrl._native.compile import inline, loop
+from ftrl._native.vectors import TINY, scale, scale_into, total
 
 REGRET, SQUARES, LARGEST = range(3)  # the rows of MLpol's record
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.domains import Simplex
-from ftrl.domains.programs import minimize_within
-from ftrl.vectors import TINY
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import TINY
+from ftrl.games.domains import Simplex
+from ftrl.games.domains.programs import minimize_within
 
 
 @dataclass

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.compile import inline
-from ftrl.intrinsics import unsigned as u
+from ftrl._native.arrays import Array
+from ftrl._native.compile import inline
+from ftrl._native.intrinsics import unsigned as u
 
 WILD = 6.0  # root mean squares
 STRAYED, ROWS, TRUST = range(3)  # the record kept of each forecaster

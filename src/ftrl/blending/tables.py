@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.blending.blender import Blender, readings
 from ftrl.blending.scorecard import Scorecard, Tally
-from ftrl.data.cells import AS_NUMBER, AS_TEXT, Wanted
-from ftrl.data.roles import infer_roles
-from ftrl.data.source import Reading, TableSource, names_of, skips_bad_rows
-from ftrl.data.sources import is_path, open_source
-from ftrl.data.writer import Column, after_ids
 from ftrl.errors import FtrlError
+from ftrl.features.roles import infer_roles
+from ftrl.io.base import Reading, TableSource, names_of, skips_bad_rows
+from ftrl.io.cells.converting import AS_NUMBER, AS_TEXT, Wanted
+from ftrl.io.opening import is_path, open_source
+from ftrl.io.writer import Column, after_ids
 from ftrl.plotting import axes
 
 Names = str | Iterable[str]

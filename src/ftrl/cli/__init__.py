@@ -77,7 +77,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _stop_now() -> None:
-    for draft in list(getattr(sys.modules.get("ftrl.data.output"), "DRAFTS", ())):
+    for draft in list(getattr(sys.modules.get("ftrl.io.output"), "DRAFTS", ())):
         draft.unlink(missing_ok=True)
     click.echo(_STOPPED, err=True)
     os._exit(130)

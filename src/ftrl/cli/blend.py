@@ -22,7 +22,7 @@ from ftrl.cli.console import note, print_json, print_table
 def blend(file: str, label: str, output: str | None, as_json: bool, **rest: Any) -> None:
     """Combine the other columns' forecasts; write the prediction and the weights."""
     from ftrl.blending.tables import blend_into
-    from ftrl.data.output import refuse_overwriting, table_output
+    from ftrl.io.output import refuse_overwriting, table_output
 
     output = "-" if output is None and not as_json else output
     refuse_overwriting([output], [file])

@@ -35,7 +35,7 @@ def explain(
     Without FILE, the loss is the progressive one. Rows whose labels look wrong are listed too.
     """
     import ftrl
-    from ftrl.data.output import refuse_overwriting
+    from ftrl.io.output import refuse_overwriting
 
     refuse_overwriting([output], [model, *files, *rest["training"]])
     with progress_bar() as progress:

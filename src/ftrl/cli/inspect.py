@@ -83,7 +83,7 @@ def _column_rows(columns: list[dict[str, Any]]) -> list[list[Any]]:
 def export(model: str, output: str, as_json: bool) -> None:
     """Write a model's non-zero weights by name."""
     import ftrl
-    from ftrl.data.output import refuse_overwriting
+    from ftrl.io.output import refuse_overwriting
 
     refuse_overwriting([output], [model])
     count = ftrl.load(model).export(output)

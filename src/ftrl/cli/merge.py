@@ -16,7 +16,7 @@ def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
     Ridge models merge exactly. For the other learners the result is an approximation.
     """
     import ftrl
-    from ftrl.data.output import refuse_overwriting
+    from ftrl.io.output import refuse_overwriting
 
     refuse_overwriting([output], [])
     model = ftrl.merge(models)

@@ -27,7 +27,7 @@ from ftrl.cli.console import note, print_summary, progress_bar
 def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:
     """Write the id columns and a prediction for each row: as CSV, or as OUT's name says."""
     import ftrl
-    from ftrl.data.output import refuse_overwriting
+    from ftrl.io.output import refuse_overwriting
 
     refuse_overwriting([output], [model])
     with progress_bar() as progress:

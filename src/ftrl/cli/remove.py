@@ -22,7 +22,7 @@ def remove(model: str, files: tuple[str, ...], output: str, as_json: bool, **res
     The files hold those rows as they were learned, with their labels and weights.
     """
     import ftrl
-    from ftrl.data.output import refuse_overwriting
+    from ftrl.io.output import refuse_overwriting
 
     refuse_overwriting([output], files)
     loaded = ftrl.load(model)

@@ -46,7 +46,7 @@ def report(
             "a diff takes NEW FILE... --old OLD, and a blend FILE --label COLUMN"
         )
     import ftrl.reporting.charts  # before any work, as its extra may be missing
-    from ftrl.data.output import refuse_overwriting
+    from ftrl.io.output import refuse_overwriting
 
     training = [*given.get("old_data", ()), *given.get("new_data", ())]
     refuse_overwriting([output], [subject, old, *files, *training])

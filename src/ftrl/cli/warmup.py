@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ftrl.compile import CACHE
-from ftrl.data.threads import thread_count
+from ftrl._native.cache import DIRECTORY
+from ftrl.io.threads import thread_count
 
 
 def compile_on_two_cores() -> None:
     """If nothing is compiled yet, compile the main job's reader and its default learner at once."""
-    if CACHE is None or any(Path(CACHE).iterdir()) or thread_count(None) < 2:
+    if DIRECTORY is None or any(DIRECTORY.iterdir()) or thread_count(None) < 2:
         return
     command = [sys.executable, "-P", "-m", __name__]
     quiet = subprocess.DEVNULL
@@ -22,10 +22,10 @@ def compile_on_two_cores() -> None:
 
 
 def _compile_learner() -> None:
-    from ftrl.data.schema import Schema
+    from ftrl.features.schema import Schema
+    from ftrl.learners.base import Batch
     from ftrl.model.metrics import Metrics
     from ftrl.model.model import Model
-    from ftrl.sparse.learner import Batch
 
     model, none, one = Model(), np.zeros(0, np.uint32), np.ones(1)
     model.begin(Schema(), model.labels)
@@ -35,7 +35,7 @@ def _compile_learner() -> None:
 
 def _compile_reader() -> None:
     from ftrl.model.model import Model
-    from ftrl.model.training import Run
+    from ftrl.model.training.run import Run
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample.csv")

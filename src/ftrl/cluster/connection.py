@@ -13,9 +13,9 @@ from typing import Any
 import dask.config
 import distributed
 
-from ftrl.data.paths import is_pipe, is_url
-from ftrl.data.sources import is_path, parts_of
 from ftrl.errors import FtrlError
+from ftrl.io.files.paths import is_pipe, is_url
+from ftrl.io.opening import is_path, parts_of
 
 Future = Any
 MOST_WORKERS = 10_000

@@ -6,8 +6,8 @@ from typing import Any
 from ftrl.cluster import tasks
 from ftrl.cluster.connection import Cluster, Future
 from ftrl.cluster.plan import Files
-from ftrl.data.source import Source
-from ftrl.model.training import Progress
+from ftrl.io.base import Source
+from ftrl.model.training.run import Progress
 
 
 def measured(cluster: Cluster, model: Future, paths: list[str], reading: dict[str, Any]) -> Files:

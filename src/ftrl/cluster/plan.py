@@ -5,8 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from ftrl.data.excerpts import Size
-from ftrl.data.source import Excerpt
+from ftrl.io.base import Excerpt
+from ftrl.io.shards import Size
 
 Share = list[Excerpt]
 

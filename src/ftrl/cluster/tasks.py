@@ -14,13 +14,13 @@ import distributed
 
 from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
-from ftrl.data.excerpts import Size, number_in_file, size_of
 from ftrl.errors import FtrlError
+from ftrl.io.shards import Size, number_in_file, size_of
 from ftrl.model.feed import FIRST_SKIPPED
 from ftrl.model.merge import merge_into
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.model import Model
-from ftrl.model.training import Progress, Run
+from ftrl.model.training.run import Progress, Run
 
 
 @dataclass(frozen=True)

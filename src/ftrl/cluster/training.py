@@ -13,7 +13,7 @@ from ftrl.errors import FtrlError
 from ftrl.model.merge import merge
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
-from ftrl.model.training import Progress, Run
+from ftrl.model.training.run import Progress, Run
 
 
 def train(

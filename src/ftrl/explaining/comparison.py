@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints
-from ftrl.data.paths import is_url
-from ftrl.data.sources import in_memory, is_path, parts_of, reads_once
+from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError
 from ftrl.explaining.linear import Linear
+from ftrl.io.files.paths import is_url
+from ftrl.io.opening import in_memory, is_path, parts_of, reads_once
+from ftrl.learners.base import Batch
+from ftrl.learners.pool import joined, take
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring, predictions_of
-from ftrl.sparse.learner import Batch
-from ftrl.sparse.picking import joined, take
 
 SAMPLE = 8192  # at most so many rows, evenly spaced, show what each column did
 Emit = Callable[[Fed, Ints, list[Array]], None]  # takes a batch, its classes and its predictions

@@ -12,24 +12,24 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Flags, Ints
-from ftrl.data.output import refuse_overwriting, table_output
-from ftrl.data.source import names_of
-from ftrl.data.sources import parts_of
-from ftrl.data.threads import thread_count
-from ftrl.data.writer import Column, Writer, after_ids
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlError
 from ftrl.explaining.comparison import Comparison, rereadable
 from ftrl.explaining.explanation import class_number
-from ftrl.explaining.lessons import Course, course_of, identity, is_assembled, trained
-from ftrl.explaining.recipes import Recipe, changed, recipes_of, retrained, steps, under_strength
+from ftrl.explaining.options import Recipe, changed, recipes_of, retrained, steps, under_strength
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import ColumnChange, Diff, SettingChange
-from ftrl.formulas import shapley
+from ftrl.explaining.training_data import Course, course_of, identity, is_assembled, trained
+from ftrl.io.base import names_of
+from ftrl.io.opening import parts_of
+from ftrl.io.output import refuse_overwriting, table_output
+from ftrl.io.threads import thread_count
+from ftrl.io.writer import Column, Writer, after_ids
+from ftrl.maths.formulas import shapley
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model, Path
 from ftrl.model.scoring import class_column
-from ftrl.model.training import Progress
+from ftrl.model.training.run import Progress
 
 PARTS = ("old", "new", "data", "settings", "interaction")
 FREE_ROWS = 500_000  # so many rows are learned again, unasked, to tell the settings apart

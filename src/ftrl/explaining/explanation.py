@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.data.sources import is_one_row
-from ftrl.data.threads import thread_count
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.explaining.influence import Target, Trace
-from ftrl.explaining.lessons import NoReplay, trained
 from ftrl.explaining.linear import Linear, judge
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import (
@@ -22,10 +19,13 @@ from ftrl.explaining.results import (
     Sensitivity,
     Suspect,
 )
+from ftrl.explaining.training_data import NoReplay, trained
+from ftrl.io.opening import is_one_row
+from ftrl.io.threads import thread_count
+from ftrl.learners.base import Batch
 from ftrl.model.model import Model, Path, given_apart
 from ftrl.model.scoring import Scoring, predictions_of
-from ftrl.model.training import Progress
-from ftrl.sparse.learner import Batch
+from ftrl.model.training.run import Progress
 
 
 def explain(

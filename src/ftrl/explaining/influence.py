@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints
-from ftrl.explaining.lessons import ONE_PASS, Course, NoReplay, course_of, is_assembled
+from ftrl._native.arrays import Array, Ints
 from ftrl.explaining.linear import Linear, fits, judge
 from ftrl.explaining.replay import Learn, Replay, require_same, twin_of
-from ftrl.explaining.tape import Sweep, Tape, zeros_by_row
+from ftrl.explaining.training_data import ONE_PASS, Course, NoReplay, course_of, is_assembled
+from ftrl.learners.adaptive.state import AdaptiveState
+from ftrl.learners.base import Batch
+from ftrl.learners.proximal.state import ProximalState
+from ftrl.learners.tape import Sweep, Tape, zeros_by_row
 from ftrl.model.model import Model
 from ftrl.model.scoring import predictions_of
-from ftrl.sparse.adaptive.state import AdaptiveState
-from ftrl.sparse.learner import Batch
-from ftrl.sparse.proximal import ProximalState
 
 
 @dataclass
@@ -67,10 +67,10 @@ class Trace:
     def _sweep_for(self, state: Any, tape: Tape) -> Sweep:
         progressive = self._target.gradient is None
         if isinstance(state, ProximalState):
-            from ftrl.explaining.proximal import ProximalSweep
+            from ftrl.learners.proximal.derivative import ProximalSweep
 
             return ProximalSweep(state, tape, progressive)
-        from ftrl.explaining.adaptive import AdaptiveSweep
+        from ftrl.learners.adaptive.derivative import AdaptiveSweep
 
         assert isinstance(state, AdaptiveState)
         return AdaptiveSweep(state, self._model.labels.loss, self._linear.owners, tape, progressive)
@@ -121,7 +121,7 @@ class Trace:
         self.files = self._replay.play(twin, course, checked)
 
     def _ridge(self) -> None:
-        from ftrl.explaining.ridge import RidgeInfluence
+        from ftrl.learners.ridge.derivative import RidgeInfluence
 
         model, course, target = self._model, self._course, self._target
         state: Any = model.state

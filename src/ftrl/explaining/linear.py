@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from ftrl import scores
-from ftrl.arrays import Array, Ints
-from ftrl.compile import loop
-from ftrl.intrinsics import unsigned as u
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.compile import loop
+from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.vectors import softmax_into
+from ftrl.learners.adaptive import pairs
+from ftrl.learners.adaptive.crossing import CrossingState
+from ftrl.learners.adaptive.state import AdaptiveState, has_intercept
+from ftrl.learners.base import SOFTMAX, Batch, Loss
+from ftrl.learners.pool import joined
+from ftrl.maths import scores
 from ftrl.model.inspection import column_of
 from ftrl.model.model import Model
-from ftrl.sparse.adaptive import pairs
-from ftrl.sparse.adaptive.crossing import CrossingState
-from ftrl.sparse.adaptive.state import AdaptiveState, has_intercept
-from ftrl.sparse.learner import SOFTMAX, Batch, Loss
-from ftrl.sparse.picking import joined
-from ftrl.vectors import softmax_into
 
 
 @loop

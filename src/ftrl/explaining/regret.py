@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints, grown
-from ftrl.data.sources import is_path
-from ftrl.data.threads import thread_count
+from ftrl._native.arrays import Array, Ints, grown
 from ftrl.errors import FtrlError, require_positive
-from ftrl.explaining.lessons import course_of, trained
 from ftrl.explaining.linear import fits, judge, scores_by
 from ftrl.explaining.replay import Replay, require_same, twin_of
 from ftrl.explaining.results import Certificate
+from ftrl.explaining.training_data import course_of, trained
+from ftrl.io.opening import is_path
+from ftrl.io.threads import thread_count
+from ftrl.learners.adaptive.scaling import MODE
+from ftrl.learners.adaptive.state import AdaptiveState
+from ftrl.learners.base import Batch
+from ftrl.learners.proximal.certificate import Regret
+from ftrl.learners.proximal.state import WEIGHT, ProximalState
 from ftrl.model.inspection import column_of
 from ftrl.model.model import Model, Path
-from ftrl.model.training import Progress
-from ftrl.sparse.adaptive.scaling import MODE
-from ftrl.sparse.adaptive.state import AdaptiveState
-from ftrl.sparse.certificate import Regret
-from ftrl.sparse.learner import Batch
-from ftrl.sparse.proximal import WEIGHT, ProximalState
+from ftrl.model.training.run import Progress
 
 CURVE_POINTS = 20
 

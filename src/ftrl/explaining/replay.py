@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Ints
-from ftrl.data.paths import fingerprint
-from ftrl.data.sources import is_path
+from ftrl._native.arrays import Ints
 from ftrl.errors import FtrlError
-from ftrl.explaining.lessons import Course, Lesson
 from ftrl.explaining.linear import Linear
+from ftrl.explaining.training_data import Course, Lesson
+from ftrl.io.files.paths import fingerprint
+from ftrl.io.opening import is_path
+from ftrl.learners.base import Batch
 from ftrl.model.feed import Fed
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
 from ftrl.model.settings import Settings
-from ftrl.model.training import Progress, Run
-from ftrl.sparse.learner import Batch
+from ftrl.model.training.run import Progress, Run
 
 # Learns rows, given their places among all training rows and whether they are new to the model.
 Learn = Callable[[Batch, Ints, bool], Any]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.data.output import refuse_overwriting, table_output
-from ftrl.data.text import Texts
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.io.cells.text import Texts
+from ftrl.io.output import refuse_overwriting, table_output
 
 AT_ONCE = 1 << 16  # rows
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.data.batches import UNGROUPED, Group, RawLabels
-from ftrl.data.cells import AS_CATEGORY, Wanted
-from ftrl.data.crosses import cross_of
-from ftrl.data.features import views_for
-from ftrl.data.kinds import number_kinds
-from ftrl.data.roles import FEATURE_ROLES, infer_roles, settle_date_order
-from ftrl.data.schema import Schema, raw_labels
-from ftrl.data.source import SparseSource, TableSource
 from ftrl.errors import FtrlError
+from ftrl.features.choices import views_for
+from ftrl.features.crosses import cross_of
+from ftrl.features.kinds import number_kinds
+from ftrl.features.roles import FEATURE_ROLES, infer_roles, settle_date_order
+from ftrl.features.schema import Schema, raw_labels
+from ftrl.io.base import SparseSource, TableSource
+from ftrl.io.batches import UNGROUPED, Group, RawLabels
+from ftrl.io.cells.converting import AS_CATEGORY, Wanted
 from ftrl.model.settings import CHOSEN_ROLES, Settings
 
 

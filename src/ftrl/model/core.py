@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.data.batches import Group, RawLabels
-from ftrl.data.indexing import CAPACITY
-from ftrl.data.schema import Schema, named_features
-from ftrl.data.source import HEAD_ROWS, SparseSource, TableSource
-from ftrl.data.sources import open_source
-from ftrl.data.vocabulary import Extent, Vocabulary
+from ftrl.features.indexing import CAPACITY
+from ftrl.features.schema import Schema, named_features
+from ftrl.features.vocabulary import Extent, Vocabulary
+from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
+from ftrl.io.batches import Group, RawLabels
+from ftrl.io.opening import open_source
+from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, first_labels, infer_schema
 from ftrl.model.feed import MOST_SCORES
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
-from ftrl.sparse.learner import Batch, State, cap_for
 
 # How far the features and classes had come, and the settings if the model had not started.
 Mark = tuple[Extent, int, Settings | None]

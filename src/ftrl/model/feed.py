@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ftrl.arrays import Array, Flags
-from ftrl.data.batches import Origin, RawLabels, Rows
-from ftrl.data.cells import AS_CATEGORY, AS_NUMBER, Wanted
-from ftrl.data.crosses import crossed
-from ftrl.data.limits import LARGEST_NUMBER
-from ftrl.data.roles import settle_date_order
-from ftrl.data.schema import Plan, Schema
-from ftrl.data.source import Jobs, SparseSource, TableSource
-from ftrl.data.text import Texts
-from ftrl.data.threads import Pipeline
-from ftrl.data.vocabulary import Extent
+from ftrl._native.arrays import Array, Flags
 from ftrl.errors import FtrlError
+from ftrl.features.crosses import crossed
+from ftrl.features.roles import settle_date_order
+from ftrl.features.schema import Plan, Schema
+from ftrl.features.vocabulary import Extent
+from ftrl.io.base import Jobs, SparseSource, TableSource
+from ftrl.io.batches import Origin, RawLabels, Rows
+from ftrl.io.cells.converting import AS_CATEGORY, AS_NUMBER, Wanted
+from ftrl.io.cells.text import Texts
+from ftrl.io.limits import LARGEST_NUMBER
+from ftrl.io.threads import Pipeline
+from ftrl.learners.base import Batch
 from ftrl.model import matching
 from ftrl.model.columns import column_named, no_label, schema_like_sparse
-from ftrl.sparse.learner import Batch
 
 if TYPE_CHECKING:
     from ftrl.model.model import Model

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Ints
-from ftrl.data.batches import Group
-from ftrl.data.output import table_output
+from ftrl._native.arrays import Array, Ints
+from ftrl.io.batches import Group
+from ftrl.io.output import table_output
 
 if TYPE_CHECKING:
     from ftrl.model.model import Model

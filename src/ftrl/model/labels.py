@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.data.batches import Origin, RawLabels
-from ftrl.data.cells import AS_CATEGORY, Notation, Wanted, number_fault, read_cells
-from ftrl.data.limits import LARGEST_NUMBER, MOST_CLASSES
-from ftrl.data.roles import AMOUNT
-from ftrl.data.schema import raw_labels
-from ftrl.data.text import Texts
-from ftrl.data.values import as_text
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.features.roles import AMOUNT
+from ftrl.features.schema import raw_labels
+from ftrl.io.batches import Origin, RawLabels
+from ftrl.io.cells.converting import AS_CATEGORY, Notation, Wanted, number_fault, read_cells
+from ftrl.io.cells.text import Texts
+from ftrl.io.cells.values import as_text
+from ftrl.io.limits import LARGEST_NUMBER, MOST_CLASSES
+from ftrl.learners.base import Loss
 from ftrl.model.settings import Settings
-from ftrl.sparse.learner import Loss
 
 _YES = dict.fromkeys(["1", "true", "yes", "y", "t", "positive", "pos"], "1")
 _NO = dict.fromkeys(["0", "-1", "false", "no", "n", "f", "negative", "neg"], "0")

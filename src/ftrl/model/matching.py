@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from ftrl.arrays import Ints
-from ftrl.data.batches import Features, Group
-from ftrl.data.schema import Plan, Schema
-from ftrl.data.source import SparseSource, TableSource
+from ftrl._native.arrays import Ints
 from ftrl.errors import FtrlError
+from ftrl.features.schema import Plan, Schema
+from ftrl.io.base import SparseSource, TableSource
+from ftrl.io.batches import Features, Group
 
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.data.features import joint_views
-from ftrl.data.schema import Schema
 from ftrl.errors import FtrlError
+from ftrl.features.choices import joint_views
+from ftrl.features.schema import Schema
 from ftrl.model.labels import Labels
 from ftrl.model.model import Model, Path, load
 

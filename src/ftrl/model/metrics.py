@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ftrl import scores
-from ftrl.arrays import Array
-from ftrl.compile import inline, kernel, loop, row_loop
-from ftrl.data.limits import MOST_CLASSES
-from ftrl.formulas import clip
-from ftrl.intrinsics import float_to_bits
-from ftrl.sparse.learner import SOFTMAX, Batch, Loss
-from ftrl.vectors import softmax_into
+from ftrl._native.arrays import Array
+from ftrl._native.compile import inline, kernel, loop, row_loop
+from ftrl._native.intrinsics import float_to_bits
+from ftrl._native.vectors import softmax_into
+from ftrl.io.limits import MOST_CLASSES
+from ftrl.learners.base import SOFTMAX, Batch, Loss
+from ftrl.maths import scores
+from ftrl.maths.formulas import clip
 
 ROWS, WEIGHT, LOSS, FIRST, SHIFTED, SQUARES, ERRORS, PREDICTED, HITS, ENTROPY = range(10)
 FALLS, RISES, PREVIOUS = range(10, 13)

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.data.batches import RawLabels
-from ftrl.data.output import refuse_overwriting, replacing, table_output
-from ftrl.data.schema import Schema, named_features
-from ftrl.data.source import names_of
-from ftrl.data.sources import parts_of
-from ftrl.data.threads import thread_count
-from ftrl.data.writer import after_ids
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.features.schema import Schema, named_features
+from ftrl.io.base import names_of
+from ftrl.io.batches import RawLabels
+from ftrl.io.opening import parts_of
+from ftrl.io.output import refuse_overwriting, replacing, table_output
+from ftrl.io.threads import thread_count
+from ftrl.io.writer import after_ids
+from ftrl.learners.base import Learner
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
+from ftrl.model.file.archive import refuse_replacing_data
+from ftrl.model.file.contents import read_model, write_model
 from ftrl.model.labels import labels_of
 from ftrl.model.metrics import Metrics, Summary
-from ftrl.model.saving import read_model, write_model
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
 from ftrl.model.settings import Settings
-from ftrl.model.storage import refuse_replacing_data
-from ftrl.model.training import Progress, Run
-from ftrl.sparse.learner import Learner
+from ftrl.model.training.run import Progress, Run
 
 Path = str | os.PathLike[str]
 _DASK_OPTIONS = ("workers", "scheduler", "client")
@@ -195,7 +195,7 @@ class Model(Core):
 
     def warm_start(self, weights: Mapping[Any, float], intercept: float = 0.0) -> None:
         """Start FTRL-Proximal from these weights of matrix columns or VW features, by name."""
-        from ftrl.sparse.proximal import ProximalState
+        from ftrl.learners.proximal.state import ProximalState
 
         values = np.array([*([intercept] * self.settings.intercept), *weights.values()], float)
         if (
@@ -260,7 +260,7 @@ class Model(Core):
 
     def _lay_out_single_rows(self, row: Mapping[Any, Any]) -> Any:
         """Prepare for dicts like this one."""
-        from ftrl.model.single import SingleRows
+        from ftrl.model.dicts.serving import SingleRows
 
         self._single = SingleRows(self, row)
         return self._single

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.data.sources import parts_of
-from ftrl.data.threads import thread_count
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.io.opening import parts_of
+from ftrl.io.threads import thread_count
+from ftrl.learners.base import Batch
+from ftrl.learners.ridge.state import RidgeState
 from ftrl.model.feed import Fed
-from ftrl.model.ridge import RidgeState
-from ftrl.model.training import Run
-from ftrl.sparse.learner import Batch
+from ftrl.model.training.run import Run
 
 if TYPE_CHECKING:
     from ftrl.model.model import Model

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ftrl.arrays import Array, Flags, Ints
-from ftrl.data.batches import RawLabels
-from ftrl.data.source import TableSource, skips_bad_rows
-from ftrl.data.sources import parts_of
-from ftrl.data.text import Texts
-from ftrl.data.threads import thread_count
-from ftrl.data.writer import Column
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlWarning
+from ftrl.io.base import TableSource, skips_bad_rows
+from ftrl.io.batches import RawLabels
+from ftrl.io.cells.text import Texts
+from ftrl.io.opening import parts_of
+from ftrl.io.threads import thread_count
+from ftrl.io.writer import Column
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from ftrl.data.limits import MOST_CROSSES
-from ftrl.data.source import Reading, names_of, skips_bad_rows
 from ftrl.errors import FtrlError
-from ftrl.sparse.learner import Learner, Loss, State
+from ftrl.io.base import Reading, names_of, skips_bad_rows
+from ftrl.io.limits import MOST_CROSSES
+from ftrl.learners.base import Learner, Loss, State
 
 LEARNERS = {
-    "adaptive": ("ftrl.sparse.adaptive", "Adaptive"),
-    "proximal": ("ftrl.sparse.proximal", "Proximal"),
-    "ridge": ("ftrl.model.ridge", "Ridge"),
+    "adaptive": ("ftrl.learners.adaptive", "Adaptive"),
+    "proximal": ("ftrl.learners.proximal.state", "Proximal"),
+    "ridge": ("ftrl.learners.ridge.state", "Ridge"),
 }
 DEFAULT_LEARNER = "adaptive"
 # Settings that say how to go through the data, and so may change when a model is resumed.

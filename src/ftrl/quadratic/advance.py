@@ -7,9 +7,9 @@ too and makes the predictions; whenever it is stale it is made again from the ev
 import math
 from typing import Any
 
-from ftrl.arrays import Array, Ints
-from ftrl.compile import inline, loop
-from ftrl.lanes import LANES, after, load, maximum, some, spread, store
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.compile import inline, loop
+from ftrl._native.simd import LANES, after, load, maximum, some, spread, store
 from ftrl.quadratic.factor import (
     BLOCK,
     ENERGY,

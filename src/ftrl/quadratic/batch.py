@@ -6,11 +6,11 @@ here has a first axis that is as long as the batch, or of length 1 if the batch 
 
 import math
 
-from ftrl.arrays import Array
-from ftrl.compile import inline, loop
-from ftrl.lanes import LANES, after, fma, load, spread, store
+from ftrl._native.arrays import Array
+from ftrl._native.compile import inline, loop
+from ftrl._native.simd import LANES, after, fma, load, spread, store
+from ftrl._native.vectors import dot
 from ftrl.quadratic.factor import PIVOT, TOP, YES, decide, substitute
-from ftrl.vectors import dot
 
 Problems = tuple[Array, Array, Array, Array, Array]  # Q, b, strength, metric, center
 

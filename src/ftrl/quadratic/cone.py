@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError, require_positive
 from ftrl.tangents import EvidenceDirection
 from ftrl.tangents.directions import require_symmetric
-from ftrl.vectors import finite_array
 
 
 def _reciprocal(rate: float, noise: float) -> float:

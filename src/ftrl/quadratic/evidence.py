@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array, Ints, aligned_copy
+from ftrl._native.arrays import Array, Ints, aligned_copy
+from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError
 from ftrl.quadratic import factor as layout
 from ftrl.quadratic.factor import absorb, combine, new_block, new_factor
 from ftrl.quadratic.rows import Rows, bounded
 from ftrl.tangents.directions import require_symmetric
-from ftrl.vectors import finite_array
 
 ROUNDING = 1e-13  # eigenvalues below this share of the largest are 0, give or take
 

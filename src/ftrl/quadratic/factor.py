@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, aligned_zeros
-from ftrl.compile import inline, loop
-from ftrl.lanes import (
+from ftrl._native.arrays import Array, aligned_zeros
+from ftrl._native.compile import inline, loop
+from ftrl._native.simd import (
     LANES,
     Lanes,
     after,

@@ -14,9 +14,9 @@ the coordinates that make ``P`` diagonal.
 
 import math
 
-from ftrl.arrays import Array
-from ftrl.compile import inline
-from ftrl.lanes import LANES, fma, load, maximum, spread, store, total
+from ftrl._native.arrays import Array
+from ftrl._native.compile import inline
+from ftrl._native.simd import LANES, fma, load, maximum, spread, store, total
 from ftrl.quadratic.factor import ENERGY, GUESSES, PIVOT, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
 
 # Rows of `notes`. The wanted diagonal is FIXED plus a multiple of each column's mean square.

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl import domains, losses, regularizers, schedules
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError
+from ftrl.games import domains, losses, regularizers, schedules
 from ftrl.quadratic import statistics
 from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.rows import Rows, feature_rows, row_weights
@@ -17,7 +18,6 @@ from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.split import Split, split
 from ftrl.quadratic.state import QuadraticState
 from ftrl.tangents import Direction, Tangent
-from ftrl.vectors import finite_array
 
 
 def _mechanism_part(name: str, attribute: str, doc: str) -> Any:
@@ -200,7 +200,7 @@ class QuadraticFTRL(QuadraticState):
     linearize = False
 
     def update(self, loss: Any) -> None:
-        """Learn one of :mod:`ftrl.losses` that is linear, quadratic or squared."""
+        """Learn one of :mod:`ftrl.games.losses` that is linear, quadratic or squared."""
         if isinstance(loss, losses.Squared):
             self.learn(loss.a, loss.y, loss.weight)
         elif (parts := loss.as_quadratic()) is not None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError, require_positive
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.factor import PIVOT, TOP, new_factor
 from ftrl.quadratic.rows import bounded
 from ftrl.tangents.directions import require_symmetric
-from ftrl.vectors import finite_array
 
 MEAN_SQUARE = "mean_square"
 

@@ -7,7 +7,7 @@ the rows are subtracted in the basis where the evidence is the identity.
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.factor import COUNT, ENERGY, PIVOT, ROWS, TOTALS

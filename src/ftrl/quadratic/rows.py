@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array, aligned_zeros
+from ftrl._native.arrays import Array, aligned_zeros
+from ftrl._native.simd import padded
 from ftrl.errors import FtrlError
-from ftrl.lanes import padded
 from ftrl.quadratic.factor import LARGEST
 
 CHUNK_VALUES = 1 << 17  # stays in the cache, and leaves Ctrl-C little to wait for

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.quadratic.cone import TangentCone, definite_step
 from ftrl.quadratic.rows import Rows

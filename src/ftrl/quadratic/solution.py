@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ftrl.arrays import Array
-from ftrl.lanes import padded
+from ftrl._native.arrays import Array
+from ftrl._native.simd import padded
 from ftrl.quadratic.advance import renew
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.factor import PIVOT, TOP, decide, new_block, new_factor, substitute

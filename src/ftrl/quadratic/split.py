@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.formulas import shapley
+from ftrl.maths.formulas import shapley
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.solution import Solution

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError, require_positive
 from ftrl.quadratic import removal
 from ftrl.quadratic.evidence import Evidence, loss_rows
@@ -18,7 +19,6 @@ from ftrl.quadratic.mechanism import MEAN_SQUARE, Mechanism
 from ftrl.quadratic.rows import Rows, bounded
 from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.stream import Stream
-from ftrl.vectors import finite_array
 
 
 class _Loss(NamedTuple):
@@ -164,7 +164,7 @@ class QuadraticState:
 
         They hold until the learner is changed in any other way. None: its memory is yet to grow.
         """
-        from ftrl.binding import bound
+        from ftrl._native.binding import bound
 
         if (step := self._stream.playing(rows, weights, predictions)) is None:
             return None

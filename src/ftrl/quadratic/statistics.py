@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.quadratic.advance import SLOPE
 from ftrl.quadratic.evidence import Evidence

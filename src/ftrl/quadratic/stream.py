@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array, aligned_copy, aligned_zeros
-from ftrl.compile import Step
+from ftrl._native.arrays import Array, aligned_copy, aligned_zeros
+from ftrl._native.compile import Step
+from ftrl._native.simd import padded
 from ftrl.errors import FtrlError
-from ftrl.lanes import padded
 from ftrl.quadratic.advance import AGE, FADE, ROUNDS, SLOPE, WEAR, advance, decide_exactly
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.factor import absorb, new_block, new_factor

@@ -5,8 +5,8 @@ factor. Those from the lap before are summed backwards, with a checkpoint every 
 the whole costs ``O(dim**3)`` at any time, and a row that has left takes no part in it.
 """
 
-from ftrl.arrays import Array, Ints
-from ftrl.compile import inline, loop
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.compile import inline, loop
 from ftrl.quadratic.factor import absorb, combine, overwrite, scale
 
 # Places in `marks`: the lap that the sums belong to, and how many of its rows `recent` holds.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.explaining.regret import certificate
 from ftrl.model.metrics import Summary

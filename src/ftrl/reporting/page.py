@@ -6,7 +6,7 @@ from importlib import resources
 from typing import Any
 
 from ftrl import __version__
-from ftrl.data.output import replacing
+from ftrl.io.output import replacing
 from ftrl.reporting.markup import Html, figure, joined, tag
 
 # The page needs nothing from outside itself, so the browser is told to allow nothing.

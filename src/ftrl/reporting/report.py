@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from ftrl.data.output import refuse_overwriting
-from ftrl.data.sources import is_path, parts_of
 from ftrl.errors import FtrlError
+from ftrl.io.opening import is_path, parts_of
+from ftrl.io.output import refuse_overwriting
 from ftrl.model.model import Model, Path, load
 from ftrl.reporting.page import Report
 

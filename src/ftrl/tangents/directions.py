@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError
-from ftrl.vectors import finite_array
 
 
 def require_symmetric(name: str, matrices: Array) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ftrl.arrays import Array
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.tangents.directions import Direction, MechanismDirection
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ftrl._native.simd import padded
 from ftrl.adapters.gradients import batch_shape, check_settings
 from ftrl.adapters.torch.memory import in_memory
 from ftrl.errors import FtrlError
-from ftrl.lanes import padded
 from ftrl.quadratic.batch import decide_each, differentiate_each
 from ftrl.quadratic.factor import TOP
 from ftrl.tangents import response

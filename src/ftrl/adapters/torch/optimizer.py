@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ftrl._native.compile import kernel
 from ftrl.adapters.gradients import check_settings, one_rate, proximal_update
 from ftrl.adapters.torch.memory import in_memory
-from ftrl.compile import kernel
 from ftrl.errors import FtrlError
 
 

@@ -1,0 +1,139 @@
+"""The disk cache of compiled kernels: one file for each kernel and signature.
+
+Numba's own cache misses edits outside a kernel's file, and fails on a damaged entry. Here a file's
+name is a hash of the kernel's module and of every module that it imports from this package, so an
+edit recompiles just the kernels that it can affect.
+"""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import re
+import secrets
+import shutil
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import caching, compiler, serialize
+from numba.core.runtime.nrt import rtsys
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from (ftrl[\w.]*) import (\([^)]*|.*)", re.M)
+_KEPT_SECONDS = 30 * 24 * 3600
+_config: Any = numba.config  # its settings are made at run time, so type checkers cannot see them
+
+
+def _directory() -> Path | None:
+    """Return where compiled code is kept, or None if that cannot be written."""
+    root = Path(os.environ.get("FTRL_CACHE_DIR") or platformdirs.user_cache_dir("ftrl"))
+    with contextlib.suppress(OSError):
+        (root / "kernels").mkdir(parents=True)
+        for old in root.glob("kernels-" + "[0-9a-f]" * 16):  # as version 0.1.0 laid them out
+            shutil.rmtree(old)
+    return root / "kernels" if os.access(root / "kernels", os.W_OK) else None
+
+
+DIRECTORY = _directory()
+
+
+@cache
+def _source(module: str) -> tuple[bytes, list[str]] | None:
+    """Return a hash of one of our modules, and the names that it imports at its top level."""
+    path = _PACKAGE.joinpath(*module.split(".")[1:])
+    for file in path.with_suffix(".py"), path / "__init__.py":
+        with contextlib.suppress(OSError):
+            text, names = file.read_bytes(), []
+            for package, listed in _IMPORT.findall(text):
+                modules = re.findall(rb"\b[a-z_]+\b", listed) if _is_package(package) else []
+                names += [package, *(package + b"." + name for name in modules)]
+            return hashlib.sha256(text).digest(), [name.decode() for name in names]
+    return None
+
+
+def _is_package(name: bytes) -> bool:
+    return hasattr(sys.modules.get(name.decode()), "__path__")
+
+
+@cache
+def digest(*modules: str) -> str:
+    """Return a hash of the source of these modules, and of all that they import from ours."""
+    hashes, waiting = {}, [module for module in modules if module.partition(".")[0] == "ftrl"]
+    while waiting:
+        if (module := waiting.pop()) not in hashes and (found := _source(module)):
+            hashes[module] = found[0]
+            waiting += found[1] if module != "ftrl" else []
+    return hashlib.sha256(b"".join(hashes[module] for module in sorted(hashes))).hexdigest()[:32]
+
+
+def _modules_of(value: Any) -> list[str]:
+    """Return the modules that define a function and the functions that it closes over."""
+    if isinstance(value, tuple):
+        return [module for part in value for module in _modules_of(part)]
+    function = getattr(value, "py_func", value)
+    cells = tuple(cell.cell_contents for cell in getattr(function, "__closure__", None) or ())
+    return [function.__module__, *_modules_of(cells)] if callable(function) else []
+
+
+@cache
+def _sweep(directory: Path) -> None:
+    """Remove the kernels that no run has used for a month."""
+    for file in directory.iterdir():
+        if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+            file.unlink()
+
+
+class KernelCache(caching.NullCache):
+    """Takes the place of a dispatcher's own cache. Whatever goes wrong, only time is lost."""
+
+    def __init__(self, function: Callable[..., Any], directory: Path, options: Any) -> None:
+        self._function, self._directory, self._options = function, directory, options
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        function = self._function
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        key = (
+            (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
+            (digest(*_modules_of(function)), serialize.dumps(cells) if cells else b""),
+            (str(signature), codegen.magic_tuple(), _config.BOUNDSCHECK),
+            (numba.__version__, sys.version),
+        )
+        return self._directory / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        path = self._path(sig, target_context.codegen())
+        try:
+            contents = path.read_bytes()
+        except OSError:
+            return None
+        if contents[:4] != zlib.crc32(contents[4:]).to_bytes(4) or len(contents) == 4:
+            return None
+        with contextlib.suppress(OSError):
+            path.touch()
+        if self._options.get("_nrt", True):
+            target_context.refresh()
+        else:  # a refresh imports all that Numba could ever compile: a third of a short run
+            rtsys.initialize(target_context)
+        result: Any = compiler.CompileResult
+        return result._rebuild(target_context, *pickle.loads(contents[4:]))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:
+            return
+        path, contents = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())
+        draft = path.with_suffix(f".{secrets.token_hex(4)}")
+        with contextlib.suppress(OSError):
+            _sweep(self._directory)
+        try:
+            draft.write_bytes(zlib.crc32(contents).to_bytes(4) + contents)
+            draft.replace(path)
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()

@@ -1,1 +1,0 @@
-"""Readers: every source becomes batches of named features."""

@@ -1,0 +1,134 @@
+"""Interactions: a feature for each pair of features from two groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Flags, Ints
+from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import fold
+from ftrl._native.intrinsics import unsigned as u
+from ftrl.features.combining import empty_arrays
+from ftrl.io import batches
+from ftrl.io.batches import Features, Group, Rows
+from ftrl.io.cells.text import span
+from ftrl.io.cells.tokens import MIXER, hashed_token
+from ftrl.io.limits import MOST_FEATURES_IN_A_ROW
+
+
+def cross_of(left: Group, right: Group) -> Group:
+    """Return the group that crosses two others. Their order does not matter."""
+    left, right = sorted([left, right])
+    return left._replace(crossed=right)
+
+
+@loop
+def _count(starts: Ints, members: Ints, pairs: Ints, sizes: Ints, lengths: Ints) -> None:
+    """Fill in each row's length with its crosses. ``sizes`` starts and ends as zeros."""
+    for row in range(len(lengths)):
+        length = starts[row + 1] - starts[row]
+        for at in range(starts[row], starts[row + 1]):
+            sizes[members[u(at)]] += 1
+        for pair in range(len(pairs)):
+            left, right = pairs[pair, 0], pairs[pair, 1]
+            twice = sizes[left] * (sizes[left] + 1 if left == right else 2 * sizes[right])
+            length += twice >> 1
+        for at in range(starts[row], starts[row + 1]):
+            sizes[members[u(at)]] = 0
+        lengths[row] = length
+
+
+@inline
+def _cross_token(left: int, right: int) -> int:
+    return hashed_token(fold(left ^ 0x3C6EF372FE94F82B, MIXER) ^ right)
+
+
+@loop
+def fill_crosses(
+    starts: Ints,
+    skipped: Flags,
+    pairs: Ints,
+    latest: Ints,
+    earlier: Ints,
+    source: tuple[Ints, Ints, Array, Ints],
+    target: tuple[Ints, Ints, Array, Ints],
+) -> int:
+    """Copy each row and append its crosses. A row of ``pairs`` is two groups and their cross.
+
+    ``latest`` (by group, all -1 at first) and ``earlier`` (by place in the row) chain together the
+    features of each group. Return how many features there are in all.
+    """
+    members, tokens, values, spans = target
+    to = 0
+    for row in range(len(starts) - 1):
+        if skipped[row]:
+            continue
+        top, start, length = to, u(starts[row]), starts[row + 1] - starts[row]
+        for i in range(length):
+            at, member = start + u(i), source[0][start + u(i)]
+            members[u(to)], tokens[u(to)] = member, source[1][at]
+            values[u(to)], spans[u(to)] = source[2][at], source[3][at]
+            earlier[i], latest[member] = latest[member], to
+            to += 1
+        for pair in range(len(pairs)):
+            itself = pairs[pair, 0] == pairs[pair, 1]
+            i = latest[pairs[pair, 0]]
+            while i >= top:
+                j = i if itself else latest[pairs[pair, 1]]
+                while j >= top:
+                    a, b = (j, i) if itself and tokens[j] < tokens[i] else (i, j)
+                    members[u(to)] = pairs[pair, 2]
+                    tokens[u(to)] = _cross_token(tokens[u(a)], tokens[u(b)])
+                    values[u(to)], spans[u(to)] = values[u(a)] * values[u(b)], span(to - a, to - b)
+                    to, j = to + 1, earlier[u(j - top)]
+                i = earlier[u(i - top)]
+    return to
+
+
+def parents_of(cross: Group) -> tuple[Group, Group]:
+    return cross._replace(crossed=None), cross.crossed or cross
+
+
+def pair_table(groups: list[Group], crosses: Sequence[Group]) -> Ints:
+    """Return the places of each cross's parents, and its own if appended to ``groups``."""
+    places = {group: place for place, group in reversed(list(enumerate(groups)))}
+    pairs = [
+        (*map(places.get, parents_of(cross)), len(groups) + i) for i, cross in enumerate(crosses)
+    ]
+    return np.array([pair for pair in pairs if None not in pair], np.uint32).reshape(-1, 3)
+
+
+def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
+    """Yield the rows with their crosses, in parts of bounded size."""
+    features = rows.features
+    pairs = pair_table(features.groups, crosses) if crosses else np.empty(0, np.uint32)
+    if not len(pairs) or not len(features):
+        yield rows
+        return
+    groups, lengths = [*features.groups, *crosses], np.empty(len(features), np.int64)
+    _count(features.starts, features.members, pairs, np.zeros(len(groups), np.int64), lengths)
+    rows.origin.refuse(
+        lengths > MOST_FEATURES_IN_A_ROW,
+        lambda row: (
+            f"crossing gives it {lengths[row]:,} features; the limit is "
+            f"{MOST_FEATURES_IN_A_ROW:,}. Cross smaller namespaces"
+        ),
+    )
+    starts = np.concatenate([[0], np.cumsum(lengths * ~rows.origin.bad)])
+    earlier = np.empty(np.diff(features.starts).max(), np.int64)
+    first = 0
+    while first < len(features):
+        room = starts[first] + 4 * batches.BATCH_CELLS
+        last = max(int(starts.searchsorted(room, "right")) - 1, first + 1)
+        part = rows.part(slice(first, last))
+        edges = starts[first : last + 1] - starts[first]
+        arrays, latest = empty_arrays(edges[-1]), np.full(len(groups), -1)
+        fill_crosses(
+            part.features.starts, part.origin.bad, pairs, latest, earlier, features.arrays, arrays
+        )
+        whole = Features(
+            groups, edges, *arrays, features.text, features.repeats, None, features.one_hot
+        )
+        yield replace(part, features=whole)
+        first = last

@@ -1,0 +1,252 @@
+"""Kernels of the hash table from features to slots.
+
+An entry is a token, then the group's number (plus one) and the slot packed together; an empty one
+is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
+"""
+
+from typing import Any
+
+from ftrl._native.arrays import Array, Bytes, Flags, Ints
+from ftrl._native.compile import inline, loop, row_loop
+from ftrl._native.intrinsics import prefetch, signed
+from ftrl._native.intrinsics import unsigned as u
+from ftrl.io.cells.text import ends, span
+from ftrl.io.cells.tokens import MIXER, OTHER, is_hashed
+
+LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them make its token
+# The entries of a vocabulary's ``counts``.
+SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
+SKIP, LOOK, LEARN = range(3)  # what to do with a row
+AHEAD = 48  # features between asking for an entry and reading it
+_UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
+_DROPPED = 0xFFFFFFFF
+
+Store = tuple[Ints, Ints, Ints, Ints, Bytes, Ints, Flags]
+Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
+
+
+@inline
+def _home(table: Ints, group: int, token: int) -> int:
+    """Return where a feature's entry is looked for first. This much can be done in vectors."""
+    mixed = (token + (group << 40)) * MIXER
+    return ((mixed ^ mixed >> 32) * MIXER >> 28) & len(table) - 1
+
+
+@inline
+def _find(table: Ints, group: int, token: int, place: int) -> int:
+    """Return the place of a feature's entry, or of the empty one where it belongs."""
+    while table[u(place), 1] != 0:
+        if (table[u(place), 0] == token) & (table[u(place), 1] >> 32 == group + 1):
+            break
+        place = place + 1 & len(table) - 1
+    return place
+
+
+@inline
+def _slot(table: Ints, group: int, token: int) -> int:
+    return int(table[_find(table, group, token, _home(table, group, token)), 1] & 0xFFFFFFFF)
+
+
+@loop
+def fill_table(table: Ints, groups: Ints, tokens: Ints, start: int, size: int) -> None:
+    """Enter slots in the table. Common features come early, so they stay nearest home."""
+    for slot in range(start, size):
+        if slot + AHEAD < size:
+            prefetch(table, 2 * _home(table, groups[slot + AHEAD], tokens[slot + AHEAD]))
+        group, token = groups[slot], tokens[slot]
+        place = _find(table, group, token, _home(table, group, token))
+        table[place, 0], table[place, 1] = token, span(group + 1, slot)
+
+
+@inline
+def _name(store: Store, numbers: Ints, source: Any, text: Bytes, at: int, group: int) -> int:
+    """Keep the name of the new feature ``at``, whose token is hashed."""
+    table, _, _, _, name_text, counts, is_cross = store
+    members, tokens, _, spans = source
+    start, end = ends(spans[at])
+    if is_cross[group]:
+        left = _slot(table, numbers[members[at - start]], tokens[at - start])
+        return int(span(left, _slot(table, numbers[members[at - end]], tokens[at - end])))
+    used: int = counts[TEXT_SIZE]
+    kept: int = min(end - start, LONGEST_NAME, len(name_text) - used)
+    for i in range(kept):
+        name_text[used + i] = text[start + i]
+    counts[TEXT_SIZE] = used + kept
+    return used << 8 | kept
+
+
+@inline
+def _probe(seen: Ints, slot: int) -> int:
+    return (slot * 40503 >> 2) & len(seen) - 1
+
+
+@inline
+def _may_repeat(slots: Ints, top: int, end: int, seen: Ints) -> bool:
+    """A quick test that misses no repeat. Its marks are negative, so `_tidy` passes them over."""
+    clash = False
+    for at in range(top, end if len(seen) else top):
+        probe = u(_probe(seen, slots[u(at)]))
+        clash |= seen[probe] == -2 - top
+        seen[probe] = -2 - top
+    return clash
+
+
+@inline
+def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
+    """Close a row up over its dropped features and, if ``seen`` has room, sum its repeats."""
+    _, slots, groups, values = target
+    to = top
+    for at in range(top, end):
+        slot = slots[u(at)]
+        if slot == _DROPPED:
+            continue
+        if len(seen):
+            probe = _probe(seen, slot)
+            while seen[u(probe)] >= top and slots[u(seen[u(probe)])] != slot:
+                probe = probe + 1 & len(seen) - 1
+            if seen[u(probe)] >= top:
+                values[seen[probe]] += values[at]
+                continue
+            seen[u(probe)] = to
+        if to != at:
+            slots[u(to)], groups[u(to)] = slot, groups[u(at)]
+            if len(values):
+                values[u(to)] = values[u(at)]
+        to += 1
+    return to
+
+
+@inline
+def _add_intercept(target: Sparse, to: int) -> int:
+    _, slots, groups, values = target
+    slots[to] = groups[to] = 0
+    if len(values):
+        values[to] = 1.0
+    return to + 1
+
+
+@row_loop
+def index_rows(
+    store: Store,
+    numbers: Ints,
+    starts: Ints,
+    source: tuple[Ints, Ints, Array, Ints],
+    text: Bytes,
+    treatments: Ints,
+    row: int,
+    work: tuple[Ints, Ints, Ints, Ints],
+    target: Sparse,
+) -> int:
+    """Turn features into slots from ``row`` on. Return the row at which the store needs more room.
+
+    ``numbers`` has the vocabulary's number for each group of the batch. In a row to learn, new
+    features get slots; in others they are dropped. ``work`` is room for each feature's home (and
+    `AHEAD` more) and group, room to find repeats in (empty if there are none), and a count of each
+    group's unknown features.
+    """
+    table, slot_groups, slot_tokens, names, name_text, counts, _ = store
+    members, tokens, values, _ = source
+    homes, owners, seen, unknown = work
+    out_starts, out_slots, out_groups, out_values = target
+    first = starts[row]
+    room = min(len(slot_groups), len(slot_tokens), len(names), len(table) * 5 // 8)
+    for i in range(starts[len(starts) - 1] - first):
+        owners[i] = numbers[members[u(first) + u(i)]]
+    for i in range(starts[len(starts) - 1] - first):
+        homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
+    for i in range(min(AHEAD, starts[len(starts) - 1] - first)):
+        prefetch(table, 2 * homes[i])
+    crowded = counts[SIZE] > max(len(table) // 4, _UNCACHED)
+    while row < len(starts) - 1:
+        start, top = starts[row], out_starts[row]
+        skipped, learning = treatments[row] == SKIP, treatments[row] == LEARN
+        length, to, dropped = 0 if skipped else starts[row + 1] - start, top, False
+        if learning and (
+            counts[SIZE] + length > room
+            or len(name_text) - counts[TEXT_SIZE] < min(length * LONGEST_NAME, 2 * len(text))
+        ):
+            break
+        if counts[HAS_INTERCEPT] and not skipped:
+            to = _add_intercept(target, to)
+        its_homes, its_groups = homes[u(start - first) :], owners[u(start - first) :]
+        its_tokens, its_slots = tokens[u(start) :], out_slots[u(to) :]
+        i = 0
+        while True:
+            while i < length:  # nearly every feature is found at its home, in this short loop
+                prefetch(table, 2 * its_homes[u(i + AHEAD)])
+                if crowded:  # by now a later home has arrived; if it is taken, ask for what follows
+                    home = its_homes[u(i + AHEAD // 3)] & len(table) - 1
+                    taken = table[u(home), 1] >> 32 != its_groups[u(i + AHEAD // 3)] + 1
+                    prefetch(table, 2 * home + 8 * taken)
+                entry = table[its_homes[u(i)], 1]
+                if (table[its_homes[u(i)], 0] ^ its_tokens[u(i)]) | (entry >> 32) - 1 ^ its_groups[
+                    u(i)
+                ]:
+                    break
+                its_slots[u(i)], i = entry, i + 1
+            if i >= length:
+                break
+            group, token = signed(its_groups[i]), its_tokens[i]
+            place = _find(table, group, token, signed(its_homes[i]))
+            if table[place, 1] == 0:
+                unknown[members[start + i]] += 1
+                if counts[SIZE] >= counts[CAPACITY]:
+                    token, place = OTHER, _find(table, group, OTHER, _home(table, group, OTHER))
+                    counts[SHARED] += learning
+            if table[place, 1] == 0 and learning:
+                slot = counts[SIZE]
+                counts[SIZE], slot_groups[slot], slot_tokens[slot] = slot + 1, group, token
+                table[place, 0], table[place, 1] = token, span(group + 1, slot)
+                if is_hashed(token):
+                    names[slot] = _name(store, numbers, source, text, start + i, group)
+            dropped |= table[place, 1] == 0
+            its_slots[i], i = table[place, 1] if table[place, 1] else _DROPPED, i + 1
+        for i in range(length):
+            out_groups[u(to) + u(i)] = its_groups[i]
+        for i in range(length if len(out_values) else 0):
+            out_values[u(to) + u(i)] = values[u(start) + u(i)]
+        row, to = row + 1, to + length
+        untidy = _may_repeat(out_slots, top, to, seen) or dropped
+        out_starts[row] = _tidy(target, top, to, seen) if untidy else to
+    return row
+
+
+@loop
+def index_columns(
+    by_column: Ints,
+    store: tuple[Ints, Ints, Ints],
+    group: int,
+    starts: Ints,
+    tokens: Ints,
+    values: Array,
+    treatments: Ints,
+    target: Sparse,
+) -> int:
+    """Index a matrix, whose columns need no hashing: ``by_column`` has each one's slot plus one.
+
+    There must be room for every feature to be new. Return how many were unknown.
+    """
+    slot_groups, slot_tokens, counts = store
+    out_starts, out_slots, out_groups, out_values = target
+    to = unknown = 0
+    last = starts[len(starts) - 1] - 1
+    for row in range(len(treatments)):
+        if treatments[row] != SKIP:
+            if counts[HAS_INTERCEPT]:
+                to = _add_intercept(target, to)
+            for at in range(starts[row], starts[row + 1]):
+                prefetch(by_column, tokens[u(min(at + AHEAD, last))] & 0xFFFFFFFF)
+                column = u(tokens[u(at)] & 0xFFFFFFFF)
+                if by_column[column] == 0:
+                    unknown += 1
+                    if treatments[row] != LEARN:
+                        continue
+                    slot = counts[SIZE]
+                    slot_groups[slot], slot_tokens[slot] = group, tokens[at]
+                    counts[SIZE] = by_column[column] = slot + 1
+                out_slots[u(to)], out_groups[u(to)] = by_column[column] - 1, group
+                if len(out_values):
+                    out_values[u(to)] = values[u(at)]
+                to += 1
+        out_starts[row + 1] = to
+    return unknown

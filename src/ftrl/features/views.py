@@ -1,0 +1,82 @@
+"""The ways to turn a cell into a feature.
+
+A view gives one feature for each row. Its name is saved in models, so its meaning never changes.
+"""
+
+import math
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.compile import inline, row_loop
+from ftrl._native.intrinsics import bits_to_float, float_to_bits
+from ftrl.io.cells import dates
+from ftrl.io.cells.tokens import (
+    MISSING,
+    is_hashed,
+    number_token,
+    token_number,
+    whole_token,
+)
+
+CATEGORY, EXACT, BIN, VALUE, ABSENT, CALENDAR = range(6)
+SOURCE, FIELD, KIND, DETAIL, HOLDS_TOKEN = range(5)  # the columns of a plan
+
+_AMOUNT, _ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
+_PARTS = ["year", "month", "day", "weekday", "hour", "date"]
+VIEWS = {
+    "": (CATEGORY, 0),
+    "value": (VALUE, MISSING),  # the number itself; 0 if it is missing
+    "amount": (VALUE, _AMOUNT),  # the same, but only a missing number is 0
+    "missing": (ABSENT, 0),  # 1 if the number is missing, or else 0
+    # A whole number's own value; for other numbers, a bin.
+    **{f"exact{bits}": (EXACT, bits) for bits in range(13)},
+    # The number's sign, its exponent and so many bits of its mantissa.
+    **{f"bin{bits}": (BIN, bits) for bits in range(13)},
+    **{name: (CALENDAR, part) for part, name in enumerate(_PARTS)},
+}
+_BIN_TAG = 1 << 62 | 0x80 << 40
+
+
+def is_bin(token: int) -> bool:
+    return token >> 40 == _BIN_TAG >> 40
+
+
+@inline
+def _bin(number: float, bits: int) -> int:
+    if number == 0:
+        return whole_token(0)
+    token: int = (float_to_bits(number) >> 52 - bits) & (1 << 12 + bits) - 1 | _BIN_TAG
+    return token
+
+
+@row_loop
+def apply_views(
+    cells: Ints, cell_spans: Ints, plan: Ints, tokens: Ints, values: Array, spans: Ints
+) -> None:
+    """Fill in each row's features, one for each row of the plan. ``values`` starts as ones."""
+    at = 0
+    for row in range(len(cells)):
+        for view in range(len(plan)):
+            kind, token = plan[view, KIND], cells[row, np.uint64(plan[view, SOURCE])]
+            if kind != CATEGORY:
+                detail, mixed = plan[view, DETAIL], plan[view, HOLDS_TOKEN]
+                number = token_number(token) if mixed else bits_to_float(token)
+                if kind == VALUE:
+                    if number == 0 and detail == _AMOUNT:
+                        number = _ALMOST_ZERO
+                    token, values[at] = detail, 0.0 if math.isnan(number) else number
+                elif kind == ABSENT:
+                    token, values[at] = MISSING, 1.0 if math.isnan(number) else 0.0
+                elif math.isnan(number):
+                    token = token if mixed and kind == EXACT else MISSING
+                elif kind == CALENDAR:
+                    token = whole_token(dates.calendar_part(number, detail))
+                elif kind == EXACT and number == np.floor(number):
+                    token = number_token(number)
+                else:
+                    token = _bin(number, detail)
+            if is_hashed(token) and kind != VALUE:
+                spans[at] = cell_spans[row, plan[view, FIELD]]
+            tokens[at] = token
+            at += 1

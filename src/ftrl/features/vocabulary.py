@@ -1,0 +1,281 @@
+"""Every feature that a model knows: its slot, and its name."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Flags, Ints, grown, shared_ones
+from ftrl.errors import FtrlError
+from ftrl.features.indexing import (
+    AHEAD,
+    CAPACITY,
+    HAS_INTERCEPT,
+    LEARN,
+    LONGEST_NAME,
+    LOOK,
+    SHARED,
+    SIZE,
+    SKIP,
+    TEXT_SIZE,
+    Sparse,
+    Store,
+    fill_table,
+    index_columns,
+    index_rows,
+)
+from ftrl.features.names import feature_names
+from ftrl.features.schema import name_tokens
+from ftrl.io.batches import INTERCEPT, UNGROUPED, Features, Group
+from ftrl.io.cells.text import ends, span
+from ftrl.io.cells.tokens import MISSING, is_hashed, whole_token
+
+MOST_GROUPS = 500_000
+_MOST_DIRECT = 1 << 25  # columns of a matrix that are looked up in a plain array
+
+
+class Extent(NamedTuple):
+    """How far a vocabulary had grown at some moment. It only ever grows at its end."""
+
+    slots: int
+    groups: int
+    text: int
+    shared: int
+
+
+class Vocabulary:
+    """Gives features the slots 0, 1, 2, ... in order of first appearance; the intercept is first.
+
+    Once there are ``capacity`` of them, the new values of each group share one more slot.
+    """
+
+    def __init__(self, capacity: int, intercept: bool = True) -> None:
+        self.groups = [INTERCEPT]
+        self._numbers = {INTERCEPT: 0}
+        self._is_cross: Flags = np.zeros(64, bool)
+        self.slot_groups: Ints = np.zeros(1024, np.uint32)
+        self.slot_tokens: Ints = np.full(1024, MISSING)
+        # For a hashed token, where its text is and how long; for a cross, its parents' slots.
+        self._names: Ints = np.zeros(1024, np.int64)
+        self._text = np.zeros(1 << 14, np.uint8)
+        self.counts = np.zeros(5, np.int64)
+        self.counts[[SIZE, CAPACITY, HAS_INTERCEPT]] = intercept, capacity, intercept
+        self._forget_lookups()
+
+    def _forget_lookups(self) -> None:
+        """The ways to find a slot are built from the arrays above, when they are first needed."""
+        self._table: Ints | None = None
+        self._unhashed: int | None = None  # the first slot that the table lacks
+        self._by_column: Ints = np.zeros(0, np.uint32)
+        self._listed = 0  # the slots that are in that array, if they belong there
+        self._latest: tuple[Any, Any] = None, None
+        self._namespaces: tuple[int, Ints] = 0, np.zeros((0, 2), np.int64)  # of so many groups
+
+    def __len__(self) -> int:
+        return int(self.counts[SIZE])
+
+    @property
+    def owners(self) -> Ints:
+        """The group of each slot."""
+        return self.slot_groups[: len(self)]
+
+    @property
+    def extent(self) -> Extent:
+        size, text, shared = self.counts[[SIZE, TEXT_SIZE, SHARED]].tolist()
+        return Extent(size, len(self.groups), text, shared)
+
+    def truncate(self, extent: Extent) -> None:
+        """Forget what came after an earlier moment."""
+        if extent != self.extent:
+            self.counts[[SIZE, TEXT_SIZE, SHARED]] = extent.slots, extent.text, extent.shared
+            del self.groups[extent.groups :]
+            self._numbers = {group: number for number, group in enumerate(self.groups)}
+            self._forget_lookups()
+
+    def numbers(self, groups: Iterable[Group], learning: bool) -> Ints:
+        """Return each group's number. When not learning, unknown groups get one that is unused."""
+        numbers = []
+        for group in groups:
+            number = self._numbers.get(group, len(self.groups))
+            if learning and number == len(self.groups):
+                if number >= MOST_GROUPS:
+                    raise FtrlError(f"more than {MOST_GROUPS:,} columns, namespaces and crosses")
+                self._is_cross = grown(self._is_cross, number + 1)
+                self._numbers[group], self._is_cross[number] = number, group.crossed is not None
+                self.groups.append(group)
+            numbers.append(number)
+        return np.array(numbers, np.int64)
+
+    def has(self, group: Group) -> bool:
+        return group in self._numbers
+
+    def namespaces(self) -> Ints:
+        """Return the token of the name and the number of each plain group, by rising token."""
+        done, table = self._namespaces
+        new = {g.column: n for n, g in enumerate(self.groups[done:], done) if g == Group(g.column)}
+        rows = np.c_[name_tokens(list(new))[0], np.array(list(new.values()), np.int64)]
+        rows = rows[rows[:, 0].argsort()]
+        table = np.insert(table, table[:, 0].searchsorted(rows[:, 0]), rows, axis=0)
+        self._namespaces = len(self.groups), table
+        return table
+
+    def _grow(self, more: int) -> None:
+        size = len(self) + more
+        self.slot_groups = grown(self.slot_groups, size)
+        self.slot_tokens, self._names = grown(self.slot_tokens, size), grown(self._names, size)
+
+    def store(self, more: int = 0) -> Store:
+        """Return the arrays that `index_rows` works on, with room for ``more`` features."""
+        self._grow(more)
+        self._text = grown(self._text, self.counts[TEXT_SIZE] + more * LONGEST_NAME)
+        size, start = len(self) + more, len(self) if self._unhashed is None else self._unhashed
+        if self._table is None or size > len(self._table) * 5 // 8:
+            # Growing fourfold saves time, but never go past what a full model needs.
+            enough = min(size * (3 if self._table is not None else 1), self.counts[CAPACITY])
+            bits = max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12)
+            self._table, start = np.zeros((1 << bits, 2), np.int64), 0
+        fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
+        self._unhashed = None
+        arrays = self.slot_groups, self.slot_tokens, self._names, self._text
+        return self._table, *arrays, self.counts, self._is_cross
+
+    def index(
+        self, features: Features, learning: bool | Flags, skipped: Flags | None = None
+    ) -> tuple[Sparse, Ints]:
+        """Return the rows' starts, slots, group numbers and values, with repeats summed.
+
+        ``learning`` holds for all rows or for each. In the others, unknown features are dropped;
+        their counts by group are returned too.
+        """
+        rows = len(features)
+        count = int(features.starts[-1] - features.starts[0]) + rows
+        slots, groups = np.empty((2, count), np.uint32)
+        starts = np.zeros(rows + 1, np.int64)
+        asked = (features.groups, learning is not False, len(self.groups))
+        if asked != self._latest[0]:  # the batches of a table all have the same groups
+            self._latest = asked, self.numbers(*asked[:2])
+        treatments = np.full(rows, LOOK, np.int8)
+        treatments[learning] = LEARN
+        treatments[False if skipped is None else skipped] = SKIP
+        fills_up = len(self) + count > self.counts[CAPACITY]
+        repeats = features.repeats or (fills_up and UNGROUPED in features.groups)
+        as_ones = features.one_hot and not repeats
+        values = np.empty(0 if as_ones else count)
+        arguments = features, self._latest[1], treatments, (starts, slots, groups, values)
+        if not repeats and (features.columns or math.inf) <= _MOST_DIRECT:
+            unknown = self._index_columns(*arguments)
+        else:
+            unknown = self._index_rows(*arguments, repeats)
+        used = slice(starts[-1])
+        values = shared_ones(used.stop.item()) if as_ones else values[used]
+        return (starts, slots[used], groups[used], values), unknown
+
+    def _index_rows(
+        self, features: Features, numbers: Ints, treatments: Ints, target: Sparse, repeats: bool
+    ) -> Ints:
+        starts, count = features.starts, len(target[1])
+        longest = int(np.diff(starts).max(initial=0)) if repeats else 0
+        bits = max((4 * longest).bit_length(), min(count.bit_length(), 14))
+        seen, unknown = np.full(repeats << bits, -1, np.int32), np.zeros(len(numbers), np.int64)
+        homes, groups = np.empty((2, count + AHEAD), np.uint32)
+        row = more = 0
+        while True:
+            row = index_rows(
+                *(self.store(more), numbers, starts, features.arrays, features.text, treatments),
+                *(row, (homes, groups, seen, unknown), target),
+            )
+            if row == len(treatments):
+                return unknown
+            more = int(starts[row + 1] - starts[row])
+
+    def _index_columns(
+        self, features: Features, numbers: Ints, treatments: Ints, target: Sparse
+    ) -> Ints:
+        """Index a matrix by a plain array. It and the hash table each catch up when next used."""
+        assert features.columns is not None
+        if features.columns > len(self._by_column):
+            self._by_column, self._listed = np.zeros(features.columns, np.uint32), 0
+        if self._listed < len(self):
+            new = np.arange(self._listed, len(self))
+            columns = (self.slot_tokens[new] - whole_token(0)).view(np.uint64)
+            own = (self.slot_groups[new] == numbers[0]) & (columns < len(self._by_column))
+            self._by_column[columns[own]] = new[own] + 1
+        if (treatments == LEARN).any():
+            self._grow(len(target[1]))
+            self._unhashed = len(self) if self._unhashed is None else self._unhashed
+        store = self.slot_groups, self.slot_tokens, self.counts
+        rows = features.starts, features.tokens, features.values, treatments
+        unknown = index_columns(self._by_column, store, numbers[0], *rows, target)
+        self._listed = len(self)
+        return np.array([unknown])
+
+    def absorb(self, other: "Vocabulary") -> Ints:
+        """Add another vocabulary's features, matched by name. Return the slot here of each."""
+        first, size = int(other.counts[HAS_INTERCEPT]), len(other)
+        if first != self.counts[HAS_INTERCEPT]:
+            raise FtrlError("only one of the models has an intercept")
+        groups, names = other.slot_groups[:size], other._names[:size]
+        own, (left, right) = np.arange(size), ends(names)
+        texts = span(names >> 8, (names >> 8) + (names & 0xFF))
+        spans = np.where(other._is_cross[groups], span(own - left, own - right), texts)
+        arrays = groups, other.slot_tokens[:size], np.ones(size), spans
+        one_to_a_row = Features(
+            other.groups, np.arange(first, size + 1), *arrays, other._text, False
+        )
+        (starts, slots, _, _), _ = self.index(one_to_a_row, learning=True)
+        return np.concatenate([np.zeros(first, np.uint32), slots[starts[1:] - 1]])
+
+    def names(self, slots: Ints) -> list[str]:
+        """Return the readable name of each slot."""
+        owners, tokens, names = self.slot_groups[slots], self.slot_tokens[slots], self._names[slots]
+        if not (crosses := self._is_cross[owners] & is_hashed(tokens)).any():
+            return feature_names(self.groups, owners, tokens, names, self._text)
+        places = np.where(crosses, len(self) + np.arange(len(slots)), slots)
+        return self.names_with(places, np.stack(ends(names), axis=1))
+
+    def names_with(self, places: Ints, parents: Ints) -> list[str]:
+        """Like `names`, where a place past the slots is a cross of a row of ``parents``."""
+        own, names = places < len(self), np.empty(len(places), object)
+        distinct, pairs = np.unique(parents[places[~own] - len(self)], return_inverse=True)
+        left, right = np.array(self.names(distinct), object)[pairs.reshape(-1, 2).T]
+        names[own], names[~own] = self.names(places[own]), left + " × " + right
+        return list(names.tolist())
+
+    def saved(self, extent: Extent | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return a description and arrays that hold the vocabulary, now or at an earlier moment."""
+        size, groups, text, shared = extent or self.extent
+        tokens = self.slot_tokens[:size]
+        arrays = {
+            "groups": self.slot_groups[:size].astype(np.min_scalar_type(groups)),
+            "tokens": tokens,
+            "names": self._names[:size][is_hashed(tokens)],
+            "text": self._text[:text],
+        }
+        listed = [[*g[:2], *(g.crossed[:2] if g.crossed else [])] for g in self.groups[:groups]]
+        return {"groups": listed, "shared": shared}, arrays
+
+    def restore(self, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+        """Undo `saved`, checking everything that a kernel will trust."""
+        listed = [list(map(str, group)) for group in description["groups"]]
+        self.numbers(
+            (Group(g[0], g[1], Group(g[2], g[3]) if g[2:] else None) for g in listed), True
+        )
+        self.slot_tokens = np.require(arrays["tokens"], np.int64, ["C", "W"])
+        self.slot_groups = arrays["groups"].astype(np.uint32)
+        self._text, size = np.require(arrays["text"], np.uint8, ["C", "W"]), len(self.slot_tokens)
+        hashed = np.flatnonzero(is_hashed(self.slot_tokens))
+        self._names = np.zeros(size, np.int64)
+        self._names[hashed] = names = arrays["names"]
+        if not self.slot_groups.shape == self.slot_tokens.shape == (size,) or self._text.ndim != 1:
+            raise ValueError("its features do not match their groups")
+        if size < self.counts[HAS_INTERCEPT] or self.slot_groups.max(initial=0) >= len(self.groups):
+            raise ValueError("a feature has no group")
+        parents = np.maximum(*ends(names)) < hashed
+        spelled = (names >> 8) + (names & 0xFF) <= len(self._text)
+        if not (
+            np.where(self._is_cross[self.slot_groups[hashed]], parents, spelled) & (names >= 0)
+        ).all():
+            raise ValueError("a feature has no name")
+        self.counts[[SIZE, TEXT_SIZE, SHARED]] = size, len(self._text), description["shared"]
+        self._forget_lookups()

@@ -1,0 +1,1 @@
+"""Any convex game: the FTRL family, and the ledger that accounts for its regret."""

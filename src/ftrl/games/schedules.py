@@ -1,0 +1,134 @@
+"""Learning rates. In round t, FTRL regularizes with ψ/η_{t-1} and OMD steps by η_{t-1}."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ftrl._native.arrays import Array
+from ftrl._native.vectors import as_floats, inner_loop
+from ftrl.errors import FtrlError, require_positive
+
+__all__ = ["Adaptive", "Constant", "Given", "InverseSqrt", "Lipschitz", "Mixability", "Schedule"]
+
+TABLE, INVERSE_SQRT, ADAPTIVE, MIXABILITY = range(4)
+Plan = tuple[int, float, float, Array]  # kind, scale, offset, table
+_NO_TABLE = np.empty(0)
+
+
+@inner_loop
+def rate_after(plan: Plan, rounds: int, spent: float) -> float:
+    """Return η after ``rounds`` rounds.
+
+    ``spent`` sums their squared dual gradient norms, or their mixability gaps.
+    """
+    kind, scale, offset, table = plan
+    if kind == INVERSE_SQRT:
+        return scale / math.sqrt(max(1.0, rounds + offset))
+    if kind == ADAPTIVE:
+        return scale / math.sqrt(offset + spent)
+    if kind == MIXABILITY:
+        return scale / spent if spent > 0 else math.inf
+    return float(table[min(rounds, table.size - 1)])
+
+
+class Schedule(ABC):
+    """A rule for η₀, η₁, …, each fixed before the round's loss is seen."""
+
+    @property
+    def horizon(self) -> float:
+        """The number of rounds that the schedule covers."""
+        return math.inf
+
+    @abstractmethod
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        """Return the schedule as `rate_after` takes it."""
+
+
+@dataclass(frozen=True)
+class Constant(Schedule):
+    """The same rate in every round."""
+
+    rate: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive("rate", self.rate)
+
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        return TABLE, 0.0, 0.0, np.array([self.rate], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class InverseSqrt(Schedule):
+    """η_{t-1} = scale/√t. With ``lag=1`` it is scale/√(t-1), and η₀ = scale."""
+
+    scale: float = 1.0
+    lag: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive("scale", self.scale)
+        require_positive("lag", self.lag, or_zero=True)
+
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        return INVERSE_SQRT, float(self.scale), 1.0 - self.lag, _NO_TABLE
+
+
+class Given(Schedule):
+    """``rates[0]`` is η₀. T rounds need T rates; the decision after them may reuse the last."""
+
+    def __init__(self, rates: ArrayLike) -> None:
+        self.rates = as_floats("rates", rates, None)
+        if not self.rates.size:
+            raise FtrlError("rates must hold at least one rate")
+        require_positive("every rate", self.rates.min())
+
+    @property
+    def horizon(self) -> float:
+        return self.rates.size
+
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        return TABLE, 0.0, 0.0, self.rates
+
+    def __repr__(self) -> str:
+        return f"Given({self.rates.size} rates)"
+
+
+@dataclass(frozen=True)
+class _Tuned(Schedule):
+    lipschitz: float
+    alpha: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive("lipschitz", self.lipschitz)
+        require_positive("alpha", self.alpha)
+
+    def _scale(self, strong_convexity: float) -> float:
+        if not strong_convexity > 0:
+            raise FtrlError(
+                f"the {type(self).__name__} schedule needs a strongly convex regularizer"
+            )
+        return self.alpha * math.sqrt(strong_convexity)
+
+
+class Lipschitz(_Tuned):
+    """η_{t-1} = α√μ/(G√t), for gradients whose dual norm is at most G = ``lipschitz``."""
+
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        return INVERSE_SQRT, self._scale(strong_convexity) / self.lipschitz, 1.0, _NO_TABLE
+
+
+class Adaptive(_Tuned):
+    """η_{t-1} = α√(μ/(G² + Σ_{s<t} ‖g_s‖*²)), which earns the L* bound."""
+
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        return ADAPTIVE, self._scale(strong_convexity), float(self.lipschitz) ** 2, _NO_TABLE
+
+
+@dataclass(frozen=True)
+class Mixability(Schedule):
+    """AdaHedge's rate: ln(dim) over the mixability gaps so far. It needs no scale."""
+
+    def plan(self, strong_convexity: float, dim: int) -> Plan:
+        return MIXABILITY, math.log(max(dim, 2)), 0.0, _NO_TABLE

@@ -1,0 +1,1 @@
+"""Reading and writing: every source becomes batches of cells or of named features."""

@@ -1,0 +1,1 @@
+"""Columnar data: Parquet files, and pandas, Polars and Arrow tables."""

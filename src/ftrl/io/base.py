@@ -1,0 +1,187 @@
+"""What a source of rows offers, and the options for reading files."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ftrl.errors import FtrlError
+from ftrl.io import batches
+from ftrl.io.batches import Origin, Rows, Table
+from ftrl.io.cells.converting import Notation, Wanted
+from ftrl.io.cells.dates import DAY_FIRST, MONTH_FIRST
+from ftrl.io.cells.numbers import DECIMAL_COMMA, GROUPED
+from ftrl.io.limits import MOST_COLUMNS
+
+T = TypeVar("T")
+Jobs = Iterator[Callable[[], T]]  # reading is sequential; the jobs that it yields run on any thread
+
+HEAD_ROWS = 1_000  # roles and the loss are read from this many rows
+_HEAD_CELLS, _LEAST_HEAD_ROWS = 1 << 20, 200  # and from fewer in a very wide table
+_FEW_ROWS = 64  # in a smaller batch, the work for each column would outweigh the cells
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "vw", "libsvm")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read files. What is left as None is worked out from each file."""
+
+    format: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    columns: tuple[str, ...] = ()  # names for the columns of a file without a header
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"format": FORMATS, "decimal": (".", ","), "date_order": ("dmy", "mdy")}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in (None, *allowed):
+                raise FtrlError(f"{name} must be one of {allowed}, got {getattr(self, name)!r}")
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
+            raise FtrlError(f"separator must be one ASCII character, got {self.separator!r}")
+
+    def notation(self, otherwise: Notation) -> Notation:
+        """Return the notation that these options state, and ``otherwise`` where they are silent."""
+        numbers = {".": GROUPED, ",": DECIMAL_COMMA}.get(self.decimal or "", otherwise.numbers)
+        order = {"dmy": DAY_FIRST, "mdy": MONTH_FIRST}.get(self.date_order or "", otherwise.dates)
+        return otherwise._replace(numbers=numbers, dates=order)
+
+
+Ranges = tuple[tuple[int, float], ...]  # rising; the last may end at infinity
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some of a file: ranges of a Parquet file's rows, or of the bytes at which text rows start."""
+
+    path: str
+    ranges: Ranges
+
+
+def head_rows(columns: int) -> int:
+    """Return how many rows show the roles of so many columns."""
+    return min(max(_HEAD_CELLS // max(columns, 1), _LEAST_HEAD_ROWS), HEAD_ROWS)
+
+
+def names_of(value: Any) -> tuple[str, ...]:
+    """Read an option that is one column or several."""
+    return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
+
+
+def skips_bad_rows(on_error: str) -> bool:
+    if on_error not in ("fail", "skip"):
+        raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
+    return on_error == "skip"
+
+
+def require_few_columns(name: str, count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise FtrlError(
+            f"{name} has {count:,} columns; the limit is {MOST_COLUMNS:,}. "
+            "Give such wide data as a sparse matrix, VW or LIBSVM text"
+        )
+
+
+class Source:
+    """Rows that are read once, in order."""
+
+    name = "the data"
+    size: int | None = None  # in the units of `position`
+    is_text_file = False  # or a pipe
+    threaded = False  # whether it may read ahead on a thread of its own
+    notes: tuple[str, ...] = ()  # what the user should know about how it is read
+
+    @property
+    def position(self) -> int:
+        return 0
+
+    def origin_of(self, start: int, stop: int) -> Origin:
+        """Return the origin of some rows, for a source that has no lines."""
+        return Origin(self.name, "row", np.arange(start + 1, stop + 1))
+
+    def fingerprint(self) -> str | None:
+        """Return a hash of the file's bytes, once it has been read; None if it is no file."""
+        return None
+
+    def close(self) -> None:
+        """Release the file, if there is one."""
+
+
+class SparseSource(Source, ABC):
+    """Rows that list their own features: VW and LIBSVM text, and matrices."""
+
+    width: int | None = None  # of a dense matrix
+
+    @abstractmethod
+    def sample(self) -> Rows:
+        """Return the first rows, without using them up."""
+
+    @abstractmethod
+    def rows(self) -> Jobs[Rows]:
+        """Yield every row, in batches."""
+
+
+class TableSource(Source, ABC):
+    """Rows with named columns."""
+
+    columns: list[str]
+    notation = Notation()
+    is_delimited = False  # then it works out its own header and notation
+    may_lack_columns = False  # in records, a key that is absent is a missing value
+    unused: Sequence[str] = ()  # keys that give no features unless they are wanted
+    features_in_a_row = 0
+
+    @abstractmethod
+    def sample(self, wanted: Sequence[Wanted]) -> Table:
+        """Return the first rows, without using them up."""
+
+    @abstractmethod
+    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
+        """Yield the wanted columns of every row, in batches."""
+
+    def batch_rows(self, cells_in_a_row: int) -> int:
+        """Return how many rows travel together, so that their features stay in the cache."""
+        fitting = max(batches.BATCH_CELLS // max(self.features_in_a_row, 1), _FEW_ROWS)
+        return max(min(batches.BATCH_CELLS // cells_in_a_row, fitting), 1)
+
+    def may_turn_to_text(self, name: str) -> bool:
+        """Whether a column is written as text, and more rows may follow the few at hand."""
+        return False
+
+    def name_columns(self, names: Sequence[object]) -> None:
+        require_few_columns(self.name, len(names))
+        self.columns = [str(name).strip() for name in names]
+        self._spellings = [  # as they are, then in any letter case: the place and count of each
+            ({name: place for place, name in enumerate(spelled)}, Counter(spelled))
+            for spelled in (self.columns, list(map(str.casefold, self.columns)))
+        ]
+
+    def find(self, name: str) -> int | None:
+        """Return a column's place, ignoring letter case if it must."""
+        exact = name in self._spellings[0][0]
+        (places, counts), key = self._spellings[not exact], name if exact else name.casefold()
+        if counts[key] > 1:
+            raise FtrlError(f"{self.name} has {counts[key]} columns named {name!r}. Rename them")
+        return places.get(key)
+
+    def place(self, name: str) -> int:
+        """Return a column's place, or say that it is missing."""
+        place = self.find(name)
+        if place is None:
+            close = get_close_matches(name, self.columns, n=1)
+            shown = ", ".join(repr(c[:40]) for c in self.columns[:20])
+            hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {shown}"
+            hint += ". Give --separator if it has more" if len(self.columns) == 1 else ""
+            more = "" if close or len(self.columns) <= 20 else ", ..."
+            raise FtrlError(
+                " ".join([f"{self.name} has no column {name!r}.", *self.notes, hint + more])
+            )
+        return place

@@ -1,0 +1,139 @@
+"""Dates and times: from text to seconds since 1970 (UTC), and on to calendar parts."""
+
+import math
+import re
+
+import numpy as np
+
+from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import float_to_bits, load_word
+from ftrl.io.cells.numbers import is_digit
+from ftrl.io.cells.text import COLON, CONVERTED, DOT, MINUS, PLUS, ZERO, ends, trimmed
+from ftrl.io.cells.tokens import MISSING, cell_token, short_token
+
+# How to read 01/02/2024.
+UNKNOWN_ORDER, DAY_FIRST, MONTH_FIRST = range(3)
+YEAR, MONTH, DAY, WEEKDAY, HOUR, DATE = range(6)
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTH_WORDS = np.array([short_token(month) for month in _MONTHS.split()])
+_NAME = f"(?:{_MONTHS.replace(' ', '|')})[a-z]*"
+_TIME = r"(?:[T ,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?)?"
+LOOKS_LIKE_A_DATE = re.compile(
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[- ]{_NAME}[- ]\d\d(?:\d\d)?|{_NAME} \d\d?,? \d{{4}}){_TIME}",
+    re.IGNORECASE,
+)
+_SLASHED = re.compile(r"(\d\d?)[-/](\d\d?)[-/]\d\d")
+
+
+def order_shown_by(dates: list[str]) -> int:
+    """Return the order of day and month, if some date settles it."""
+    pairs = [(int(found[1]), int(found[2])) for found in map(_SLASHED.match, dates) if found]
+    if any(first > 12 for first, _ in pairs):
+        return DAY_FIRST
+    return MONTH_FIRST if any(second > 12 for _, second in pairs) else UNKNOWN_ORDER
+
+
+@inline
+def _days(year: int, month: int, day: int) -> int:
+    """Return the days since 1970, counting years from March so that leap days come last."""
+    year -= month <= 2
+    leaps = year // 4 - year // 100 + year // 400
+    return 365 * year + leaps + (153 * ((month + 9) % 12) + 2) // 5 + day - 719469
+
+
+@inline
+def calendar_part(seconds: float, part: int) -> int:
+    """Return one part of a moment. Monday is weekday 0; `DATE` counts days since 1970."""
+    days = math.floor(seconds / 86400)
+    if part == HOUR:
+        return math.floor(seconds / 3600) - 24 * days
+    if part == WEEKDAY:
+        return (days + 3) % 7
+    if part == DATE:
+        return days
+    year = 1969 + math.floor(days / 365.2425)
+    while _days(year + 1, 1, 1) <= days:
+        year += 1
+    month = 1 + (days - _days(year, 1, 1)) // 31
+    if month < 12 and _days(year, month + 1, 1) <= days:
+        month += 1
+    return year if part == YEAR else month if part == MONTH else days - _days(year, month, 0)
+
+
+@loop
+def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> float:
+    """Return the seconds since 1970, or NaN. ``fields`` is room for the numbers in the text."""
+    for i in range(6):
+        fields[i] = 0
+    count = month = offset = sign = half_day = 0
+    year_first = dotted = False
+    while at < end:
+        start, value = at, 0
+        while at < end and is_digit(text[at]) and at - start < 10:
+            value, at = 10 * value + text[at] - ZERO, at + 1
+        if at > start:
+            if sign != 0:  # the zone: hours and minutes, together or apart
+                if text[start - 1] == COLON:
+                    offset += sign * value
+                else:
+                    offset = sign * (value // 100 * 60 + value % 100 if value > 99 else 60 * value)
+                    offset = sign * value if at - start == 4 and value < 100 else offset
+            elif count < 6:
+                year_first = year_first or (count == 0 and at - start == 4)
+                fields[count], count = value, count + 1
+            continue
+        while at < end and ord("a") <= text[at] | 0x20 <= ord("z"):
+            at += 1
+        word = load_word(text, start) & 0xFFFFFF | 0x202020
+        if at - start >= 3 and count < 2:
+            for i in range(12):
+                month = i + 1 if word == _MONTH_WORDS[i] else month
+            if month == 0:
+                return math.nan
+            fields[count], count = month, count + 1
+            order = MONTH_FIRST if count == 1 else DAY_FIRST
+        elif at - start == 2 and word >> 8 & 0xFF == ord("m"):
+            half_day = 1 if word & 0xFF == ord("a") else 2
+        elif at == start:
+            dotted = dotted or (count == 1 and text[at] == DOT)
+            if count >= 5 and (text[at] == PLUS or text[at] == MINUS):
+                sign = 1 if text[at] == PLUS else -1
+            at += 1
+    day, month, year = fields[0], fields[1], fields[2]
+    if year_first:
+        year, day = day, year
+    elif order == UNKNOWN_ORDER and not dotted and day != month and max(day, month) <= 12:
+        return math.nan
+    elif order == MONTH_FIRST or (order == UNKNOWN_ORDER and month > 12 and not dotted):
+        day, month = month, day
+    year += 0 if year >= 100 else 2000 if year < 69 else 1900
+    hour = fields[3] % 12 + 12 * (half_day - 1) if half_day else fields[3]
+    valid = count >= 3 and year <= 9999 and 1 <= month <= 12 and day >= 1
+    if not valid or _days(year, month, day) >= _days(year + month // 12, month % 12 + 1, 1):
+        return math.nan
+    if hour > 24 or fields[4] > 59 or fields[5] > 60:
+        return math.nan
+    return float(((_days(year, month, day) * 24 + hour) * 60 + fields[4] - offset) * 60 + fields[5])
+
+
+@inline
+def read_date(text: Bytes, packed: int, order: int, fields: Ints) -> tuple[float, bool]:
+    """Return a cell's seconds since 1970 (NaN if it is missing), and whether it is unreadable."""
+    start, end = trimmed(text, *ends(packed))
+    seconds = _parse_date(text, start, end, order, fields)
+    return seconds, math.isnan(seconds) and cell_token(text, start, end, 0) != MISSING
+
+
+@loop
+def read_dates(
+    text: Bytes, spans: Ints, order: int, fields: Ints, cells: Ints, unreadable: np.ndarray
+) -> None:
+    """Fill ``cells`` with the bits of each date's seconds, and flag the bad ones."""
+    for i in range(len(spans)):
+        unreadable[i] = False
+        if spans[i] != CONVERTED:
+            seconds, unreadable[i] = read_date(text, spans[i], order, fields)
+            cells[i] = float_to_bits(seconds)

@@ -1,0 +1,190 @@
+"""A value as one 64-bit token. Its top bits tell its kind:
+
+====  ==========================================================================
+0     up to 8 ASCII characters, verbatim; no characters means a missing value
+100   a 61-bit hash of longer text, whose spelling is kept beside it
+101   a whole number below 1e15
+11    any other number, less its two lowest bits
+====  ==========================================================================
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ftrl._native.arrays import Bytes
+from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import bits_to_float, float_to_bits, fold, load_word, signed, unsigned
+from ftrl.io.cells.numbers import (
+    EACH_BYTE,
+    HIGH_BITS,
+    NUMBER,
+    TENS,
+    digits_value,
+    leading_digits,
+    parse_number,
+)
+from ftrl.io.cells.text import NINE, ZERO
+
+MISSING = 0
+OTHER = 0x80  # stands for every value that arrived after the model was full; no text yields it
+MIXER = 0x2545F4914F6CDD1D
+LONGEST_WHOLE = 15  # digits
+
+_HASHED, _WHOLE, _REAL = -4 << 61, -3 << 61, -2 << 61
+ANY_HASHED = _HASHED
+_PAYLOAD = (1 << 61) - 1
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1])
+
+
+def short_token(word: str) -> int:
+    """Return the token of up to 8 ASCII characters that are not a number."""
+    return int.from_bytes(word.encode("ascii"), "little")
+
+
+# Spellings that mean the same in any column, in a table with a place for each.
+_SYNONYMS = {
+    "": ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "?", "\\N"],
+    "true": ["True", "TRUE"],
+    "false": ["False", "FALSE"],
+}
+_PLACE, _SPELLINGS = 0x5851F42D4C957F2D, np.zeros((256, 2), np.int64)
+for _meaning, _words in _SYNONYMS.items():
+    for _word in map(short_token, _words):
+        _SPELLINGS[_word * _PLACE >> 56 & 0xFF] = _word, short_token(_meaning)
+
+
+@inline
+def is_hashed(token: Any) -> Any:
+    return token < _WHOLE
+
+
+@inline
+def is_number(token: Any) -> Any:
+    return (token >= _WHOLE) & (token < 0)
+
+
+@inline
+def hashed_token(state: int) -> int:
+    token: int = fold(state, MIXER) & _PAYLOAD | _HASHED
+    return token
+
+
+@inline
+def whole_token(whole: int) -> int:
+    return whole & _PAYLOAD | _WHOLE
+
+
+@inline
+def number_token(value: float) -> int:
+    if math.isnan(value):
+        return MISSING
+    if abs(value) < 10.0**LONGEST_WHOLE and value == int(value):
+        return whole_token(int(value))
+    token: int = float_to_bits(value) >> 2 | _REAL
+    return token
+
+
+@inline
+def token_number(token: int) -> float:
+    """Return the number that a token stands for, or NaN."""
+    if not is_number(token):
+        return math.nan
+    value: float = bits_to_float(token << 2) if token >= _REAL else float(token << 3 >> 3)
+    return value
+
+
+@inline
+def plain_token(text: Bytes, start: int, end: int) -> int:
+    """Return the token of the commonest kind of value, quickly, or else a negative number.
+
+    That is up to 8 letters and digits, not digits alone, and no spelling of something else.
+    """
+    word: int = load_word(text, start)
+    inside = _LOW_BYTES[unsigned(min(end - start, 8))]
+    word, high = word & inside, HIGH_BITS & inside
+    other = word & high | ~(word + (0x80 - ZERO) * EACH_BYTE) & high
+    digits_alone = (word + (0x7F - NINE) * EACH_BYTE) & high == 0
+    synonym = _SPELLINGS[word * _PLACE >> 56 & 0xFF, 0] == word
+    return (
+        -1 if (other != 0) | (end - start > 8) | (digits_alone | synonym) & (end > start) else word
+    )
+
+
+@inline
+def word_token(text: Bytes, start: int, end: int) -> int:
+    """Return the token of text taken letter for letter."""
+    length = end - start
+    head = min(length, 8)
+    word: int = load_word(text, start) & _LOW_BYTES[head]
+    whole = (leading_digits(word) >= head) & (length > 0) & ((word & 0xFF != ZERO) | (length == 1))
+    if length <= 8 and word & HIGH_BITS == 0:
+        return whole_token(digits_value(word, length)) if whole else word
+    if whole and length <= LONGEST_WHOLE:
+        tail = load_word(text, start + 8)
+        if leading_digits(tail) >= length - 8:
+            return whole_token(
+                digits_value(word, 8) * signed(TENS[length - 8]) + digits_value(tail, length - 8)
+            )
+    state = fold(word ^ _PLACE, MIXER) + length
+    for at in range(start + 8, end, 8):
+        state = fold(state ^ load_word(text, at) & _LOW_BYTES[min(end - at, 8)], MIXER)
+    return hashed_token(state)
+
+
+@inline
+def cell_token(text: Bytes, start: int, end: int, style: int) -> int:
+    """Return the token of a trimmed cell: 7 and 7.0 agree, as do NA and an empty cell."""
+    token = word_token(text, start, end)
+    place = token * _PLACE >> 56 & 0xFF
+    if _SPELLINGS[place, 0] == token:
+        return int(_SPELLINGS[place, 1])
+    # Only a cell with a sign or a mark (bytes 0x20 to 0x2F, or not ASCII) in its first eight bytes,
+    # or with a long run of digits, can be a number that is spelled another way.
+    word = load_word(text, start) & _LOW_BYTES[min(end - start, 8)]
+    marks = word & 0x70 * EACH_BYTE ^ 0x20 * EACH_BYTE
+    marked = ((marks - EACH_BYTE) | word) & HIGH_BITS != 0
+    if marked | ((leading_digits(word) == 8) & is_hashed(token)):
+        kind, value = parse_number(text, start, end, style)
+        if kind == NUMBER:
+            return number_token(value)
+    return token
+
+
+@loop
+def word_tokens(text: Bytes, spans: np.ndarray, tokens: np.ndarray) -> None:
+    """Fill ``tokens`` with the `word_token` of each span."""
+    for i in range(len(spans)):
+        tokens[i] = word_token(text, spans[i] >> 32, spans[i] & 0xFFFFFFFF)
+
+
+@loop
+def token_numbers(tokens: np.ndarray, numbers: np.ndarray) -> None:
+    """Fill ``numbers`` with the `token_number` of each token."""
+    for i in range(len(tokens)):
+        numbers[i] = token_number(tokens[i])
+
+
+def is_short_text(tokens: Any) -> Any:
+    return (tokens > MISSING) & (tokens & HIGH_BITS == 0)
+
+
+def is_whole(tokens: Any) -> Any:
+    return (tokens >= _WHOLE) & (tokens < _REAL)
+
+
+def whole_of(tokens: Any) -> Any:
+    """Undo `whole_token`."""
+    return (tokens & _PAYLOAD ^ 1 << 60) - (1 << 60)
+
+
+def spell(token: int) -> str:
+    """Return the text of a token that is not hashed."""
+    if token == OTHER:
+        return "(other)"
+    if token >= 0:
+        return token.to_bytes(8, "little").rstrip(b"\0").decode(errors="replace")
+    if token >= _REAL:
+        return f"{np.int64(token << 2 & (1 << 63) - 1 | -(token >> 61 & 1) << 63).view(float):.15g}"
+    return str(whole_of(token))

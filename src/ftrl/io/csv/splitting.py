@@ -1,0 +1,131 @@
+"""Delimited text to the spans of its cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import unsigned as u
+from ftrl.io.cells.text import LINE_FEED, QUOTE, RETURN, SPACE, ends, next_stop, span
+from ftrl.io.files.streams import Block
+
+_NOT_QUOTED, _UNFINISHED = -1, -2
+
+
+class Split(NamedTuple):
+    """The whole rows of a block. Blank lines are left out."""
+
+    spans: Ints  # (rows, width); a short row is filled with empty cells
+    counts: Ints  # the cells that each row really has
+    lines: Ints  # where each row starts
+    next_line: int
+
+
+@inline
+def _closing_quote(
+    text: Bytes, at: int, size: int, final: bool, separator: int
+) -> tuple[int, int, int, bool]:
+    """Return where the quote at ``at`` closes, where its cell ends, its line breaks, and escapes.
+
+    A quote that does not close at the end of a cell is an ordinary character.
+    """
+    breaks, escapes = 0, False
+    while at + 1 < size:
+        at += 1
+        breaks += text[at] == LINE_FEED
+        if text[at] != QUOTE:
+            continue
+        if text[at + 1] == QUOTE:
+            at, escapes = at + 1, True
+            continue
+        end = at + 1
+        while text[end] == SPACE and separator != SPACE:
+            end += 1
+        closes = text[end] == separator or text[end] == LINE_FEED or text[end] == RETURN
+        return at if closes else _NOT_QUOTED, end, breaks, escapes
+    return _NOT_QUOTED if final else _UNFINISHED, 0, 0, False
+
+
+@inline
+def _unescaped(text: Bytes, packed: int) -> int:
+    """Turn doubled quotes into single ones, in place."""
+    start, end = ends(packed)
+    at = to = start
+    while at < end:
+        text[to] = text[at]
+        at, to = at + (2 if text[at] == QUOTE else 1), to + 1
+    while to < at:
+        at -= 1
+        text[at] = SPACE  # what is left over must still be valid text
+    return int(span(start, to))
+
+
+@loop
+def _split(
+    text: Bytes,
+    start: int,
+    size: int,
+    final: bool,
+    separator: int,
+    line: int,
+    spans: Ints,
+    counts: Ints,
+    lines: Ints,
+) -> tuple[int, int, int]:
+    """Split rows until the text or the room ends. Return the rows, the position and the line."""
+    stops, width = (separator, LINE_FEED, RETURN, QUOTE), spans.shape[1]
+    rows, block, pending = 0, start - 64, 0
+    while rows < len(spans) and start < size:
+        cell, count, breaks, escaped = start, 0, 0, False
+        while True:
+            at, block, pending = next_stop(text, block, pending, stops)
+            packed = span(cell, at)
+            if text[u(at)] == QUOTE:
+                before = at
+                while before > cell and text[before - 1] == SPACE:
+                    before -= 1
+                if before > cell:
+                    continue
+                close, end, inside, escapes = _closing_quote(text, at, size, final, separator)
+                if close == _UNFINISHED:
+                    return rows, start, line
+                if close == _NOT_QUOTED:
+                    continue
+                packed = ~span(at + 1, close) if escapes else span(at + 1, close)
+                breaks, escaped = breaks + inside, escaped or escapes
+                at, block, pending = end, end - 63, 0
+            if count < width:
+                spans[u(rows), u(count)] = packed
+            count, cell = count + 1, at + 1
+            if text[u(at)] != separator:
+                break
+        if not final and (at >= size or (at + 1 == size and text[at] == RETURN)):
+            break
+        if text[at] == RETURN and text[cell] == LINE_FEED:
+            cell, block, pending = cell + 1, cell - 63, 0
+        blank = count == 1
+        while blank and start < at:
+            blank, start = text[start] <= SPACE, start + 1
+        if not blank:
+            if escaped or count < width:
+                for i in range(width):
+                    if i >= count:
+                        spans[rows, i] = 0
+                    elif spans[rows, i] < 0:
+                        spans[rows, i] = _unescaped(text, ~spans[rows, i])
+            counts[rows], lines[rows] = count, line
+            rows += 1
+        start, line = min(cell, size), line + breaks + 1
+    return rows, start, line
+
+
+def split_rows(block: Block, separator: str, width: int, line: int, most: int) -> Split:
+    """Split up to ``most`` rows off what is left of a block, which starts at ``line``."""
+    spans = np.empty((most, width), np.int64)
+    counts, lines = np.empty(most, np.int64), np.empty(most, np.int64)
+    rows, block.consumed, line = _split(
+        *(block.text, block.consumed, block.size, block.final, ord(separator), line),
+        *(spans, counts, lines),
+    )
+    return Split(spans[:rows], counts[:rows], lines[:rows], line)

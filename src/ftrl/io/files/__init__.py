@@ -1,0 +1,1 @@
+"""Paths, pipes and URLs, as blocks of text."""

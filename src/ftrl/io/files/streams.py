@@ -1,0 +1,260 @@
+"""A file or a pipe as blocks of UTF-8, whatever its compression and encoding."""
+
+import codecs
+import io
+import os
+import queue
+import stat
+import threading
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from ftrl._native.arrays import Bytes
+from ftrl.errors import FtrlError
+from ftrl.io.cells.text import LINE_FEED, PADDING
+from ftrl.io.files.paths import is_url, open_binary, without_secrets
+from ftrl.io.limits import LONGEST_LINE
+
+BLOCK_BYTES = 2 << 20  # results never depend on it
+HEAD_LINES = 1_000
+_HEAD_BYTES = 16 << 20
+_PATIENCE = 0.25  # seconds to wait for more of a live stream's head
+
+_CODECS = {
+    b"\x1f\x8b": "gzip",
+    **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
+    b"\xfd7zXZ": "lzma",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x04\x22\x4d\x18": "lz4",
+    b"PK\x03\x04": "zip",
+}
+_NOT_TEXT = {
+    (0, b"PAR1"): "Parquet: give it as a file named *.parquet",
+    (0, b"ARROW1\0"): "an Arrow or Feather file. Save it as Parquet",
+    (0, b"\xd0\xcf\x11\xe0"): "a workbook. Save a sheet as CSV",
+    (0, b"SQLite format 3\0"): "a database. Save a table as CSV",
+    **{(257, b"ustar" + end): "a tar archive. Unpack it" for end in (b"\0", b"  \0")},
+}
+
+
+class _Tap(io.RawIOBase):
+    """Counts and hashes the bytes on their way in."""
+
+    def __init__(self, file: Any) -> None:
+        self.file, self.position, self.digest = file, 0, xxhash.xxh3_64()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self.file.readinto(buffer)
+        self.digest.update(memoryview(buffer)[:count])
+        self.position += count
+        return count
+
+
+class TextStream:
+    """Text read once, from start to end. ``head`` holds its first lines.
+
+    With ``prompt``, a pipe that pauses gives a short head, so that no row waits for later ones.
+    """
+
+    def __init__(self, path: str, encoding: str | None = None, prompt: bool = False) -> None:
+        self.path, self.name = path, "standard input" if path == "-" else without_secrets(path)
+        self._file = open_binary(path)
+        self.size: int | None = None
+        if is_url(path):
+            self.size = self._file.size()
+        elif stat.S_ISREG((status := os.fstat(self._file.fileno())).st_mode):
+            self.size = status.st_size
+        self.tap = _Tap(self._file)
+        self._arrivals: queue.Queue[bytes | BaseException] | None = None
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self.ended = False
+        try:
+            self._reader = self._decompressed(io.BufferedReader(self.tap), path)
+            if self.size is None:
+                self._arrivals = queue.Queue(maxsize=64)
+                threading.Thread(target=self._listen, args=[self._arrivals], daemon=True).start()
+            self.head = self._decoded_head(self._raw_head(prompt), encoding)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def plain(self) -> bool:
+        """Whether the bytes of the file are the text."""
+        return not (self.compressed or self._decoder)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _decompressed(self, file: io.BufferedReader, path: str) -> Any:
+        start = file.peek(8)
+        codec = next((name for magic, name in _CODECS.items() if start.startswith(magic)), None)
+        self.compressed = codec is not None
+        if codec == "zip":
+            return _only_member(path)
+        if codec in ("zstd", "lz4"):
+            import pyarrow as pa
+
+            return io.BufferedReader(pa.CompressedInputStream(file, codec))
+        return __import__(codec).open(file) if codec else file
+
+    def _read(self, size: int) -> bytes:
+        try:
+            block: bytes = (self._reader.read if self.size else self._reader.read1)(size)
+        except Exception as error:  # each codec has errors of its own
+            if not (self.compressed or isinstance(error, OSError | zlib.error)):
+                raise
+            raise FtrlError(
+                f"{self.name} is damaged or cut short ({error}). Copy or write it again"
+            ) from None
+        return block
+
+    def _listen(self, arrivals: "queue.Queue[bytes | BaseException]") -> None:
+        try:
+            while block := self._read(1 << 20):
+                arrivals.put(block)
+            arrivals.put(b"")
+        except BaseException as error:
+            arrivals.put(error)
+
+    def _next(self, size: int, patience: float | None = None) -> bytes:
+        """Return about ``size`` bytes, or from a pipe those that have come."""
+        if self._arrivals is None:
+            block = self._read(size)
+            self.ended = not block
+            return block
+        parts: list[bytes] = []
+        while size > 0 and not self.ended:
+            try:
+                part = self._arrivals.get(block=not parts, timeout=patience)
+            except queue.Empty:
+                break
+            if isinstance(part, BaseException):
+                raise part
+            parts.append(part)
+            size, self.ended = size - len(part), not part
+        return b"".join(parts)
+
+    def _raw_head(self, prompt: bool) -> bytes:
+        head, lines = bytearray(), 0
+        while not self.ended and lines <= HEAD_LINES + 50:
+            if len(head) > (_HEAD_BYTES if lines > 1 else LONGEST_LINE):
+                break
+            patience = _PATIENCE if prompt and lines else None
+            if not (block := self._next(1 << 16, patience)):
+                break
+            head += block
+            lines += max(block.count(b"\n"), block.count(b"\r"))
+        return bytes(head)
+
+    def wait_for_more(self) -> bool:
+        """Lengthen a head that a pause cut short. Return whether there was more."""
+        if self.ended or len(self.head) > LONGEST_LINE:
+            return False
+        self.head += self._utf8(self._next(1 << 16))
+        return True
+
+    def _decoded_head(self, head: bytes, encoding: str | None) -> bytes:
+        for (place, magic), remedy in _NOT_TEXT.items():
+            if head.startswith(magic, place):
+                raise FtrlError(f"{self.name} is {remedy}")
+        self.encoding = encoding or _guess_encoding(self.name, head)
+        try:
+            if codecs.lookup(self.encoding).name not in ("utf-8", "ascii"):
+                self._decoder = codecs.getincrementaldecoder(self.encoding)()
+        except LookupError:
+            raise FtrlError(f"unknown encoding {encoding!r}; try utf-8 or cp1252") from None
+        head = self._utf8(head).removeprefix(codecs.BOM_UTF8)
+        if b"\0" in head[:2]:
+            raise FtrlError(f"{self.name} is not plain text. If it is UTF-16: --encoding utf-16-le")
+        return head
+
+    def _utf8(self, block: bytes) -> bytes:
+        try:
+            return self._decoder.decode(block, self.ended).encode() if self._decoder else block
+        except UnicodeError as error:
+            raise FtrlError(
+                f"{self.name} is not {self.encoding} text ({error}). Give --encoding"
+            ) from None
+
+    def blocks(self) -> Iterator["Block"]:
+        """Yield the text. What a block's reader leaves unconsumed starts the next block."""
+        rest: Any = b""
+        fresh = self.head
+        while True:
+            if len(rest) > LONGEST_LINE:
+                raise FtrlError(
+                    f"{self.name} has a line longer than {LONGEST_LINE >> 20} MB. "
+                    "Check its format, and look for a quote that is never closed"
+                )
+            room = max(BLOCK_BYTES, len(rest))
+            direct = not (fresh or self.ended or self.compressed or self._arrivals or self._decoder)
+            if not (fresh or self.ended or direct):
+                fresh = self._utf8(self._next(room))
+            text = np.empty(len(rest) + (room if direct else len(fresh)) + PADDING, np.uint8)
+            text[: len(rest)] = np.frombuffer(rest, np.uint8)
+            if direct:  # straight into the buffer that the kernels read
+                count = self._reader.readinto(text[len(rest) : -PADDING])
+                self.ended = count < room
+            else:
+                count = len(fresh)
+                text[len(rest) : -PADDING] = np.frombuffer(fresh, np.uint8)
+            block = Block(text, len(rest) + count, self.ended)
+            yield block
+            if self.ended:
+                return
+            rest, fresh = text[block.consumed : block.size], b""
+
+
+class Block:
+    """A padded buffer whose first ``size`` bytes are text, and how much of it has been used."""
+
+    def __init__(self, text: Bytes, size: int, final: bool) -> None:
+        text[size : size + PADDING] = LINE_FEED
+        self.text, self.size, self.final, self.consumed = text, size, final, 0
+
+    def require_utf8(self, start: int, name: str, line: int) -> None:
+        """Check the text consumed from ``start`` on, which begins at ``line`` of a file."""
+        used = self.text[start : self.consumed]
+        try:
+            if len(used) and used.max() >= 0x80:
+                codecs.utf_8_decode(used.data, "strict", True)
+        except UnicodeDecodeError as error:
+            line += int((used[: error.start] == LINE_FEED).sum())
+            raise FtrlError(
+                f"{name}, line {line}: this is not UTF-8 text. Give --encoding, e.g. cp1252"
+            ) from None
+
+
+def _guess_encoding(name: str, head: bytes) -> str:
+    import charset_normalizer
+
+    whole_lines = head if b"\0" in head else head[: head.rfind(b"\n") + 1] or head
+    candidates = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+    matches = charset_normalizer.from_bytes(
+        whole_lines, steps=1, cp_isolation=candidates, threshold=100.0, preemptive_behaviour=False
+    )
+    fitting = {encoding for match in matches for encoding in match.could_be_from_charset}
+    if not fitting:
+        raise FtrlError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Give --encoding")
+    return min(fitting, key=candidates.index)
+
+
+def _only_member(path: str) -> Any:
+    import zipfile
+
+    try:
+        archive = zipfile.ZipFile(path)
+    except (OSError, zipfile.BadZipFile):
+        raise FtrlError(f"{path} is not a whole zip file. Unpack it, or copy it again") from None
+    names = [name for name in archive.namelist() if not name.endswith("/") and "MACOSX" not in name]
+    if len(names) != 1:
+        raise FtrlError(f"{path} is a workbook or an archive of several files. Save one as CSV")
+    return archive.open(names[0])

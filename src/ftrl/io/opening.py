@@ -1,0 +1,183 @@
+"""From whatever the user passed to a source of rows."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ftrl.errors import FtrlError
+from ftrl.io.base import Excerpt, Reading, SparseSource, TableSource
+from ftrl.io.cells.converting import Notation
+from ftrl.io.cells.numbers import PLAIN
+from ftrl.io.files.paths import is_pipe, without_secrets
+from ftrl.io.files.streams import TextStream
+
+_EXTENSIONS = {
+    "csv": ["csv"],
+    "tsv": ["tsv", "tab"],
+    "parquet": ["parquet", "pq", "parq"],
+    "jsonl": ["jsonl", "ndjson", "json"],
+    "vw": ["vw"],
+    "libsvm": ["svm", "libsvm", "svmlight"],
+}
+_IN_MEMORY = "iloc", "get_columns", "column_names"  # marks of pandas, Polars and Arrow tables
+_FIRST_LINES = {
+    "jsonl": re.compile(rb"\s*\{"),
+    "vw": re.compile(rb"\s*(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"),
+    "libsvm": re.compile(
+        rb"(?:\s*#.*\n)*\s*[-+.\deE]+(?:[ \t]+\w+:[-+.\deE]+)+[ \t]*(?:[#\r\n]|$)"
+    ),
+}
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_one_row(data: object) -> bool:
+    """Tell a dict of values from a dict of columns."""
+    return isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
+
+
+def reads_once(data: Any) -> bool:
+    return is_pipe(data) if is_path(data) else isinstance(data, Iterator)
+
+
+def in_memory(data: Any) -> Any:
+    """Return an iterator's rows in a form that can be read again, and anything else as it is."""
+    if not isinstance(data, Iterator):
+        return data
+    if _is_arrow(data):
+        import pyarrow as pa
+
+        return pa.table(data)
+    from ftrl.io.records.reader import snapshots
+
+    return list(snapshots(data))
+
+
+def parts_of(data: Any) -> list[Any]:
+    """Return the files of a list of paths, or else the one thing that was passed."""
+    several = isinstance(data, list | tuple) and data
+    files = several and all(is_path(part) or isinstance(part, Excerpt) for part in data)
+    return list(data) if files else [data]
+
+
+def format_by_name(path: str) -> str | None:
+    name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", without_secrets(path).lower())
+    extension = name.rpartition(".")[2] if "." in name else ""
+    return next((format for format, ends in _EXTENSIONS.items() if extension in ends), None)
+
+
+def open_source(
+    data: Any,
+    reading: Reading,
+    known: Collection[str] = (),
+    prompt: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+    usual: Notation | None = None,
+) -> TableSource | SparseSource:
+    """Open a path, a table, a matrix, or dicts.
+
+    ``known`` are columns that a table should have. With ``prompt``, no row of a pipe waits for
+    later ones. If ``overrides`` is given, ``reading`` is how a model's first files were read: the
+    overrides come first, and a file's extension counts for more than the old format. ``usual`` is
+    how numbers and dates are read where neither the options nor the data say.
+    """
+    if isinstance(data, TableSource | SparseSource):
+        return data
+    if isinstance(data, Excerpt):
+        from ftrl.io.shards import narrowed
+
+        whole = open_source(data.path, reading, known, False, overrides, usual)
+        return narrowed(whole, data.ranges)
+    usual = usual or Notation()
+    if overrides is not None:
+        by_name = format_by_name(os.fspath(data)) if is_path(data) else None
+        reading = replace(reading, **{"format": by_name or reading.format, **overrides})
+    source = (
+        _open_file(os.fspath(data), reading, known, prompt, usual) if is_path(data) else _wrap(data)
+    )
+    if isinstance(source, TableSource) and not source.is_delimited:
+        # Only delimited text has decimal commas.
+        source.notation = reading.notation(usual)._replace(numbers=PLAIN)
+    return source
+
+
+def _wrap(data: Any) -> TableSource | SparseSource:
+    if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping):
+        data = _matrix_of(data)
+    if hasattr(type(data), "sink_parquet"):  # a Polars query; older versions cannot stream one
+        data = getattr(data, "collect_batches", data.collect)()
+    if hasattr(type(data), "filled"):  # a masked array
+        data = data.astype(float).filled(np.nan)
+    is_array = isinstance(data, np.ndarray)
+    if hasattr(type(data), "tocsr") or (
+        is_array and not (data.dtype.kind in "OUSV" and data.ndim <= 2)
+    ):
+        from ftrl.io.matrices import Matrix
+
+        return Matrix(data)
+    if is_array and data.ndim + bool(data.dtype.names) != 2:
+        raise FtrlError(f"expected rows by columns, got shape {data.shape}. Reshape it")
+    if is_one_row(data):
+        data = [data]
+    if _is_arrow(data) and not any(hasattr(type(data), mark) for mark in _IN_MEMORY):
+        from ftrl.io.arrow.frames import Stream
+
+        return Stream(data)
+    if is_array or isinstance(data, Mapping) or hasattr(data, "columns"):
+        from ftrl.io.arrow.frames import Frame
+
+        return Frame(data)
+    if isinstance(data, Iterable) and not hasattr(data, "read"):
+        from ftrl.io.records.reader import Records
+
+        return Records(data)
+    raise FtrlError(
+        f"cannot read a {type(data).__name__}. Give a path, a data frame, a matrix, or dicts"
+    )
+
+
+def _is_arrow(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
+
+
+def _matrix_of(rows: Any) -> Any:
+    try:
+        matrix = np.asarray(rows)
+    except ValueError:
+        raise FtrlError("the rows differ in length. Give each the same columns") from None
+    return matrix if matrix.dtype.kind in "biuf" else np.asarray(rows, object)
+
+
+def _open_file(
+    path: str, reading: Reading, known: Collection[str], prompt: bool, usual: Notation
+) -> TableSource | SparseSource:
+    format = reading.format or format_by_name(path)
+    if format == "parquet":
+        from ftrl.io.arrow.parquet import Parquet
+
+        return Parquet(path)
+    stream = TextStream(path, reading.encoding, prompt)
+    try:
+        if format is None:
+            start = stream.head[: 1 << 16]
+            format = next((f for f, line in _FIRST_LINES.items() if line.match(start)), "csv")
+        if format in ("vw", "libsvm"):
+            from ftrl.io.vw.reader import SparseText
+
+            return SparseText(stream, format)
+        if format == "jsonl":
+            from ftrl.io.jsonl.reader import JsonLines
+
+            return JsonLines(stream)
+        from ftrl.io.csv.reader import Delimited
+
+        return Delimited(stream, replace(reading, format=format), known, usual)
+    except BaseException:
+        stream.close()
+        raise

@@ -1,0 +1,108 @@
+"""Files that appear whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ftrl.errors import FtrlError
+from ftrl.io.csv.writer import CsvWriter, TsvWriter
+from ftrl.io.files.paths import is_pipe
+from ftrl.io.opening import format_by_name
+from ftrl.io.writer import Writer
+
+DRAFTS: set[Path] = set()  # the files now being written
+# Digits hardly compress: the default levels take ten times as long, to save a tenth or a fifth.
+_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": lambda file: import_module("gzip").GzipFile("", "wb", 1, file),  # not the draft's name
+    ".bz2": lambda file: import_module("bz2").open(file, "wb"),
+    ".xz": lambda file: import_module("lzma").open(file, "wb", preset=0),
+}
+_NOT_WRITTEN = {".zst", ".lz4", ".zip", ".xlsx", ".arrow", ".feather"}
+
+
+def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
+    """Raise, before any work, if an output cannot be written or would replace a file in use."""
+    paths = [os.fspath(p) for p in inputs if isinstance(p, str | os.PathLike) and p != "-"]
+    for output in (os.fspath(path) for path in outputs if path not in (None, "-")):
+        real = os.path.realpath(output)
+        if os.path.isdir(real) or not os.path.isdir(os.path.dirname(real)):
+            raise FtrlError(f"cannot write {output}: give a file's name in a folder that exists")
+        if is_pipe(real):
+            continue
+        if not os.access(os.path.dirname(real), os.W_OK):
+            raise FtrlError(f"cannot write {output}: its folder is read-only")
+        for path in paths:
+            both = os.path.exists(path) and os.path.exists(real)
+            if os.path.realpath(path) == real or (both and os.path.samefile(path, real)):
+                raise FtrlError(f"writing {output} would destroy {path}. Choose another name")
+        paths.append(output)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of ``path`` only once it is whole and on the disk.
+
+    ``-`` is standard output. It, a pipe or a device is written directly.
+    """
+    if path == "-":
+        yield sys.stdout.buffer
+        return
+    direct = is_pipe(path)
+    target = Path(path if direct else os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    DRAFTS.add(draft)
+    try:
+        with open(target if direct else draft, "wb" if direct else "xb") as file:
+            if not direct and target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            if not direct:
+                file.flush()
+                os.fsync(file.fileno())
+        if not direct:
+            os.replace(draft, target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FtrlError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        DRAFTS.discard(draft)
+
+
+@contextlib.contextmanager
+def spilling(purpose: str) -> Iterator[None]:
+    """Explain a failure to write to a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        raise FtrlError(
+            f"no room {purpose} in {tempfile.gettempdir()} ({error}). Set TMPDIR"
+        ) from None
+
+
+@contextlib.contextmanager
+def table_output(path: str | os.PathLike[str]) -> Iterator[Writer]:
+    """Open a file through `replacing`. Its name says if it is TSV or Parquet, or compressed."""
+    suffix, format = Path(path).suffix.lower(), format_by_name(os.fspath(path))
+    if suffix in _NOT_WRITTEN or format == "jsonl":
+        raise FtrlError(
+            f"cannot write {path}: end its name with .csv, .tsv or .parquet, and then with "
+            ".gz, .bz2 or .xz to compress it"
+        )
+    kind: type[Writer] = TsvWriter if format == "tsv" else CsvWriter
+    if format == "parquet":
+        kind = import_module("ftrl.io.arrow.writer").ParquetWriter
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context(replacing(path))
+        if suffix in _COMPRESSORS:
+            file = stack.enter_context(_COMPRESSORS[suffix](file))
+        yield stack.enter_context(contextlib.closing(kind(file)))

@@ -1,0 +1,1 @@
+"""Rows given as dicts."""

@@ -1,0 +1,70 @@
+"""Files of VW or LIBSVM text."""
+
+from functools import partial
+
+import numpy as np
+
+from ftrl.io.base import Jobs, SparseSource
+from ftrl.io.batches import UNGROUPED, Features, Group, Origin, RawLabels, Rows
+from ftrl.io.cells.text import BAR, RETURN, SPACE, TAB, Texts, count_bytes, decode
+from ftrl.io.files.lines import Lines, first_lines, read_lines
+from ftrl.io.files.streams import TextStream
+from ftrl.io.files.text_file import TextFile
+from ftrl.io.limits import LARGEST_NUMBER, MOST_NAMESPACES
+from ftrl.io.vw import parsing as vw
+
+_FAULTS = {
+    vw.BAD_HEAD: "{!r} is not a label or a weight. Start the line with a number, or check --format",
+    vw.BAD_VALUE: f"the value in {{!r}} is not a finite number of size {LARGEST_NUMBER:g} or less. "
+    "Correct it; in a name, replace ':' with another character",
+    vw.BAD_PAIR: "{!r} is not index:value. Correct it, or check --format",
+    vw.CROWDED: f"{{!r}} is past the limit of {MOST_NAMESPACES:,} namespaces. "
+    "Put a space between '|' and a feature",
+}
+
+
+class SparseText(TextFile, SparseSource):
+    """A file whose lines list their own features. The tags of VW rows are their ids."""
+
+    def __init__(self, stream: TextStream, format: str) -> None:
+        super().__init__(stream)
+        self._parse = vw.parse_vw if format == "vw" else vw.parse_libsvm
+        self._tagged = True
+        self._tagged = bool(self.sample().ids["tag"].spans.any())
+
+    def sample(self) -> Rows:
+        return self._rows(first_lines(self.stream))
+
+    def rows(self) -> Jobs[Rows]:
+        return (partial(self._rows, lines) for lines in read_lines(self.stream))
+
+    def _rows(self, lines: Lines) -> Rows:
+        room = count_bytes(lines.text, lines.size, (SPACE, TAB, RETURN, BAR)) + 1
+        starts = np.zeros(lines.most + 1, np.int64)
+        members, values = np.empty(room, np.uint32), np.empty(room)
+        tokens, spans = np.empty(room, np.int64), np.empty(room, np.int64)
+        heads, marks = np.empty((lines.most, 3)), np.empty((lines.most, 4), np.int64)
+        places = np.zeros(vw.NAMESPACE_PLACES, np.uint16)
+        names = np.empty((MOST_NAMESPACES + 1, 2), np.int64)
+        names[0] = 0
+        text = lines.text
+        rows = self._parse(
+            text, lines.size, starts, members, tokens, values, spans, heads, marks, places, names
+        )
+        marks, used = marks[:rows], slice(starts[rows])
+        origin = Origin(self.name, "line", marks[:, vw.LINE] + lines.first)
+        origin.refuse(
+            marks[:, vw.FAULT] != 0,
+            lambda row: _FAULTS[marks[row, vw.FAULT]].format(
+                decode(text, marks[row, vw.CULPRIT])[:60]
+            ),
+        )
+        namespaces = Texts(text, names[1 : names[0, 0] + 1, 1]).strings()
+        features = Features(
+            [UNGROUPED, *map(Group, namespaces)],
+            *(starts[: rows + 1], members[used], tokens[used], values[used], spans[used], text),
+            repeats=True,
+        )
+        labels, weights, offsets = heads[:rows].T.copy()
+        ids = {"tag": Texts(text, marks[:, vw.TAG].copy())} if self._tagged else {}
+        return Rows(origin, features, RawLabels(labels), weights, offsets, ids)

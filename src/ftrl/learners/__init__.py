@@ -1,0 +1,1 @@
+"""The learners that a model can use, one to a folder."""

@@ -1,0 +1,213 @@
+"""What a model asks of its learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.compile import Step
+from ftrl.errors import FtrlError, require_positive
+from ftrl.io.batches import Group
+from ftrl.maths import scores
+
+SOFTMAX = -1
+LOSS_KINDS = {
+    "logistic": scores.LOGISTIC,
+    "softmax": SOFTMAX,
+    "squared": scores.SQUARED,
+    "huber": scores.HUBER,
+    "quantile": scores.QUANTILE,
+    "poisson": scores.POISSON,
+    "hinge": scores.HINGE,
+}
+
+
+def cap_for(features: int, classes: int) -> int:
+    """Return a cap on features that takes no more memory than it would with eight classes.
+
+    >>> [cap_for(1000, classes) for classes in (2, 8, 9, 16, 1000)]
+    [1000, 1000, 500, 500, 7]
+    """
+    return features >> max((classes - 1).bit_length() - 3, 0)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss by name. ``shape`` is Huber's threshold or the quantile's level."""
+
+    name: str
+    shape: float = 0.0
+    open_shape: bool = False  # whether a learner may train with a threshold of its own
+
+    def __post_init__(self) -> None:
+        if self.name not in LOSS_KINDS:
+            raise FtrlError(f"loss must be one of {', '.join(LOSS_KINDS)}, got {self.name!r}")
+        if self.name == "huber":
+            require_positive("delta", self.shape)
+        if self.name == "quantile" and not 0 < self.shape < 1:
+            raise FtrlError(f"quantile must lie between 0 and 1, got {self.shape}")
+
+    @property
+    def code(self) -> scores.ScoreLoss:
+        """The form in which kernels take it."""
+        return LOSS_KINDS[self.name], float(self.shape)
+
+    @property
+    def two_classes(self) -> bool:
+        return self.name in ("logistic", "hinge")
+
+    @property
+    def many_classes(self) -> bool:
+        return LOSS_KINDS[self.name] == SOFTMAX
+
+    @property
+    def classifies(self) -> bool:
+        return self.two_classes or self.many_classes
+
+
+class Batch(NamedTuple):
+    """Sparse rows, ready to learn from. No row holds a slot twice."""
+
+    starts: Ints  # (rows + 1,) int64: row r is ``starts[r]:starts[r + 1]`` of the next three
+    slots: Ints  # uint32
+    groups: Ints  # uint32: the number of each feature's group
+    values: Array
+    labels: Array  # NaN for a row that is only scored; under softmax, the class's number
+    weights: Array  # a row of weight 0 is only scored
+    offsets: Array  # added to the score
+
+    @property
+    def rows(self) -> int:
+        return len(self.labels)
+
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self.starts).max(initial=0))
+
+    def part(self, start: int, stop: int) -> "Batch":
+        """Return some of the rows, without copying. Their ``starts`` need not begin at 0."""
+        by_row = (array[start:stop] for array in self[4:])
+        return Batch(self.starts[start : stop + 1], *self[1:4], *by_row)
+
+
+class Crossed(NamedTuple):
+    """Crosses that are not in the vocabulary."""
+
+    parents: Ints  # (features, 2): the slots that each feature crosses
+    weights: Array  # (features, outputs)
+    groups: Ints  # (crosses, 2): the groups that each cross pairs
+    figures: dict[str, np.ndarray]  # by cross: its count of features, then as `describe_groups`
+
+
+class State(ABC):
+    """What a learner has learned. The result never depends on how rows were cut into batches."""
+
+    outputs = 1  # scores for each row: the classes so far under softmax, or else 1
+
+    @abstractmethod
+    def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
+        """Prepare for so many slots and outputs, and for these groups. They only ever grow."""
+
+    @abstractmethod
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
+        """Return a kernel and arguments that score each row into ``out`` and then learn it.
+
+        The call may be repeated with new contents in the batch's arrays (rows of up to ``longest``
+        features), until `make_room` is next called. That is what makes single rows fast.
+        """
+
+    def learn(self, batch: Batch) -> Array:
+        """Return the (rows, outputs) scores, each made before its row was learned."""
+        out = np.empty((batch.rows, self.outputs))
+        kernel, arguments = self.bind(batch, out, batch.longest)
+        kernel(*arguments)
+        return out
+
+    def score(self, batch: Batch) -> Array:
+        """Return the scores, and learn nothing."""
+        return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)))
+
+    @abstractmethod
+    def weights(self, owners: Ints) -> Array:
+        """Return the (slots, outputs) weights: a row's score is its values times these.
+
+        ``owners`` has each slot's group.
+        """
+
+    @property
+    def crossed_count(self) -> int:
+        """How many features `crossed` would return."""
+        return 0
+
+    def crossed(self) -> Crossed:
+        """Return the crosses that the learner made by itself."""
+        none = np.zeros((0, 2), np.int64)
+        return Crossed(none, np.zeros((0, self.outputs)), none, {})
+
+    @abstractmethod
+    def saved(self, slots: int) -> dict[str, np.ndarray]:
+        """Return arrays that hold everything."""
+
+    @abstractmethod
+    def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
+        """Undo `saved`. Raise ValueError unless the shapes are safe for the kernels."""
+
+    def repeat(self, times: int, rows: int) -> None:  # noqa: B027
+        """Be told that the coming ``rows`` have just been learned so many times (0: are new)."""
+
+    def merge(self, other: Any, slots: Ints, groups: Ints) -> None:
+        """Add another state's evidence. ``slots`` and ``groups`` give its numbers here."""
+        raise FtrlError("these models cannot be merged")
+
+    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
+        """Like `merge`, for two states that went on from ``base``, which is to count only once.
+
+        ``owners`` has the group of each slot here. By default, ``base`` must have no evidence.
+        """
+        self.merge(other, slots, groups)
+
+    def reorder(self, order: Ints) -> None:
+        """Make output k the one that was ``order[k]``, so that merged classes line up."""
+        raise FtrlError(
+            "the models met their classes in different orders, so they cannot be merged"
+        )
+
+    def describe_groups(self, groups: Sequence[Group]) -> dict[str, Array]:
+        """Return what was learned about each group, as named arrays with an entry for each."""
+        return {}
+
+
+class Learner(ABC):
+    """A learner's settings. Each is a frozen dataclass."""
+
+    name: ClassVar[str]
+    only_loss: ClassVar[str | None] = None
+
+    @property
+    def minds_order(self) -> bool:
+        """Whether a file sorted by its label would ruin the model."""
+        return True
+
+    @abstractmethod
+    def start(self, loss: Loss) -> State:
+        """Return the state before any row."""
+
+    def start_crossing(self, loss: Loss) -> State:
+        """Return a state that finds crosses by itself."""
+        raise FtrlError(
+            f"--cross auto needs the adaptive learner. With {self.name}, give --cross A:B"
+        )
+
+
+def checked(arrays: Mapping[str, np.ndarray], name: str, *shape: int | None) -> Array:
+    """Return a saved array of finite floats, which must have this shape (None: any length)."""
+    array = np.require(arrays[name], np.float64, ["C", "W"])
+    fits = array.ndim == len(shape) and all(
+        n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+    )
+    if not (fits and np.isfinite(array).all()):
+        raise ValueError(f"its array {name!r} is wrong")
+    return array

@@ -1,0 +1,1 @@
+"""FTRL-Proximal, as published."""

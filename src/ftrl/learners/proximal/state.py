@@ -1,0 +1,272 @@
+"""Per-coordinate FTRL-Proximal (McMahan et al., "Ad Click Prediction", 2013, Algorithm 1)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints, grown, with_outputs, with_spare_outputs
+from ftrl._native.compile import Step, inline, loop, row_loop
+from ftrl._native.intrinsics import prefetch
+from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.vectors import dot, softmax_into
+from ftrl.errors import FtrlError, require_positive
+from ftrl.io.batches import Group
+from ftrl.learners.base import Batch, Learner, Loss, State, checked
+from ftrl.learners.joining import joint_weight, overlap, padded_to
+from ftrl.maths import scores
+from ftrl.maths.formulas import clip, proximal_curvature, proximal_step, proximal_weight
+
+Z, RHO, THETA = range(3)  # THETA is minus the summed gradients, for the regret certificate
+# The certificate's sums over rows: their weights, then g*w, (rho' - rho)*w**2 and g**2/curvature'.
+# Without l1 the bound needs only the first two, so the others are not kept.
+WEIGHT, PLAYED, PULLS, STEPS = range(4)
+Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
+STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
+_AHEAD = 96
+
+
+@dataclass(frozen=True)
+class Proximal(Learner):
+    """FTRL-Proximal: feature i learns at the rate ``alpha / (beta + sqrt(sum of g_i**2))``.
+
+    ``l1`` makes weights exactly zero and ``l2`` shrinks them. Neither grows with the rows.
+    """
+
+    alpha: float = 0.1
+    beta: float = 1.0
+    l1: float = 0.0
+    l2: float = 1.0
+    name = "proximal"
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require_positive(name, value, or_zero=name != "alpha")
+            if value > 1e12 or (name == "alpha" and value < 1e-12):
+                raise FtrlError(f"{name} is out of range: {value}")
+            object.__setattr__(self, name, float(value))
+
+    @property
+    def rates(self) -> Rates:
+        return self.alpha, self.beta, self.l1, self.l2
+
+    def start(self, loss: Loss) -> "ProximalState":
+        return ProximalState(self, loss)
+
+
+@inline
+def weight_of(z: float, rho: float, rates: Rates) -> float:
+    alpha, beta, l1, l2 = rates
+    weight: float = proximal_weight(z, proximal_curvature(rho, alpha, beta, l2), l1)
+    return weight
+
+
+@inline
+def _dot(w: Array, a: Array, length: int) -> float:
+    """Four running sums in a fixed order: quick, and the same bits on every processor."""
+    s0 = s1 = s2 = s3 = 0.0
+    for i in range(0, length, 4):
+        s0, s1 = s0 + w[u(i)] * a[u(i)], s1 + w[u(i + 1)] * a[u(i + 1)]
+        s2, s3 = s2 + w[u(i + 2)] * a[u(i + 2)], s3 + w[u(i + 3)] * a[u(i + 3)]
+    return (s0 + s2) + (s1 + s3)
+
+
+@inline
+def _step(z: float, rho: float, w: float, g: float, rates: Rates) -> tuple[Any, Any, Any, Any]:
+    """Return the new ``z`` and ``rho``, and the terms of PULLS and STEPS."""
+    alpha, beta, _, l2 = rates
+    new_z, new_rho = proximal_step(z, rho, w, g, alpha)
+    curvature = proximal_curvature(new_rho, alpha, beta, l2)
+    return new_z, new_rho, (new_rho - rho) * w * w, g * g / (curvature + (curvature == 0))
+
+
+@inline
+def _sum(terms: Array, length: int) -> float:
+    s0 = s1 = s2 = s3 = 0.0
+    for i in range(0, length, 4):
+        s0, s1 = s0 + terms[u(i)], s1 + terms[u(i + 1)]
+        s2, s3 = s2 + terms[u(i + 2)], s3 + terms[u(i + 3)]
+    return (s0 + s2) + (s1 + s3)
+
+
+@inline
+def _update(work: Array, vectors: int, slope: float, rates: Rates, sums: Array) -> None:
+    """Take a step in the gathered ``z`` and ``rho``. The gradients are ``slope`` times ``a``."""
+    z, rho, w, a = work[0], work[1], work[2], work[3]
+    if len(sums) > PULLS:
+        for i in range(vectors):
+            g = clip(slope * a[i], STEEPEST)
+            z[i], rho[i], w[i], a[i] = _step(z[i], rho[i], w[i], g, rates)
+        sums[PULLS] += _sum(w, vectors)
+        sums[STEPS] += _sum(a, vectors)
+    else:
+        for i in range(vectors):
+            g = clip(slope * a[i], STEEPEST)
+            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
+
+
+@row_loop
+def _learn(
+    batch: Any,
+    state: Array,
+    sums: Array,
+    rates: Rates,
+    loss: scores.ScoreLoss,
+    work: Array,
+    out: Array,
+) -> None:
+    starts, slots, _, values, labels, weights, offsets = batch
+    z, rho, w, a = work[0], work[1], work[2], work[3]
+    for row in range(len(labels)):
+        start, length = starts[row], starts[row + 1] - starts[row]
+        its_slots, its_values = slots[u(start) :], values[u(start) :]
+        later_slots = slots[u(min(start + _AHEAD, len(slots) - length)) :]
+        # Gather the row, work on whole vectors of it, and scatter it back.
+        for i in range(length):
+            later, at = 3 * np.int64(later_slots[i]), 3 * np.int64(its_slots[i])
+            prefetch(state, later), prefetch(state, later + THETA)
+            z[i], rho[i] = state[u(at + Z)], state[u(at + RHO)]
+            a[i] = its_values[i]
+        vectors = length + 7 & ~7
+        for i in range(length, vectors):
+            a[u(i)] = 0.0
+        for i in range(vectors):
+            w[i] = weight_of(z[i], rho[i], rates)
+        linear = _dot(w, a, vectors)
+        out[row, 0] = score = offsets[row] + linear
+        if math.isnan(labels[row]) or weights[row] == 0:
+            continue
+        slope = weights[row] * scores.slope(loss, score, labels[row])
+        sums[WEIGHT] += weights[row]
+        sums[PLAYED] += slope * linear
+        _update(work, vectors, slope, rates, sums)
+        for i in range(length):
+            at = 3 * np.int64(its_slots[i])
+            state[u(at + Z)], state[u(at + RHO)] = z[i], rho[i]
+            state[u(at + THETA)] -= slope * its_values[i]
+
+
+@loop
+def _learn_classes(
+    batch: Any,
+    state: Array,
+    sums: Array,
+    rates: Rates,
+    _: scores.ScoreLoss,
+    work: Array,
+    out: Array,
+) -> None:
+    starts, slots, _groups, values, labels, weights, _offsets = batch
+    z, rho, w, a, slopes, classes = work[0], work[1], work[2], work[3], work[4], out.shape[1]
+    for row in range(len(labels)):
+        start, length, row_scores = starts[row], starts[row + 1] - starts[row], out[row]
+        vectors = length * classes + 7 & ~7
+        for i in range(length):  # as `_learn` does, with each feature's classes side by side
+            if start + i + 8 < len(slots):
+                prefetch(state, state.shape[1] * np.int64(slots[start + i + 8]))
+            own, at = state[slots[start + i]], u(i * classes)
+            for k in range(classes):
+                z[at + u(k)], rho[at + u(k)] = own[3 * k + Z], own[3 * k + RHO]
+        for i in range(vectors):
+            w[i], a[i] = weight_of(z[i], rho[i], rates), 0.0
+        for k in range(classes):
+            row_scores[k] = 0.0
+        for i in range(length):
+            value, at = values[start + i], u(i * classes)
+            for k in range(classes):
+                row_scores[k] += value * w[at + u(k)]
+        if math.isnan(labels[row]) or weights[row] == 0:
+            continue
+        softmax_into(slopes[:classes], 1.0, row_scores)
+        slopes[int(labels[row])] -= 1.0
+        sums[WEIGHT] += weights[row]
+        sums[PLAYED] += weights[row] * dot(slopes[:classes], row_scores)
+        for i in range(length):
+            value, at = weights[row] * values[start + i], u(i * classes)
+            for k in range(classes):
+                a[at + u(k)] = value * slopes[k]
+        _update(work, vectors, 1.0, rates, sums)
+        for i in range(length):
+            own, at = state[slots[start + i]], u(i * classes)
+            value = weights[row] * values[start + i]
+            for k in range(classes):
+                own[3 * k + Z], own[3 * k + RHO] = z[at + u(k)], rho[at + u(k)]
+                own[3 * k + THETA] -= value * slopes[k]
+
+
+class ProximalState(State):
+    """For each slot and output: ``z``, and ``rho``, the root of the summed squared gradients."""
+
+    def __init__(self, learner: Proximal, loss: Loss) -> None:
+        self.learner, self.loss = learner, loss
+        self.slots = 0  # in use
+        self.state: Array = np.zeros((0, 1, 3))
+        self.sums: Array = np.zeros(4 if learner.l1 else 2)  # NaN if they do not describe one run
+
+    def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
+        if outputs > self.outputs:
+            self.state, self.outputs = with_outputs(self.state, self.slots, outputs), outputs
+        self.state, self.slots = grown(self.state, slots), max(self.slots, slots)
+
+    def bind(self, batch: Batch, out: Array, longest: int) -> Step:
+        kernel = _learn_classes if self.loss.many_classes else _learn
+        roomy = with_spare_outputs(self.state)
+        state = (
+            roomy.reshape(len(roomy), 3 * roomy.shape[1])
+            if self.loss.many_classes
+            else roomy.reshape(-1)
+        )
+        work = np.zeros((5, (longest + 15 & ~7) * self.outputs))
+        rates = self.learner.rates
+        return kernel, (tuple(batch), state, self.sums, rates, self.loss.code, work, out)
+
+    def weights(self, owners: Ints) -> Array:
+        state = self.state[: len(owners)]
+        return np.asarray(weight_of(state[..., Z], state[..., RHO], self.learner.rates))  # type: ignore[arg-type]
+
+    def set_weights(self, slots: Ints, weights: Array) -> None:
+        """Move the regularizer's centre, so that these slots now have these weights."""
+        alpha, beta, l1, l2 = self.learner.rates
+        curvature = proximal_curvature(self.state[slots, 0, RHO], alpha, beta, l2)
+        self.state[slots, 0, Z] = -weights * (curvature + (curvature == 0)) - np.sign(weights) * l1
+        self.sums[PULLS:STEPS] += alpha * curvature @ weights**2
+        if not curvature.all():  # then the weights minimise nothing
+            self.sums[:] = math.nan
+
+    def saved(self, slots: int) -> dict[str, np.ndarray]:
+        return {"state": self.state[:slots], "sums": self.sums}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
+        self.state = checked(arrays, "state", slots, None, 3)
+        self.sums = np.array(arrays["sums"], np.float64).reshape(len(self.sums))
+        self.slots, self.outputs = self.state.shape[:2]
+
+    def reorder(self, order: Ints) -> None:
+        self.state = np.ascontiguousarray(self.state[:, order])
+
+    def merge(self, other: "ProximalState", slots: Ints, groups: Ints) -> None:
+        self.rejoin(other, ProximalState(self.learner, self.loss), slots, groups, groups)
+
+    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
+        """Join the weights. Adding ``z`` alone would overshoot, as ``rho`` adds in squares."""
+        alpha, beta, _, l2 = self.learner.rates
+        met, places = np.unique(slots, return_inverse=True)  # no other slot changes
+        state, common = self.state[met], base.state[met[met < len(base.state)]]
+        z0, rho0 = (padded_to(common[..., i], state.shape[:2]) for i in (Z, RHO))
+        theirs = np.zeros(state.shape[:2])
+        np.add.at(state[..., Z], places, other.state[: len(slots), :, Z])
+        np.add.at(theirs, places, other.state[: len(slots), :, RHO] ** 2)
+        our_gain, their_gain = (np.maximum(s - rho0**2, 0) for s in (state[..., RHO] ** 2, theirs))
+        rho = np.sqrt(rho0**2 + our_gain + their_gain)
+        before, here, there, after = (
+            proximal_curvature(r, alpha, beta, l2)
+            for r in (rho0, state[..., RHO], np.sqrt(theirs), rho)
+        )
+        # Squared gradients measure curvature only for classes; otherwise any overlap counts.
+        averaging = overlap(our_gain, their_gain, before * self.loss.classifies)
+        start, summed = -z0 / (before + 1e-300), here + there
+        weights = joint_weight(start, state[..., Z], summed, summed - before, averaging)
+        self.state[met, :, Z], self.state[met, :, RHO] = -weights * after, rho
+        self.sums[:] = math.nan

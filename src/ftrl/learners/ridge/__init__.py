@@ -1,0 +1,1 @@
+"""Exact online ridge regression."""

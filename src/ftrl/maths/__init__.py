@@ -1,0 +1,1 @@
+"""Formulas that Python and the compiled loops share, each written once."""

@@ -1,0 +1,1 @@
+"""Learning and predicting one dict at a time."""

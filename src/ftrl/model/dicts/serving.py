@@ -1,0 +1,105 @@
+"""Dicts, one at a time, in microseconds.
+
+Whatever is out of the ordinary, errors included, is handed to the batch path.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ftrl.errors import FtrlError
+from ftrl.io.batches import Origin
+from ftrl.io.limits import LARGEST_NUMBER
+from ftrl.io.records.scan import NO_ROOM
+from ftrl.model.dicts.kernels import OneRow
+from ftrl.model.labels import labels_of
+
+if TYPE_CHECKING:
+    from ftrl.model.model import Model
+
+Row = Mapping[Any, Any]
+_NUMBERS = int, float
+_FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
+
+
+class SingleRows:
+    """Learns and predicts dicts for a model, until something else changes that model."""
+
+    def __init__(self, model: "Model", example: Row) -> None:
+        self.model, self._loss = model, model.labels.loss
+        self._many = self._loss.many_classes
+        self._meanings: dict[Any, float] = {}
+        self._take(OneRow(model, _FIRST_EXTRAS, example) if model.started else None)
+
+    def _take(self, one: OneRow | None) -> None:
+        self._row = one if one and one.usable else None
+        # A row's prediction, or NaN if it takes `predict`.
+        self.quickly = self._row.look if self._row and not self._many else lambda _: math.nan
+
+    def _enlarged(self, one: OneRow, row: Row) -> bool:
+        """Make more room, if that is what a row lacked. Return whether to try it again."""
+        if again := one.status.item() == NO_ROOM and one.extras < _MOST_EXTRAS:
+            self._take(OneRow(self.model, 4 * one.extras, row))
+        return bool(again)
+
+    def _meaning(self, y: Any) -> float | None:
+        """Return a label's number, or None if it is missing, bad or new."""
+        labels, loss = self.model.labels, self._loss
+        if not loss.classifies and isinstance(y, _NUMBERS) and abs(y) <= LARGEST_NUMBER:
+            return None if y < 0 and loss.name == "poisson" else float(y)
+        origin = Origin("", "", np.zeros(1, np.int64))
+        number = float(labels.encode(labels_of([y]), origin, None, learning=False)[0])
+        if origin.bad[0] or math.isnan(number):
+            return None
+        if loss.many_classes and number >= self.model.state.outputs:
+            return None
+        if (
+            loss.two_classes
+            and len(labels.classes) == 1
+            and not (labels.against_the_rest or number)
+        ):
+            return None  # the first negative label, which the model has yet to note
+        if len(self._meanings) < 10_000:
+            self._meanings[y] = number
+        return number
+
+    def learn(self, row: Row, y: Any, weight: float) -> None:
+        model, settings = self.model, self.model.settings
+        if y is None:
+            if settings.label not in row:
+                raise FtrlError("give the row's label, as in learn_one(row, y)")
+            y = row[settings.label]
+        if settings.weight is not None and weight == 1:
+            weight = row.get(settings.weight, 1.0)
+        one = self._row
+        if one and isinstance(weight, _NUMBERS) and 0 < weight <= LARGEST_NUMBER:
+            try:
+                label = self._meanings.get(y)
+                label = self._meaning(y) if label is None else label
+            except TypeError:  # a list or an array
+                label = None
+            if label is not None:
+                one.label[0], one.weight[0] = label, weight
+                if (size := one.add(row)) >= 0:
+                    model.rows += 1
+                    if size > one.room:
+                        one.make_room()
+                        self._take(one)
+                    return
+                if self._enlarged(one, row):
+                    return self.learn(row, y, weight)
+        model.learn([dict(row)], [y], [weight], threads=1)
+
+    def predict(self, row: Row) -> Any:
+        one = self._row
+        if one and not math.isnan(one.look(row)):
+            predictions = one.predictions
+        elif one and self._enlarged(one, row):
+            return self.predict(row)
+        else:
+            predictions = self.model.predict([dict(row)], threads=1).reshape(-1).data
+        if self._many:
+            return dict(zip(self.model.labels.classes, predictions, strict=False))
+        return predictions[0]

@@ -1,1 +1,0 @@
-"""Learners that keep a little state for each feature."""
