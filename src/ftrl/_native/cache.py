@@ -7,6 +7,7 @@ edit recompiles just the kernels that it can affect.
 
 import contextlib
 import hashlib
+import logging
 import os
 import pickle
 import re
@@ -27,18 +28,20 @@ from numba.core.runtime.nrt import rtsys
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (ftrl[\w.]*) import (\([^)]*|.*)", re.M)
+_NO_COMPILED_CODE = {"ftrl", "ftrl.errors", __name__}  # so an edit to these recompiles nothing
 _KEPT_SECONDS = 30 * 24 * 3600
 _config: Any = numba.config  # its settings are made at run time, so type checkers cannot see them
+COMPILING = logging.getLogger("ftrl.compiling")  # gets a kernel's name before it is compiled
 
 
-def _directory() -> Path | None:
-    """Return where compiled code is kept, or None if that cannot be written."""
+def _directory() -> Path:
+    """Return where compiled code is kept. It may be read-only, as in an image, or absent."""
     root = Path(os.environ.get("FTRL_CACHE_DIR") or platformdirs.user_cache_dir("ftrl"))
     with contextlib.suppress(OSError):
         (root / "kernels").mkdir(parents=True)
         for old in root.glob("kernels-" + "[0-9a-f]" * 16):  # as version 0.1.0 laid them out
             shutil.rmtree(old)
-    return root / "kernels" if os.access(root / "kernels", os.W_OK) else None
+    return root / "kernels"
 
 
 DIRECTORY = _directory()
@@ -52,7 +55,7 @@ def _source(module: str) -> tuple[bytes, list[str]] | None:
         with contextlib.suppress(OSError):
             text, names = file.read_bytes(), []
             for package, listed in _IMPORT.findall(text):
-                modules = re.findall(rb"\b[a-z_]+\b", listed) if _is_package(package) else []
+                modules = re.findall(rb"\b[a-z_][a-z_\d]*", listed) if _is_package(package) else []
                 names += [package, *(package + b"." + name for name in modules)]
             return hashlib.sha256(text).digest(), [name.decode() for name in names]
     return None
@@ -67,9 +70,10 @@ def digest(*modules: str) -> str:
     """Return a hash of the source of these modules, and of all that they import from ours."""
     hashes, waiting = {}, [module for module in modules if module.partition(".")[0] == "ftrl"]
     while waiting:
-        if (module := waiting.pop()) not in hashes and (found := _source(module)):
+        module = waiting.pop()
+        if module not in hashes and module not in _NO_COMPILED_CODE and (found := _source(module)):
             hashes[module] = found[0]
-            waiting += found[1] if module != "ftrl" else []
+            waiting += found[1]
     return hashlib.sha256(b"".join(hashes[module] for module in sorted(hashes))).hexdigest()[:32]
 
 
@@ -80,6 +84,17 @@ def _modules_of(value: Any) -> list[str]:
     function = getattr(value, "py_func", value)
     cells = tuple(cell.cell_contents for cell in getattr(function, "__closure__", None) or ())
     return [function.__module__, *_modules_of(cells)] if callable(function) else []
+
+
+def _record_layouts(types: Any) -> list[Any]:
+    """Return the module and fields of each named tuple among some types. Their text has neither."""
+    found = []
+    for kind in types:
+        if isinstance(kind, numba.types.BaseNamedTuple):
+            found.append((kind.instance_class.__module__, kind.fields))
+        if isinstance(kind, numba.types.BaseTuple):
+            found += _record_layouts(kind)
+    return found
 
 
 @cache
@@ -95,25 +110,33 @@ class KernelCache(caching.NullCache):
 
     def __init__(self, function: Callable[..., Any], directory: Path, options: Any) -> None:
         self._function, self._directory, self._options = function, directory, options
+        # Read the source now: by the first call, an upgrade may have replaced what was imported.
+        digest(function.__module__)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         function = self._function
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        arguments = getattr(signature, "args", signature)
         key = (
             (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
             (digest(*_modules_of(function)), serialize.dumps(cells) if cells else b""),
-            (str(signature), codegen.magic_tuple(), _config.BOUNDSCHECK),
+            (
+                str(signature),
+                _record_layouts(arguments),
+                codegen.magic_tuple(),
+                _config.BOUNDSCHECK,
+            ),
             (numba.__version__, sys.version),
         )
         return self._directory / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         path = self._path(sig, target_context.codegen())
-        try:
+        contents = b""
+        with contextlib.suppress(OSError):
             contents = path.read_bytes()
-        except OSError:
-            return None
-        if contents[:4] != zlib.crc32(contents[4:]).to_bytes(4) or len(contents) == 4:
+        if len(contents) <= 4 or contents[:4] != zlib.crc32(contents[4:]).to_bytes(4):
+            COMPILING.info(self._function.__qualname__)
             return None
         with contextlib.suppress(OSError):
             path.touch()

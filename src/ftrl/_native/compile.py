@@ -23,7 +23,7 @@ def kernel(function: F, cache: bool = True, **options: Any) -> F:
     """Compile a loop that Python calls. It releases the GIL and is cached on disk."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     compiled: Any = numba.njit(**options)(function)
-    if cache and DIRECTORY is not None:
+    if cache:
         compiled._cache = KernelCache(function, DIRECTORY, options)
     return cast(F, compiled)
 

@@ -1,5 +1,6 @@
 """The first run compiles its loops. With a second core, another process takes half of them."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from ftrl.io.threads import thread_count
 
 def compile_on_two_cores() -> None:
     """If nothing is compiled yet, compile the main job's reader and its default learner at once."""
-    if DIRECTORY is None or any(DIRECTORY.iterdir()) or thread_count(None) < 2:
+    if not os.access(DIRECTORY, os.W_OK) or any(DIRECTORY.iterdir()) or thread_count(None) < 2:
         return
     command = [sys.executable, "-P", "-m", __name__]
     quiet = subprocess.DEVNULL
