@@ -22,7 +22,7 @@ def test_importing_and_help_load_no_extra():
 @pytest.mark.parametrize("extra", ["sklearn", "river", "torch", "jax"])
 def test_an_adapter_names_its_extra(extra):
     done = python(WITHOUT_THEM + f"import ftrl.adapters.{extra}")
-    assert done.stderr.splitlines()[-1].endswith(f"pip install 'ftrl[{extra}]'")
+    assert done.stderr.splitlines()[-1].endswith(f"pip install '.[{extra}]'")
 
 
 @pytest.mark.parametrize(
@@ -35,4 +35,4 @@ def test_an_adapter_names_its_extra(extra):
 def test_a_command_names_its_extra_in_one_line(extra, arguments):
     done = python(WITHOUT_THEM + f"import ftrl.cli; sys.exit(ftrl.cli.run({arguments}))")
     assert done.returncode == 1
-    assert done.stderr.endswith(f"pip install 'ftrl[{extra}]'\n") and done.stderr.count("\n") == 1
+    assert done.stderr.endswith(f"pip install '.[{extra}]'\n") and done.stderr.count("\n") == 1

@@ -24,7 +24,9 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         package = (error.name or extra).partition(".")[0]
-        raise MissingExtra(f"this needs {package}: pip install 'ftrl[{extra}]'") from None
+        raise MissingExtra(
+            f"this needs {package}. In ftrl's source folder, run: pip install '.[{extra}]'"
+        ) from None
 
 
 def require_positive(name: str, value: float, *, or_zero: bool = False) -> None:

@@ -55,9 +55,7 @@ class Table:
     text: Bytes
     spans: Ints  # (rows, fields): the cells as they were written, where they were text
     fields: Ints  # (columns,): where each column is in ``spans``
-    extras: Ints | None = (
-        None  # keys that are no columns; see `ftrl.io.records.extras`
-    )
+    extras: Ints | None = None  # keys that are no columns; see `ftrl.io.records.extras`
 
     def numbers(self, column: int) -> Array:
         """Return a column that was read as numbers; NaN where a cell is missing."""
