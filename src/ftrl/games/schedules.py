@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
-from ftrl._native.vectors import as_floats, inner_loop
+from ftrl._native.vectors import as_floats, dot, inner_loop, softmax_into
 from ftrl.errors import FtrlError, require_positive
 
 __all__ = ["Adaptive", "Constant", "Given", "InverseSqrt", "Lipschitz", "Mixability", "Schedule"]
 
 TABLE, INVERSE_SQRT, ADAPTIVE, MIXABILITY = range(4)
-Plan = tuple[int, float, float, Array]  # kind, scale, offset, table
+RatePlan = tuple[int, float, float, Array]  # kind, scale, offset, table
 _NO_TABLE = np.empty(0)
 
 
 @inner_loop
-def rate_after(plan: Plan, rounds: int, spent: float) -> float:
+def rate_after(plan: RatePlan, rounds: int, spent: float) -> float:
     """Return η after ``rounds`` rounds.
 
     ``spent`` sums their squared dual gradient norms, or their mixability gaps.
@@ -34,6 +34,15 @@ def rate_after(plan: Plan, rounds: int, spent: float) -> float:
     return float(table[min(rounds, table.size - 1)])
 
 
+@inner_loop
+def mixability_gap(theta: Array, g: Array, x: Array, rate: float, work: Array) -> float:
+    """Return by how much Hedge's loss passes its mix loss in the round that takes θ to θ - g."""
+    before = softmax_into(work, rate, theta)
+    for i in range(g.size):
+        work[i] = theta[i] - g[i]
+    return max(0.0, dot(g, x) + softmax_into(work, rate, work) - before)
+
+
 class Schedule(ABC):
     """A rule for η₀, η₁, …, each fixed before the round's loss is seen."""
 
@@ -43,7 +52,7 @@ class Schedule(ABC):
         return math.inf
 
     @abstractmethod
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         """Return the schedule as `rate_after` takes it."""
 
 
@@ -56,7 +65,7 @@ class Constant(Schedule):
     def __post_init__(self) -> None:
         require_positive("rate", self.rate)
 
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return TABLE, 0.0, 0.0, np.array([self.rate], dtype=np.float64)
 
 
@@ -71,7 +80,7 @@ class InverseSqrt(Schedule):
         require_positive("scale", self.scale)
         require_positive("lag", self.lag, or_zero=True)
 
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return INVERSE_SQRT, float(self.scale), 1.0 - self.lag, _NO_TABLE
 
 
@@ -88,7 +97,7 @@ class Given(Schedule):
     def horizon(self) -> float:
         return self.rates.size
 
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return TABLE, 0.0, 0.0, self.rates
 
     def __repr__(self) -> str:
@@ -115,14 +124,14 @@ class _Tuned(Schedule):
 class Lipschitz(_Tuned):
     """η_{t-1} = α√μ/(G√t), for gradients whose dual norm is at most G = ``lipschitz``."""
 
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return INVERSE_SQRT, self._scale(strong_convexity) / self.lipschitz, 1.0, _NO_TABLE
 
 
 class Adaptive(_Tuned):
     """η_{t-1} = α√(μ/(G² + Σ_{s<t} ‖g_s‖*²)), which earns the L* bound."""
 
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return ADAPTIVE, self._scale(strong_convexity), float(self.lipschitz) ** 2, _NO_TABLE
 
 
@@ -130,5 +139,5 @@ class Adaptive(_Tuned):
 class Mixability(Schedule):
     """AdaHedge's rate: ln(dim) over the mixability gaps so far. It needs no scale."""
 
-    def plan(self, strong_convexity: float, dim: int) -> Plan:
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return MIXABILITY, math.log(max(dim, 2)), 0.0, _NO_TABLE

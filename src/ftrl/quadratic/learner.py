@@ -1,7 +1,7 @@
 """Follow-the-Regularized-Leader with quadratic losses: exact, stable and differentiable."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError
-from ftrl.games import domains, losses, regularizers, schedules
 from ftrl.quadratic import statistics
 from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.rows import Rows, feature_rows, row_weights
@@ -18,6 +17,9 @@ from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.split import Split, split
 from ftrl.quadratic.state import QuadraticState
 from ftrl.tangents import Direction, Tangent
+
+if TYPE_CHECKING:
+    from ftrl.games import domains, regularizers, schedules
 
 
 def _mechanism_part(name: str, attribute: str, doc: str) -> Any:
@@ -195,13 +197,16 @@ class QuadraticFTRL(QuadraticState):
         """Divide ``new.decision - self.decision`` exactly between evidence and mechanism."""
         return split((self.evidence, self.mechanism), (new.evidence, new.mechanism), method)
 
-    # What `ftrl.play` and its ledger ask of a learner
+    # What `ftrl.play` and its ledger ask of a learner. The games load only here, so that a ridge
+    # model does not wait for them.
 
     linearize = False
 
     def update(self, loss: Any) -> None:
         """Learn one of :mod:`ftrl.games.losses` that is linear, quadratic or squared."""
-        if isinstance(loss, losses.Squared):
+        from ftrl.games.losses import Squared
+
+        if isinstance(loss, Squared):
             self.learn(loss.a, loss.y, loss.weight)
         elif (parts := loss.as_quadratic()) is not None:
             self.observe(*parts)
@@ -211,18 +216,24 @@ class QuadraticFTRL(QuadraticState):
             )
 
     @property
-    def domain(self) -> domains.Reals:
+    def domain(self) -> "domains.Reals":
         """All of space."""
-        return domains.Reals(self.dim)
+        from ftrl.games.domains import Reals
+
+        return Reals(self.dim)
 
     @property
-    def regularizer(self) -> regularizers.Mahalanobis | None:
+    def regularizer(self) -> "regularizers.Mahalanobis | None":
         """The regularizer at strength 1; None where no regret bound holds."""
+        from ftrl.games.regularizers import Mahalanobis
+
         if self.discount < 1 or self.window or self.mechanism.unit_free:
             return None
-        return regularizers.Mahalanobis(self.metric, self.center)
+        return Mahalanobis(self.metric, self.center)
 
     @property
-    def schedule(self) -> schedules.Constant:
+    def schedule(self) -> "schedules.Constant":
         """The learning rate: one over the strength."""
-        return schedules.Constant(1 / self.strength)
+        from ftrl.games.schedules import Constant
+
+        return Constant(1 / self.strength)

@@ -13,45 +13,7 @@ from ftrl._native.arrays import Array
 from ftrl._native.compile import kernel
 from ftrl._native.vectors import dot, inner_loop, scale, scale_into, total
 from ftrl.games.domains.geometry import BALL, REALS, SIMPLEX, Shape, length, project
-
-
-@inner_loop
-def factor(H: Array, shift: float, size: int, L: Array) -> bool:
-    """Write the Cholesky factor of the leading block of ``H + shift I``, if it has one."""
-    for i in range(size):
-        for j in range(i + 1):
-            entry = H[i, j] + (shift if i == j else 0.0)
-            rest = entry
-            for k in range(j):
-                rest -= L[i, k] * L[j, k]
-            if j < i:
-                L[i, j] = rest / L[j, j]
-            elif rest > 1e-14 * entry:
-                L[i, i] = math.sqrt(rest)
-            else:
-                return False
-    return True
-
-
-@inner_loop
-def solve_lower(L: Array, v: Array) -> None:
-    """Replace ``v`` by ``L⁻¹v``, using the leading block of ``L``."""
-    for i in range(v.size):
-        rest = v[i]
-        for k in range(i):
-            rest -= L[i, k] * v[k]
-        v[i] = rest / L[i, i]
-
-
-@inner_loop
-def solve(L: Array, v: Array) -> None:
-    """Replace ``v`` by ``(LL')⁻¹v``."""
-    solve_lower(L, v)
-    for i in range(v.size - 1, -1, -1):
-        entry = v[i] / L[i, i]
-        v[i] = entry
-        for k in range(i):
-            v[k] -= L[i, k] * entry
+from ftrl.maths.cholesky import factor, solve, solve_lower
 
 
 @inner_loop

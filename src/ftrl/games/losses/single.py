@@ -1,77 +1,22 @@
-"""The loss of one round."""
+"""The built-in losses, each of one round."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
-from ftrl._native.vectors import as_floats, differentiate, is_semidefinite
+from ftrl._native.vectors import as_floats, is_semidefinite
 from ftrl.errors import FtrlError, require_positive
 from ftrl.games.losses import packed
+from ftrl.games.losses.arrays import LossArrays
+from ftrl.games.losses.base import RoundLoss
 from ftrl.maths import scores
 
-if TYPE_CHECKING:
-    from ftrl.games.losses.batch import Batch
 
-
-class Loss(ABC):
-    """A function of the decision. Subclass it, or use `Custom`, for a loss of your own.
-
-    The ledger gives a bound only if every loss says that it is ``convex``.
-    """
-
-    @property
-    def convex(self) -> bool:
-        return False
-
-    @abstractmethod
-    def value(self, x: Array) -> float:
-        """Return the loss at ``x``."""
-
-    @abstractmethod
-    def gradient(self, x: Array) -> Array:
-        """Return the gradient at ``x``, or a subgradient at a kink."""
-
-    def hessian(self, x: Array) -> Array:
-        """Return the matrix of second derivatives; by default, from finite differences."""
-        return differentiate(self.gradient, x)
-
-    def as_quadratic(self) -> tuple[Array, Array, float] | None:
-        """Return ``(Q, b, c)`` if the loss is ``x'Qx/2 + b'x + c``."""
-        return None
-
-    def __call__(self, x: ArrayLike) -> float:
-        return self.value(as_floats("x", x, None))
-
-
-class Custom(Loss):
-    """A loss given by two functions of ``x``. Say ``convex=True`` only if it is."""
-
-    def __init__(
-        self,
-        value: Callable[[Array], float],
-        gradient: Callable[[Array], ArrayLike],
-        *,
-        convex: bool = False,
-    ) -> None:
-        self._value, self._gradient, self._convex = value, gradient, convex
-
-    @property
-    def convex(self) -> bool:
-        return self._convex
-
-    def value(self, x: Array) -> float:
-        return float(self._value(x))
-
-    def gradient(self, x: Array) -> Array:
-        return as_floats("the gradient of a custom loss", self._gradient(x), len(x))
-
-
-class BuiltIn(Loss):
+class BuiltInLoss(RoundLoss):
     """A loss that the compiled loops know."""
 
     kind: ClassVar[int]
@@ -100,7 +45,7 @@ class BuiltIn(Loss):
         return f"{type(self).__name__}({fields})"
 
 
-class Linear(BuiltIn):
+class Linear(BuiltInLoss):
     """``g'x``.
 
     >>> Linear([1.0, -2.0])([3.0, 1.0])
@@ -112,6 +57,13 @@ class Linear(BuiltIn):
     def __init__(self, g: ArrayLike) -> None:
         self.g = as_floats("the gradient", g, None)
 
+    @classmethod
+    def rows(cls, gradients: ArrayLike) -> LossArrays:
+        """Return a linear loss for each row. The array is not copied."""
+        rows = as_floats("the gradients", gradients, None, None, copy=False)
+        unused = packed.NO_NUMBERS
+        return LossArrays(cls, (cls.kind, rows, unused, unused, packed.NO_MATRICES))
+
     def pack(self) -> packed.Packed:
         return self.kind, self.g[None], packed.NO_NUMBERS, packed.NO_NUMBERS, packed.NO_MATRICES
 
@@ -122,7 +74,7 @@ class Linear(BuiltIn):
         return self.hessian(self.g), self.g, 0.0
 
 
-class Quadratic(BuiltIn):
+class Quadratic(BuiltInLoss):
     """``x'Qx/2 + b'x + c``. It is convex if ``Q`` is positive semidefinite."""
 
     kind = packed.QUADRATIC
@@ -147,7 +99,7 @@ class Quadratic(BuiltIn):
         return self.Q, self.b, self.c
 
 
-class RowLoss(BuiltIn):
+class RowLoss(BuiltInLoss):
     """A weighted loss of the score ``a'x`` against the label ``y``."""
 
     def __init__(self, a: ArrayLike, y: float, weight: float = 1.0) -> None:
@@ -162,15 +114,13 @@ class RowLoss(BuiltIn):
         return labels
 
     @classmethod
-    def rows(cls, A: ArrayLike, y: ArrayLike, weight: ArrayLike | None = None) -> "Batch":
+    def rows(cls, A: ArrayLike, y: ArrayLike, weight: ArrayLike | None = None) -> LossArrays:
         """Return one loss for each row of ``A``, without making an object of each."""
-        from ftrl.games.losses.batch import Batch  # which needs this module's classes
-
         rows = as_floats("the rows", A, None, None)
         labels = cls._labels(rows, as_floats("the labels", y, len(rows)))
         weights = np.ones(len(rows)) if weight is None else as_floats("weight", weight, len(rows))
         require_positive("weight", weights.min(initial=0.0), or_zero=True)
-        return Batch((cls.kind, rows, labels, weights, packed.NO_MATRICES))
+        return LossArrays(cls, (cls.kind, rows, labels, weights, packed.NO_MATRICES))
 
     def pack(self) -> packed.Packed:
         label, weight = np.array([self.y]), np.array([self.weight])
@@ -243,7 +193,7 @@ class LogWealth(RowLoss):
     @classmethod
     def rows(
         cls, A: ArrayLike, y: ArrayLike | None = None, weight: ArrayLike | None = None
-    ) -> "Batch":
+    ) -> LossArrays:
         """Return one loss for each row of price ratios."""
         ratios = as_floats("the price ratios", A, None, None, copy=False)
         return super().rows(ratios, np.zeros(len(ratios)), weight)

@@ -4,7 +4,6 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections import namedtuple
-from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,22 +15,7 @@ from ftrl._native.compile import formula, inline
 from ftrl._native.vectors import as_floats, differentiate, inner_loop, scale_into
 from ftrl.errors import FtrlError
 from ftrl.games.domains import Domain
-
-
-class Formulas(NamedTuple):
-    """A regularizer as the loops see it. Each function takes its state first."""
-
-    evaluate: Callable[[Any, Array, Array], float]  # x, gradient to write -> value
-    dual_map: Callable[[Any, Any, Array, float, Array], None]  # shape, θ, η, point to write
-    dual_norm: Callable[[Any, Array], float]
-    advance: Callable[[Any, Array], None]  # the round's gradient; takes ψ_t to ψ_{t+1}
-    compiled: bool
-    cached: bool = False
-
-
-@formula
-def stay(state: Any, gradient: Array) -> None:
-    """Advance a regularizer that never changes."""
+from ftrl.games.regularizers.formulas import Formulas, stay
 
 
 class Regularizer(ABC):
@@ -164,7 +148,7 @@ def _from_methods(cls: Any) -> Formulas:
     return Formulas(evaluate, dual_map, dual_norm, stay, cls.compiled)
 
 
-class BuiltIn(Regularizer):
+class BuiltInRegularizer(Regularizer):
     """A regularizer written as static formulas, from which its methods follow."""
 
     _evaluate: ClassVar[Any]

@@ -13,8 +13,9 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.games.domains import Domain
 from ftrl.games.domains.geometry import BOX, REALS, Shape, project
 from ftrl.games.domains.programs import minimize_diagonal
-from ftrl.games.regularizers.base import BuiltIn, Formulas, Regularizer, static
+from ftrl.games.regularizers.base import BuiltInRegularizer, Regularizer, static
 from ftrl.games.regularizers.fixed import L1
+from ftrl.games.regularizers.formulas import Formulas
 
 
 @inner_loop
@@ -47,7 +48,7 @@ def _grow(weights: Array, g: Array) -> None:
 
 
 @dataclass(frozen=True)
-class AdaptiveDiagonal(BuiltIn):
+class AdaptiveDiagonal(BuiltInRegularizer):
     """AdaGrad's ``Σ_i √(G² + Σ_{s<t} g_si²) x_i²/2``, with G = ``lipschitz``, on any domain."""
 
     lipschitz: float = 1.0

@@ -26,11 +26,11 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.games.domains import Reals, Simplex
 from ftrl.games.domains.geometry import BALL, REALS, SIMPLEX, Shape, farthest, length, project
 from ftrl.games.domains.programs import minimize_diagonal, minimize_within
-from ftrl.games.regularizers.base import BuiltIn, static
+from ftrl.games.regularizers.base import BuiltInRegularizer, static
 from ftrl.maths.formulas import soft_threshold
 
 
-class Euclidean(BuiltIn):
+class Euclidean(BuiltInRegularizer):
     """``‖x‖²/2``, on any domain."""
 
     strong_convexity = 1.0
@@ -75,7 +75,7 @@ class ElasticNet(Euclidean):
         return float(self.l1), float(self.l2)
 
 
-class Mahalanobis(BuiltIn):
+class Mahalanobis(BuiltInRegularizer):
     """``(x - center)' metric (x - center)/2``, for a positive definite metric, on any domain."""
 
     strong_convexity = 1.0
@@ -138,7 +138,7 @@ class Mahalanobis(BuiltIn):
         return (self.metric, self.center) if self._is_ours() else None
 
 
-class Entropy(BuiltIn):
+class Entropy(BuiltInRegularizer):
     """``Σ x ln x + ln dim`` on the simplex. Its dual map is the softmax.
 
     >>> Entropy().dual_map([0.0, -1.0], Simplex(2)).round(6)
@@ -200,7 +200,7 @@ def _norm_gradient(p: float, x: Array, out: Array) -> float:
 
 
 @dataclass(frozen=True)
-class PNorm(BuiltIn):
+class PNorm(BuiltInRegularizer):
     """``‖x‖_p²/2`` for 1 < p ≤ 2, on all of space. A small p suits sparse comparators."""
 
     p: float
@@ -241,7 +241,7 @@ class PNorm(BuiltIn):
         return np.diag((self.p - 1.0) * bend) + (2.0 - self.p) * np.outer(g / norm, g / norm)
 
 
-class Zero(BuiltIn):
+class Zero(BuiltInRegularizer):
     """No regularizer: Follow-the-Leader. Among tied leaders it plays the one nearest 0."""
 
     @static

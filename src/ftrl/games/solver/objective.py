@@ -8,8 +8,8 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import add_into, inner_loop
-from ftrl.games.losses import Batch, Loss, packed
-from ftrl.games.losses.batch import Group
+from ftrl.games.losses import LossArrays, RoundLoss, packed
+from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import L1, Regularizer, Zero
 from ftrl.maths import scores
 
@@ -55,7 +55,7 @@ class Kinks(NamedTuple):
         return float(np.maximum(self.low * r, self.high * r).sum())
 
 
-class Evidence:
+class LossSum:
     """A sum of losses. Linear and quadratic ones fold into ``x'Qx/2 + b'x + c``; others are kept.
 
     Squared rows fold only if asked, since that takes dim² memory and squares their rounding.
@@ -66,23 +66,23 @@ class Evidence:
         self.Q: Array | None = None
         self.b, self.c = np.zeros(dim), 0.0
         self.convex = True
-        self._batches: dict[int, list[Batch]] = {}
-        self.objects: list[Loss] = []
+        self._batches: dict[int, list[LossArrays]] = {}
+        self.objects: list[RoundLoss] = []
 
     @staticmethod
-    def of_dual_state(theta: Array) -> "Evidence":
+    def of_dual_state(theta: Array) -> "LossSum":
         """Return the linearized losses, ``-theta'x``."""
-        evidence = Evidence(theta.size, fold_rows=True)
+        evidence = LossSum(theta.size, fold_rows=True)
         evidence.b = -theta
         return evidence
 
-    def folds(self, group: Group) -> bool:
+    def folds(self, group: LossRun) -> bool:
         kinds = FOLDABLE if self.fold_rows else FOLDABLE[:2]
-        return isinstance(group, Batch) and group.kind in kinds
+        return isinstance(group, LossArrays) and group.kind in kinds
 
-    def add(self, group: Group, *, convex: bool) -> None:
+    def add(self, group: LossRun, *, convex: bool) -> None:
         self.convex &= convex
-        if not isinstance(group, Batch):
+        if not isinstance(group, LossArrays):
             self.objects += group.losses
         elif not self.folds(group):
             self._batches.setdefault(group.kind, []).append(group)
@@ -99,7 +99,7 @@ class Evidence:
         self.Q = Q if self.Q is None else self.Q + Q
         self.b, self.c = self.b + b, self.c + c
 
-    def plus(self, group: Group) -> "Evidence":
+    def plus(self, group: LossRun) -> "LossSum":
         """Return the sum with more losses, leaving this one as it is."""
         more = copy.copy(self)
         more._batches = {batch.kind: [batch] for batch in self.batches}
@@ -108,10 +108,10 @@ class Evidence:
         return more
 
     @property
-    def batches(self) -> list[Batch]:
+    def batches(self) -> list[LossArrays]:
         for parts in self._batches.values():
             if len(parts) > 1:
-                parts[:] = [Batch.join(parts)]
+                parts[:] = [LossArrays.join(parts)]
         return [parts[0] for parts in self._batches.values()]
 
     @property
@@ -185,7 +185,7 @@ def charged(charges: tuple[float, float], x: Array) -> Any:
 class Objective:
     """``evidence + strength ψ + l1‖x‖₁ + l2‖x‖²/2 + hint'x``, where ψ is smooth."""
 
-    evidence: Evidence
+    evidence: LossSum
     regularizer: Regularizer
     strength: float
     l1: float
@@ -194,7 +194,7 @@ class Objective:
 
     @staticmethod
     def of(
-        evidence: Evidence, regularizer: Regularizer, rate: float, rounds: int, hint: Array
+        evidence: LossSum, regularizer: Regularizer, rate: float, rounds: int, hint: Array
     ) -> "Objective":
         """Return the objective after ``rounds`` rounds."""
         l1, l2 = (rounds * charge for charge in regularizer.charges)

@@ -1,9 +1,7 @@
-"""Follow-the-Regularized-Leader, and the named learners that are settings of it."""
+"""Follow-the-Regularized-Leader, on the losses or on their tangent planes."""
 
 import copy
 import math
-from collections.abc import Iterable
-from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,33 +10,20 @@ from ftrl._native.arrays import Array, aligned_zeros
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
 from ftrl.games import regularizers, schedules
-from ftrl.games.domains import Domain, Simplex
-from ftrl.games.evidence import Evidence, Objective
-from ftrl.games.leader_audit import LeaderAudit
-from ftrl.games.leader_loops import Rule, adjust, dual_averaging, exact_quadratic
-from ftrl.games.learner import Learner, require_part
-from ftrl.games.losses import Batch, packed
-from ftrl.games.losses.batch import Group
+from ftrl.games.audits.leader import LeaderAudit
+from ftrl.games.domains import Domain
+from ftrl.games.learners.base import GameLearner, require_part
+from ftrl.games.learners.leader_loops import LeaderRule, adjust, dual_averaging, exact_quadratic
+from ftrl.games.losses import LossArrays, packed
+from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import Regularizer
 from ftrl.games.schedules import Schedule, rate_after
-from ftrl.games.solver import NoMinimiser, minimize
-from ftrl.tangents import Direction, Tangent
+from ftrl.games.solver.objective import LossSum, Objective
+from ftrl.games.solver.search import NoMinimiser, minimize
 
 
-class FTRL(Learner):
-    """Plays the point of ``domain`` that minimises ``ψ/η_{t-1}`` plus the past losses.
-
-    With ``linearize``, each loss counts as its tangent plane at the point played (dual
-    averaging): a round costs one dual map, and memory is flat. Without it the losses count
-    exactly. An ``optimistic`` learner also counts a hint of the coming gradient: the last
-    gradient, unless `expect` gives a better one.
-
-    >>> from ftrl import domains
-    >>> learner = FTRL(regularizers.Euclidean(), domains.Ball(2), schedules.Constant(0.5))
-    >>> learner.update([1.0, -1.0])
-    >>> learner.decision
-    array([-0.5,  0.5])
-    """
+class Leader(GameLearner):
+    """The play of `ftrl.FTRL`, without the tangents, which replay a learner of this class."""
 
     def __init__(
         self,
@@ -59,7 +44,7 @@ class FTRL(Learner):
         self._state = regularizer.start(domain)
         self._theta, self._hint, *self._work = aligned_zeros(4, domain.dim)
         self._spent = 0.0
-        self._evidence = Evidence(domain.dim, fold_rows=True)
+        self._evidence = LossSum(domain.dim, fold_rows=True)
         self.kinds_seen: set[int | None] = set()  # of built-in losses; None for any other
         self._x = self._lead_by_dual_map()
 
@@ -104,7 +89,7 @@ class FTRL(Learner):
     @property
     def objective(self) -> Objective:
         """What the current decision minimises."""
-        evidence = Evidence.of_dual_state(self._theta) if self.linearize else self._evidence
+        evidence = LossSum.of_dual_state(self._theta) if self.linearize else self._evidence
         psi = self.regularizer.now(self._state)
         return Objective.of(evidence, psi, self.rate, self.rounds, self.hint)
 
@@ -118,24 +103,6 @@ class FTRL(Learner):
         else:
             self._x = minimize(self.objective, self.domain, self._x)
 
-    def tangent(
-        self,
-        direction: Direction,
-        losses: Iterable[Any] | None = None,
-        *,
-        mode: Literal["total", "frozen"] = "total",
-        one_sided: bool = False,
-    ) -> Tangent:
-        """Return the first-order response of the decision to a change of evidence or mechanism.
-
-        A linearized learner's ``total`` response is that of training again, and needs the
-        ``losses`` it saw, unless they were linear; ``frozen`` holds the logged gradients fixed.
-        At a kink this raises `Kink`, unless you accept a ``one_sided`` response.
-        """
-        from ftrl.games.responses import tangent  # which replays learners of this class
-
-        return tangent(self, direction, losses, mode, one_sided)
-
     def audit(self) -> LeaderAudit:
         parts = self.regularizer, self.domain, self.schedule
         return LeaderAudit(*parts, linearize=self.linearize, optimistic=self.optimistic)
@@ -145,7 +112,7 @@ class FTRL(Learner):
         return self.domain.bounded or not isinstance(self.regularizer, regularizers.Zero)
 
     @property
-    def _rule(self) -> Rule:
+    def _rule(self) -> LeaderRule:
         return self.domain.shape, self._plan, *self.regularizer.charges, self.optimistic
 
     def _lead_by_dual_map(self) -> Array:
@@ -154,7 +121,7 @@ class FTRL(Learner):
         self.regularizer.formulas().dual_map(self._state, self.domain.shape, aim, rate, x)
         return x
 
-    def _advance(self, batch: Batch, points: Array, hints: Array) -> int:
+    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
         loop = dual_averaging(self.regularizer.formulas())
         state = self._state, self.rounds, self._spent, (self._theta, self._hint, *self._work)
         played, self._spent = loop(self._rule, *state, batch.arrays, hints, points)
@@ -162,8 +129,8 @@ class FTRL(Learner):
             self._evidence.add(batch.part(0, played), convex=True)
         return int(played)
 
-    def _run(self, group: Group, points: Array, hints: Array) -> None:
-        self.kinds_seen.add(group.kind if isinstance(group, Batch) else None)
+    def _run(self, group: LossRun, points: Array, hints: Array) -> None:
+        self.kinds_seen.add(group.kind if isinstance(group, LossArrays) else None)
         if self.linearize or (self.saw_only_linear and self._has_dual_map):
             super()._run(group, points, hints)
             return
@@ -173,12 +140,12 @@ class FTRL(Learner):
             t += 1
             points[t] = self._x
 
-    def _run_closed_form(self, group: Group, points: Array) -> int:
+    def _run_closed_form(self, group: LossRun, points: Array) -> int:
         """Play while the objective is a positive definite quadratic; return how many rounds."""
         psi, evidence, dim = self.regularizer, self._evidence, self.domain.dim
         if self.optimistic or psi.charges[0] or not (evidence.is_quadratic and self._has_dual_map):
             return 0
-        if not (isinstance(group, Batch) and evidence.folds(group)):
+        if not (isinstance(group, LossArrays) and evidence.folds(group)):
             return 0
         if (quadratic := psi.as_quadratic(dim)) is None:
             return 0
@@ -193,7 +160,7 @@ class FTRL(Learner):
             self._moved(points, played, played)
         return int(played)
 
-    def _solve_round(self, loss: Group, hints: Array) -> None:
+    def _solve_round(self, loss: LossRun, hints: Array) -> None:
         """Play one round through the solver. If it fails, the learner stays as it was."""
         formulas, rounds = self.regularizer.formulas(), self.rounds + 1
         (value,), (g,) = loss.along(self._x[None])
@@ -216,37 +183,3 @@ class FTRL(Learner):
     def __repr__(self) -> str:
         flags = f"linearize={self.linearize}" + ", optimistic=True" * self.optimistic
         return f"FTRL({self.regularizer!r}, {self.domain!r}, {self.schedule!r}, {flags})"
-
-
-class FollowTheLeader(FTRL):
-    """FTRL with no regularizer: plays the best point for the exact losses so far."""
-
-    def __init__(self, domain: Domain) -> None:
-        super().__init__(regularizers.Zero(), domain, linearize=False)
-
-
-class Hedge(FTRL):
-    """Exponential weights over ``experts``. The default rate suits losses in [-1, 1]."""
-
-    def __init__(self, experts: int, rate: float | Schedule | None = None) -> None:
-        domain = Simplex(experts)
-        if rate is None:
-            rate = schedules.InverseSqrt(math.sqrt(math.log(max(experts, 2))))
-        schedule = rate if isinstance(rate, Schedule) else schedules.Constant(rate)
-        super().__init__(regularizers.Entropy(), domain, schedule)
-
-
-class AdaHedge(FTRL):
-    """Hedge that sets its own rate, whatever the scale of the losses (de Rooij et al. 2014)."""
-
-    def __init__(self, experts: int) -> None:
-        super().__init__(regularizers.Entropy(), Simplex(experts), schedules.Mixability())
-
-
-class AdaGrad(FTRL):
-    """Diagonal AdaGrad: on all of space, ``x_i = alpha θ_i / √(lipschitz² + Σ g_i²)``."""
-
-    def __init__(self, domain: Domain, alpha: float = 1.0, lipschitz: float = 1.0) -> None:
-        super().__init__(
-            regularizers.AdaptiveDiagonal(lipschitz), domain, schedules.Constant(alpha)
-        )

@@ -11,18 +11,26 @@ from numpy.typing import ArrayLike
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
-from ftrl.games.audit import ALLOWED, RATE, ROUNDING, STABILITY, Audit, NoBound, Rounds
-from ftrl.games.checks import CheckFailed, Faults
+from ftrl.games.audits.base import (
+    ALLOWED,
+    NO_HINTS,
+    RATE,
+    ROUNDING,
+    STABILITY,
+    Audit,
+    NoBound,
+    Rounds,
+)
+from ftrl.games.audits.leader import LeaderAudit
 from ftrl.games.domains import Domain
-from ftrl.games.evidence import Evidence, charged
-from ftrl.games.leader_audit import LeaderAudit
-from ftrl.games.learner import NO_HINTS
-from ftrl.games.losses.batch import Group
-from ftrl.games.solver import NoMinimiser, best_point
+from ftrl.games.ledger.checks import CheckFailed, Faults
+from ftrl.games.losses.runs import LossRun
+from ftrl.games.solver.objective import LossSum, charged
+from ftrl.games.solver.search import NoMinimiser, best_point
 from ftrl.plotting import axes
 
 
-class Terms(NamedTuple):
+class RegretTerms(NamedTuple):
     """The regret equality: ``regret = penalty + stability.sum() + gap``."""
 
     penalty: float  # ψ_{T+1}(u) - min ψ_1
@@ -31,7 +39,7 @@ class Terms(NamedTuple):
     linearization: float  # regret less the regret on the tangent planes; ≤ 0 for convex losses
 
 
-class History(NamedTuple):
+class RegretCurve(NamedTuple):
     """Regret and its bound after some of the rounds. The bound is NaN where there is none."""
 
     rounds: Array
@@ -55,17 +63,17 @@ class Ledger:
         self._new_audit = audit
         self._books = audit if isinstance(audit, str) else audit()
         self._charges = (0.0, 0.0) if isinstance(self._books, str) else self._books.charges
-        self._evidence, self._whole = Evidence(domain.dim, fold_rows=summary), True
+        self._evidence, self._whole = LossSum(domain.dim, fold_rows=summary), True
         self._named = [as_floats("a comparator", u, domain.dim) for u in comparators]
         self._named_losses = np.zeros(len(self._named))
         self._faults, self._turnover, self._slack = Faults(), 0.0, 1e-13
         self._nonconvex: str | None = None
-        self._groups: list[tuple[Group, Array]] = []
+        self._groups: list[tuple[LossRun, Array]] = []
         self._columns: list[list[Array]] = []
         self._decisions = self._last = np.zeros(domain.dim)
         self._best: Array | None = None
 
-    def record(self, group: Group, points: Array, hints: Array = NO_HINTS) -> None:
+    def record(self, group: LossRun, points: Array, hints: Array = NO_HINTS) -> None:
         """Enter more rounds: their losses, their decisions and the decision after them."""
         if strayed := self._faults.find_infeasible(self.domain, points, self.rounds):
             points = np.nan_to_num(points, posinf=0.0, neginf=0.0)
@@ -193,12 +201,12 @@ class Ledger:
         """Return ``Σ ℓ_t(x_t) - ℓ_t(u)``."""
         return self.loss - self.loss_of(u)
 
-    def terms(self, u: ArrayLike | None = None) -> Terms:
+    def terms(self, u: ArrayLike | None = None) -> RegretTerms:
         """Return the regret equality, term by term. It needs no convexity."""
         books, u = self._audit(), self._point(u)
         excess = self.regret(u) - books.surrogate_regret(u) if books.linearized else 0.0
         stability = np.array([books.stability]) if self.summary else self.stability
-        return Terms(books.penalty(u), stability, books.gap(u) + excess, excess)
+        return RegretTerms(books.penalty(u), stability, books.gap(u) + excess, excess)
 
     def _rounding(self, u: Array) -> float:
         books = self._audit()
@@ -277,7 +285,7 @@ class Ledger:
         if isinstance(self._books, str):
             raise FtrlError(f"the decisions are feasible, but no more is known: {self._books}")
 
-    def history(self, u: ArrayLike | None = None, points: int = 200) -> History:
+    def history(self, u: ArrayLike | None = None, points: int = 200) -> RegretCurve:
         """Return regret against ``u``, and its bound, after up to ``points`` of the rounds."""
         self._require_rounds()
         u = self._point(u)
@@ -293,7 +301,7 @@ class Ledger:
                     rows.append((stop, replay.regret(u), replay._bound_or_nan(u)))
         if abs(rows[-1][1] - self.regret(u)) > 1e-6 * (self._turnover + abs(self.loss_of(u))):
             raise FtrlError("the array of gradients has been changed since it was played")
-        return History(*np.array(rows).T)
+        return RegretCurve(*np.array(rows).T)
 
     def _bound_or_nan(self, u: Array) -> float:
         try:

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from ftrl._native.arrays import Array, aligned_zeros
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
-from ftrl.games.audit import Audit
+from ftrl.games.audits.base import Audit
+from ftrl.games.audits.leader import LeaderAudit
 from ftrl.games.domains import Reals
-from ftrl.games.leader_audit import LeaderAudit
-from ftrl.games.learner import NO_HINTS, Learner, Player, require_dimension
-from ftrl.games.ledger import Ledger
-from ftrl.games.losses import Batch, Loss
-from ftrl.games.losses.batch import Group, as_loss, group_one, grouped
+from ftrl.games.learners.base import NO_HINTS, GameLearner, Player, require_dimension
+from ftrl.games.ledger.ledger import Ledger
+from ftrl.games.losses import Linear, LossArrays, RoundLoss
+from ftrl.games.losses.runs import LossRun, as_loss, group_one, grouped
 
 
 def play(
@@ -47,7 +47,7 @@ def play(
         stream = np.asarray(stream)  # a data frame, which would iterate over its columns
     if not isinstance(stream, Iterable) or isinstance(stream, str):
         raise FtrlError(f"the stream must hold losses or gradients, got {stream!r}")
-    sized = isinstance(stream, np.ndarray | Batch | list | tuple)
+    sized = isinstance(stream, np.ndarray | LossArrays | list | tuple)
 
     guesses = np.empty((0, domain.dim))
     if hints is not None:
@@ -76,8 +76,8 @@ def _audit_of(learner: Any) -> Callable[[], Audit] | str:
 
 def _runs_compiled(learner: object) -> bool:
     """A subclass that changes how a round is played must be asked round by round."""
-    return isinstance(learner, Learner) and all(
-        getattr(type(learner), name) is getattr(Learner, name) and name not in vars(learner)
+    return isinstance(learner, GameLearner) and all(
+        getattr(type(learner), name) is getattr(GameLearner, name) and name not in vars(learner)
         for name in ("update", "decision")
     )
 
@@ -87,18 +87,18 @@ def _chunk_size(numbers_per_round: int) -> int:
     return max(8, min(4096, 2**18 // numbers_per_round))
 
 
-def chunks(stream: Any, dim: int) -> Iterator[Group]:
+def chunks(stream: Any, dim: int) -> Iterator[LossRun]:
     """Cut an array, batch or list into groups. An empty stream gives one empty group."""
     if not len(stream):
-        yield Batch.linear(np.empty((0, dim)))
+        yield Linear.rows(np.empty((0, dim)))
     is_array = isinstance(stream, np.ndarray) and stream.dtype != object
-    size = _chunk_size(dim if is_array or isinstance(stream, Batch) else dim * dim // 4 + 1)
+    size = _chunk_size(dim if is_array or isinstance(stream, LossArrays) else dim * dim // 4 + 1)
     for start in range(0, len(stream), size):
         try:
-            if isinstance(stream, Batch):
+            if isinstance(stream, LossArrays):
                 groups = [stream.part(start, start + size)]
             elif is_array:
-                groups = [Batch.linear(stream[start : start + size])]
+                groups = [Linear.rows(stream[start : start + size])]
             else:
                 groups = list(grouped(map(as_loss, stream[start : start + size])))  # type: ignore[arg-type]
         except FtrlError:
@@ -110,7 +110,7 @@ def chunks(stream: Any, dim: int) -> Iterator[Group]:
         yield from groups
 
 
-def _checked_loss(item: Any, dim: int, round: int) -> Loss:
+def _checked_loss(item: Any, dim: int, round: int) -> RoundLoss:
     try:
         loss = as_loss(item)
     except FtrlError as error:
@@ -141,7 +141,7 @@ def _play_compiled(learner: Any, stream: Any, guesses: Array, ledger: Ledger) ->
 def _play_stepwise(learner: Any, stream: Iterable[Any], guesses: Array, ledger: Ledger) -> None:
     dim, optimistic = ledger.domain.dim, getattr(learner, "optimistic", False)
     preview = getattr(learner, "preview", None)
-    losses: list[Loss] = []
+    losses: list[RoundLoss] = []
     points: list[Array] = []
     hints: list[Array] = []
     kept: list[Array] = []

@@ -8,17 +8,17 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.games import schedules
-from ftrl.games.leader import FTRL
-from ftrl.games.losses import Linear, Loss, RowLoss
-from ftrl.games.losses.batch import CLASSES, as_loss
+from ftrl.games.learners.leader import Leader
+from ftrl.games.losses import Linear, RoundLoss, RowLoss
+from ftrl.games.losses.runs import CLASSES, as_loss
 from ftrl.games.regularizers import L1, AdaptiveDiagonal, ElasticNet, Euclidean, Mahalanobis
-from ftrl.games.sensitivity import Kink, Sensitivity
+from ftrl.games.solver.sensitivity import Kink, Optimality
 from ftrl.maths import scores
 from ftrl.tangents import Direction, EvidenceDirection, MechanismDirection, RowDirection, Tangent
 
 
 def tangent(
-    learner: FTRL, direction: Direction, losses: Iterable[Any] | None, mode: str, one_sided: bool
+    learner: Leader, direction: Direction, losses: Iterable[Any] | None, mode: str, one_sided: bool
 ) -> Tangent:
     if mode not in ("total", "frozen"):
         raise FtrlError(f"mode must be 'total' or 'frozen', got {mode!r}")
@@ -53,13 +53,13 @@ def tangent(
     )
 
 
-def _needs_path(learner: FTRL, direction: Direction, mode: str) -> bool:
+def _needs_path(learner: Leader, direction: Direction, mode: str) -> bool:
     if isinstance(direction, RowDirection) or getattr(direction, "Q", None) is not None:
         return True  # the edit to each gradient depends on where it was taken
     return mode == "total" and not learner.saw_only_linear
 
 
-def _require_parts(learner: FTRL, direction: MechanismDirection) -> None:
+def _require_parts(learner: Leader, direction: MechanismDirection) -> None:
     psi, schedule, dim = learner.regularizer, learner.schedule, learner.domain.dim
     shapes: dict[str, tuple[int, ...]] = {"strength": (), "rate": ()}
     if isinstance(schedule, schedules.Given) and np.ndim(direction.rate):
@@ -73,7 +73,7 @@ def _require_parts(learner: FTRL, direction: MechanismDirection) -> None:
     direction.require_only(**shapes)
 
 
-def _direct_change(learner: FTRL, direction: Direction) -> Array:
+def _direct_change(learner: Leader, direction: Direction) -> Array:
     """Return the change of the summed losses' gradient, at the current decision."""
     x = learner.decision
     if isinstance(direction, EvidenceDirection):
@@ -98,11 +98,11 @@ def _row_change(cls: type[RowLoss], edits: tuple[Array, ...], x: Array) -> Array
 
 
 class _Response:
-    def __init__(self, learner: FTRL, direction: Direction, one_sided: bool) -> None:
+    def __init__(self, learner: Leader, direction: Direction, one_sided: bool) -> None:
         self.learner, self.direction, self.accepts_kinks = learner, direction, one_sided
         self.kinked = False
 
-    def at(self, learner: FTRL, change: Array, d_spent: float) -> Array:
+    def at(self, learner: Leader, change: Array, d_spent: float) -> Array:
         """Return dx, given how the losses' gradient and the schedule's running sum change."""
         objective, x, psi = learner.objective, learner.decision, learner.regularizer
         d_strength, d_l1 = -self._rate_change(learner, d_spent) / learner.rate**2, 0.0
@@ -121,7 +121,7 @@ class _Response:
 
         where = f"decision {learner.rounds + 1}"
         try:
-            dx, kinked = Sensitivity(objective, learner.domain, x).respond(change, d_l1)
+            dx, kinked = Optimality(objective, learner.domain, x).respond(change, d_l1)
         except Kink as kink:
             raise Kink(f"{where}: {kink}") from None
         if kinked and not self.accepts_kinks:
@@ -132,7 +132,7 @@ class _Response:
         self.kinked |= kinked
         return dx
 
-    def _rate_change(self, learner: FTRL, d_spent: float) -> float:
+    def _rate_change(self, learner: Leader, d_spent: float) -> float:
         """``rate`` moves the schedule's one setting: its rate, its scale or its alpha."""
         schedule, rate, change = learner.schedule, learner.rate, 0.0
         if isinstance(schedule, schedules.Adaptive):
@@ -145,13 +145,13 @@ class _Response:
         setting = getattr(schedule, "scale", None) or getattr(schedule, "alpha", rate)
         return change + float(step) * rate / setting
 
-    def replay(self, losses: list[Loss], *, total: bool) -> Array:
+    def replay(self, losses: list[RoundLoss], *, total: bool) -> Array:
         """Carry the tangent forwards through the run, beside a twin of the learner."""
         learner, psi, dim = self.learner, self.learner.regularizer, self.learner.domain.dim
         if len(losses) != learner.rounds:
             raise FtrlError(f"the learner saw {learner.rounds} losses, not {len(losses)}")
         edit = self._edits(losses)
-        twin = FTRL(psi, learner.domain, learner.schedule, optimistic=learner.optimistic)
+        twin = Leader(psi, learner.domain, learner.schedule, optimistic=learner.optimistic)
         d_sum, d_hint, d_squares = np.zeros((3, dim))
         d_spent = 0.0
 
@@ -174,7 +174,7 @@ class _Response:
             raise FtrlError("these losses, with the default hints, do not lead to this decision")
         return respond()
 
-    def _edits(self, losses: list[Loss]) -> Any:
+    def _edits(self, losses: list[RoundLoss]) -> Any:
         """Return the direct change of round t's gradient at x, as a function of (t, x)."""
         direction, rounds, dim = self.direction, len(losses), self.learner.domain.dim
         if isinstance(direction, MechanismDirection):
@@ -197,7 +197,7 @@ class _Response:
         return edit
 
 
-def _at_kink(loss: Loss, x: Array) -> bool:
+def _at_kink(loss: RoundLoss, x: Array) -> bool:
     if not isinstance(loss, RowLoss) or not loss.weight:
         return False
     hinges = [1.0] * (loss.y > 0) + [-1.0] * (loss.y < 1)
@@ -205,7 +205,7 @@ def _at_kink(loss: Loss, x: Array) -> bool:
     return any(abs(loss.a @ x - kink) <= 1e-12 * abs(kink) for kink in kinks)
 
 
-def _bend(loss: Loss, x: Array, dx: Array, t: int) -> Array:
+def _bend(loss: RoundLoss, x: Array, dx: Array, t: int) -> Array:
     """Return ∇²ℓ dx."""
     if not dx.any():
         return dx

@@ -1,4 +1,4 @@
-"""Online mirror descent, which steps from its last decision where FTRL starts afresh."""
+"""The audit of online mirror descent."""
 
 import math
 from typing import Any
@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ftrl._native.arrays import Array, aligned_zeros
-from ftrl._native.vectors import TINY, add_into, as_floats, inner_loop, scale_into
-from ftrl.errors import FtrlError
-from ftrl.games import regularizers, schedules
-from ftrl.games.audit import (
+from ftrl._native.vectors import TINY, inner_loop
+from ftrl.games import regularizers
+from ftrl.games.audits.base import (
     ALLOWED,
     CHARGE,
     RATE,
@@ -21,49 +20,15 @@ from ftrl.games.audit import (
     Rounds,
 )
 from ftrl.games.domains import Domain
-from ftrl.games.domains.geometry import BOX, SIMPLEX, Shape, unbalanced
-from ftrl.games.learner import Learner, loop_per_regularizer, require_part
-from ftrl.games.losses import Batch, packed
+from ftrl.games.domains.geometry import Shape, unbalanced
 from ftrl.games.regularizers import Regularizer
-from ftrl.games.regularizers.base import Formulas
-from ftrl.games.schedules import ADAPTIVE, Plan, Schedule, rate_after
+from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
+from ftrl.games.schedules import RatePlan, Schedule, rate_after
 
 # Domain, schedule, and whether projecting only normalises. Then the mirror image is kept as a
 # running sum, so that a weight which has underflowed to 0 can still come back.
-Rule = tuple[Shape, Plan, bool]
+MirrorRule = tuple[Shape, RatePlan, bool]
 SPENT, STRENGTH, PSI, PLAYED, OFFSET, FLOOR = range(6)
-
-
-@loop_per_regularizer
-def mirror_descent(formulas: Formulas) -> Any:
-    evaluate, dual_map, dual_norm, *_ = formulas
-
-    def run(
-        rule: Rule,
-        state: Any,
-        rounds: int,
-        spent: float,
-        image: Array,
-        losses: packed.Packed,
-        points: Array,
-    ) -> tuple[int, float]:
-        shape, plan, normalises = rule
-        store, stride = packed.gradient_store(losses, np.empty(image.size))
-        for t in range(len(points) - 1):
-            g = store[t * stride]
-            if not packed.find_gradient(losses, t, points[t], g):
-                return t, spent
-            add_into(image, -rate_after(plan, rounds + t, spent), g)
-            if plan[0] == ADAPTIVE:
-                spent += dual_norm(state, g) ** 2
-            if shape[0] in (BOX, SIMPLEX):  # a warm start, for the maps that iterate
-                scale_into(points[t + 1], 1.0, points[t])
-            dual_map(state, shape, image, 1.0, points[t + 1])
-            if not normalises:
-                evaluate(state, points[t + 1], image)
-        return len(points) - 1, spent
-
-    return run
 
 
 @inner_loop
@@ -104,7 +69,7 @@ def mirror_books(formulas: Formulas) -> Any:
     evaluate, _, dual_norm, *_ = formulas
 
     def run(
-        rule: Rule,
+        rule: MirrorRule,
         modulus: float,
         state: Any,
         rounds: int,
@@ -137,64 +102,6 @@ def mirror_books(formulas: Formulas) -> Any:
             carry[STRENGTH], carry[PSI] = 1.0 / rate, psi
 
     return run
-
-
-class OMD(Learner):
-    """Online mirror descent: ``x_{t+1} = ∇ψ*(∇ψ(x_t) - η_{t-1} g_t)``, from the minimiser of ψ.
-
-    FTRL is its "lazy" form. They agree at a constant rate while no constraint binds.
-    """
-
-    def __init__(
-        self,
-        regularizer: Regularizer,
-        domain: Domain,
-        schedule: Schedule = schedules.Constant(1.0),  # noqa: B008
-    ) -> None:
-        super().__init__(domain)
-        require_part("regularizer", regularizer, Regularizer, "regularizers.Euclidean()")
-        require_part("schedule", schedule, Schedule, "schedules.Constant(0.1)")
-        regularizer.require(domain)
-        if not regularizer.strong_convexity > 0:
-            raise FtrlError(f"OMD steps along ∇ψ, so ψ must be strongly convex; not {regularizer}")
-        if regularizer.changes or any(regularizer.charges):
-            raise FtrlError(f"OMD needs one fixed ψ, and {regularizer!r} changes; use FTRL")
-        if isinstance(schedule, schedules.Mixability):
-            raise FtrlError("the Mixability schedule starts at an infinite rate; use FTRL")
-        self.regularizer, self.schedule = regularizer, schedule
-        plan = schedule.plan(regularizer.strong_convexity, domain.dim)
-        self._rule = domain.shape, plan, isinstance(regularizer, regularizers.Entropy)
-        self._state, self._spent = regularizer.start(domain), 0.0
-        self._x = as_floats("x₁", regularizer.dual_map(np.zeros(domain.dim), domain), domain.dim)
-        (self._image,) = aligned_zeros(1, domain.dim)
-        self._image[:] = as_floats("∇ψ", regularizer.gradient(self._x), domain.dim)
-
-    @property
-    def horizon(self) -> float:
-        return self.schedule.horizon
-
-    def _advance(self, batch: Batch, points: Array, hints: Array) -> int:
-        loop = mirror_descent(self.regularizer.formulas())
-        state = self._state, self.rounds, self._spent, self._image
-        played, self._spent = loop(self._rule, *state, batch.arrays, points)
-        return int(played)
-
-    def audit(self) -> Audit:
-        return MirrorAudit(self.regularizer, self.domain, self.schedule)
-
-    def __repr__(self) -> str:
-        return f"OMD({self.regularizer!r}, {self.domain!r}, {self.schedule!r})"
-
-
-class OSD(OMD):
-    """Online subgradient descent: ``x_{t+1} = Π(x_t - η_{t-1} g_t)``."""
-
-    def __init__(
-        self,
-        domain: Domain,
-        schedule: Schedule = schedules.InverseSqrt(1.0),  # noqa: B008
-    ) -> None:
-        super().__init__(regularizers.Euclidean(), domain, schedule)
 
 
 class MirrorAudit(Audit):

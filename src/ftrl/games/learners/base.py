@@ -1,25 +1,18 @@
 """What the learners of a convex game have in common."""
 
-import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, cast
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
-from ftrl._native.compile import kernel
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
-from ftrl.games.audit import Audit
+from ftrl.games.audits.base import NO_HINTS, Audit
 from ftrl.games.domains import Domain
-from ftrl.games.losses import Batch, Loss
-from ftrl.games.losses.batch import Group, as_loss, group_one
-from ftrl.games.regularizers.base import Formulas
-
-F = TypeVar("F", bound=Callable[..., Any])
-NO_HINTS = np.empty((0, 0))
+from ftrl.games.losses import Linear, LossArrays, RoundLoss
+from ftrl.games.losses.runs import LossRun, as_loss, group_one
 
 
 class Player(Protocol):
@@ -28,21 +21,7 @@ class Player(Protocol):
     @property
     def decision(self) -> Array: ...
 
-    def update(self, loss: Loss) -> None: ...
-
-
-def loop_per_regularizer(build: Callable[[Formulas], F]) -> Callable[[Formulas], F]:
-    """Compile the loop that ``build`` closes over a regularizer's formulas, once for each."""
-
-    @functools.cache
-    def loop(formulas: Formulas) -> F:
-        run = build(formulas)
-        if not formulas.compiled:
-            return run
-        run.__qualname__ = f"{build.__name__}_{formulas.dual_map.__qualname__}"  # its cache file
-        return kernel(run, cache=formulas.cached)
-
-    return cast(Callable[[Formulas], F], loop)
+    def update(self, loss: RoundLoss) -> None: ...
 
 
 def require_part(name: str, part: object, kind: type, example: str) -> None:
@@ -50,13 +29,13 @@ def require_part(name: str, part: object, kind: type, example: str) -> None:
         raise FtrlError(f"{name} must be a {kind.__name__}, such as {example}; got {part!r}")
 
 
-def require_dimension(group: Group, dim: int, first_round: int) -> None:
-    if isinstance(group, Batch) and group.rows.shape[1] != dim:
+def require_dimension(group: LossRun, dim: int, first_round: int) -> None:
+    if isinstance(group, LossArrays) and group.rows.shape[1] != dim:
         got = group.rows.shape[1]
         raise FtrlError(f"round {first_round}: the loss has dimension {got}, the learner {dim}")
 
 
-class Learner(ABC):
+class GameLearner(ABC):
     """Holds a decision, and moves it after each loss."""
 
     def __init__(self, domain: Domain) -> None:
@@ -70,11 +49,11 @@ class Learner(ABC):
         """The point to play in the coming round."""
         return self._x.copy()
 
-    def update(self, loss: Loss | ArrayLike) -> None:
+    def update(self, loss: RoundLoss | ArrayLike) -> None:
         """Take the round's loss, or just its gradient, and move to the next decision."""
         self.run(group_one(as_loss(loss)), np.empty((2, self.domain.dim)))
 
-    def run(self, group: Group, points: Array, hints: Array = NO_HINTS) -> None:
+    def run(self, group: LossRun, points: Array, hints: Array = NO_HINTS) -> None:
         """Play several rounds. ``points`` receives each decision, and the one after the last."""
         require_dimension(group, self.domain.dim, self.rounds + 1)
         if points.shape != (len(group) + 1, self.domain.dim):
@@ -89,18 +68,18 @@ class Learner(ABC):
         """The number of rounds that the learner can play."""
         return np.inf
 
-    def preview(self, loss: Loss) -> None:  # noqa: B027
+    def preview(self, loss: RoundLoss) -> None:  # noqa: B027
         """See what the rules of the game reveal of a loss before the decision: here, nothing."""
 
-    def _run(self, group: Group, points: Array, hints: Array) -> None:
+    def _run(self, group: LossRun, points: Array, hints: Array) -> None:
         """Play on the losses' gradients."""
-        if isinstance(group, Batch):
+        if isinstance(group, LossArrays):
             self._moved(points, self._advance(group, points, hints), len(group))
             return
         for t, loss in enumerate(group):
             name = f"round {self.rounds + 1}: the gradient"
-            slope = Batch.linear(as_floats(name, loss.gradient(self.decision), self._x.size)[None])
-            Learner._run(self, slope, points[t : t + 2], hints[t : t + 1])
+            slope = Linear.rows(as_floats(name, loss.gradient(self.decision), self._x.size)[None])
+            GameLearner._run(self, slope, points[t : t + 2], hints[t : t + 1])
 
     def _moved(self, points: Array, played: int, wanted: int) -> None:
         self.rounds += played
@@ -112,7 +91,7 @@ class Learner(ABC):
             )
 
     @abstractmethod
-    def _advance(self, batch: Batch, points: Array, hints: Array) -> int:
+    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
         """Run the compiled loop, and return how many rounds it could play."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl._native.compile import kernel
 from ftrl.errors import FtrlError
-from ftrl.games.audit import ALLOWED, RESIDUAL, ROUNDING, STABILITY
+from ftrl.games.audits.base import ALLOWED, RESIDUAL, ROUNDING, STABILITY
 from ftrl.games.domains import Domain
 from ftrl.games.domains.geometry import Shape, outside
 

@@ -9,15 +9,15 @@ from ftrl.errors import FtrlError
 from ftrl.games.domains import Ball, Domain, Simplex
 from ftrl.games.domains.geometry import TOUCHING
 from ftrl.games.domains.programs import minimize_within
-from ftrl.games.evidence import Objective
 from ftrl.games.regularizers import Entropy, PNorm
+from ftrl.games.solver.objective import Objective
 
 
 class Kink(FtrlError):
     """The decision has no derivative here, or only a one-sided one."""
 
 
-class Sensitivity:
+class Optimality:
     """The optimality conditions at the minimiser ``x``, ready to be differentiated.
 
     A coordinate is free, held (by a wall or by L1), or at a kink, where it may move one way.

@@ -16,10 +16,10 @@ from ftrl._native.vectors import TINY, inner_loop
 from ftrl.errors import FtrlError
 from ftrl.games.domains import Ball, Domain, Simplex
 from ftrl.games.domains.geometry import SIMPLEX, Shape, unbalanced
-from ftrl.games.evidence import Evidence, Kinks, Local, Objective
-from ftrl.games.models import minimize_with_l1, step_with_kinks
 from ftrl.games.regularizers import Entropy, PNorm, Zero
 from ftrl.games.regularizers.fixed import shrink
+from ftrl.games.solver.objective import Kinks, Local, LossSum, Objective
+from ftrl.games.solver.steps import minimize_with_l1, step_with_kinks
 from ftrl.maths.formulas import soft_threshold
 
 AIM, ACCEPT = 1e-13, 1e-7  # residuals, relative to the terms of the gradient
@@ -211,7 +211,7 @@ def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
     return min(proven, key=objective.value) if len(proven) > 1 else proven[0]
 
 
-def best_point(evidence: Evidence, l1: float, l2: float, domain: Domain, played: Array) -> Array:
+def best_point(evidence: LossSum, l1: float, l2: float, domain: Domain, played: Array) -> Array:
     """Return the minimiser of the losses plus an elastic net. They are finite at ``played``."""
     if not evidence.is_linear:
         start = domain.project(np.zeros(domain.dim))

@@ -17,7 +17,7 @@ from ftrl._native.vectors import (
     scale_into,
 )
 from ftrl.games import schedules
-from ftrl.games.audit import (
+from ftrl.games.audits.base import (
     ALLOWED,
     CHARGE,
     NORM,
@@ -30,18 +30,18 @@ from ftrl.games.audit import (
     Rounds,
 )
 from ftrl.games.domains import Domain
-from ftrl.games.domains.geometry import length, unbalanced
-from ftrl.games.evidence import Evidence, Objective, charged, fold
-from ftrl.games.leader_loops import Rule, mixability_gap
-from ftrl.games.learner import loop_per_regularizer
-from ftrl.games.losses import Batch
-from ftrl.games.losses.batch import Group
+from ftrl.games.domains.geometry import Shape, length, unbalanced
+from ftrl.games.losses import LossArrays
 from ftrl.games.losses.packed import Packed
+from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import L1, Regularizer
-from ftrl.games.regularizers.base import Formulas, stay
-from ftrl.games.schedules import MIXABILITY, Schedule, rate_after
-from ftrl.games.solver import absorb_l1, minimize, reach_of
+from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer, stay
+from ftrl.games.schedules import MIXABILITY, RatePlan, Schedule, mixability_gap, rate_after
+from ftrl.games.solver.objective import LossSum, Objective, charged, fold
+from ftrl.games.solver.search import absorb_l1, minimize, reach_of
 
+# Domain, schedule, l1, l2, and whether the learner is optimistic.
+LeaderRule = tuple[Shape, RatePlan, float, float, bool]
 # What one call of the loop hands to the next.
 SPENT, LEADER, EXTRA, TYPICAL, PLAYED, FIRST = range(6)
 VALUE, SIZE, LOSS = range(3)  # rows of the exact evidence's trace
@@ -80,7 +80,7 @@ def leader_books(formulas: Formulas) -> Any:
     changes = advance is not stay
 
     def run(
-        rule: Rule,
+        rule: LeaderRule,
         constants: tuple[float, float, bool],
         state: Any,
         rounds: int,
@@ -192,7 +192,7 @@ class LeaderAudit(Audit):
         self._carry = np.zeros(FIRST + 1)
         self._theta, *self._work = aligned_zeros(3, domain.dim)
         self._hint, self._seen = np.zeros(domain.dim), 0
-        self._evidence = Evidence(domain.dim, fold_rows=True)
+        self._evidence = LossSum(domain.dim, fold_rows=True)
         self._floor = regularizer.value(regularizer.dual_map(np.zeros(domain.dim), domain))
         self._carry[TYPICAL] = (1e-3 * regularizer.pull_at_origin(domain) / self.rate) ** 2 + TINY
         self.largest_norm = self.self_bounding = 0.0
@@ -219,7 +219,7 @@ class LeaderAudit(Audit):
         if isinstance(self.schedule, schedules.Adaptive):
             self._watch_self_bounding(log[NORM, 1:], rounds.values)
 
-    def _folds(self, losses: Group) -> bool:
+    def _folds(self, losses: LossRun) -> bool:
         return self._evidence.is_quadratic and self._evidence.folds(losses)
 
     def _fill_together(self, rounds: Rounds, log: Array) -> None:
@@ -246,7 +246,7 @@ class LeaderAudit(Audit):
         return float((value - objective.value(best)) / (abs(value) + size * reach + TINY))
 
     def _objective(self) -> Objective:
-        evidence = Evidence.of_dual_state(self._theta) if self.linearized else self._evidence
+        evidence = LossSum.of_dual_state(self._theta) if self.linearized else self._evidence
         psi = self.regularizer.now(self._state)
         return Objective.of(evidence, psi, self.rate, self._seen, self._hint)
 
@@ -262,7 +262,7 @@ class LeaderAudit(Audit):
         losses, points, evidence = rounds.losses, rounds.points, self._evidence
         trace, slopes = np.zeros((LOSS + 1, len(points))), np.empty_like(points)
         trace[LOSS, 1:] = rounds.values
-        if isinstance(losses, Batch) and self._folds(losses):
+        if isinstance(losses, LossArrays) and self._folds(losses):
             Q = np.zeros((evidence.dim,) * 2) if evidence.Q is None else evidence.Q.copy()
             _trace_quadratic(losses.arrays, Q, evidence.b.copy(), evidence.c, points, trace, slopes)
             self._evidence = evidence.plus(losses)

@@ -6,30 +6,21 @@ from typing import Any
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl._native.vectors import add_into, dot, inner_loop, scale_into, softmax_into
-from ftrl.games.domains.geometry import BOX, SIMPLEX, Shape
+from ftrl._native.vectors import add_into, dot, inner_loop, scale_into
+from ftrl.games.audits.leader import LeaderRule
+from ftrl.games.domains.geometry import BOX, SIMPLEX
 from ftrl.games.domains.programs import minimize_quadratic
-from ftrl.games.evidence import fold
-from ftrl.games.learner import loop_per_regularizer
 from ftrl.games.losses.packed import Packed, evaluate, find_gradient, gradient_store
-from ftrl.games.regularizers.base import Formulas
 from ftrl.games.regularizers.fixed import shrink
-from ftrl.games.schedules import ADAPTIVE, MIXABILITY, Plan, rate_after
-
-Rule = tuple[Shape, Plan, float, float, bool]  # domain, schedule, l1, l2, whether optimistic
-
-
-@inner_loop
-def mixability_gap(theta: Array, g: Array, x: Array, rate: float, work: Array) -> float:
-    """Return by how much Hedge's loss passes its mix loss in the round that takes θ to θ - g."""
-    before = softmax_into(work, rate, theta)
-    for i in range(g.size):
-        work[i] = theta[i] - g[i]
-    return max(0.0, dot(g, x) + softmax_into(work, rate, work) - before)
+from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
+from ftrl.games.schedules import ADAPTIVE, MIXABILITY, mixability_gap, rate_after
+from ftrl.games.solver.objective import fold
 
 
 @inner_loop
-def adjust(rule: Rule, rounds: int, rate: float, theta: Array, hint: Array, out: Array) -> float:
+def adjust(
+    rule: LeaderRule, rounds: int, rate: float, theta: Array, hint: Array, out: Array
+) -> float:
     """Write the θ, and return the rate, whose dual map allows for the hint and the elastic net."""
     shape, _, l1, l2, _ = rule
     scale_into(out, 1.0, theta)
@@ -44,7 +35,7 @@ def dual_averaging(formulas: Formulas) -> Any:
     _, dual_map, dual_norm, advance, *_ = formulas
 
     def run(
-        rule: Rule,
+        rule: LeaderRule,
         state: Any,
         rounds: int,
         spent: float,
@@ -90,7 +81,7 @@ def exact_quadratic(formulas: Formulas) -> Any:
     dual_norm = formulas.dual_norm
 
     def run(
-        rule: Rule,
+        rule: LeaderRule,
         state: Any,
         rounds: int,
         spent: float,

@@ -11,11 +11,12 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.games.losses.batch import Group
+from ftrl.games.losses.runs import LossRun
 
 # An audit's log has a column for each decision. RESIDUAL is about that decision, and the
 # other rows are about the round that led to it.
 RESIDUAL, STABILITY, ALLOWED, ROUNDING, CHARGE, RATE, NORM = range(7)
+NO_HINTS = np.empty((0, 0))
 
 
 class NoBound(FtrlError):
@@ -25,7 +26,7 @@ class NoBound(FtrlError):
 class Rounds(NamedTuple):
     """Some consecutive rounds."""
 
-    losses: Group
+    losses: LossRun
     points: Array  # (rounds + 1, dim): each decision, and the one after the last
     gradients: Array  # (rounds, dim), at the decisions
     values: Array
