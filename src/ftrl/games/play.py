@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from ftrl._native.arrays import Array, aligned_zeros
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
-from ftrl.games.audits.base import Audit
+from ftrl.games.audits.base import NO_HINTS, Audit
 from ftrl.games.audits.leader import LeaderAudit
 from ftrl.games.domains import Reals
-from ftrl.games.learners.base import NO_HINTS, GameLearner, Player, require_dimension
+from ftrl.games.learners.base import GameLearner, Player, require_dimension
 from ftrl.games.ledger.ledger import Ledger
 from ftrl.games.losses import Linear, LossArrays, RoundLoss
 from ftrl.games.losses.runs import LossRun, as_loss, group_one, grouped

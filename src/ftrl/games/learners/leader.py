@@ -10,10 +10,10 @@ from ftrl._native.arrays import Array, aligned_zeros
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
 from ftrl.games import regularizers, schedules
-from ftrl.games.audits.leader import LeaderAudit
+from ftrl.games.audits.leader import LeaderAudit, LeaderRule
 from ftrl.games.domains import Domain
 from ftrl.games.learners.base import GameLearner, require_part
-from ftrl.games.learners.leader_loops import LeaderRule, adjust, dual_averaging, exact_quadratic
+from ftrl.games.learners.leader_loops import adjust, dual_averaging, exact_quadratic
 from ftrl.games.losses import LossArrays, packed
 from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import Regularizer
