@@ -12,11 +12,11 @@ import pytest
 
 from ftrl import FtrlError
 from ftrl.cluster.plan import Files
-from ftrl.io import shards as excerpts
-from ftrl.io.base import Excerpt, Reading, TableSource
+from ftrl.io.base import FileSize, Shard, TableSource
 from ftrl.io.cells.converting import AS_NUMBER, Wanted
-from ftrl.io.files import streams
+from ftrl.io.files import shards, streams
 from ftrl.io.opening import open_source
+from ftrl.io.reading import Reading
 
 ROWS = 1500
 NOTES = ["plain", 'say "hi"', "two\nlines", "a,b\n\n1,2,3,4,5", "é", ""]
@@ -48,9 +48,9 @@ WRITERS = {
 }
 
 
-def read(excerpt):
+def read(shard):
     """Return each row's own number, and the line or row at which its reader says it is."""
-    source = open_source(excerpt, Reading())
+    source = open_source(shard, Reading())
     if isinstance(source, TableSource):
         wanted = [Wanted("n" if "n" in source.columns else "2", AS_NUMBER)]
         parts = [(t.numbers(0), t.origin) for t in (job() for job in source.tables(wanted))]
@@ -64,18 +64,18 @@ def read(excerpt):
 @pytest.fixture(params=WRITERS)
 def path(request, tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 1000)
-    monkeypatch.setattr(excerpts, "_SAMPLE_BYTES", 3000)
+    monkeypatch.setattr(shards, "_SAMPLE_BYTES", 3000)
     WRITERS[request.param](tmp_path / request.param)
     return str(tmp_path / request.param)
 
 
 def files_of(*paths):
-    return Files(paths, [excerpts.size_of(open_source(path, Reading())) for path in paths])
+    return Files(paths, [open_source(path, Reading()).measure() for path in paths])
 
 
 def test_consecutive_parts_are_the_files_in_order(path):
     parts = files_of(path, path).in_order(7)
-    found = [n for part in parts for excerpt in part for n, _ in read(excerpt)]
+    found = [n for part in parts for shard in part for n, _ in read(shard)]
     assert len(parts) == 7
     assert found == 2 * list(range(ROWS))
 
@@ -88,17 +88,17 @@ def test_the_rounds_hold_every_row_once(path, shuffle):
     assert sorted(found) == list(range(ROWS))
 
 
-def test_an_excerpt_knows_where_its_rows_are_in_the_file(path):
+def test_a_shard_knows_where_its_rows_are_in_the_file(path):
     places = dict(read(path))
-    (excerpt,) = files_of(path).rounds(3, 0, joined_once=True, shuffle=True)[0][1]
-    for n, place in read(excerpt)[::97]:
-        assert excerpts.number_in_file(open_source(excerpt, Reading()), place) == places[n]
+    (shard,) = files_of(path).rounds(3, 0, joined_once=True, shuffle=True)[0][1]
+    for n, place in read(shard)[::97]:
+        assert open_source(shard, Reading()).number_in_file(place) == places[n]
 
 
 def test_cuts_at_every_byte_lose_nothing(tmp_path):
     write_csv(path := str(tmp_path / "quoted.csv"), NOTES)
     cuts = [*range(150), math.inf]
-    found = [n for cut in pairwise(cuts) for n, _ in read(Excerpt(path, (cut,)))]
+    found = [n for cut in pairwise(cuts) for n, _ in read(Shard(path, (cut,)))]
     assert found == list(range(ROWS))
 
 
@@ -106,11 +106,11 @@ def test_a_cut_inside_quotes_that_look_like_rows_is_noticed(tmp_path):
     path = tmp_path / "nested.csv"
     path.write_text('n,note\n1,"' + "5,x\n" * 9000 + '"\n2,y\n')
     with pytest.raises(FtrlError, match="still open at byte"):
-        read(Excerpt(str(path), ((0, 500),)))
+        read(Shard(str(path), ((0, 500),)))
 
 
 def test_a_large_job_is_even_and_cut_between_row_groups():
-    size = excerpts.Size(1e8, 1.0, tuple(range(0, 10**8 + 1, 10**5)))
+    size = FileSize(1e8, 1.0, tuple(range(0, 10**8 + 1, 10**5)))
     shares = Files([f"{i}" for i in range(10)], [size] * 10).rounds(8, 0, False, False)[-1]
     ranges = [[(a, min(b, 1e8)) for e in share for a, b in e.ranges] for share in shares]
     rows = np.array([sum(b - a for a, b in own) for own in ranges])

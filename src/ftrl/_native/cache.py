@@ -90,7 +90,7 @@ def _record_layouts(types: Any) -> list[Any]:
     """Return the module and fields of each named tuple among some types. Their text has neither."""
     found = []
     for kind in types:
-        if isinstance(kind, numba.types.BaseNamedTuple):
+        if hasattr(kind, "fields") and hasattr(kind, "instance_class"):
             found.append((kind.instance_class.__module__, kind.fields))
         if isinstance(kind, numba.types.BaseTuple):
             found += _record_layouts(kind)

@@ -8,7 +8,7 @@ from ftrl.model.columns import infer_schema
 from ftrl.model.labels import Labels
 from ftrl.model.model import Model
 
-Names = str | tuple[str, ...] | list[str] | None
+ColumnNames = str | tuple[str, ...] | list[str] | None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -23,13 +23,13 @@ class Options:
     beta: float | None = None
     l1: float | None = None
     l2: float | None = None
-    cross: Names = None
-    categorical: Names = None
-    numeric: Names = None
-    linear: Names = None
-    text: Names = None
-    date: Names = None
-    ignore: Names = None
+    cross: ColumnNames = None
+    categorical: ColumnNames = None
+    numeric: ColumnNames = None
+    linear: ColumnNames = None
+    text: ColumnNames = None
+    date: ColumnNames = None
+    ignore: ColumnNames = None
     intercept: bool = True
     max_features: int | None = None
 

@@ -14,7 +14,7 @@ with needing("river"):
 
 __all__ = ["FTRLClassifier", "FTRLRegressor"]
 
-Row = dict[Any, Any]
+RiverRow = dict[Any, Any]
 _SIDES = {1: 1, 0: 0, -1: 0}  # True and False are among these
 
 
@@ -94,7 +94,7 @@ class FTRLClassifier(Options, base.Classifier):
             del self._numbers[label]
             self._labels.pop()
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
+    def learn_one(self, x: RiverRow, y: Any, w: float = 1.0) -> None:
         if (number := self._numbers.get(y)) is not None:
             return self.model.learn_one(x, number, w)
         try:
@@ -102,7 +102,7 @@ class FTRLClassifier(Options, base.Classifier):
         finally:
             self._forget_after(len(self.model.classes))
 
-    def predict_proba_one(self, x: Row, **_: Any) -> dict[Any, float]:
+    def predict_proba_one(self, x: RiverRow, **_: Any) -> dict[Any, float]:
         if self._many:
             chances = self.model.predict_one(x).values() if self._labels else ()
             return dict(zip(self._labels, chances, strict=False))
@@ -158,10 +158,10 @@ class FTRLRegressor(RegressionOptions, base.Regressor):
     def __post_init__(self) -> None:
         self.model = _live_model(self._options(), "squared", classifies=False)
 
-    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
+    def learn_one(self, x: RiverRow, y: Any, w: float = 1.0) -> None:
         self.model.learn_one(x, y, w)
 
-    def predict_one(self, x: Row) -> Any:
+    def predict_one(self, x: RiverRow) -> Any:
         return self.model.predict_one(x)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:

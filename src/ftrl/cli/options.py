@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from ftrl.io.formats import FORMATS
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -50,7 +52,7 @@ on_error_option = click.option(
 reading_options: Callable[[Any], Any] = together(
     click.option(
         "--format",
-        type=click.Choice(["csv", "tsv", "parquet", "jsonl", "vw", "libsvm"]),
+        type=click.Choice(list(FORMATS)),
         help="Overrides the extension.",
     ),
     click.option("--separator", metavar="CHAR", help="Between cells; 'tab' for a tab."),

@@ -5,10 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from ftrl.io.base import Excerpt
-from ftrl.io.shards import Size
+from ftrl.io.base import FileSize, Shard
 
-Share = list[Excerpt]
+Share = list[Shard]
 
 # One worker starts the model, as all of them would otherwise learn the same first lessons.
 FIRST_SHARE, MOST_FIRST_ROWS = 0.1, 50_000
@@ -40,7 +39,7 @@ def round_ends(rows: float, learned: int) -> list[float]:
 class Files:
     """Files laid end to end, and measured in (estimated) rows."""
 
-    def __init__(self, paths: Sequence[str], sizes: Sequence[Size]) -> None:
+    def __init__(self, paths: Sequence[str], sizes: Sequence[FileSize]) -> None:
         self._paths, self._sizes = paths, sizes
         self._starts = list(accumulate((s.length / s.per_row for s in sizes), initial=0.0))
         self.rows = self._starts[-1]
@@ -68,7 +67,7 @@ class Files:
         return [shares for shares in rounds if shares]
 
     def whole(self) -> Share:
-        return [Excerpt(path, ((0, math.inf),)) for path in self._paths]
+        return [Shard(path, ((0, math.inf),)) for path in self._paths]
 
     def in_order(self, workers: int) -> list[Share]:
         """Return the files as consecutive parts, at least one for each worker."""
@@ -110,7 +109,7 @@ class Files:
                 high = math.inf if to_the_end else round((stop - origin) * per_row)
                 if low < high:
                     ranges.setdefault(file, []).append((low, high))
-        return [Excerpt(self._paths[file], tuple(own)) for file, own in ranges.items()]
+        return [Shard(self._paths[file], tuple(own)) for file, own in ranges.items()]
 
 
 def _mix(start: float, stop: float, share: float) -> float:

@@ -8,8 +8,8 @@ from typing import Any
 from ftrl.cluster import tasks
 from ftrl.cluster.connection import Future, connected, shared_paths
 from ftrl.cluster.files import measured, reporting
-from ftrl.io.base import Reading
 from ftrl.io.output import table_output
+from ftrl.io.reading import Reading
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model, Path
 

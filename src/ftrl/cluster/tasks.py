@@ -15,7 +15,7 @@ import distributed
 from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
 from ftrl.errors import FtrlError
-from ftrl.io.shards import Size, number_in_file, size_of
+from ftrl.io.base import FileSize
 from ftrl.model.feed import FIRST_SKIPPED
 from ftrl.model.merge import merge_into
 from ftrl.model.metrics import Metrics, Summary
@@ -55,11 +55,11 @@ def begin(first: Model, path: str, forget: bool) -> Lesson:
     return Lesson(model.__getstate__())
 
 
-def measure(model: Model, paths: list[str], reading: dict[str, Any]) -> list[Size]:
+def measure(model: Model, paths: list[str], reading: dict[str, Any]) -> list[FileSize]:
     sizes = []
     for path in paths:
         with contextlib.closing(model.open(path, **reading)) as source:
-            sizes.append(size_of(source))
+            sizes.append(source.measure())
     return sizes
 
 
@@ -143,10 +143,10 @@ def _faults_placed(model: Model, share: Share, reading: dict[str, Any]) -> Itera
     """Make errors, and the notes that are put in the list, count lines from the top of the file."""
 
     def placed(message: str) -> str:
-        for excerpt in share:
-            if found := re.search(rf"{re.escape(excerpt.path)}, (?:line|row) (\d+)", message):
-                with contextlib.closing(model.open(excerpt, **reading)) as source:
-                    number = number_in_file(source, int(found[1]))
+        for shard in share:
+            if found := re.search(rf"{re.escape(shard.path)}, (?:line|row) (\d+)", message):
+                with contextlib.closing(model.open(shard, **reading)) as source:
+                    number = source.number_in_file(int(found[1]))
                 return f"{message[: found.start(1)]}{number}{message[found.end(1) :]}"
         return message
 

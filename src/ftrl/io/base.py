@@ -1,11 +1,11 @@
-"""What a source of rows offers, and the options for reading files."""
+"""What a source of rows offers."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ftrl.io.cells.converting import Notation, Wanted
 from ftrl.io.cells.dates import DAY_FIRST, MONTH_FIRST
 from ftrl.io.cells.numbers import DECIMAL_COMMA, GROUPED
 from ftrl.io.limits import MOST_COLUMNS
+from ftrl.io.reading import Reading
 
 T = TypeVar("T")
 Jobs = Iterator[Callable[[], T]]  # reading is sequential; the jobs that it yields run on any thread
@@ -23,47 +24,32 @@ Jobs = Iterator[Callable[[], T]]  # reading is sequential; the jobs that it yiel
 HEAD_ROWS = 1_000  # roles and the loss are read from this many rows
 _HEAD_CELLS, _LEAST_HEAD_ROWS = 1 << 20, 200  # and from fewer in a very wide table
 _FEW_ROWS = 64  # in a smaller batch, the work for each column would outweigh the cells
-FORMATS = ("csv", "tsv", "parquet", "jsonl", "vw", "libsvm")
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How to read files. What is left as None is worked out from each file."""
-
-    format: str | None = None
-    separator: str | None = None
-    header: bool | None = None
-    columns: tuple[str, ...] = ()  # names for the columns of a file without a header
-    encoding: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-
-    def __post_init__(self) -> None:
-        choices = {"format": FORMATS, "decimal": (".", ","), "date_order": ("dmy", "mdy")}
-        for name, allowed in choices.items():
-            if getattr(self, name) not in (None, *allowed):
-                raise FtrlError(f"{name} must be one of {allowed}, got {getattr(self, name)!r}")
-        if self.separator in ("tab", "\\t"):
-            object.__setattr__(self, "separator", "\t")
-        if self.separator and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
-            raise FtrlError(f"separator must be one ASCII character, got {self.separator!r}")
-
-    def notation(self, otherwise: Notation) -> Notation:
-        """Return the notation that these options state, and ``otherwise`` where they are silent."""
-        numbers = {".": GROUPED, ",": DECIMAL_COMMA}.get(self.decimal or "", otherwise.numbers)
-        order = {"dmy": DAY_FIRST, "mdy": MONTH_FIRST}.get(self.date_order or "", otherwise.dates)
-        return otherwise._replace(numbers=numbers, dates=order)
+def stated_notation(reading: Reading, otherwise: Notation) -> Notation:
+    """Return the notation that the options state, and ``otherwise`` where they are silent."""
+    numbers = {".": GROUPED, ",": DECIMAL_COMMA}.get(reading.decimal or "", otherwise.numbers)
+    order = {"dmy": DAY_FIRST, "mdy": MONTH_FIRST}.get(reading.date_order or "", otherwise.dates)
+    return otherwise._replace(numbers=numbers, dates=order)
 
 
 Ranges = tuple[tuple[int, float], ...]  # rising; the last may end at infinity
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class Shard:
     """Some of a file: ranges of a Parquet file's rows, or of the bytes at which text rows start."""
 
     path: str
     ranges: Ranges
+
+
+class FileSize(NamedTuple):
+    """A file's length, in the unit of its shards' ranges."""
+
+    length: float  # an estimate, for compressed text
+    per_row: float  # an estimate, for any text
+    entries: tuple[float, ...] | None  # where reading can start with no waste; None: anywhere
 
 
 def head_rows(columns: int) -> int:
@@ -110,6 +96,21 @@ class Source:
     def fingerprint(self) -> str | None:
         """Return a hash of the file's bytes, once it has been read; None if it is no file."""
         return None
+
+    def measure(self) -> FileSize:
+        """Measure a file that has just been opened, to cut it into shards. This uses it up."""
+        raise self._not_shared()
+
+    def narrow(self, ranges: Ranges) -> None:
+        """Yield only the rows that start in these ranges. Call this before reading."""
+        raise self._not_shared()
+
+    def number_in_file(self, number: int) -> int:
+        """Return where a line or row of a shard stands in its whole file. This uses it up."""
+        return number
+
+    def _not_shared(self) -> FtrlError:
+        return FtrlError(f"workers cannot share {self.name}. Write it as Parquet")
 
     def close(self) -> None:
         """Release the file, if there is one."""

@@ -79,9 +79,16 @@ class Matrix(SparseSource):
         tokens = np.add(columns, whole_token(0), dtype=np.int64)
         members = np.zeros(len(tokens), np.uint32)
         repeats = not (self._dense or matrix.has_canonical_format)
-        # No token is hashed, so the spans are never read.
-        arrays = members, tokens, values, tokens
         features = Features(
-            [UNGROUPED], starts, *arrays, _NO_TEXT, repeats, matrix.shape[1], low == high == 1
+            groups=[UNGROUPED],
+            starts=starts,
+            members=members,
+            tokens=tokens,
+            values=values,
+            spans=tokens,  # no token is hashed, so these are never read
+            text=_NO_TEXT,
+            repeats=repeats,
+            columns=matrix.shape[1],
+            one_hot=low == high == 1,
         )
         return Rows(origin, features)

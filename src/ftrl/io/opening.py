@@ -1,7 +1,6 @@
 """From whatever the user passed to a source of rows."""
 
 import os
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,28 +8,15 @@ from typing import Any
 import numpy as np
 
 from ftrl.errors import FtrlError
-from ftrl.io.base import Excerpt, Reading, SparseSource, TableSource
+from ftrl.io.base import Shard, SparseSource, TableSource, stated_notation
 from ftrl.io.cells.converting import Notation
 from ftrl.io.cells.numbers import PLAIN
-from ftrl.io.files.paths import is_pipe, without_secrets
-from ftrl.io.files.streams import TextStream
+from ftrl.io.files.input import InputFile
+from ftrl.io.files.paths import is_pipe
+from ftrl.io.formats import format_by_name, format_by_start, format_named
+from ftrl.io.reading import Reading
 
-_EXTENSIONS = {
-    "csv": ["csv"],
-    "tsv": ["tsv", "tab"],
-    "parquet": ["parquet", "pq", "parq"],
-    "jsonl": ["jsonl", "ndjson", "json"],
-    "vw": ["vw"],
-    "libsvm": ["svm", "libsvm", "svmlight"],
-}
 _IN_MEMORY = "iloc", "get_columns", "column_names"  # marks of pandas, Polars and Arrow tables
-_FIRST_LINES = {
-    "jsonl": re.compile(rb"\s*\{"),
-    "vw": re.compile(rb"\s*(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"),
-    "libsvm": re.compile(
-        rb"(?:\s*#.*\n)*\s*[-+.\deE]+(?:[ \t]+\w+:[-+.\deE]+)+[ \t]*(?:[#\r\n]|$)"
-    ),
-}
 
 
 def is_path(data: object) -> bool:
@@ -62,14 +48,8 @@ def in_memory(data: Any) -> Any:
 def parts_of(data: Any) -> list[Any]:
     """Return the files of a list of paths, or else the one thing that was passed."""
     several = isinstance(data, list | tuple) and data
-    files = several and all(is_path(part) or isinstance(part, Excerpt) for part in data)
+    files = several and all(is_path(part) or isinstance(part, Shard) for part in data)
     return list(data) if files else [data]
-
-
-def format_by_name(path: str) -> str | None:
-    name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", without_secrets(path).lower())
-    extension = name.rpartition(".")[2] if "." in name else ""
-    return next((format for format, ends in _EXTENSIONS.items() if extension in ends), None)
 
 
 def open_source(
@@ -89,21 +69,22 @@ def open_source(
     """
     if isinstance(data, TableSource | SparseSource):
         return data
-    if isinstance(data, Excerpt):
-        from ftrl.io.shards import narrowed
-
-        whole = open_source(data.path, reading, known, False, overrides, usual)
-        return narrowed(whole, data.ranges)
+    if isinstance(data, Shard):
+        source = open_source(data.path, reading, known, False, overrides, usual)
+        source.narrow(data.ranges)
+        return source
     usual = usual or Notation()
     if overrides is not None:
-        by_name = format_by_name(os.fspath(data)) if is_path(data) else None
-        reading = replace(reading, **{"format": by_name or reading.format, **overrides})
-    source = (
-        _open_file(os.fspath(data), reading, known, prompt, usual) if is_path(data) else _wrap(data)
-    )
+        if is_path(data) and format_by_name(data):
+            reading = replace(reading, format=None)
+        reading = replace(reading, **overrides)
+    if is_path(data):
+        source = _open_file(InputFile(os.fspath(data), reading, known, usual, prompt))
+    else:
+        source = _wrap(data)
     if isinstance(source, TableSource) and not source.is_delimited:
         # Only delimited text has decimal commas.
-        source.notation = reading.notation(usual)._replace(numbers=PLAIN)
+        source.notation = stated_notation(reading, usual)._replace(numbers=PLAIN)
     return source
 
 
@@ -126,9 +107,9 @@ def _wrap(data: Any) -> TableSource | SparseSource:
     if is_one_row(data):
         data = [data]
     if _is_arrow(data) and not any(hasattr(type(data), mark) for mark in _IN_MEMORY):
-        from ftrl.io.arrow.frames import Stream
+        from ftrl.io.arrow.frames import RecordBatches
 
-        return Stream(data)
+        return RecordBatches(data)
     if is_array or isinstance(data, Mapping) or hasattr(data, "columns"):
         from ftrl.io.arrow.frames import Frame
 
@@ -154,30 +135,10 @@ def _matrix_of(rows: Any) -> Any:
     return matrix if matrix.dtype.kind in "biuf" else np.asarray(rows, object)
 
 
-def _open_file(
-    path: str, reading: Reading, known: Collection[str], prompt: bool, usual: Notation
-) -> TableSource | SparseSource:
-    format = reading.format or format_by_name(path)
-    if format == "parquet":
-        from ftrl.io.arrow.parquet import Parquet
-
-        return Parquet(path)
-    stream = TextStream(path, reading.encoding, prompt)
+def _open_file(file: InputFile) -> TableSource | SparseSource:
+    format = format_named(file.reading.format) if file.reading.format else format_by_name(file.path)
     try:
-        if format is None:
-            start = stream.head[: 1 << 16]
-            format = next((f for f, line in _FIRST_LINES.items() if line.match(start)), "csv")
-        if format in ("vw", "libsvm"):
-            from ftrl.io.vw.reader import SparseText
-
-            return SparseText(stream, format)
-        if format == "jsonl":
-            from ftrl.io.jsonl.reader import JsonLines
-
-            return JsonLines(stream)
-        from ftrl.io.csv.reader import Delimited
-
-        return Delimited(stream, replace(reading, format=format), known, usual)
+        return (format or format_by_start(file.text.head)).open(file)
     except BaseException:
-        stream.close()
+        file.close()
         raise

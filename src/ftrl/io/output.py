@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ftrl.errors import FtrlError
-from ftrl.io.csv.writer import CsvWriter, TsvWriter
 from ftrl.io.files.paths import is_pipe
-from ftrl.io.opening import format_by_name
+from ftrl.io.formats import CSV, FORMATS, format_by_name
 from ftrl.io.writer import Writer
 
 DRAFTS: set[Path] = set()  # the files now being written
@@ -91,16 +90,14 @@ def spilling(purpose: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def table_output(path: str | os.PathLike[str]) -> Iterator[Writer]:
-    """Open a file through `replacing`. Its name says if it is TSV or Parquet, or compressed."""
-    suffix, format = Path(path).suffix.lower(), format_by_name(os.fspath(path))
-    if suffix in _NOT_WRITTEN or format == "jsonl":
+    """Open a file through `replacing`. Its name gives its format and its compression."""
+    suffix, kind = Path(path).suffix.lower(), (format_by_name(path) or CSV).writer()
+    if kind is None or suffix in _NOT_WRITTEN:
+        *some, last = (writer.suffix for f in FORMATS.values() if (writer := f.writer()))
         raise FtrlError(
-            f"cannot write {path}: end its name with .csv, .tsv or .parquet, and then with "
+            f"cannot write {path}: end its name with {', '.join(some)} or {last}, and then with "
             ".gz, .bz2 or .xz to compress it"
         )
-    kind: type[Writer] = TsvWriter if format == "tsv" else CsvWriter
-    if format == "parquet":
-        kind = import_module("ftrl.io.arrow.writer").ParquetWriter
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(replacing(path))
         if suffix in _COMPRESSORS:

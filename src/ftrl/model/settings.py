@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import Any
 
 from ftrl.errors import FtrlError
-from ftrl.io.base import Reading, names_of, skips_bad_rows
+from ftrl.io.base import names_of, skips_bad_rows
 from ftrl.io.limits import MOST_CROSSES
+from ftrl.io.reading import Reading
 from ftrl.learners.base import Learner, Loss, State
 
 LEARNERS = {

@@ -82,7 +82,7 @@ class Frame(Columnar):
             yield stop - start, [self._part(place, start, stop) for place in places]
 
 
-class Stream(Columnar):
+class RecordBatches(Columnar):
     """Record batches that are read once: an Arrow reader, or the results of a query."""
 
     name = "the table"

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from ftrl.errors import FtrlError
 from ftrl.io.arrow.columns import Columnar
+from ftrl.io.base import FileSize, Ranges
 from ftrl.io.files.paths import fingerprint, is_url, open_binary, without_secrets
 
 _BLOCK_BYTES = 128 << 20  # of stored values, decoded at once
@@ -40,15 +41,27 @@ class Parquet(Columnar):
         self._coded: list[str] = []
         self._head: tuple[int, list[Any]] | None = None
         self._groups = list(range(file.num_row_groups))
-        self.size = self.group_edges()[-1]
+        lengths = (self._metadata.row_group(number).num_rows for number in self._groups)
+        self._edges = tuple(accumulate(lengths, initial=0))  # where each row group starts
+        self.size = self._edges[-1]
+        self._ranges = [(0, self.size)]  # of the rows to read
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         unnamed = [name for name in index if str(name).startswith("__index_level_")]
         self.name_columns(["" if name in unnamed else name for name in self._names])
 
-    def group_edges(self) -> list[int]:
-        """Return the row at which each row group starts, and then the number of rows."""
-        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
-        return list(accumulate((group.num_rows for group in groups), initial=0))
+    def measure(self) -> FileSize:
+        return FileSize(self._edges[-1], 1.0, self._edges)
+
+    def narrow(self, ranges: Ranges) -> None:
+        self._ranges = [(start, int(min(stop, self._edges[-1]))) for start, stop in ranges]
+        self.size = sum(stop - start for start, stop in self._ranges)
+
+    def number_in_file(self, number: int) -> int:
+        for start, stop in self._ranges:
+            if number <= stop - start:
+                break
+            number -= stop - start
+        return start + number
 
     def _reader(self, coded: list[str]) -> Any:
         """Return the file, set to keep these columns as a dictionary and its codes."""
@@ -59,7 +72,21 @@ class Parquet(Columnar):
             )
         return self._parquet
 
-    def _batches(self, number: int, names: list[str], rows: int) -> Iterable[Any]:
+    def _batches(self, number: int, names: list[str], rows: int) -> Iterator[Any]:
+        """Yield the rows of a row group that are to be read."""
+        at, end = self._edges[number : number + 2]
+        ranges = [(start, stop) for start, stop in self._ranges if start < end and stop > at]
+        if not ranges:
+            return
+        _, last = ranges[-1]
+        for batch in self._decoded(number, names, min(rows, last - at)):
+            for start, stop in ranges:
+                if (count := min(stop, at + batch.num_rows) - max(start, at)) > 0:
+                    yield batch.slice(max(start - at, 0), count)
+            if (at := at + batch.num_rows) >= last:
+                return
+
+    def _decoded(self, number: int, names: list[str], rows: int) -> Iterable[Any]:
         group = self._metadata.row_group(number)
         coded = [
             chunk.path_in_schema

@@ -3,17 +3,19 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ftrl.errors import FtrlError
-from ftrl.io.base import HEAD_ROWS, Reading, require_few_columns
+from ftrl.io.base import HEAD_ROWS, require_few_columns, stated_notation
 from ftrl.io.cells import dates
 from ftrl.io.cells.converting import THOUSANDS_OR_DECIMALS, Notation, unclear_mark
 from ftrl.io.cells.numbers import DECIMAL_COMMA, GROUPED, PLAIN, UNSURE
 from ftrl.io.cells.text import Texts, padded
-from ftrl.io.csv.splitting import Split, split_rows
-from ftrl.io.files.streams import Block, TextStream
+from ftrl.io.csv.splitting import SplitRows, split_rows
+from ftrl.io.files.blocks import Block
+from ftrl.io.files.input import InputFile
+from ftrl.io.files.streams import TextStream
+from ftrl.io.reading import Reading
 
 SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30  # how far down a header may stand
@@ -27,7 +29,7 @@ _MILLIONS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})+")
 
 
 @dataclass
-class Layout:
+class CsvLayout:
     """The separator, the columns, and where the data starts."""
 
     separator: str
@@ -38,20 +40,22 @@ class Layout:
     header: tuple[bytes, ...] = ()  # its cells as they were written, if there is one
 
 
-def split_head(stream: TextStream, separator: str, width: int, rows: int) -> tuple[Block, Split]:
+def split_head(
+    stream: TextStream, separator: str, width: int, rows: int
+) -> tuple[Block, SplitRows]:
     """Split the first rows of a stream, on a copy."""
     block = Block(padded(stream.head), len(stream.head), stream.ended)
     most = min(rows, len(stream.head) // max(width - 1, 1) + _TITLE_ROWS)
-    return block, split_rows(block, separator, width, 1, most)
+    split, _ = split_rows(block, separator, width, 1, most)
+    return block, split
 
 
-def find_layout(
-    stream: TextStream, reading: Reading, known: Collection[str], usual: Notation
-) -> Layout:
-    """Work out a file's layout. ``known`` are columns it should have, which mark its header."""
-    names = {name.casefold() for name in known}
+def find_layout(file: InputFile, prefers_tabs: bool) -> CsvLayout:
+    """Work out a file's layout. The columns that it should have mark its header."""
+    stream, reading, usual = file.text, file.reading, file.usual
+    names = {name.casefold() for name in file.known}
     while True:
-        separator = reading.separator or _separator(stream.head, reading.format, names)
+        separator = reading.separator or _separator(stream.head, prefers_tabs, names)
         counts = split_head(stream, separator, 1, HEAD_ROWS)[1].counts
         if len(counts) > 1 or not stream.wait_for_more():
             break
@@ -72,11 +76,13 @@ def find_layout(
     has_no_commas = separator == "," and b'"' not in stream.head  # then a point is a decimal point
     data = [] if reading.decimal or has_no_commas else rows[layout.skip :]
     style = _number_style(stream.name, separator, data, usual.numbers)
-    layout.notation = reading.notation(Notation(style, _date_order(stream.head) or usual.dates))
+    layout.notation = stated_notation(
+        reading, Notation(style, _date_order(stream.head) or usual.dates)
+    )
     return layout
 
 
-def _separator(head: bytes, format: str | None, known: set[str]) -> str:
+def _separator(head: bytes, prefers_tabs: bool, known: set[str]) -> str:
     text = head[: 1 << 18].decode(errors="replace")
     if declared := re.match(r"sep=(.)\r?\n", text):  # Excel's hint
         return declared[1]
@@ -88,10 +94,10 @@ def _separator(head: bytes, format: str | None, known: set[str]) -> str:
     )
     top = None if _by_position(known) else next(named, None)
     # The sniffer is misled by quotes, and needs only the characters outside them.
-    sample = _QUOTED.sub("", "\n".join(lines[top:])) if format != "tsv" else "\n".join(lines[top:])
+    sample = "\n".join(lines[top:]) if prefers_tabs else _QUOTED.sub("", "\n".join(lines[top:]))
     lines = re.sub("['\"]", "", sample).splitlines()[:50]
     present = "".join(s for s in SEPARATORS if s in (lines[0] if top is not None else sample))
-    if format == "tsv" and "\t" in present:
+    if prefers_tabs and "\t" in present:
         return "\t"
     if len(present) < 2:
         return present or ","
@@ -107,7 +113,7 @@ def _by_position(known: set[str]) -> bool:
 
 def _header(
     name: str, separator: str, rows: list[list[str]], reading: Reading, known: set[str]
-) -> Layout:
+) -> CsvLayout:
     usual = Counter(map(len, rows[1:] or rows)).most_common(1)[0][0]
     # A title has fewer cells than the table, or was padded with empty ones by a spreadsheet.
     full = [sum(map(bool, row)) > 1 or usual == 1 for row in rows[:_TITLE_ROWS]]
@@ -127,12 +133,12 @@ def _header(
     if not has_header:  # then a first row with few values is data too
         top = next(i for i, row in enumerate(rows) if len(row) >= usual or i == top)
     if reading.columns:
-        return Layout(separator, list(reading.columns), top + has_header)
+        return CsvLayout(separator, list(reading.columns), top + has_header)
     if not has_header:
         note = f"It has no header, so its columns are named 1 to {usual} (see --header, --columns)."
-        return Layout(separator, [str(i + 1) for i in range(usual)], top, notes=(note,))
+        return CsvLayout(separator, [str(i + 1) for i in range(usual)], top, notes=(note,))
     header, data = rows[top], rows[top + 1 :]
-    layout = Layout(separator, header, top + 1)
+    layout = CsvLayout(separator, header, top + 1)
     if data and all(len(row) == len(header) + 1 for row in data):
         if not any(row[-1] for row in data):
             layout.names = [*header, ""]

@@ -1,33 +1,35 @@
 """CSV, TSV and their kin."""
 
-from collections.abc import Collection, Sequence
+import csv
+import io
+from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
-from ftrl.io.base import Jobs, Reading, TableSource, head_rows
+from ftrl.io.base import Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import Notation, Wanted, read_cells
+from ftrl.io.cells.converting import Wanted, read_cells
 from ftrl.io.cells.text import ends
 from ftrl.io.csv.layout import find_layout, split_head
-from ftrl.io.csv.splitting import Split, split_rows
-from ftrl.io.files.streams import TextStream
+from ftrl.io.csv.splitting import SplitRows, split_rows
+from ftrl.io.files.input import InputFile
+from ftrl.io.files.shards import TextByPosition
 from ftrl.io.files.text_file import TextFile
 
 _EMPTY_ROWS = "Some rows have only empty cells; each is predicted as missing values."
 
 
 class Delimited(TextFile, TableSource):
-    """A file of delimited text. ``known`` are columns that it should have."""
+    """A file of delimited text."""
 
     is_delimited = True
 
-    def __init__(
-        self, stream: TextStream, reading: Reading, known: Collection[str], usual: Notation
-    ) -> None:
-        super().__init__(stream)
-        self.layout = find_layout(stream, reading, known, usual)
+    def __init__(self, file: InputFile, prefers_tabs: bool = False) -> None:
+        super().__init__(file.text)
+        self.layout = find_layout(file, prefers_tabs)
         self.notes, self.notation = self.layout.notes, self.layout.notation
         self.name_columns(self.layout.names)
         # A separator at the end of a line may come and go.
@@ -41,26 +43,45 @@ class Delimited(TextFile, TableSource):
             )
             if len(split.spans) > skip or not self.stream.wait_for_more():
                 break
-        spans, counts, lines = (part[skip:] for part in split[:3])
-        data = Split(spans, counts, lines, 0)
-        return self._table(block.text, data, self._fields(wanted), wanted)
+        return self._table(block.text, split.part(slice(skip, None)), self._fields(wanted), wanted)
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         fields, width = self._fields(wanted), len(self.columns)
         most = self.batch_rows(width)
-        skip, line = self.layout.skip, 1
+        skip = self.layout.skip
+        line = 1
         for block in self.stream.blocks():
             while True:
                 start, room = block.consumed, min(skip or most, block.size - block.consumed + 1)
-                split = split_rows(block, self.layout.separator, width, line, room)
+                split, next_line = split_rows(block, self.layout.separator, width, line, room)
                 block.require_utf8(start, self.name, line)
-                line, count = split.next_line, len(split.spans)
+                line, count = next_line, len(split.spans)
                 if skip:
                     skip -= count
                 elif count:
                     yield partial(self._table, block.text, split, fields, wanted)
                 if count < room:
                     break
+
+    def header_bytes(self) -> bytes:
+        layout = self.layout
+        block, _ = split_head(self.stream, layout.separator, len(layout.names), layout.skip)
+        return self.stream.head[: block.consumed]
+
+    def starts_row(self, text: TextByPosition, at: int) -> bool:
+        """A line is outside quotes if the rows from there on are as wide as the table."""
+        width = len(self.layout.names)
+        ahead = text.read(at, max(1 << 14, 256 * width)).decode("latin-1")
+        if '"' not in ahead:
+            return True
+        lines = io.StringIO(ahead[: ahead.rfind("\n") + 1], newline="")
+        reader = csv.reader(lines, delimiter=self.layout.separator, skipinitialspace=True)
+        try:
+            rows = list(islice(filter(None, reader), 2))
+        except csv.Error:
+            return False
+        balanced = ahead.count('"', 0, lines.tell()) % 2 == 0
+        return balanced and all(width - 1 <= len(row) <= width + 1 for row in rows)
 
     def may_turn_to_text(self, name: str) -> bool:
         return self.size is None and not self.stream.ended
@@ -80,10 +101,11 @@ class Delimited(TextFile, TableSource):
                 break
         return rows
 
-    def _table(self, text: Bytes, split: Split, fields: Ints, wanted: Sequence[Wanted]) -> Table:
+    def _table(
+        self, text: Bytes, split: SplitRows, fields: Ints, wanted: Sequence[Wanted]
+    ) -> Table:
         if (again := self._headers_again(text, split.spans)).size:  # files that were joined
-            spans, counts, lines = (np.delete(part, again, axis=0) for part in split[:3])
-            split = Split(spans, counts, lines, 0)
+            split = split.part(np.delete(np.arange(len(split.spans)), again))
         origin, width = Origin(self.name, "line", split.lines), len(self.columns)
         origin.refuse(
             (split.counts < self._least) | (split.counts > width),

@@ -8,18 +8,29 @@ from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.text import LINE_FEED, QUOTE, RETURN, SPACE, ends, next_stop, span
-from ftrl.io.files.streams import Block
+from ftrl.io.files.blocks import Block
 
 _NOT_QUOTED, _UNFINISHED = -1, -2
 
 
-class Split(NamedTuple):
+class SplitRows(NamedTuple):
     """The whole rows of a block. Blank lines are left out."""
 
     spans: Ints  # (rows, width); a short row is filled with empty cells
     counts: Ints  # the cells that each row really has
     lines: Ints  # where each row starts
-    next_line: int
+
+    def part(self, rows: slice | Ints) -> "SplitRows":
+        return SplitRows(self.spans[rows], self.counts[rows], self.lines[rows])
+
+
+class _Unsplit(NamedTuple):
+    """What is left of a block."""
+
+    start: int
+    size: int
+    final: bool  # whether the file ends with it
+    line: int
 
 
 @inline
@@ -62,18 +73,10 @@ def _unescaped(text: Bytes, packed: int) -> int:
 
 
 @loop
-def _split(
-    text: Bytes,
-    start: int,
-    size: int,
-    final: bool,
-    separator: int,
-    line: int,
-    spans: Ints,
-    counts: Ints,
-    lines: Ints,
-) -> tuple[int, int, int]:
+def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tuple[int, int, int]:
     """Split rows until the text or the room ends. Return the rows, the position and the line."""
+    start, size, final, line = left
+    spans, counts, lines = room
     stops, width = (separator, LINE_FEED, RETURN, QUOTE), spans.shape[1]
     rows, block, pending = 0, start - 64, 0
     while rows < len(spans) and start < size:
@@ -120,12 +123,11 @@ def _split(
     return rows, start, line
 
 
-def split_rows(block: Block, separator: str, width: int, line: int, most: int) -> Split:
-    """Split up to ``most`` rows off what is left of a block, which starts at ``line``."""
-    spans = np.empty((most, width), np.int64)
-    counts, lines = np.empty(most, np.int64), np.empty(most, np.int64)
-    rows, block.consumed, line = _split(
-        *(block.text, block.consumed, block.size, block.final, ord(separator), line),
-        *(spans, counts, lines),
-    )
-    return Split(spans[:rows], counts[:rows], lines[:rows], line)
+def split_rows(
+    block: Block, separator: str, width: int, line: int, most: int
+) -> tuple[SplitRows, int]:
+    """Split up to ``most`` rows off the rest of a block, from ``line`` on. Return the next line."""
+    room = SplitRows(np.empty((most, width), np.int64), *np.empty((2, most), np.int64))
+    left = _Unsplit(block.consumed, block.size, block.final, line)
+    rows, block.consumed, line = _split(block.text, left, ord(separator), room)
+    return room.part(slice(rows)), line

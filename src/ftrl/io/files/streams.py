@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ftrl._native.arrays import Bytes
 from ftrl.errors import FtrlError
-from ftrl.io.cells.text import LINE_FEED, PADDING
+from ftrl.io.cells.text import PADDING
+from ftrl.io.files.blocks import Block
 from ftrl.io.files.paths import is_url, open_binary, without_secrets
 from ftrl.io.limits import LONGEST_LINE
 
@@ -75,6 +75,7 @@ class TextStream:
         self._arrivals: queue.Queue[bytes | BaseException] | None = None
         self._decoder: codecs.IncrementalDecoder | None = None
         self.ended = False
+        self.shard: Iterator[Block] | None = None  # if set, the only part of the text to read
         try:
             self._reader = self._decompressed(io.BufferedReader(self.tap), path)
             if self.size is None:
@@ -184,8 +185,12 @@ class TextStream:
                 f"{self.name} is not {self.encoding} text ({error}). Give --encoding"
             ) from None
 
-    def blocks(self) -> Iterator["Block"]:
+    def blocks(self) -> Iterator[Block]:
         """Yield the text. What a block's reader leaves unconsumed starts the next block."""
+        return self.shard or self.all_blocks()
+
+    def all_blocks(self) -> Iterator[Block]:
+        """Like `blocks`, but never only a shard's."""
         rest: Any = b""
         fresh = self.head
         while True:
@@ -211,26 +216,6 @@ class TextStream:
             if self.ended:
                 return
             rest, fresh = text[block.consumed : block.size], b""
-
-
-class Block:
-    """A padded buffer whose first ``size`` bytes are text, and how much of it has been used."""
-
-    def __init__(self, text: Bytes, size: int, final: bool) -> None:
-        text[size : size + PADDING] = LINE_FEED
-        self.text, self.size, self.final, self.consumed = text, size, final, 0
-
-    def require_utf8(self, start: int, name: str, line: int) -> None:
-        """Check the text consumed from ``start`` on, which begins at ``line`` of a file."""
-        used = self.text[start : self.consumed]
-        try:
-            if len(used) and used.max() >= 0x80:
-                codecs.utf_8_decode(used.data, "strict", True)
-        except UnicodeDecodeError as error:
-            line += int((used[: error.start] == LINE_FEED).sum())
-            raise FtrlError(
-                f"{name}, line {line}: this is not UTF-8 text. Give --encoding, e.g. cp1252"
-            ) from None
 
 
 def _guess_encoding(name: str, head: bytes) -> str:

@@ -1,10 +1,7 @@
-"""Parsers for Vowpal Wabbit's text format and LIBSVM's.
-
-Both fill the same arrays. A row of ``heads`` is the label, the weight and the offset. A row of
-``marks`` is the line's number in the batch, its tag, its fault, and the text at fault.
-"""
+"""Parsers for Vowpal Wabbit's text format and LIBSVM's. Both fill the same arrays."""
 
 import math
+from typing import NamedTuple
 
 from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
@@ -37,6 +34,8 @@ from ftrl.io.cells.tokens import (
 )
 from ftrl.io.limits import LARGEST_NUMBER, MOST_NAMESPACES
 
+LABEL, WEIGHT, OFFSET = range(3)
+TOKEN, SPAN = range(2)
 LINE, TAG, FAULT, CULPRIT = range(4)
 BAD_HEAD, BAD_VALUE, BAD_PAIR, CROWDED = range(1, 5)
 NAMESPACE_PLACES = 1 << 14
@@ -44,6 +43,20 @@ NAMESPACE_PLACES = 1 << 14
 _QID = short_token("qid")
 _INF, _NAN, _INFINITY = (short_token(word) for word in ["inf", "nan", "infinity"])
 _LOWER_CASE = 0x2020202020202020
+
+
+class Parsed(NamedTuple):
+    """Room for what a batch of lines holds. The first five arrays are those of `Features`."""
+
+    starts: Ints
+    members: Ints
+    tokens: Ints
+    values: Array
+    spans: Ints
+    heads: Array  # each row's LABEL, WEIGHT and OFFSET
+    marks: Ints  # each row's LINE in the batch, its TAG, its FAULT, and the text at fault
+    places: Ints  # a hash table of the namespaces' numbers
+    names: Ints  # each namespace's TOKEN and SPAN; the unused token of number 0 counts them
 
 
 @inline
@@ -74,40 +87,26 @@ def _blame(marks: Ints, row: int, fault: int, start: int, end: int) -> None:
 
 @inline
 def _namespace(token: int, name: int, places: Ints, names: Ints) -> int:
-    """Return a namespace's number in this batch, or 0 if there are too many.
-
-    ``names`` has each one's token and span; the unused token of number 0 counts them.
-    """
+    """Return a namespace's number in this batch, or 0 if there are too many."""
     place = fold(token, MIXER) & NAMESPACE_PLACES - 1
-    while places[place] != 0 and names[places[place], 0] != token:
+    while places[place] != 0 and names[places[place], TOKEN] != token:
         place = place + 1 & NAMESPACE_PLACES - 1
-    if places[place] == 0 and names[0, 0] < MOST_NAMESPACES:
-        names[0, 0] += 1
-        places[place] = number = names[0, 0]
-        names[number, 0], names[number, 1] = token, name
+    if places[place] == 0 and names[0, TOKEN] < MOST_NAMESPACES:
+        names[0, TOKEN] += 1
+        places[place] = number = names[0, TOKEN]
+        names[number, TOKEN], names[number, SPAN] = token, name
     return int(places[place])
 
 
 @loop
-def parse_vw(
-    text: Bytes,
-    size: int,
-    starts: Ints,
-    members: Ints,
-    tokens: Ints,
-    values: Array,
-    spans: Ints,
-    heads: Array,
-    marks: Ints,
-    places: Ints,
-    names: Ints,
-) -> int:
+def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
     """Parse lines of ``label weight offset tag|namespace:scale name:value ...``; count the rows."""
+    starts, members, tokens, values, spans, heads, marks, places, names = room
     stops = (SPACE, LINE_FEED, COLON, BAR, TAB, RETURN)
     rows = count = line = start = pending = 0
     block = -64
     while start < size:
-        heads[rows, 0], heads[rows, 1], heads[rows, 2] = math.nan, 1.0, 0.0
+        heads[rows, LABEL], heads[rows, WEIGHT], heads[rows, OFFSET] = math.nan, 1.0, 0.0
         marks[rows, LINE], marks[rows, TAG], marks[rows, FAULT] = line, 0, 0
         numbers = group = anonymous = stop = 0
         scale, in_head, blank = 1.0, True, True
@@ -179,25 +178,14 @@ def parse_vw(
 
 
 @loop
-def parse_libsvm(
-    text: Bytes,
-    size: int,
-    starts: Ints,
-    members: Ints,
-    tokens: Ints,
-    values: Array,
-    spans: Ints,
-    heads: Array,
-    marks: Ints,
-    places: Ints,
-    names: Ints,
-) -> int:
+def parse_libsvm(text: Bytes, size: int, room: Parsed) -> int:
     """Parse lines of ``label qid:n index:value ... # comment``; count the rows."""
+    starts, members, tokens, values, spans, heads, marks, _, _ = room
     stops = (SPACE, LINE_FEED, COLON, HASH, TAB, RETURN)
     rows = count = line = start = pending = 0
     block = -64
     while start < size:
-        heads[rows, 0], heads[rows, 1], heads[rows, 2] = math.nan, 1.0, 0.0
+        heads[rows, LABEL], heads[rows, WEIGHT], heads[rows, OFFSET] = math.nan, 1.0, 0.0
         marks[rows, LINE], marks[rows, TAG], marks[rows, FAULT] = line, 0, 0
         words = stop = 0
         comment = False
@@ -214,7 +202,7 @@ def parse_libsvm(
             value = _number(text, colon + 1 if colon < end else word, end)
             token = word_token(text, word, colon)
             if words == 1 and colon == end:
-                heads[rows, 0] = value
+                heads[rows, LABEL] = value
                 if math.isnan(value):
                     _blame(marks, rows, BAD_HEAD, word, end)
             elif colon == end or colon == word:  # noqa: SIM109

@@ -1,9 +1,11 @@
 """Files of VW or LIBSVM text."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from ftrl._native.arrays import Bytes
 from ftrl.io.base import Jobs, SparseSource
 from ftrl.io.batches import UNGROUPED, Features, Group, Origin, RawLabels, Rows
 from ftrl.io.cells.text import BAR, RETURN, SPACE, TAB, Texts, count_bytes, decode
@@ -26,9 +28,9 @@ _FAULTS = {
 class SparseText(TextFile, SparseSource):
     """A file whose lines list their own features. The tags of VW rows are their ids."""
 
-    def __init__(self, stream: TextStream, format: str) -> None:
+    def __init__(self, stream: TextStream, parse: Callable[[Bytes, int, vw.Parsed], int]) -> None:
         super().__init__(stream)
-        self._parse = vw.parse_vw if format == "vw" else vw.parse_libsvm
+        self._parse = parse
         self._tagged = True
         self._tagged = bool(self.sample().ids["tag"].spans.any())
 
@@ -39,19 +41,9 @@ class SparseText(TextFile, SparseSource):
         return (partial(self._rows, lines) for lines in read_lines(self.stream))
 
     def _rows(self, lines: Lines) -> Rows:
-        room = count_bytes(lines.text, lines.size, (SPACE, TAB, RETURN, BAR)) + 1
-        starts = np.zeros(lines.most + 1, np.int64)
-        members, values = np.empty(room, np.uint32), np.empty(room)
-        tokens, spans = np.empty(room, np.int64), np.empty(room, np.int64)
-        heads, marks = np.empty((lines.most, 3)), np.empty((lines.most, 4), np.int64)
-        places = np.zeros(vw.NAMESPACE_PLACES, np.uint16)
-        names = np.empty((MOST_NAMESPACES + 1, 2), np.int64)
-        names[0] = 0
-        text = lines.text
-        rows = self._parse(
-            text, lines.size, starts, members, tokens, values, spans, heads, marks, places, names
-        )
-        marks, used = marks[:rows], slice(starts[rows])
+        text, room = lines.text, _room_for(lines)
+        rows = self._parse(text, lines.size, room)
+        marks, used = room.marks[:rows], slice(room.starts[rows])
         origin = Origin(self.name, "line", marks[:, vw.LINE] + lines.first)
         origin.refuse(
             marks[:, vw.FAULT] != 0,
@@ -59,12 +51,34 @@ class SparseText(TextFile, SparseSource):
                 decode(text, marks[row, vw.CULPRIT])[:60]
             ),
         )
-        namespaces = Texts(text, names[1 : names[0, 0] + 1, 1]).strings()
+        namespaces = Texts(text, room.names[1 : room.names[0, vw.TOKEN] + 1, vw.SPAN]).strings()
         features = Features(
-            [UNGROUPED, *map(Group, namespaces)],
-            *(starts[: rows + 1], members[used], tokens[used], values[used], spans[used], text),
+            groups=[UNGROUPED, *map(Group, namespaces)],
+            starts=room.starts[: rows + 1],
+            members=room.members[used],
+            tokens=room.tokens[used],
+            values=room.values[used],
+            spans=room.spans[used],
+            text=text,
             repeats=True,
         )
-        labels, weights, offsets = heads[:rows].T.copy()
+        labels, weights, offsets = room.heads[:rows].T.copy()
         ids = {"tag": Texts(text, marks[:, vw.TAG].copy())} if self._tagged else {}
         return Rows(origin, features, RawLabels(labels), weights, offsets, ids)
+
+
+def _room_for(lines: Lines) -> vw.Parsed:
+    features = count_bytes(lines.text, lines.size, (SPACE, TAB, RETURN, BAR)) + 1
+    names = np.empty((MOST_NAMESPACES + 1, 2), np.int64)
+    names[0] = 0
+    return vw.Parsed(
+        starts=np.zeros(lines.most + 1, np.int64),
+        members=np.empty(features, np.uint32),
+        tokens=np.empty(features, np.int64),
+        values=np.empty(features),
+        spans=np.empty(features, np.int64),
+        heads=np.empty((lines.most, 3)),
+        marks=np.empty((lines.most, 4), np.int64),
+        places=np.zeros(vw.NAMESPACE_PLACES, np.uint16),
+        names=names,
+    )

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 
 from ftrl.errors import FtrlError
 from ftrl.io.files.paths import open_binary
-from ftrl.io.opening import format_by_name
+from ftrl.io.formats import format_by_name
 
 FORMAT = 1
 _DESCRIPTION = "model.json"

@@ -15,10 +15,10 @@ from helpers import clicks, csv_text, same_bits, write
 from shared_material import SHARED, shared_data
 
 import ftrl
-from ftrl.io.base import Reading
 from ftrl.io.cells.converting import AS_TEXT, Wanted
 from ftrl.io.files import streams
 from ftrl.io.opening import open_source
+from ftrl.io.reading import Reading
 
 
 def cells_of(path, **reading):

@@ -1,10 +1,7 @@
 """One row gives the same features from every source."""
 
-import contextlib
 import datetime as dt
 import json
-import sqlite3
-import tarfile
 
 import numpy as np
 import pandas as pd
@@ -14,8 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import PLAIN, clicks, csv_text, same_bits, vw_file, write
 from scipy import sparse
-from shared_material import shared_data
-from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.datasets import dump_svmlight_file
 
 import ftrl
 from ftrl.io.files.paths import without_secrets
@@ -117,30 +113,6 @@ def test_matrices_libsvm_vw_and_dicts_agree(tmp_path):
     )
 
 
-def test_a_vw_namespace_is_a_column(tmp_path):
-    model = ftrl.train(
-        [{"site": "a", "ad": "x", "y": 1}, {"site": "b", "ad": "x", "y": 0}], label="y"
-    )
-    predictions = model.predict(vw_file(tmp_path, "|ad x |site a ; | ad:x site:a"))
-    assert predictions.tolist() == [model.predict_one({"site": "a", "ad": "x"})] * 2
-
-
-def test_a_libsvm_index_is_a_name(tmp_path):
-    model = ftrl.train(write(tmp_path / "a.svm", "1 0:1 2:5\n-1 1:1\n"), **PLAIN)
-    alone, beside_zero = (
-        model.predict(write(tmp_path / "b.svm", text))[0] for text in ("0 2:5\n", "0 2:5\n0 0:1\n")
-    )
-    assert alone == beside_zero > 0.6
-
-
-@pytest.mark.parametrize("name", ["heart_scale", "letor_test.txt", "svmlight_classification.txt"])
-def test_libsvm_files_read_as_scikit_learn_reads_them(name):
-    path = shared_data(f"libsvm/{name}")
-    X, y = load_svmlight_file(str(path), zero_based=True)
-    options = {"loss": "squared", "alpha": 0.01}
-    assert same_bits(ftrl.train(path, **options), ftrl.train(X, y, **options))
-
-
 def test_keys_that_come_late_are_learned(tmp_path):
     rows = [{"a": "x", "y": i % 2} for i in range(1000)] + [
         {"a": "x", "new": "v", "n": 2, "y": 1}
@@ -157,13 +129,6 @@ def test_keys_that_come_one_by_one_are_learned_as_in_a_batch():
         single.learn_one(row)
     assert single.weights() == whole.weights()
     assert list(map(single.predict_one, later)) == whole.predict(later).tolist()
-
-
-def test_nested_json_is_named_by_path(tmp_path):
-    path = write(
-        tmp_path / "t.jsonl", '{"user": {"city": "Oslo"}, "y": 1}\n\n{"user": {}, "y": 0}\n'
-    )
-    assert "user.city=Oslo" in ftrl.train(path, label="y", **PLAIN).weights()
 
 
 @pytest.mark.parametrize(
@@ -184,19 +149,6 @@ def test_a_bad_line_is_named(tmp_path, name, contents, message):
         ftrl.train(write(tmp_path / name, contents), label="y")
 
 
-@pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
-def test_what_is_no_text_file_is_named(tmp_path, format):
-    with tarfile.open(tmp_path / "t.tar.gz", "w:gz", format=format) as archive:
-        archive.add(write(tmp_path / "t.csv", "a,y\nx,1\nz,0\n"), "t.csv")
-    with contextlib.closing(sqlite3.connect(tmp_path / "t.db")) as database:
-        database.execute("create table t (a, y)")
-    pd.DataFrame({"y": [1, 0]}).to_feather(tmp_path / "t.data")
-    causes = {"t.tar.gz": "tar archive", "t.db": "database", "t.data": "Feather", "": "a folder"}
-    for name, cause in causes.items():
-        with pytest.raises(ftrl.FtrlError, match=cause):
-            ftrl.train(tmp_path / name, label="y")
-
-
 def test_a_bad_value_in_memory_is_named():
     frame = pd.DataFrame({"x": [1.0, 2.0, np.inf], "y": [0, 1, 0]})
     with pytest.raises(ftrl.FtrlError, match="row 3, column 'x'"):
@@ -209,79 +161,6 @@ def test_a_bad_value_in_memory_is_named():
         ftrl.train(frame[:2], label="y").predict(np.ones((1, 1)))
     with pytest.raises(ftrl.FtrlError, match="from 2 columns, but got 3"):
         ftrl.train(np.eye(2), [0, 1]).predict(np.ones((1, 3)))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_json_lines_read_as_the_json_module_reads_them(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    values = [
-        "a",
-        'q"',
-        "é",
-        "a long piece of text",
-        "",
-        1,
-        -2.5e-7,
-        True,
-        None,
-        *([1, 2], [], [0, 10], ["a", 7, "b c"], [1.5], [10**18, -1], ["é"], ['"']),
-        [["]", "\\"], {"k": '"['}, None, "é" * 70],
-        "\\" * 40 + '"]\n\U0001f600',
-        "\t5 ",
-        *([float("nan"), [float("nan")]] if seed else []),
-    ]
-
-    def value():
-        return values[rng.integers(len(values))]
-
-    def line(i):
-        row = {"a": value(), "b": {"c": value(), "d": {"e": value()}}, "f": {}, "y": i % 2}
-        kept = {key: row[key] for key in rng.permutation(list(row))[rng.integers(2) :].tolist()}
-        tight = {"separators": (",", ":")} if rng.integers(2) else {}
-        return json.dumps(kept, ensure_ascii=bool(seed % 2), **tight)
-
-    lines = [line(i) for i in range(1500)]
-    path = write(tmp_path / "t.jsonl", ["\n", " \r\n"][seed // 2].join(lines))
-    expected = ftrl.train(map(json.loads, lines), label="y", **PLAIN)
-    assert same_bits(ftrl.train(path, label="y", **PLAIN), expected)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_sparse_json_gives_what_its_dicts_give(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    keys = [*(f"w{i}" for i in range(300)), "Upper", "a b", " padded", "", "é", "CITY", "city "]
-    values = [1, 1, 1, 0, -2.5, 1e-9, 10**17, "v", " 7 ", "", "NA", None, True, [1], 'q"']
-
-    def row(i):
-        drawn = rng.choice(len(keys) if i > 1000 else 300, rng.integers(9), replace=False)
-        return {"y": i % 2, "city": f"c{i % 5}"} | {
-            keys[k]: values[rng.integers(len(values))] for k in drawn
-        }
-
-    rows = [row(i) for i in range(3000)]
-    lines = (json.dumps(row, ensure_ascii=False) for row in rows)
-    model = ftrl.train(write(tmp_path / "t.jsonl", "\n".join(lines)), label="y", **PLAIN)
-    assert same_bits(model, ftrl.train(rows, label="y", **PLAIN))
-    assert {"w7", "Upper", "padded", "é"} <= set(model.weights())
-
-
-def test_json_escapes_give_the_characters_that_were_written(tmp_path):
-    edges = [0x1F, 0x7F, 0x80, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF]
-    drawn = np.random.default_rng(0).integers(0x21, [0xD800, 0x100000], (200, 2)) + np.array(
-        [0, 0xE000]
-    )
-    words = [f"<{chr(c)}/>" for c in [*edges, *b'"\\\b\f\n\r\t', *drawn.ravel()]]
-    lines = [json.dumps({"a": word, "y": i % 2}) for i, word in enumerate(words)]
-    text = "\n".join(lines).replace("/", "\\/").replace("ffff", "FFFF")
-    model = ftrl.train(write(tmp_path / "t.jsonl", text), label="y", **PLAIN)
-    assert set(model.weights()) == {"(intercept)", *(f"a={word}" for word in words)}
-
-
-@pytest.mark.parametrize("odd", ["[" * 300 + "]" * 300, f"[NaN, {10**30}]", '["\\ud800"]'])
-def test_any_list_is_a_category(tmp_path, odd):
-    path = write(tmp_path / "t.jsonl", f'{{"a": {odd}, "y": 1}}\n{{"a": "x", "y": 0}}\n')
-    rows = [{"a": json.loads(odd), "y": 1}, {"a": "x", "y": 0}]
-    assert same_bits(*(ftrl.train(data, label="y", **PLAIN) for data in (path, rows)))
 
 
 def test_amounts_may_carry_a_currency_or_percent_sign():
@@ -339,16 +218,6 @@ def test_unusual_types_in_memory():
 def test_a_label_with_a_currency_sign_is_an_amount():
     rows = [{"a": "x", "y": f"${i % 7}.50"} for i in range(28)]
     assert ftrl.train(rows, label="y").summary.mean_label == pytest.approx(3.5)
-
-
-def test_json_that_lacks_the_models_columns(tmp_path):
-    model = ftrl.train(ROWS, label="y")
-    assert (
-        "lack price"
-        in model.evaluate(jsonl([{**r, "price": None} for r in ROWS], tmp_path)).notes[0]
-    )
-    with pytest.raises(ftrl.FtrlError, match="no column 'city'"):
-        model.predict(jsonl([{"town": "Oslo"}], tmp_path))
 
 
 def test_a_url_is_stored_without_its_secrets_and_not_fetched_unasked(tmp_path):

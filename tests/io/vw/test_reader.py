@@ -1,0 +1,32 @@
+"""VW and LIBSVM text."""
+
+import pytest
+from helpers import PLAIN, same_bits, vw_file, write
+from shared_material import shared_data
+from sklearn.datasets import load_svmlight_file
+
+import ftrl
+
+
+def test_a_vw_namespace_is_a_column(tmp_path):
+    model = ftrl.train(
+        [{"site": "a", "ad": "x", "y": 1}, {"site": "b", "ad": "x", "y": 0}], label="y"
+    )
+    predictions = model.predict(vw_file(tmp_path, "|ad x |site a ; | ad:x site:a"))
+    assert predictions.tolist() == [model.predict_one({"site": "a", "ad": "x"})] * 2
+
+
+def test_a_libsvm_index_is_a_name(tmp_path):
+    model = ftrl.train(write(tmp_path / "a.svm", "1 0:1 2:5\n-1 1:1\n"), **PLAIN)
+    alone, beside_zero = (
+        model.predict(write(tmp_path / "b.svm", text))[0] for text in ("0 2:5\n", "0 2:5\n0 0:1\n")
+    )
+    assert alone == beside_zero > 0.6
+
+
+@pytest.mark.parametrize("name", ["heart_scale", "letor_test.txt", "svmlight_classification.txt"])
+def test_libsvm_files_read_as_scikit_learn_reads_them(name):
+    path = shared_data(f"libsvm/{name}")
+    X, y = load_svmlight_file(str(path), zero_based=True)
+    options = {"loss": "squared", "alpha": 0.01}
+    assert same_bits(ftrl.train(path, **options), ftrl.train(X, y, **options))
