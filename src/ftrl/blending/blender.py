@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl._native.arrays import Array, aligned_zeros
+from ftrl._native.arrays import Array, aligned_zeros, grown
 from ftrl._native.compile import inline, loop
 from ftrl._native.vectors import absolute_total, add_into, dot, scale_into
 from ftrl.blending import ridges, rules, screen
@@ -17,6 +17,7 @@ MOST_FORECASTERS = 1000  # the ridge blends keep square matrices
 POLYNOMIAL, PRECISE, LEADING, FIRST_RIDGE = range(4)  # the rules
 ERRORS, EXCESS, STRAYED, SPREAD = range(4)  # rows of the scores kept of each forecaster
 LEARNED, SQUARED_ERROR, LAST_OUTCOME = range(3)
+OUTCOME, MEDIAN, BLEND, DUST, VECTORS = range(5)  # a row that waits for its outcome to be known
 
 
 class _State(NamedTuple):
@@ -96,45 +97,74 @@ def _learn(state: _State, row: _Row, blend: float, outcome: float, dust: float) 
         ridges.rotate_in(state.factor, row.errors, row.lanes)
 
 
+@inline
+def _exchange(row: _Row, waiting: Array, store: bool) -> None:
+    """Copy what was decided for a row to its place among those that wait, or back."""
+    start = VECTORS
+    for vector in (row.offsets, row.awake, row.by_rule[PRECISE], row.guesses):
+        kept = waiting[start : start + vector.size]
+        scale_into(kept if store else vector, 1.0, vector if store else kept)
+        start += vector.size
+
+
+@inline
+def _blend_row(state: _State, row: _Row, forecasts: Array, weights: Array, waiting: Array) -> None:
+    totals, offsets = state.totals, row.offsets
+    median, spread = screen.consensus(forecasts, totals[LAST_OUTCOME], row.work)
+    waiting[MEDIAN] = median
+    if math.isnan(median):
+        return
+    for i in range(offsets.size):
+        offsets[i] = forecasts[i] - median
+    mse = totals[SQUARED_ERROR] / max(totals[LEARNED], 1.0)
+    screen.believe(state.screening, offsets, spread, mse, row.awake)
+    for i in range(offsets.size):
+        row.believed[i] = offsets[i] if row.awake[i] else 0.0
+
+    _decide(state, row, weights)
+    for r in range(len(row.guesses)):
+        row.guesses[r] = dot(row.by_rule[r], row.believed)
+    waiting[BLEND], waiting[DUST] = dot(weights, row.believed), 1e-7 * absolute_total(row.believed)
+
+
 @loop
 def _run(
     kept: tuple[Array, Array, Array, Array, Array, Array, Array],
     scratch: tuple[Array, Array, Array, Array, Array, Array, Array, Array, Array, Array],
+    delay: tuple[Array, int, int],
     forecasts: Array,
     outcomes: Array,
     predictions: Array,
     weights: Array,
 ) -> None:
-    state, row = _State(*kept), _Row(*scratch)
-    totals, offsets = state.totals, row.offsets
-    for t in range(outcomes.size):
-        median, spread = screen.consensus(forecasts[t], totals[LAST_OUTCOME], row.work)
-        if math.isnan(median):
-            predictions[t] = math.nan
-            continue
-        for i in range(offsets.size):
-            offsets[i] = forecasts[t, i] - median
-        mse = totals[SQUARED_ERROR] / max(totals[LEARNED], 1.0)
-        screen.believe(state.screening, offsets, spread, mse, row.awake)
-        for i in range(offsets.size):
-            row.believed[i] = offsets[i] if row.awake[i] else 0.0
+    """Blend each row, then learn the one whose outcome has just become known.
 
-        _decide(state, row, weights[t])
-        for r in range(len(row.guesses)):
-            row.guesses[r] = dot(row.by_rule[r], row.believed)
-        blend = dot(weights[t], row.believed)
-        predictions[t] = median + blend
-        if not math.isnan(outcomes[t]):
-            dust = 1e-7 * absolute_total(row.believed)
-            _learn(state, row, blend, outcomes[t] - median, dust)
-            totals[LAST_OUTCOME] = outcomes[t]
+    The rules are judged by the guesses that they made at the time, so those that only do well on
+    the very next row get no weight when outcomes come late.
+    """
+    state, row = _State(*kept), _Row(*scratch)
+    queue, ahead, seen = delay
+    for t in range(outcomes.size):
+        newest = queue[(seen + t) % ahead]
+        _blend_row(state, row, forecasts[t], weights[t], newest)
+        predictions[t], newest[OUTCOME] = newest[MEDIAN] + newest[BLEND], outcomes[t]
+        if ahead > 1:
+            _exchange(row, newest, True)
+        if seen + t + 1 < ahead:
+            continue
+        due = queue[(seen + t + 1) % ahead]
+        if not math.isnan(due[OUTCOME] - due[MEDIAN]):
+            if ahead > 1:
+                _exchange(row, due, False)
+            _learn(state, row, due[BLEND], due[OUTCOME] - due[MEDIAN], due[DUST])
+            state.totals[LAST_OUTCOME] = due[OUTCOME]
 
 
 class Blender:
     """Combines ``forecasters`` row by row. It can be pickled, and carries on where it was.
 
     Weights sum to 1, and may be negative unless ``convex``. NaN is a missing forecast, or an
-    outcome that is not known yet.
+    outcome that is not known. A row's outcome is first used ``ahead`` rows later.
 
     >>> blender = Blender(2)
     >>> _ = blender.learn([[9.0, 12.0], [19.0, 22.0], [14.0, 17.0]], [10.0, 20.0, 15.0])
@@ -142,14 +172,18 @@ class Blender:
     30
     """
 
-    def __init__(self, forecasters: int, *, convex: bool = False) -> None:
+    ahead, _seen, _queue = 1, 0, np.empty((0, 0))
+
+    def __init__(self, forecasters: int, *, convex: bool = False, ahead: int = 1) -> None:
+        if not (hasattr(ahead, "__index__") and 1 <= ahead <= 10**15):
+            raise FtrlError(f"ahead must be a whole number of rows from 1, got {ahead}")
         most = math.inf if convex else MOST_FORECASTERS
         if not 1 <= forecasters <= most:
             raise FtrlError(
                 f"a blend takes 1 to {MOST_FORECASTERS:,} forecasters, or more if it is convex;"
                 f" got {forecasters:,}"
             )
-        self.forecasters, self.convex = forecasters, convex
+        self.forecasters, self.convex, self.ahead = forecasters, convex, int(ahead)
         size, entries = forecasters, 0 if convex else ridges.start_of(forecasters)
         self._state = _State(
             np.array([0.0, 0.0, np.nan]),
@@ -163,9 +197,18 @@ class Blender:
 
     def learn(self, forecasts: ArrayLike, outcomes: ArrayLike) -> tuple[Array, Array]:
         """Return the prediction made before each outcome, and the weights behind it."""
+        table, known = readings("forecasts", forecasts, 2), readings("outcomes", outcomes, 1)
+        queue = self._queue if self._seen else self._new_queue()
+        self._queue = grown(queue, min(self._seen + len(known), self.ahead))
+        results = self._blend(table, known, self._queue, self.ahead)
+        self._seen += len(known)
+        return results
+
+    def _new_queue(self) -> Array:
+        return np.zeros((1, VECTORS + 3 * self.forecasters + self._state.rules.shape[1]))
+
+    def _blend(self, table: Array, known: Array, queue: Array, ahead: int) -> tuple[Array, Array]:
         size, count = self.forecasters, self._state.rules.shape[1]
-        table = readings("forecasts", forecasts, 2)
-        known = readings("outcomes", outcomes, 1)
         if table.shape != (len(known), size):
             raise FtrlError(f"forecasts must have shape {(len(known), size)}, got {table.shape}")
         vectors = *np.zeros((4, size)), np.zeros(size + 1), aligned_zeros(2 * size, ridges.WIDTH)
@@ -174,13 +217,14 @@ class Blender:
         step = max(1, 2**22 // size**2)  # short calls, so that Ctrl-C is heard
         for rows in (slice(start, start + step) for start in range(0, len(known), step)):
             arrays = table[rows], known[rows], predictions[rows], weights[rows]
-            _run(tuple(self._state), (*vectors, *by_rule), *arrays)  # type: ignore[arg-type]
+            delay = queue, ahead, self._seen + rows.start
+            _run(tuple(self._state), (*vectors, *by_rule), delay, *arrays)  # type: ignore[arg-type]
         return predictions, weights
 
     def predict(self, forecasts: ArrayLike) -> Array:
         """Return the blend of one row of forecasts, or of each of many, and learn nothing."""
         table = readings("forecasts", forecasts, 2)
-        predictions = self.learn(table, np.full(len(table), np.nan))[0]
+        predictions = self._blend(table, np.full(len(table), np.nan), self._new_queue(), 1)[0]
         return predictions.reshape(np.shape(forecasts)[:-1])
 
 

@@ -50,6 +50,7 @@ def blend(
     *,
     ignore: Names = (),
     convex: bool = False,
+    ahead: int = 1,
     on_error: str = "fail",
     **reading: Any,
 ) -> Blend:
@@ -57,7 +58,8 @@ def blend(
 
     ``data`` is a path or a table, and ``label`` names the outcome; every other numeric column
     is a forecaster. Or ``data`` is (rows, forecasters) and ``label`` the outcomes themselves.
-    Forecasts and outcomes may be missing. ``reading`` holds options such as ``separator``.
+    Forecasts and outcomes may be missing. A row's outcome is first used ``ahead`` rows later.
+    ``reading`` holds options such as ``separator``.
 
     >>> result = blend([[9, 12], [19, 22], [14, 17], [29, 32]], [10, 20, 15, None])
     >>> result.predictions.round().tolist()
@@ -66,9 +68,9 @@ def blend(
     if not isinstance(label, str):
         if is_path(data) or ignore or reading:
             raise FtrlError("with outcomes as an array, pass just the forecasts; or name a column")
-        return _blend_arrays(data, label, convex)
+        return _blend_arrays(data, label, convex, ahead)
     batches: list[dict[str, Any]] = []
-    options = {"ignore": ignore, "convex": convex, "on_error": on_error, **reading}
+    options = {"ignore": ignore, "convex": convex, "ahead": ahead, "on_error": on_error, **reading}
     card = blend_into(batches.append, data, label, **options)
     names = list(card.weights)
 
@@ -79,10 +81,12 @@ def blend(
     return Blend(names, column("prediction"), weights, card)
 
 
-def _blend_arrays(data: Any, label: ArrayLike, convex: bool) -> Blend:
+def _blend_arrays(data: Any, label: ArrayLike, convex: bool, ahead: int) -> Blend:
     forecasts, outcomes = readings("forecasts", data, 2), readings("outcomes", label, 1)
     names = [str(name) for name in getattr(data, "columns", range(forecasts.shape[1]))]
-    predictions, weights = Blender(len(names), convex=convex).learn(forecasts, outcomes)
+    predictions, weights = Blender(len(names), convex=convex, ahead=ahead).learn(
+        forecasts, outcomes
+    )
     tally = Tally(names)
     tally.add(forecasts, outcomes, predictions, weights)
     return Blend(names, predictions, weights, tally.scorecard())
@@ -119,6 +123,7 @@ def blend_into(
     id: Names = (),
     ignore: Names = (),
     convex: bool = False,
+    ahead: int = 1,
     on_error: str = "fail",
     **reading: Any,
 ) -> Scorecard:
@@ -133,7 +138,7 @@ def blend_into(
         outputs = ["prediction", *map(_weight_name, names)]
         ids += [name for name in words if name not in outputs]
         wanted = [Wanted(name, AS_NUMBER) for name in (label, *names)]
-        blender, tally = Blender(len(names), convex=convex), Tally(names)
+        blender, tally = Blender(len(names), convex=convex, ahead=ahead), Tally(names)
 
         for job in source.tables(wanted + [Wanted(name, AS_TEXT) for name in ids]):
             table = job()

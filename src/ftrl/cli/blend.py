@@ -16,6 +16,9 @@ from ftrl.cli.console import note, print_json, print_table
 @click.option("--id", metavar="COLUMN", multiple=True, help="Not a forecaster; copied out.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Not a forecaster.")
 @click.option("--convex", is_flag=True, help="Keep weights from going negative.")
+@click.option(
+    "--ahead", type=int, metavar="ROWS", help="How much later an outcome is known.  [default: 1]"
+)
 @options.on_error_option
 @options.reading_options
 @options.json_option
