@@ -51,7 +51,7 @@ def learn_without_certificate(batch, state, rates, loss, work, out):
 
 class BareState(proximal.ProximalState):
     def bind(self, batch, out, longest):
-        rest = self.learner.rates, self.loss.code, np.zeros((4, longest + 15 & ~7)), out
+        rest = self.rates, self.loss.code, np.zeros((4, longest + 15 & ~7)), out
         return learn_without_certificate, (tuple(batch), self.state[:, 0], *rest)
 
 
@@ -59,7 +59,7 @@ class Bare(ftrl.Proximal):
     """FTRL-Proximal that keeps two numbers for each feature, and no sums."""
 
     def start(self, loss):
-        state = BareState(self, loss)
+        state = BareState(self.rates, loss)
         state.state = np.zeros((0, 1, 2))
         return state
 

@@ -106,7 +106,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
             weights = _check_sample_weight(weights, y, ensure_non_negative=True)
         shuffle = whole and self.shuffle
         if shuffle is None:
-            shuffle = model.settings.learner.minds_order and _is_sorted(y, model)
+            shuffle = not model.settings.learner.exact and _is_sorted(y, model)
         passes = self.passes if whole else 1
         model.settings = replace(model.settings, shuffle=bool(shuffle), passes=passes)
         self.summary_ = model.learn(X, y, weights, threads=self.threads)

@@ -26,7 +26,7 @@ def train(
 ) -> tuple[Run, Summary]:
     """Continue ``model`` on a cluster. Return a finished run, whose model is the result."""
     began, paths, settings = time.perf_counter(), shared_paths(data), model.settings
-    exact = settings.learner.name == "ridge"
+    exact = settings.learner.exact
     _require_mergeable(model)
     with connected(workers, scheduler, threads) as cluster:
         first = cluster.submit(0, tasks.unpacked, model.__getstate__())
@@ -62,9 +62,9 @@ def _require_mergeable(model: Model) -> None:
         )
     if "auto" in model.settings.cross:
         raise FtrlError("each worker would find other crosses. Give --cross A:B instead of auto")
-    if getattr(model.settings.learner, "forgets", False):
+    if (learner := model.settings.learner).exact and learner.needs_order:
         raise FtrlError(
-            "with a half-life or a window, ridge needs its rows in order. "
+            f"with a half-life or a window, {learner.name} needs its rows in order. "
             "Leave out --workers and --scheduler"
         )
 

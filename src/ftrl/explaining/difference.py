@@ -16,7 +16,7 @@ from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlError
 from ftrl.explaining.comparison import Comparison, rereadable
 from ftrl.explaining.explanation import class_number
-from ftrl.explaining.options import Recipe, changed, recipes_of, retrained, steps, under_strength
+from ftrl.explaining.options import Recipe, changed, recipes_of, retrained, retuned, steps
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import ColumnChange, Diff, SettingChange
 from ftrl.explaining.training_data import Course, course_of, identity, is_assembled, trained
@@ -25,6 +25,7 @@ from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting, table_output
 from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column, Writer, after_ids
+from ftrl.learners.abilities import Solves
 from ftrl.maths.formulas import shapley
 from ftrl.model.feed import Fed
 from ftrl.model.model import Model, Path
@@ -120,8 +121,13 @@ class _Crossing:
             return "same settings", [old, old, new, new]
         if self._same_data:
             return "same data", [old, new, old, new]
-        if self._changed == ["strength"]:
-            return "closed form", [old, under_strength(old, new), under_strength(new, old), new]
+        before, after = old.settings.learner, new.settings.learner
+        if (
+            isinstance(before, Solves)
+            and isinstance(after, Solves)
+            and set(self._changed) <= set(after.free_options)
+        ):
+            return "closed form", [old, retuned(old, after), retuned(new, before), new]
         jobs = [  # each course is found now, so that a missing one stops the work before it starts
             partial(retrained, recipes[1 - side], model, self._course(side))
             for side, model in enumerate(self._models)

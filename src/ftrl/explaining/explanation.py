@@ -9,7 +9,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.explaining.influence import Target, Trace
-from ftrl.explaining.linear import Linear, judge
+from ftrl.explaining.linear import Linear
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import (
     AT_ONCE,
@@ -22,7 +22,9 @@ from ftrl.explaining.results import (
 from ftrl.explaining.training_data import NoReplay, trained
 from ftrl.io.opening import is_one_row
 from ftrl.io.threads import thread_count
+from ftrl.learners.abilities import Solves, Sweeps
 from ftrl.learners.base import Batch
+from ftrl.learners.judging import judge
 from ftrl.model.model import Model, Path, given_apart
 from ftrl.model.scoring import Scoring, predictions_of
 from ftrl.model.training.run import Progress
@@ -133,16 +135,15 @@ def _score_of(model: Model, batch: Batch, of_class: Any) -> tuple[Explanation, T
 def _loss_on(model: Model, scoring: Scoring) -> tuple[Explanation, Target]:
     linear, state = Linear(model), model.state
     gradient, total, weight = np.zeros_like(linear.weights), 0.0, 0.0
-    curvature: Any = None
+    curvature: Array | None = None
     for fed in scoring:
         batch = fed.batch
         weights = batch.weights * ~np.isnan(batch.labels)
         losses, slopes, _ = judge(model.labels.loss, state.score(batch), batch.labels)
         linear.add_gradient(batch, slopes * weights[:, None], gradient)
         total, weight = total + float(weights @ losses), weight + weights.sum()
-        if model.settings.learner.name == "ridge":
-            for X, _, kept in map(state.rows, state.pieces(batch)):  # type: ignore[attr-defined]
-                curvature = (X.T * kept) @ X + (0.0 if curvature is None else curvature)
+        if isinstance(learner := model.settings.learner, Solves):
+            curvature = learner.curvature(state, batch) + (0.0 if curvature is None else curvature)
     if not weight:
         raise FtrlError("no row has a label, so there is no loss to explain. Give --row")
     result = Explanation("validation loss", loss=float(total / weight), notes=scoring.counts.notes)
@@ -183,17 +184,16 @@ def _list_rows(result: Explanation, model: Model, trace: Trace, top: int) -> Non
     ]
     result.settings = [Sensitivity(n, float(v), float(s)) for n, (v, s) in trace.slopes.items()]
     result.loss = result.loss if trace.loss is None else trace.loss
-    learner: Any = model.settings.learner
-    result.exact = learner.name == "ridge"
-    if learner.name == "ridge" and result.target == "progressive loss":
-        result.notes.append("For the influence of a ridge model's rows, give a file to judge by.")
-    elif learner.name == "ridge" and learner.forgets:
-        result.notes.append("Without a row, the other rows are taken to keep their ages.")
-    elif learner.name != "ridge":
-        held = ", with the learned strengths and forgetting held fixed" * (
-            learner.name != "proximal"
+    learner = model.settings.learner
+    result.exact = learner.exact
+    if isinstance(learner, Sweeps):
+        result.notes.append(learner.influence_note)
+    elif result.target == "progressive loss":
+        result.notes.append(
+            f"For the influence of a {learner.name} model's rows, give a file to judge by."
         )
-        result.notes.append(f"Influences are first-order estimates{held}.")
+    elif learner.needs_order:
+        result.notes.append("Without a row, the other rows are taken to keep their ages.")
     if model.labels.loss.name in ("hinge", "quantile"):
         result.notes[-1] += " Under this loss they are rough for one row, and better summed."
     if not np.isfinite([slope for _, _, slope in result.settings]).all():

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
-from ftrl.explaining.linear import Linear, fits, judge
+from ftrl.explaining.linear import Linear, fits
 from ftrl.explaining.replay import Learn, Replay, require_same, twin_of
 from ftrl.explaining.training_data import ONE_PASS, Course, NoReplay, course_of, is_assembled
-from ftrl.learners.adaptive.state import AdaptiveState
+from ftrl.learners.abilities import Solves, Sweeps
 from ftrl.learners.base import Batch
-from ftrl.learners.proximal.state import ProximalState
-from ftrl.learners.tape import Sweep, Tape, zeros_by_row
+from ftrl.learners.judging import judge
+from ftrl.learners.tape import Tape, Tracing, zeros_by_row
 from ftrl.model.model import Model
 from ftrl.model.scoring import predictions_of
 
@@ -24,15 +24,17 @@ class Target:
     """A function of the model's weights. With no ``gradient``, the progressive loss instead."""
 
     gradient: Array | None = None
-    curvature: Array | None = None  # for ridge, in its own coordinates
+    curvature: Array | None = None  # from `Solves.curvature`
 
 
 class Trace:
     """Arrays with an entry for each training row, and ``slopes`` by setting."""
 
     def __init__(self, model: Model, training: Any, target: Target, replay: Replay) -> None:
-        is_ridge = model.settings.learner.name == "ridge"
-        if is_assembled(model) and not is_ridge:
+        learner = model.settings.learner
+        if not isinstance(learner, Solves | Sweeps):
+            raise NoReplay(f"the {learner.name} learner cannot trace a result to its training rows")
+        if is_assembled(model) and not learner.exact:
             raise NoReplay(
                 "the model came from a merge or from Dask, so it has no one run to trace"
             )
@@ -44,10 +46,10 @@ class Trace:
         self.files: list[tuple[str, int]] = []
         self.slopes: dict[str, tuple[float, float]] = {}
         self.loss: float | None = None  # the mean progressive loss, if that is the target
-        if is_ridge:
-            self._ridge()
+        if isinstance(learner, Solves):
+            self._solve(learner)
         else:
-            self._sparse()
+            self._sweep(learner)
         rows = sum(count for _, count in self.files)
         self.influences, self.losses = self.influences[:rows], self.losses[:rows]
 
@@ -64,18 +66,7 @@ class Trace:
             np.exp(-losses) if many else predictions_of(self._model, row_scores)[:, 0]
         )
 
-    def _sweep_for(self, state: Any, tape: Tape) -> Sweep:
-        progressive = self._target.gradient is None
-        if isinstance(state, ProximalState):
-            from ftrl.learners.proximal.derivative import ProximalSweep
-
-            return ProximalSweep(state, tape, progressive)
-        from ftrl.learners.adaptive.derivative import AdaptiveSweep
-
-        assert isinstance(state, AdaptiveState)
-        return AdaptiveSweep(state, self._model.labels.loss, self._linear.owners, tape, progressive)
-
-    def _sparse(self) -> None:
+    def _sweep(self, learner: Sweeps) -> None:
         model, gradient = self._model, self._target.gradient
         twin, sweep, self._linear = twin_of(model, self._course), None, Linear(model)
         totals = np.zeros(2)  # of the weights and the weighted losses
@@ -85,7 +76,7 @@ class Trace:
             self._require_own(batch, places)
             if twin.labels.loss != model.labels.loss or twin.state.outputs > model.state.outputs:
                 raise self._course.mismatch()
-            sweep = sweep or self._sweep_for(twin.state, tape)
+            sweep = sweep or learner.sweep(twin.state, tracing)
             row_scores = sweep.learn(batch, places)
             if is_new:
                 self._note_labels(batch, places, self._linear.scores(batch))
@@ -94,6 +85,7 @@ class Trace:
                 totals[:] += batch.weights @ np.c_[~np.isnan(batch.labels), losses]
 
         with closing(Tape(self._replay.threads)) as tape:
+            tracing = Tracing(model.labels.loss, tape, gradient is None, self._linear.owners)
             self.files = self._replay.play(twin, self._course, learn)
             require_same(twin, model, self._course)
             if sweep is None:
@@ -120,32 +112,33 @@ class Trace:
 
         self.files = self._replay.play(twin, course, checked)
 
-    def _ridge(self) -> None:
-        from ftrl.learners.ridge.derivative import RidgeInfluence
-
+    def _solve(self, learner: Solves) -> None:
         model, course, target = self._model, self._course, self._target
-        state: Any = model.state
         gradient = 0 * Linear(model).weights if target.gradient is None else target.gradient
-        ridge = RidgeInfluence(state, gradient[:, 0], target.curvature)
+        closed_form = learner.influences(model.state, gradient[:, 0], target.curvature)
         lessons, shares = course.lessons, zeros_by_row(model.rows)  # how much each row counts
 
         def count(batch: Batch, places: Ints, _: bool) -> None:
-            shares[places] += ridge.discounts(batch)
+            shares[places] += closed_form.discounts(batch)
 
         def remove(batch: Batch, places: Ints, is_new: bool) -> None:
             if is_new:
-                self.influences[places], row_scores = ridge.removals(batch, shares[places])
+                self.influences[places], row_scores = closed_form.removals(batch, shares[places])
                 self._note_labels(batch, places, row_scores[:, None])
 
-        if state.learner.forgets or len(lessons) > 1 or lessons[0].options["passes"] > 1:
+        if (
+            model.settings.learner.needs_order
+            or len(lessons) > 1
+            or lessons[0].options["passes"] > 1
+        ):
             self._read(course, count)
         else:
             shares[:] = 1.0
         once = [replace(lesson, options={**lesson.options, **ONE_PASS}) for lesson in lessons]
         self._read(replace(course, lessons=once), remove)
-        if course.has_stand_ins and not ridge.balanced():
+        if course.has_stand_ins and not closed_form.balanced():
             raise course.mismatch()
         if target.gradient is None:
             self.influences[:] = np.nan
         else:
-            self.slopes = ridge.slopes()
+            self.slopes = closed_form.slopes()

@@ -8,9 +8,12 @@ from typing import Any
 from ftrl.errors import FtrlError
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.training_data import Course, NoReplay, runs_of
+from ftrl.learners.abilities import Solves
+from ftrl.learners.registry import learner_class
 from ftrl.model.columns import readings_of
 from ftrl.model.model import Model
-from ftrl.model.settings import CHOSEN_ROLES, RUN_OPTIONS, Settings, learner_class
+from ftrl.model.settings import CHOSEN_ROLES, RUN_OPTIONS, Settings
+from ftrl.options import option_names
 
 # A recipe is a model's flat options. One that changed when the model was resumed has a list of
 # values, one for each run; the last stands for any later runs.
@@ -52,7 +55,7 @@ def recipes_of(old: Model, new: Model, same_data: bool) -> tuple[Recipe, Recipe]
 
 
 def _own_options(recipe: Recipe) -> list[str]:
-    return [field.name for field in dataclasses.fields(learner_class(recipe["learner"]))]
+    return option_names(learner_class(recipe["learner"]))
 
 
 def changed(old: Recipe, new: Recipe) -> list[str]:
@@ -126,11 +129,8 @@ def retrained(recipe: Recipe, model: Model, course: Course, replay: Replay) -> M
     return crossed
 
 
-def under_strength(model: Model, other: Model) -> Model:
-    """Return a ridge model with another's regularizer. No row is read again."""
-    crossed, learner = copy.deepcopy(model), other.settings.learner
-    state: Any = crossed.state
-    mechanism = learner.quadratic(1).mechanism  # type: ignore[attr-defined]
-    metric = "mean_square" if mechanism.unit_free else None
-    state.quadratic = state.quadratic.with_mechanism(strength=mechanism.strength, metric=metric)
+def retuned(model: Model, learner: Solves) -> Model:
+    """Return a model with another learner's `Solves.free_options`. No row is read again."""
+    crossed = copy.deepcopy(model)
+    learner.retune(crossed.state)
     return crossed

@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints, grown
+from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError, require_positive
-from ftrl.explaining.linear import fits, judge, scores_by
+from ftrl.explaining.linear import fits, scores_by
 from ftrl.explaining.replay import Replay, require_same, twin_of
 from ftrl.explaining.results import Certificate
 from ftrl.explaining.training_data import course_of, trained
 from ftrl.io.opening import is_path
 from ftrl.io.threads import thread_count
-from ftrl.learners.adaptive.scaling import MODE
-from ftrl.learners.adaptive.state import AdaptiveState
+from ftrl.learners.abilities import Certifies, RegretBounds
 from ftrl.learners.base import Batch
-from ftrl.learners.proximal.certificate import Regret
-from ftrl.learners.proximal.state import WEIGHT, ProximalState
+from ftrl.learners.judging import judge
 from ftrl.model.inspection import column_of
 from ftrl.model.model import Model, Path
 from ftrl.model.training.run import Progress
@@ -48,13 +46,13 @@ def certificate(
         if against is not None or norm > 1e100:
             raise FtrlError("give either a norm, of at most 1e100, or a model to compare with")
     with model.frozen():
-        state = model.state
-        if not isinstance(state, ProximalState):
+        learner = model.settings.learner
+        if not isinstance(learner, Certifies):
             raise FtrlError(
                 "only FTRL-Proximal has a regret certificate, and this model is "
-                f"{model.settings.learner.name}. Train with --learner proximal"
+                f"{learner.name}. Train with --learner proximal"
             )
-        regret = Regret(state, len(model.vocabulary))
+        regret = learner.regret(model.state, len(model.vocabulary))
         u, name = regret.weights, "its own last weights"
         if norm is not None:
             name = f"any weights of norm at most {norm:g}"
@@ -62,7 +60,7 @@ def certificate(
             u = _comparator(model, against)
             name = str(against) if is_path(against) else "the given weights"
         size = float(np.linalg.norm(u)) if norm is None else float(norm)
-        weight = float(state.sums[WEIGHT])
+        weight = regret.total_weight
         result = Certificate(model.rows, weight, name, size, *_figures(regret, u, norm))
         if curve:
             replay = Replay(thread_count(threads), progress)
@@ -74,7 +72,7 @@ def certificate(
     return result
 
 
-def _figures(regret: Regret, u: Array, norm: float | None) -> tuple[float, float]:
+def _figures(regret: RegretBounds, u: Array, norm: float | None) -> tuple[float, float]:
     if norm is not None:
         return regret.worst_linear(norm), regret.worst_bound(norm)
     u = u[: len(regret.weights), : regret.weights.shape[1]]
@@ -91,9 +89,7 @@ def _comparator(model: Model, against: Any) -> Array:
         state, owners = other.state, other.vocabulary.owners
         weights = state.weights(owners)
         _require_comparable(model, other, np.unique(owners[weights.any(axis=1)]))
-        if isinstance(state, AdaptiveState) and (
-            state.scaler.by_group[:, MODE].any() or len(state.crossed().parents)
-        ):
+        if not state.is_linear:
             raise FtrlError("the other model rescales or crosses its values. Give a proximal one")
         slots = copy.deepcopy(model.vocabulary).absorb(other.vocabulary)
     order = [0]
@@ -138,16 +134,17 @@ def _named_weights(model: Model, weights: Mapping[Any, Any]) -> Array:
 
 def _follow(
     result: Certificate, model: Model, u: Array, norm: float | None, replay: Replay, training: Any
-) -> Regret:
+) -> RegretBounds:
     """Fill in the curve and the regret itself. Return the replay's regret, which has every term."""
     course = course_of(model, training, "--training")
     twin, spacing = twin_of(model, course), math.ceil(model.rows / CURVE_POINTS)
-    loss, excess, done = model.labels.loss, 0.0, 0
+    learner, loss, excess, done = model.settings.learner, model.labels.loss, 0.0, 0
+    assert isinstance(learner, Certifies)
 
     def learn(batch: Batch, _places: Ints, _is_new: bool) -> None:
         nonlocal excess, done
-        state: Any = twin.state
-        state.sums, start = grown(state.sums, 4)[:4], 0
+        state, start = twin.state, 0
+        learner.keep_every_term(state)
         if not fits(batch, model) or state.outputs > u.shape[1]:
             raise course.mismatch()
         while start < batch.rows:
@@ -158,10 +155,9 @@ def _follow(
                 excess += float(part.weights @ (losses - judge(loss, theirs, part.labels)[0]))
             start, done = start + part.rows, done + part.rows
             if done % spacing == 0 or done == model.rows:
-                result.curve.append([done, *_figures(Regret(state, len(u)), u, norm)])
+                result.curve.append([done, *_figures(learner.regret(state, len(u)), u, norm)])
 
     replay.play(twin, course, learn)
     require_same(twin, model, course)
     result.regret = float(excess) if norm is None else None
-    assert isinstance(twin.state, ProximalState)
-    return Regret(twin.state, len(u))
+    return learner.regret(twin.state, len(u))

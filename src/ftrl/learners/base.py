@@ -1,9 +1,10 @@
-"""What a model asks of its learner."""
+"""What a model asks of every learner's state. The optional parts are in `abilities`."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,16 +13,11 @@ from ftrl._native.compile import Step
 from ftrl.errors import FtrlError, require_positive
 from ftrl.io.batches import Group
 from ftrl.maths import scores
+from ftrl.options import LOSSES
 
 SOFTMAX = -1
 LOSS_KINDS = {
-    "logistic": scores.LOGISTIC,
-    "softmax": SOFTMAX,
-    "squared": scores.SQUARED,
-    "huber": scores.HUBER,
-    "quantile": scores.QUANTILE,
-    "poisson": scores.POISSON,
-    "hinge": scores.HINGE,
+    name: SOFTMAX if name == "softmax" else getattr(scores, name.upper()) for name in LOSSES
 }
 
 
@@ -102,6 +98,13 @@ class Crossed(NamedTuple):
     figures: dict[str, np.ndarray]  # by cross: its count of features, then as `describe_groups`
 
 
+class Terms(NamedTuple):
+    """A state's weights in its own units and numbering, with any crosses that it made."""
+
+    owners: Ints  # each weight's group
+    weights: Array  # (terms, outputs)
+
+
 class State(ABC):
     """What a learner has learned. The result never depends on how rows were cut into batches."""
 
@@ -113,7 +116,7 @@ class State(ABC):
 
     @abstractmethod
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
-        """Return a kernel and arguments that score each row into ``out`` and then learn it.
+        """Return a function and arguments that score each row into ``out`` and then learn it.
 
         The call may be repeated with new contents in the batch's arrays (rows of up to ``longest``
         features), until `make_room` is next called. That is what makes single rows fast.
@@ -127,8 +130,15 @@ class State(ABC):
         return out
 
     def score(self, batch: Batch) -> Array:
-        """Return the scores, and learn nothing."""
+        """Return the scores, and learn nothing. Every prediction comes from here, or `bind`."""
         return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)))
+
+    def for_scoring(self) -> Self:
+        """Return a state that scores as this one does, for one thread's use while nothing learns.
+
+        It shares the arrays, so scoring must write to none of them.
+        """
+        return copy.copy(self)
 
     @abstractmethod
     def weights(self, owners: Ints) -> Array:
@@ -136,6 +146,27 @@ class State(ABC):
 
         ``owners`` has each slot's group.
         """
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `weights` give the exact score of every row, however far out its values."""
+        return True
+
+    def terms(self, owners: Ints) -> Terms:
+        """Return the weights as the learner holds them, for the values of `term_rows`."""
+        return Terms(owners, self.weights(owners))
+
+    def term_rows(self, batch: Batch) -> Batch:
+        """Return unlabelled rows with the slots, groups and values that `terms` are for."""
+        return batch
+
+    def term_parents(self, terms: Ints) -> Ints:
+        """Return the two slots that each term crosses; or its own slot, and -1."""
+        return np.stack([terms, np.full(len(terms), -1)], axis=1)
+
+    def term_groups(self, groups: Sequence[Group]) -> Sequence[Group]:
+        """Return the groups of `term_rows`, given the vocabulary's."""
+        return groups
 
     @property
     def crossed_count(self) -> int:
@@ -158,48 +189,9 @@ class State(ABC):
     def repeat(self, times: int, rows: int) -> None:  # noqa: B027
         """Be told that the coming ``rows`` have just been learned so many times (0: are new)."""
 
-    def merge(self, other: Any, slots: Ints, groups: Ints) -> None:
-        """Add another state's evidence. ``slots`` and ``groups`` give its numbers here."""
-        raise FtrlError("these models cannot be merged")
-
-    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
-        """Like `merge`, for two states that went on from ``base``, which is to count only once.
-
-        ``owners`` has the group of each slot here. By default, ``base`` must have no evidence.
-        """
-        self.merge(other, slots, groups)
-
-    def reorder(self, order: Ints) -> None:
-        """Make output k the one that was ``order[k]``, so that merged classes line up."""
-        raise FtrlError(
-            "the models met their classes in different orders, so they cannot be merged"
-        )
-
     def describe_groups(self, groups: Sequence[Group]) -> dict[str, Array]:
         """Return what was learned about each group, as named arrays with an entry for each."""
         return {}
-
-
-class Learner(ABC):
-    """A learner's settings. Each is a frozen dataclass."""
-
-    name: ClassVar[str]
-    only_loss: ClassVar[str | None] = None
-
-    @property
-    def minds_order(self) -> bool:
-        """Whether a file sorted by its label would ruin the model."""
-        return True
-
-    @abstractmethod
-    def start(self, loss: Loss) -> State:
-        """Return the state before any row."""
-
-    def start_crossing(self, loss: Loss) -> State:
-        """Return a state that finds crosses by itself."""
-        raise FtrlError(
-            f"--cross auto needs the adaptive learner. With {self.name}, give --cross A:B"
-        )
 
 
 def checked(arrays: Mapping[str, np.ndarray], name: str, *shape: int | None) -> Array:

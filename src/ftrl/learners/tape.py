@@ -153,14 +153,20 @@ def through_softmax(pulls: Array, chances: Array) -> None:
         pulls[k] -= chances[k] * total
 
 
+class Tracing(NamedTuple):
+    """What a sweep is given."""
+
+    loss: Loss
+    tape: Tape
+    progressive: bool  # whether the target includes each row's loss before it was learned
+    owners: Ints  # the group of each of the learner's terms when the run ends
+
+
 class Sweep(ABC):
-    """Differentiates a sparse learner's run, whose state is two numbers for each weight.
+    """Differentiates a sparse learner's run, whose state is two numbers for each weight."""
 
-    With ``progressive``, the target includes the summed loss of each row before it was learned.
-    """
-
-    def __init__(self, loss: Loss, tape: Tape, progressive: bool) -> None:
-        self.loss, self.tape, self.progressive = loss, tape, progressive
+    def __init__(self, tracing: Tracing) -> None:
+        self.loss, self.tape, self.progressive, self.owners = tracing
         self._numbers: Ints = np.zeros(0, np.uint32)
 
     @abstractmethod

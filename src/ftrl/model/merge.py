@@ -10,6 +10,7 @@ import numpy as np
 from ftrl.errors import FtrlError
 from ftrl.features.choices import joint_views
 from ftrl.features.schema import Schema
+from ftrl.learners.abilities import Merges, Reorders
 from ftrl.model.labels import Labels
 from ftrl.model.model import Model, Path, load
 
@@ -52,6 +53,8 @@ def merge_into(model: Model, other: Model, base: Model | None = None) -> None:
             _require_equal(name.replace("_", "-"), ours[name], theirs[name])
         if not other.started:
             return
+        if not isinstance(other.state, Merges):
+            raise FtrlError(f"models of the {ours['learner']} learner cannot be merged")
         if not model.started:
             model.begin(copy.deepcopy(other.schema), copy.deepcopy(other.labels))
         model.schema = _joint_schema(model.schema, other.schema)
@@ -63,12 +66,15 @@ def merge_into(model: Model, other: Model, base: Model | None = None) -> None:
             other = copy.deepcopy(other)
             other.make_room(len(order))
             if order != sorted(order):
+                if not isinstance(other.state, Reorders):
+                    raise FtrlError("the models met their classes in different orders")
                 other.state.reorder(np.array(order))
+        state: Any = model.state  # of the same class as the other's
         if base is None:
-            model.state.merge(other.state, slots, groups)
+            state.merge(other.state, slots, groups)
         else:
             owners = model.vocabulary.owners
-            model.state.rejoin(other.state, base.state, slots, groups, owners)
+            state.rejoin(other.state, base.state, slots, groups, owners)
         model.rows += other.rows - (base.rows if base else 0)
         model.history, model.summary = [{"files": [], "rows": model.rows, "merged": True}], None
 

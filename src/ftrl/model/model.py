@@ -18,7 +18,8 @@ from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting, replacing, table_output
 from ftrl.io.threads import thread_count
 from ftrl.io.writer import after_ids
-from ftrl.learners.base import Learner
+from ftrl.learners.abilities import StartsWarm
+from ftrl.learners.settings import Learner
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.file.archive import refuse_replacing_data
@@ -195,19 +196,17 @@ class Model(Core):
 
     def warm_start(self, weights: Mapping[Any, float], intercept: float = 0.0) -> None:
         """Start FTRL-Proximal from these weights of matrix columns or VW features, by name."""
-        from ftrl.learners.proximal.state import ProximalState
-
         values = np.array([*([intercept] * self.settings.intercept), *weights.values()], float)
         if (
             self.started
-            or self.settings.learner.name != "proximal"
+            or not isinstance(self.settings.start(self.labels.loss), StartsWarm)
             or not np.isfinite(values).all()
         ):
             raise FtrlError("a warm start needs finite weights and a new Proximal model")
         self.begin(Schema(), self.labels)
         (_, slots, _, _), _ = self.vocabulary.index(named_features(list(map(str, weights))), True)
         self.make_room()
-        assert isinstance(self.state, ProximalState)
+        assert isinstance(self.state, StartsWarm)
         self.state.set_weights(slots, values)
         self.record({"files": [], "rows": 0, "warm": True})
 

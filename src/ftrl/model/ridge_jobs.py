@@ -11,8 +11,8 @@ from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.io.opening import parts_of
 from ftrl.io.threads import thread_count
+from ftrl.learners.abilities import GivesIntervals, Removes
 from ftrl.learners.base import Batch
-from ftrl.learners.ridge.state import RidgeState
 from ftrl.model.feed import Fed
 from ftrl.model.training.run import Run
 
@@ -20,19 +20,17 @@ if TYPE_CHECKING:
     from ftrl.model.model import Model
 
 
-def ridge_state(model: "Model", ability: str) -> RidgeState:
-    """Return the model's state, or refuse a model of another learner."""
-    if not isinstance(model.state, RidgeState):
-        raise FtrlError(
-            f"only a ridge model can {ability}, and this one is {model.settings.learner.name}. "
-            "Train with --learner ridge"
-        )
-    return model.state
+def _only_ridge(model: "Model", ability: str) -> FtrlError:
+    return FtrlError(
+        f"only a ridge model can {ability}, and this one is {model.settings.learner.name}. "
+        "Train with --learner ridge"
+    )
 
 
 def interval_columns(model: "Model", fed: Fed, level: float) -> dict[str, Array]:
     """Return the ``lower`` and ``upper`` bounds for a batch; NaN for the rows that were skipped."""
-    state = ridge_state(model, "give intervals")
+    if not isinstance(state := model.state, GivesIntervals):
+        raise _only_ridge(model, "give intervals")
     middle = np.where(fed.skipped, np.nan, state.score(fed.batch)[:, 0])
     half = state.half_widths(fed.batch, level)
     return {"lower": middle - half, "upper": middle + half}
@@ -47,7 +45,9 @@ def remove_rows(
     **reading: Any,
 ) -> int:
     """Take rows out of a model, reading them as training did. After an error it is unchanged."""
-    state, settings, mark = ridge_state(model, "remove rows"), model.settings, model.mark()
+    state, settings, mark = model.state, model.settings, model.mark()
+    if not isinstance(state, Removes):
+        raise _only_ridge(model, "remove rows")
     if not model.started:
         raise FtrlError("the model has learned nothing, so there is nothing to remove")
     if any(run.get("passes", 1) > 1 for run in model.history):

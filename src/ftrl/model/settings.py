@@ -3,35 +3,20 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 from ftrl.errors import FtrlError
 from ftrl.io.base import names_of, skips_bad_rows
 from ftrl.io.limits import MOST_CROSSES
 from ftrl.io.reading import Reading
-from ftrl.learners.base import Learner, Loss, State
+from ftrl.learners.base import Loss, State
+from ftrl.learners.registry import LEARNERS, learner_class, register
+from ftrl.learners.settings import Learner
+from ftrl.options import option_names
 
-LEARNERS = {
-    "adaptive": ("ftrl.learners.adaptive", "Adaptive"),
-    "proximal": ("ftrl.learners.proximal.state", "Proximal"),
-    "ridge": ("ftrl.learners.ridge.state", "Ridge"),
-}
-DEFAULT_LEARNER = "adaptive"
 # Settings that say how to go through the data, and so may change when a model is resumed.
 RUN_OPTIONS = {"passes", "shuffle", "seed", "on_error", "max_features", "label", *vars(Reading())}
 CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "date")
-
-
-def learner_class(name: str) -> Any:
-    if name not in LEARNERS:
-        raise FtrlError(f"learner must be one of {', '.join(LEARNERS)}, got {name!r}")
-    module, attribute = LEARNERS[name]
-    return getattr(import_module(module), attribute)
-
-
-def _field_names(kind: Any) -> list[str]:
-    return [item.name for item in dataclasses.fields(kind)]
 
 
 @dataclass(frozen=True)
@@ -112,17 +97,18 @@ class Settings:
     def of(cls, options: Mapping[str, Any]) -> "Settings":
         """Build settings from flat options, among them the learner's own. None means not given."""
         given = {name: value for name, value in options.items() if value is not None}
-        reading = {name: given.pop(name) for name in _field_names(Reading) if name in given}
+        reading = {name: given.pop(name) for name in option_names(Reading) if name in given}
         reading["columns"] = names_of(reading.get("columns"))
         learner = given.pop("learner", None)
-        own = {name: given.pop(name) for name in list(given) if name not in _field_names(cls)}
+        own = {name: given.pop(name) for name in list(given) if name not in option_names(cls)}
         if learner is None:  # the options that are given choose it
-            order = [DEFAULT_LEARNER, *LEARNERS]
-            fitting = (n for n in order if set(own) <= set(_field_names(learner_class(n))))
-            learner = next(fitting, DEFAULT_LEARNER)
+            fitting = [n for n, kind in LEARNERS.items() if set(own) <= set(option_names(kind))]
+            learner = next(iter(fitting or LEARNERS))
         if not isinstance(learner, Learner):
             learner = learner_class(learner)()
-        if strays := [name for name in own if name not in _field_names(learner)]:
+        elif learner.name not in LEARNERS:
+            register(type(learner))
+        if strays := [name for name in own if name not in option_names(learner)]:
             raise FtrlError(
                 f"{strays[0]!r} is not a setting of a model with the {learner.name} learner"
             )
@@ -134,7 +120,7 @@ class Settings:
 
     def options(self) -> dict[str, Any]:
         """Return the flat options that `of` takes, as plain values."""
-        options = {name: getattr(self, name) for name in _field_names(self)}
+        options = {name: getattr(self, name) for name in option_names(self)}
         learner, reading = options["learner"], options.pop("reading")
-        own = {name: getattr(learner, name) for name in _field_names(learner)}
+        own = {name: getattr(learner, name) for name in option_names(learner)}
         return {**options, "learner": learner.name, **own, **vars(reading)}

@@ -15,16 +15,22 @@ from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.stream import Stream
 
 
-def leave_one_out(solution: Solution, rows: Rows) -> tuple[Array, Array]:
+def without_each_row(solution: Solution, rows: Rows, leverage: Array) -> tuple[Array, Array]:
     """Return each learned row's residual had it been left out, and one less its leverage."""
-    spare = 1 - rows.weights * solution.leverage(rows.X)
+    spare = np.maximum(1 - rows.weights * leverage, 1e-15)
+    residuals = rows.X @ solution.decision.reshape(solution.dim, -1) - rows.Y
+    return residuals / spare[:, None], spare
+
+
+def leave_one_out(solution: Solution, rows: Rows) -> tuple[Array, Array]:
+    """Do `without_each_row`, and refuse a row that nothing else predicts."""
+    errors, spare = without_each_row(solution, rows, solution.leverage(rows.X))
     if spare.min(initial=1.0) < 1e-12:
         raise FtrlError(
             f"X[{spare.argmin()}] has leverage {1 - spare.min():.6g}: either it was never learned,"
             " or nothing else predicts it and the strength is too small to leave it out"
         )
-    residuals = rows.X @ solution.decision.reshape(solution.dim, -1) - rows.Y
-    return residuals / spare[:, None], spare
+    return errors, spare
 
 
 def leave_one_out_loss(solution: Solution, rows: Rows) -> tuple[float, float]:

@@ -9,6 +9,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.explaining.regret import certificate
+from ftrl.learners.abilities import Certifies
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
 from ftrl.model.settings import Settings
@@ -36,7 +37,7 @@ def page(model: Model, tested: Summary | None) -> Page:
         notes.append("No scores are on record for this model. Give a labelled file to score it.")
     elif not summary.beats_constant:
         notes.append("This model does no better than a constant prediction.")
-    if any(run.get("merged") for run in model.history) and model.settings.learner.name != "ridge":
+    if any(run.get("merged") for run in model.history) and not model.settings.learner.exact:
         notes.append("It was merged from several models, which is approximate.")
     tiles = [
         ("Rows learned", found["rows"], f"{tested.rows:,} held out" if tested else ""),
@@ -146,7 +147,7 @@ def _drift(curve: Array, columns: list[dict[str, Any]]) -> Html | None:
 
 
 def _regret(model: Model) -> Html | None:
-    if model.settings.learner.name != "proximal":
+    if not isinstance(model.settings.learner, Certifies):
         return None
     try:
         found = certificate(model)

@@ -8,7 +8,7 @@ from shared_material import golden
 import ftrl
 from ftrl.learners.base import Batch, Loss
 from ftrl.learners.proximal.derivative import ProximalSweep
-from ftrl.learners.tape import Tape
+from ftrl.learners.tape import Tape, Tracing
 
 RATES = {"alpha": 0.2, "beta": 0.5, "l1": 0.3, "l2": 0.7}
 
@@ -54,7 +54,7 @@ def row_adjoints(given):
     slots = np.nonzero(A)[1].astype(np.uint32)
     starts = np.r_[0, np.cumsum((A != 0).sum(axis=1))]
     with closing(Tape()) as tape:
-        sweep = ProximalSweep(state, tape, progressive=False)
+        sweep = ProximalSweep(state, Tracing(state.loss, tape, False, np.zeros(0)))
         s = sweep.learn(Batch(starts, slots, slots, A[A != 0], y, omega, 0 * y), np.arange(len(y)))
         sweep.aim(u[:, None])
         sweep.back((len(u), 1), np.zeros(len(y)), threads=1)

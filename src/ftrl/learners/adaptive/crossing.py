@@ -20,7 +20,8 @@ from ftrl.learners.adaptive.engine import Prior
 from ftrl.learners.adaptive.pairs import LANES, STOCK, USES, engine_group
 from ftrl.learners.adaptive.scaling import MODE
 from ftrl.learners.adaptive.state import AdaptiveState, has_intercept, prior_of
-from ftrl.learners.base import Batch, Crossed, Loss, cap_for
+from ftrl.learners.base import Batch, Crossed, Loss, Terms, cap_for
+from ftrl.learners.pool import joined
 
 FIRST_REVIEW, SECOND_REVIEW = 64, 2048  # rows; after that, a review comes each time they double
 WIDE_ROWS, NARROWEST = 16_384, 64  # the budget of crosses in a row halves from LANES to NARROWEST
@@ -83,7 +84,7 @@ class CrossingState(AdaptiveState):
             part = self.scaler.scaled(batch.part(row, stop), engine.shared)
             while row < stop:
                 crossed = self.crossed_rows(part)
-                self.loop(
+                engine.driver.run(
                     *self._arguments(crossed, out[row : row + crossed.rows], crossed.longest, False)
                 )
                 part, row = part.part(crossed.rows, part.rows), row + crossed.rows
@@ -159,7 +160,7 @@ class CrossingState(AdaptiveState):
         keys, owners = self.keys[: engine.slots], self.owners[: engine.slots]
         self._hand_back(lanes, keys, owners)
         kept = ~np.isin(owners, lanes + 1)
-        engine.edited(kept)
+        engine.driver.edited(kept)
         self.homes = np.concatenate([[0], np.cumsum(kept)])[self.homes]
         engine.features, engine.slots = engine.features[: engine.slots][kept], int(kept.sum())
         self.keys, self.owners, self._table = keys[kept], owners[kept], None
@@ -200,6 +201,26 @@ class CrossingState(AdaptiveState):
     def weights(self, owners: Ints) -> Array:
         padded = np.concatenate([np.zeros((1, self.outputs)), self._all_weights()])
         return self.in_raw_units(padded[self.homes[: len(owners)]], owners)
+
+    def terms(self, owners: Ints) -> Terms:
+        return super().terms(self.owners[: self.engine.slots])
+
+    def term_rows(self, batch: Batch) -> Batch:
+        batch, parts = super().term_rows(batch), []
+        while batch.rows:
+            parts.append(self.crossed_rows(batch))
+            batch = batch.part(parts[-1].rows, batch.rows)
+        return joined(parts) if parts else batch
+
+    def term_parents(self, terms: Ints) -> Ints:
+        slots = np.zeros(self.engine.slots + 1, np.int64)
+        slots[self.homes] = np.arange(len(self.homes))
+        parents = np.stack(pairs.parents(self.keys[terms]), axis=1)
+        return np.where(parents[:, :1] < 0, super().term_parents(slots[terms + 1]), parents)
+
+    def term_groups(self, groups: Sequence[Group]) -> Sequence[Group]:
+        lanes = [groups[a]._replace(crossed=groups[b]) for a, b, _ in self.lanes.tolist()]
+        return [groups[0], *lanes, *groups[1:]]
 
     @property
     def crossed_count(self) -> int:

@@ -12,14 +12,15 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, loop
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.explaining.linear import judge
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive import working
+from ftrl.learners.adaptive.engine import Driver
 from ftrl.learners.adaptive.loop import run
 from ftrl.learners.adaptive.state import AdaptiveState
 from ftrl.learners.adaptive.update import decide, evidence, retained
-from ftrl.learners.base import SOFTMAX, Batch, Loss
-from ftrl.learners.tape import Segment, Sweep, Tape, cuts, through_softmax
+from ftrl.learners.base import SOFTMAX, Batch
+from ftrl.learners.judging import judge
+from ftrl.learners.tape import Segment, Sweep, Tracing, cuts, through_softmax
 from ftrl.maths import scores
 
 # By row and class: the working slope g and curvature h, their derivatives in the score and in
@@ -191,22 +192,22 @@ def _step_back(
         setting_bars[1] += strength_bar
 
 
-class AdaptiveSweep(Sweep):
-    """``owners`` has the group of each of the learner's slots when the run ends."""
+class AdaptiveSweep(Sweep, Driver):
+    """Drives the learner's own loop, and notes what each row used."""
 
-    def __init__(
-        self, state: AdaptiveState, loss: Loss, owners: Ints, tape: Tape, progressive: bool
-    ) -> None:
-        super().__init__(loss, tape, progressive)
-        self.state, self._owners, self._setting_bars = state, owners, np.zeros(3)
-        state.loop = self._run
-        state.engine.edited = lambda change: tape.write([change])  # type: ignore[method-assign]
+    def __init__(self, state: AdaptiveState, tracing: Tracing) -> None:
+        super().__init__(tracing)
+        self.state, self._setting_bars = state, np.zeros(3)
+        state.engine.driver = self
+
+    def edited(self, change: np.ndarray) -> None:
+        self.tape.write([change])
 
     def learn(self, batch: Batch, places: Ints) -> Array:
         self._places = places
         return self.state.learn(batch)
 
-    def _run(self, *arguments: Any) -> None:
+    def run(self, *arguments: Any) -> None:
         *settings, arrays, scratch, out, scaling = arguments
         batch = Batch(*arrays)
         for a, b in cuts(batch, out.shape[1]):
@@ -235,7 +236,7 @@ class AdaptiveSweep(Sweep):
     def score_only(self, slots: Ints, values: Array, output: int) -> None:
         engine, seeds = self.state.engine, np.ones((1, 1))
         segment = self.begin(engine.features, np.array([0, len(slots)]), slots, output)
-        strengths = engine.groups[self._owners[slots], at.STRENGTH] * engine.shared[at.COMMON]
+        strengths = engine.groups[self.owners[slots], at.STRENGTH] * engine.shared[at.COMMON]
         figures = np.zeros((*seeds.shape, FIGURES))
         figures[..., [UNIT, CONFIDENCE]] = engine.shared[[at.UNIT, at.CONFIDENCE]]
         self.write(segment, values, seeds, slots[:0], strengths[None].astype(np.float32), figures)

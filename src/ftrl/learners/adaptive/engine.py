@@ -18,7 +18,7 @@ from ftrl._native.arrays import (
 from ftrl._native.simd import padded
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive import steering
-from ftrl.learners.adaptive.loop import LIVE_ROWS
+from ftrl.learners.adaptive.loop import LIVE_ROWS, run
 from ftrl.learners.base import Batch, Loss, checked
 
 FIRST_EPOCH = 16  # rows
@@ -35,12 +35,23 @@ class Prior(NamedTuple):
     live_factor: float = 1.0  # on the strength, for a live learner
 
 
+class Driver:
+    """Runs the loop. A backward sweep is a driver that also takes notes."""
+
+    def run(self, *arguments: Any) -> None:
+        run(*arguments)
+
+    def edited(self, change: np.ndarray) -> None:
+        """Be told of a change between rows: flags of the slots that stay, or a factor."""
+
+
 class Engine:
     """Evidence by slot and mechanism by group; see `ftrl.learners.adaptive.layout`."""
 
     def __init__(self, loss: Loss, ahead: float, sparsity: float) -> None:
         self.loss = (loss.code[0], 0.0) if loss.open_shape else loss.code
         self.ahead, self.sparsity = ahead, sparsity
+        self.driver = Driver()
         self.slots = 0  # in use
         self.features: Array = np.zeros((0, 1, at.FEATURE_WIDTH))
         self.groups: Array = np.zeros((0, at.GROUP_WIDTH))
@@ -86,16 +97,13 @@ class Engine:
         groups[:, at.DRIFT_SQUARES] = steering.FIRST_DRIFT_SQUARES
         self.groups[numbers], self.tallies[numbers] = groups, 0.0
 
-    def edited(self, change: np.ndarray) -> None:
-        """Tell a replay of a change between rows: flags of the slots that stay, or a factor."""
-
     def repeat(self, times: int, rows: int) -> None:
         """Make way for a repeat of the last rows, so that in the end each counts only once."""
         if times:
             first_time = max(self.rows - (times - 1) * rows, rows, 1)
             kept = self.features[: self.slots, :, : None if self.live else at.STALE_Z]
             kept *= (share := 1 - rows / first_time / (times + 1))
-            self.edited(np.array([share]))
+            self.driver.edited(np.array([share]))
         elif self.shared[at.REPEATS]:
             self.shared[at.EPOCH_END] = self.rows
         self.shared[at.REPEATS] = times

@@ -1,7 +1,5 @@
 """Joining two adaptive learners that went on from the same one; see `ftrl.learners.joining`."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
@@ -11,28 +9,15 @@ from ftrl.learners.adaptive.scaling import COUNT, MEAN, SQUARES
 from ftrl.learners.adaptive.steering import MOST_STRENGTH
 from ftrl.learners.joining import joint_weight, overlap, padded_to
 
-if TYPE_CHECKING:
-    from ftrl.learners.adaptive.state import AdaptiveState
-
 FURTHEST_STRETCH = 0.3  # in ln λ
 
 
-def rejoin(
-    state: "AdaptiveState",
-    other: "AdaptiveState",
-    base: "AdaptiveState",
-    slots: Ints,
-    groups: Ints,
-    owners: Ints,
-) -> None:
-    """Add to ``state`` what ``other`` has learned since ``base``."""
-    engine, size = state.engine, len(owners)
-    our_H = engine.features[:size, :, at.H].copy()
-    state.merge(other, slots, groups)
-    _stretch_strengths(engine, base.engine)
+def count_once(engine: Engine, base: Engine, our_H: Array, owners: Ints) -> None:
+    """Correct a merge of two engines that both held ``base``. ``our_H`` is from before it."""
+    _stretch_strengths(engine, base)
 
-    features = engine.features[:size]
-    z0, H0 = (padded_to(base.engine.features[..., i], our_H.shape) for i in (at.Z, at.H))
+    features = engine.features[: len(owners)]
+    z0, H0 = (padded_to(base.features[..., i], our_H.shape) for i in (at.Z, at.H))
     both_H = features[..., at.H].copy()
     strength = (engine.groups[:, at.STRENGTH] * engine.shared[at.COMMON])[owners, None]
     H = np.maximum(both_H - H0, both_H / 2)  # both may have forgotten some of the base
@@ -47,10 +32,8 @@ def rejoin(
     else:
         features[..., at.STALE_Z], features[..., at.STALE_H] = features[..., at.Z], H
 
-    rows = engine.rows - base.engine.rows
+    rows = engine.rows - base.rows
     engine.shared[[at.ROWS, at.EPOCH_START, at.EPOCH_END]] = rows, rows, rows + 1
-    _unpool(state.scaler.by_group, base.scaler.by_group)
-    _unpool(state.scaler.by_slot, base.scaler.by_slot)
 
 
 def _stretch_strengths(engine: Engine, base: Engine) -> None:
@@ -62,7 +45,7 @@ def _stretch_strengths(engine: Engine, base: Engine) -> None:
     groups[:, at.STRENGTH] = np.clip(moved, groups[:, at.LEAST] / common, MOST_STRENGTH)
 
 
-def _unpool(moments: Array, base: Array) -> None:
+def unpool(moments: Array, base: Array) -> None:
     """Take the base's values, which were pooled twice, out of the moments once."""
     used = np.flatnonzero(base[:, COUNT])
     both, once = moments[used], base[used]

@@ -1,18 +1,27 @@
-"""What a user may set in the adaptive learner."""
+"""The adaptive learner's options, and the way to each of its parts."""
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ftrl.errors import FtrlError, require_positive
-from ftrl.learners.adaptive.state import AdaptiveState
-from ftrl.learners.base import Learner, Loss, State
+from ftrl.learners.adaptive.views import VIEWS
+from ftrl.learners.settings import Learner
+from ftrl.options import option
+
+if TYPE_CHECKING:
+    from ftrl.learners.adaptive.state import AdaptiveState
+    from ftrl.learners.base import Loss
+    from ftrl.learners.tape import Sweep, Tracing
 
 
 @dataclass(frozen=True)
 class Adaptive(Learner):
     """The learner that needs no tuning: it learns each column's regularizer as it goes.
 
-    ``ahead`` is how many rows after its last lesson the model will be used. By default that is
+    ``ahead`` is how many rows after its last learned one the model will be used. By default that is
     a whole later file; ``1`` is a live stream, for which it learns how fast each column drifts.
     ``sparsity`` sets to exactly zero every weight within so many standard deviations of zero.
 
@@ -20,9 +29,14 @@ class Adaptive(Learner):
     Adaptive(ahead=1, sparsity=0.0)
     """
 
-    ahead: int | None = None
-    sparsity: float = 0.0
+    ahead: int | None = option(None, "how far ahead it is used; 1 is live.", "ROWS")
+    sparsity: float = option(0.0, "makes weights zero; try 1.  [default: 0]")
     name = "adaptive"
+    views = VIEWS
+    influence_note = (
+        "Influences are first-order estimates, "
+        "with the learned strengths and forgetting held fixed."
+    )
 
     def __post_init__(self) -> None:
         require_positive("sparsity", self.sparsity, or_zero=True)
@@ -32,10 +46,21 @@ class Adaptive(Learner):
                 raise FtrlError(f"ahead must be a whole number of rows from 1, got {self.ahead}")
             object.__setattr__(self, "ahead", int(self.ahead))
 
+    @property
+    def needs_order(self) -> str | None:
+        return "ahead" if self.ahead else None
+
     def start(self, loss: Loss) -> AdaptiveState:
+        from ftrl.learners.adaptive.state import AdaptiveState
+
         return AdaptiveState(loss, float(self.ahead or math.inf), self.sparsity)
 
-    def start_crossing(self, loss: Loss) -> State:
+    def start_crossing(self, loss: Loss) -> AdaptiveState:
         from ftrl.learners.adaptive.crossing import CrossingState
 
         return CrossingState(loss, float(self.ahead or math.inf), self.sparsity)
+
+    def sweep(self, state: AdaptiveState, tracing: Tracing) -> Sweep:
+        from ftrl.learners.adaptive.derivative import AdaptiveSweep
+
+        return AdaptiveSweep(state, tracing)

@@ -1,18 +1,20 @@
 """The adaptive learner's state: values are put in standard units, and then learned."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import Step
 from ftrl.io.batches import UNGROUPED, Group
+from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.engine import Engine, Prior
 from ftrl.learners.adaptive.loop import run
-from ftrl.learners.adaptive.rejoining import rejoin
-from ftrl.learners.adaptive.scaling import Scaler
-from ftrl.learners.base import Batch, Loss, State
+from ftrl.learners.adaptive.rejoining import count_once, unpool
+from ftrl.learners.adaptive.scaling import MODE, Scaler
+from ftrl.learners.base import Batch, Loss, State, Terms
 
 _PRIORS = {
     "intercept": Prior(0.3, follows=1.0),
@@ -42,7 +44,6 @@ class AdaptiveState(State):
 
     def __init__(self, loss: Loss, ahead: float, sparsity: float) -> None:
         self.scaler, self.engine = Scaler(), Engine(loss, ahead, sparsity)
-        self.loop: Callable[..., None] = run  # a replay puts one here that also takes notes
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if new := groups[len(self.scaler.by_group) :]:
@@ -53,7 +54,9 @@ class AdaptiveState(State):
 
     def learn(self, batch: Batch) -> Array:
         out = np.empty((batch.rows, self.outputs))
-        self.loop(*self._arguments(batch, out, batch.longest, self.scaler.changes(batch)))
+        self.engine.driver.run(
+            *self._arguments(batch, out, batch.longest, self.scaler.changes(batch))
+        )
         return out
 
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
@@ -70,6 +73,22 @@ class AdaptiveState(State):
         """Return weights for raw values. They give the score of a row within the learned ranges."""
         return self.in_raw_units(self.engine.weights(owners, has_intercept(owners)), owners)
 
+    @property
+    def is_linear(self) -> bool:
+        return not (self.scaler.by_group[:, MODE].any() or self.crossed_count)
+
+    def terms(self, owners: Ints) -> Terms:
+        return Terms(owners, self.engine.weights(owners, has_intercept(owners)))
+
+    def term_rows(self, batch: Batch) -> Batch:
+        changes = self.scaler.changes(batch)
+        return self.scaler.scaled(batch, self.engine.shared) if changes else batch
+
+    def for_scoring(self) -> Self:
+        other = copy.copy(self)
+        other.scaler, other.engine = copy.copy(self.scaler), copy.copy(self.engine)
+        return other
+
     def in_raw_units(self, weights: Array, owners: Ints) -> Array:
         centres, slopes = self.scaler.frames(owners, self.engine.rows, has_intercept(owners))
         weights *= slopes[:, None]
@@ -79,13 +98,17 @@ class AdaptiveState(State):
     def describe_groups(self, groups: Sequence[Group]) -> dict[str, Array]:
         return self.engine.figures()
 
-    def merge(self, other: Any, slots: Ints, groups: Ints) -> None:
+    def merge(self, other: Self, slots: Ints, groups: Ints) -> None:
         """Add another state's evidence, taking its standard units to be close to these."""
         self.scaler.merge(other.scaler, slots, groups)
         self.engine.merge(other.engine, slots, groups)
 
-    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
-        rejoin(self, other, base, slots, groups, owners)
+    def rejoin(self, other: Self, base: Self, slots: Ints, groups: Ints, owners: Ints) -> None:
+        our_H = self.engine.features[: len(owners), :, at.H].copy()
+        self.merge(other, slots, groups)
+        count_once(self.engine, base.engine, our_H, owners)
+        unpool(self.scaler.by_group, base.scaler.by_group)
+        unpool(self.scaler.by_slot, base.scaler.by_slot)
 
     def reorder(self, order: Ints) -> None:
         engine = self.engine

@@ -19,6 +19,7 @@ from ftrl.learners.proximal.state import (
     STEEPEST,
     STEPS,
     THETA,
+    WEIGHT,
     ProximalState,
     Z,
 )
@@ -31,7 +32,7 @@ class Regret:
     """The regret of the run so far. A comparator has the shape (slots, outputs)."""
 
     def __init__(self, state: ProximalState, slots: int) -> None:
-        alpha, beta, self._l1, l2 = state.learner.rates
+        alpha, beta, self._l1, l2 = state.rates
         self._z, rho, self._theta = (state.state[:slots, :, part] for part in (Z, RHO, THETA))
         if not np.isfinite(state.sums).all():
             raise FtrlError(
@@ -45,6 +46,7 @@ class Regret:
             )
         self._curvature = proximal_curvature(rho, alpha, beta, l2)
         self.weights: Array = proximal_weight(self._z, self._curvature, self._l1)
+        self.total_weight = float(state.sums[WEIGHT])
         self._played, sums = float(state.sums[PLAYED]), state.sums
         self._pulls = float(sums[PULLS]) / (2 * alpha) if len(sums) > PULLS else None
         # The bound at u = 0. Without l1 each round meets its own bound, so only the gap is slack.

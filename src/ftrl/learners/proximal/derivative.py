@@ -11,11 +11,11 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import loop
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.explaining.linear import judge
 from ftrl.learners.adaptive.working import quadratic
 from ftrl.learners.base import Batch
+from ftrl.learners.judging import judge
 from ftrl.learners.proximal.state import RHO, STEEPEST, ProximalState, Rates, Z
-from ftrl.learners.tape import Segment, Sweep, Tape, cuts, through_softmax
+from ftrl.learners.tape import Segment, Sweep, Tracing, cuts, through_softmax
 from ftrl.maths import scores
 from ftrl.maths.formulas import clip, proximal_curvature, proximal_step, proximal_weight
 from ftrl.maths.scores import ScoreLoss
@@ -105,8 +105,8 @@ class ProximalSweep(Sweep):
     A row's adjoint in its weight is that times the loss's slope; in its label, times ``-weight``.
     """
 
-    def __init__(self, state: ProximalState, tape: Tape, progressive: bool) -> None:
-        super().__init__(state.loss, tape, progressive)
+    def __init__(self, state: ProximalState, tracing: Tracing) -> None:
+        super().__init__(tracing)
         self.state, self._rate_bars, self._shape_bar = state, np.zeros(4), 0.0
         self._kinked, self._spreading = self.loss.name in ("hinge", "quantile"), False
         self._recent = np.zeros(2)
@@ -135,7 +135,7 @@ class ProximalSweep(Sweep):
 
     def steps(self, segment: Segment, *notes: Any) -> Array:
         steps = np.empty((segment.before.shape[1], len(segment.members), 4))
-        _steps(segment[:3], segment.before, notes[0], self.state.learner.rates, steps)
+        _steps(segment[:3], segment.before, notes[0], self.state.rates, steps)
         return steps
 
     def step_back(self, adjoint: Array, steps: Array, segment: Segment, *notes: Any) -> Array:
@@ -147,7 +147,7 @@ class ProximalSweep(Sweep):
             by_row[1][:] *= self._spreading / (1 + by_row[1] * np.diff(reaches)[:, None])
         influences, self.slope_bars = np.empty(len(weights)), np.empty(slopes.shape)
         rate_bars = np.zeros(4) if self._spreading else self._rate_bars
-        out, rates = (influences, self.slope_bars, rate_bars), self.state.learner.rates
+        out, rates = (influences, self.slope_bars, rate_bars), self.state.rates
         _step_back(segment[:3], by_row, steps, rates, adjoint, out, np.empty(len(steps)))
         if self.loss.name == "quantile" and not self._spreading:
             self._shape_bar -= self.slope_bars[:, 0] @ (weights * (slopes[:, 0] != 0))
@@ -162,7 +162,7 @@ class ProximalSweep(Sweep):
             super().back(shape, influences, threads)
 
     def slopes(self) -> dict[str, tuple[float, float]]:
-        settings = vars(self.state.learner).items()
+        settings = zip(("alpha", "beta", "l1", "l2"), self.state.rates, strict=True)
         slopes = {
             n: (float(v), float(bar)) for (n, v), bar in zip(settings, self._rate_bars, strict=True)
         }

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from ftrl._native.compile import Step, inline, loop, row_loop
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.vectors import dot, softmax_into
-from ftrl.errors import FtrlError, require_positive
 from ftrl.io.batches import Group
-from ftrl.learners.base import Batch, Learner, Loss, State, checked
+from ftrl.learners.base import Batch, Loss, State, checked
 from ftrl.learners.joining import joint_weight, overlap, padded_to
 from ftrl.maths import scores
 from ftrl.maths.formulas import clip, proximal_curvature, proximal_step, proximal_weight
@@ -26,34 +24,6 @@ WEIGHT, PLAYED, PULLS, STEPS = range(4)
 Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
 STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
 _AHEAD = 96
-
-
-@dataclass(frozen=True)
-class Proximal(Learner):
-    """FTRL-Proximal: feature i learns at the rate ``alpha / (beta + sqrt(sum of g_i**2))``.
-
-    ``l1`` makes weights exactly zero and ``l2`` shrinks them. Neither grows with the rows.
-    """
-
-    alpha: float = 0.1
-    beta: float = 1.0
-    l1: float = 0.0
-    l2: float = 1.0
-    name = "proximal"
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            require_positive(name, value, or_zero=name != "alpha")
-            if value > 1e12 or (name == "alpha" and value < 1e-12):
-                raise FtrlError(f"{name} is out of range: {value}")
-            object.__setattr__(self, name, float(value))
-
-    @property
-    def rates(self) -> Rates:
-        return self.alpha, self.beta, self.l1, self.l2
-
-    def start(self, loss: Loss) -> "ProximalState":
-        return ProximalState(self, loss)
 
 
 @inline
@@ -199,11 +169,11 @@ def _learn_classes(
 class ProximalState(State):
     """For each slot and output: ``z``, and ``rho``, the root of the summed squared gradients."""
 
-    def __init__(self, learner: Proximal, loss: Loss) -> None:
-        self.learner, self.loss = learner, loss
+    def __init__(self, rates: Rates, loss: Loss) -> None:
+        self.rates, self.loss = rates, loss
         self.slots = 0  # in use
         self.state: Array = np.zeros((0, 1, 3))
-        self.sums: Array = np.zeros(4 if learner.l1 else 2)  # NaN if they do not describe one run
+        self.sums: Array = np.zeros(4 if rates[2] else 2)  # NaN if they do not describe one run
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if outputs > self.outputs:
@@ -219,21 +189,24 @@ class ProximalState(State):
             else roomy.reshape(-1)
         )
         work = np.zeros((5, (longest + 15 & ~7) * self.outputs))
-        rates = self.learner.rates
-        return kernel, (tuple(batch), state, self.sums, rates, self.loss.code, work, out)
+        return kernel, (tuple(batch), state, self.sums, self.rates, self.loss.code, work, out)
 
     def weights(self, owners: Ints) -> Array:
         state = self.state[: len(owners)]
-        return np.asarray(weight_of(state[..., Z], state[..., RHO], self.learner.rates))  # type: ignore[arg-type]
+        return np.asarray(weight_of(state[..., Z], state[..., RHO], self.rates))  # type: ignore[arg-type]
 
     def set_weights(self, slots: Ints, weights: Array) -> None:
         """Move the regularizer's centre, so that these slots now have these weights."""
-        alpha, beta, l1, l2 = self.learner.rates
+        alpha, beta, l1, l2 = self.rates
         curvature = proximal_curvature(self.state[slots, 0, RHO], alpha, beta, l2)
         self.state[slots, 0, Z] = -weights * (curvature + (curvature == 0)) - np.sign(weights) * l1
         self.sums[PULLS:STEPS] += alpha * curvature @ weights**2
         if not curvature.all():  # then the weights minimise nothing
             self.sums[:] = math.nan
+
+    def keep_all_sums(self) -> None:
+        """From now on, also keep the sums that are otherwise needed only under ``l1``."""
+        self.sums = grown(self.sums, STEPS + 1)[: STEPS + 1]
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
         return {"state": self.state[:slots], "sums": self.sums}
@@ -246,12 +219,14 @@ class ProximalState(State):
     def reorder(self, order: Ints) -> None:
         self.state = np.ascontiguousarray(self.state[:, order])
 
-    def merge(self, other: "ProximalState", slots: Ints, groups: Ints) -> None:
-        self.rejoin(other, ProximalState(self.learner, self.loss), slots, groups, groups)
+    def merge(self, other: Self, slots: Ints, groups: Ints) -> None:
+        self.rejoin(other, ProximalState(self.rates, self.loss), slots, groups, groups)
 
-    def rejoin(self, other: Any, base: Any, slots: Ints, groups: Ints, owners: Ints) -> None:
+    def rejoin(
+        self, other: Self, base: "ProximalState", slots: Ints, groups: Ints, owners: Ints
+    ) -> None:
         """Join the weights. Adding ``z`` alone would overshoot, as ``rho`` adds in squares."""
-        alpha, beta, _, l2 = self.learner.rates
+        alpha, beta, _, l2 = self.rates
         met, places = np.unique(slots, return_inverse=True)  # no other slot changes
         state, common = self.state[met], base.state[met[met < len(base.state)]]
         z0, rho0 = (padded_to(common[..., i], state.shape[:2]) for i in (Z, RHO))

@@ -4,8 +4,9 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.learners.base import Batch
-from ftrl.learners.ridge.state import UNIT_FREE_STRENGTH, RidgeState
+from ftrl.learners.ridge.state import RidgeState
 from ftrl.quadratic.rows import Rows
+from ftrl.quadratic.statistics import without_each_row
 
 _TOLERANCE, _MOST_ROUNDS = 1e-10, 200
 
@@ -17,8 +18,10 @@ class RidgeInfluence:
     unit-free regularizer also moves a little with the mean squares; iteration takes that in.
     """
 
-    def __init__(self, state: RidgeState, gradient: Array, curvature: Array | None) -> None:
-        quadratic = state.quadratic
+    def __init__(
+        self, state: RidgeState, gradient: Array, curvature: Array | None, half_life: float | None
+    ) -> None:
+        quadratic, self._half_life = state.quadratic, half_life
         self._state, self._solution, self._curvature = state, quadratic.solution, curvature
         self._gradient = np.zeros(quadratic.dim)
         self._gradient[: len(state.slots)] = gradient[state.slots]
@@ -49,8 +52,8 @@ class RidgeInfluence:
         self._size += (weights * (np.abs(scores) + np.abs(rows.Y[:, 0]))) @ np.abs(X)
         self._weight += weights.sum()
         gains = self._solution.solve(X.T).T
-        rest = np.maximum(1.0 - weights * np.einsum("ri,ri->r", X, gains), 1e-15)
-        shifts = gains * (pulls / rest)[:, None]
+        errors, rest = without_each_row(self._solution, rows, np.einsum("ri,ri->r", X, gains))
+        shifts = gains * (weights[:, None] * errors)
         if self._relative:
             self._follow_metric(rows, gains * (weights / rest)[:, None], shifts)
         influences = -shifts @ self._gradient
@@ -85,7 +88,7 @@ class RidgeInfluence:
         ages = np.maximum(self._later - np.cumsum(learned), 0)
         self._later -= int(learned.sum())
         discounts = np.where(ages < (quadratic.window or np.inf), quadratic.discount**ages, 0.0)
-        if self._state.learner.half_life:
+        if self._half_life:
             self._add_ages(batch, ages, discounts)
         return discounts
 
@@ -108,10 +111,10 @@ class RidgeInfluence:
 
     def slopes(self) -> dict[str, tuple[float, float]]:
         """Return each setting's value, and the target's slope in it."""
-        learner = self._state.learner
-        strength = learner.strength or UNIT_FREE_STRENGTH
-        name = "strength" if learner.strength else "unit-free strength"
+        quadratic = self._state.quadratic
+        strength = quadratic.strength
+        name = "unit-free strength" if quadratic.mechanism.unit_free else "strength"
         slopes = {name: (strength, -float(self._adjoint @ self._pull) / strength)}
-        if life := learner.half_life:
+        if life := self._half_life:
             slopes["half_life"] = life, self._discount_bar * np.log(2) / life**2
         return slopes

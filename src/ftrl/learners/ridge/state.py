@@ -1,9 +1,9 @@
 """Exact online ridge regression as a model's learner."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,66 +11,19 @@ from ftrl._native.arrays import Array, Ints, grown
 from ftrl._native.binding import bound
 from ftrl._native.compile import Step, loop
 from ftrl._native.simd import padded
-from ftrl.errors import FtrlError, require_positive
+from ftrl.errors import FtrlError
 from ftrl.io.batches import Group
-from ftrl.learners.base import Batch, Learner, Loss, State
+from ftrl.learners.base import Batch, State
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.learner import QuadraticFTRL
-from ftrl.quadratic.mechanism import MEAN_SQUARE
 from ftrl.quadratic.removal import NOT_LEARNED
 from ftrl.quadratic.rows import CHUNK_VALUES, Rows
 from ftrl.quadratic.stream import NARROW
 
 MOST_FEATURES = 1_000
-UNIT_FREE_STRENGTH = 0.1  # in rows of evidence
 
 
-@dataclass(frozen=True)
-class Ridge(Learner):
-    """Least squares with an L2 penalty, solved exactly after every row.
-
-    With no ``strength`` each weight is penalised by its feature's mean square, so units do not
-    matter. With one, the penalty is ``strength/2`` times the sum of the squared weights.
-    ``half_life`` and ``window`` forget old rows, and are counted in rows that were learned.
-    """
-
-    strength: float | None = None
-    half_life: float | None = None
-    window: int | None = None
-    name = "ridge"
-    only_loss = "squared"
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value is not None:
-                require_positive(name, value)
-                if name == "window" and value % 1:
-                    raise FtrlError(f"window must be a whole number of rows, got {value}")
-                object.__setattr__(self, name, int(value) if name == "window" else float(value))
-        if self.half_life is not None and not 0.01 <= self.half_life <= 1e15:
-            raise FtrlError(f"half_life must lie between 0.01 and 1e15 rows, got {self.half_life}")
-        self.quadratic(1)
-
-    @property
-    def forgets(self) -> bool:
-        return self.half_life is not None or self.window is not None
-
-    @property
-    def minds_order(self) -> bool:
-        return False
-
-    def quadratic(self, dim: int) -> QuadraticFTRL:
-        """Return the learner that these settings stand for, before any row."""
-        metric = MEAN_SQUARE if self.strength is None else None
-        discount = 0.5 ** (1 / (self.half_life or math.inf))
-        strength = self.strength or UNIT_FREE_STRENGTH
-        return QuadraticFTRL(dim, strength, metric, None, discount, self.window)
-
-    def start(self, loss: Loss) -> "RidgeState":
-        return RidgeState(self)
-
-
-def _width_for(features: int) -> int:
+def width_for(features: int) -> int:
     """Return the dimension that holds so many features. It grows in steps, as each costs a copy."""
     width = NARROW
     while width < features:
@@ -134,8 +87,9 @@ class RidgeState(State):
     solves with H, tangents, and the decision under another regularizer.
     """
 
-    def __init__(self, learner: Ridge) -> None:
-        self.learner, self.quadratic = learner, learner.quadratic(_width_for(0))
+    def __init__(self, quadratic: QuadraticFTRL) -> None:
+        self.quadratic = quadratic
+        self._fixed: Array | None = None  # the decision, in a state that only scores
         self.slots: Ints = np.zeros(0, np.int64)
         self._places: Ints = np.zeros(0, np.int64)  # of each slot: its coordinate plus one, or 0
         self._groups: Sequence[Group] = ()
@@ -147,7 +101,7 @@ class RidgeState(State):
         self._places[slots] = len(self.slots) + 1 + np.arange(len(slots))
         self.slots = np.concatenate([self.slots, slots])
         if len(self.slots) > self.quadratic.dim:
-            self.quadratic.widen(_width_for(len(self.slots)))
+            self.quadratic.widen(width_for(len(self.slots)))
 
     def _new_entries(self, batch: Batch) -> Ints:
         """Return the entries at which slots first matter; past the limit, one too many."""
@@ -201,8 +155,23 @@ class RidgeState(State):
 
     def score(self, batch: Batch) -> Array:
         out = np.empty((batch.rows, 1))
-        _score(tuple(batch), self._places, self.quadratic.decision, out)
+        decision = self.quadratic.decision if self._fixed is None else self._fixed
+        _score(tuple(batch), self._places, decision, out)
         return out
+
+    def for_scoring(self) -> Self:
+        """Solve now: a solve writes to scratch space that the threads would share."""
+        other = copy.copy(self)
+        other._fixed = self.quadratic.decision if self._fixed is None else self._fixed
+        _ = self.quadratic.solution
+        return other
+
+    def curvature(self, batch: Batch) -> Array:
+        """Return the Hessian of the rows' summed loss, in the coordinates of ``quadratic``."""
+        total = np.zeros((self.quadratic.dim, self.quadratic.dim))
+        for X, _, weights in map(self.rows, self.pieces(batch)):
+            total += (X.T * weights) @ X
+        return total
 
     def half_widths(self, batch: Batch, level: float) -> Array:
         """Return how far either side of its score each row's label lies, at this level."""
@@ -214,6 +183,8 @@ class RidgeState(State):
         return np.concatenate([[], *widths])
 
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
+        if self._fixed is not None:
+            return _score, (tuple(batch), self._places, self._fixed, out)
         return _OneAtATime(self, batch, out).step, ()
 
     def weights(self, owners: Ints) -> Array:
@@ -233,13 +204,13 @@ class RidgeState(State):
         self.quadratic.restore(arrays)
 
     def require_full_memory(self, verb: str) -> None:
-        if self.learner.forgets:
+        if self.quadratic.discount < 1 or self.quadratic.window:
             raise FtrlError(
                 f"cannot {verb} a model with a half-life or a window: a row's weight then "
                 "depends on its place in the stream. Train again on the rows that you want"
             )
 
-    def merge(self, other: "RidgeState", slots: Ints, groups: Ints) -> None:
+    def merge(self, other: Self, slots: Ints, groups: Ints) -> None:
         self.require_full_memory("merge")
         theirs = slots[other.slots].astype(np.int64)
         if len(set(theirs.tolist())) < len(theirs):
@@ -249,6 +220,9 @@ class RidgeState(State):
         self._admit(new)
         evidence = other.quadratic.evidence.moved(self._places[theirs] - 1, self.quadratic.dim)
         self.quadratic.add_evidence(evidence, other.quadratic.rounds)
+
+    def rejoin(self, other: Self, base: Self, slots: Ints, groups: Ints, owners: Ints) -> None:
+        self.merge(other, slots, groups)
 
     def remove(self, batches: Iterable[Batch]) -> int:
         """Take out learned rows, all of them or none. Return how many had a label and a weight."""

@@ -59,7 +59,7 @@ def coefficient_path(model: "Model", path: Any, every: int) -> Iterator[Coeffici
     if path is None:
         yield None
         return
-    if model.settings.learner.name != "ridge":
+    if not model.settings.learner.exact:
         raise FtrlError("--coefficients needs --learner ridge; for other learners, use ftrl export")
     if not (hasattr(every, "__index__") and every >= 1):
         raise FtrlError(f"every must be a whole number of rows, at least 1, got {every}")

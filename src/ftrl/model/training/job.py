@@ -114,7 +114,7 @@ def _check(model: Model, run: Run, summary: Summary) -> None:
     settings = model.settings
     if settings.positive is not None and summary.mean_label == 0 and not run.first_row:
         raise FtrlError(f"no row of {names} has the label {settings.positive!r}. Check --positive")
-    in_order = settings.shuffle is None and settings.learner.minds_order
+    in_order = settings.shuffle is None and not settings.learner.exact
     if in_order and run.metrics and run.metrics.sorted_by_label():
         raise FtrlError(
             f"{names} is sorted by its label, which ruins an online learner. "

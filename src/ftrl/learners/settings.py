@@ -1,0 +1,48 @@
+"""What every learner's settings provide."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from ftrl.errors import FtrlError
+
+if TYPE_CHECKING:  # the command line reads the options, and must not wait for the compiler
+    from ftrl.learners.base import Loss, State
+
+Views = Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """A learner's settings: a frozen dataclass, whose fields are its options."""
+
+    name: ClassVar[str]
+    # The features that a column yields (see `ftrl.features.views`), by its role or by the kind of
+    # its numbers. A model stores them, so a change here affects only new models.
+    views: ClassVar[Views] = {
+        "numeric": ("exact4", "bin1"),
+        "mixed": ("exact4", "bin1"),
+        "date": ("date", "month", "hour", "weekday"),
+    }
+    only_loss: ClassVar[str | None] = None
+    # Whether the state is the exact minimiser of its rows' losses. It then does not mind their
+    # order, and merges exactly.
+    exact: ClassVar[bool] = False
+
+    @property
+    def needs_order(self) -> str | None:
+        """The option that gives the order of the rows a meaning, if one is set."""
+        return None
+
+    @abstractmethod
+    def start(self, loss: Loss) -> State:
+        """Return the state before any row."""
+
+    def start_crossing(self, loss: Loss) -> State:
+        """Return a state that finds crosses by itself."""
+        raise FtrlError(
+            f"--cross auto needs the adaptive learner. With {self.name}, give --cross A:B"
+        )

@@ -1,0 +1,39 @@
+"""Options, each declared once: as a field of the dataclass that holds its value.
+
+The command line is built from these fields, so their modules must not load the compiler.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+LOSSES = ("logistic", "softmax", "squared", "huber", "quantile", "poisson", "hinge")
+
+
+class Help(NamedTuple):
+    """How the command line shows an option. Its type comes from the field's annotation."""
+
+    text: str
+    metavar: str | None = None
+    choices: Sequence[str] = ()
+
+
+def option(default: T, text: str, metavar: str | None = None, choices: Sequence[str] = ()) -> T:
+    """Return a dataclass field that is also an option of ``ftrl train``."""
+    return dataclasses.field(default=default, metadata={"help": Help(text, metavar, choices)})
+
+
+def option_names(holder: Any) -> list[str]:
+    """Return the names of a dataclass's fields."""
+    return [field.name for field in dataclasses.fields(holder)]
+
+
+def flag(name: str) -> str:
+    """Return an option's spelling on the command line.
+
+    >>> flag("half_life")
+    '--half-life'
+    """
+    return "--" + name.replace("_", "-")
