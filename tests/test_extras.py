@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-OPTIONAL = ["dask", "distributed", "jax", "matplotlib", "river", "sklearn", "torch"]
+OPTIONAL = ["dask", "distributed", "granian", "jax", "matplotlib", "river", "sklearn", "torch"]
 WITHOUT_THEM = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL})); "
 
 
@@ -29,6 +29,7 @@ def test_an_adapter_names_its_extra(extra):
     ("extra", "arguments"),
     [
         ("dask", ["train", "log.csv", "--workers", "2"]),
+        ("serve", ["serve", "model.ftrl"]),
         ("report", ["report", "model.ftrl"]),
     ],
 )

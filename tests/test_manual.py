@@ -13,6 +13,7 @@ from ftrl.cli import COMMANDS, commands
 
 ROOT = Path(__file__).parents[1]
 GUIDES = sorted(ROOT.glob("docs/*.md"))
+IN_A_REAL_SHELL = {"production"}  # it starts servers; see serving/test_manual_page.py
 PAGES = [ROOT / "README.md", *GUIDES, *sorted(ROOT.glob("docs/benchmarks/*.md"))]
 
 
@@ -27,7 +28,11 @@ def run_shell_line(line):
     assert result.status == 0, f"{line}\n{result.err}"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *GUIDES], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [ROOT / "README.md", *(page for page in GUIDES if page.stem not in IN_A_REAL_SHELL)],
+    ids=lambda page: page.stem,
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     """Blocks marked `python` or `sh` run in order. Those marked `console` only illustrate."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

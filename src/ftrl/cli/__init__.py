@@ -34,6 +34,7 @@ COMMANDS = {
     "report": "report",
     "remove": "remove",
     "merge": "merge",
+    "serve": "serve",
 }
 
 

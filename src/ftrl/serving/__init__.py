@@ -1,0 +1,1 @@
+"""``ftrl serve``: a model behind HTTP, on Granian."""
