@@ -84,11 +84,11 @@ def costs(folder: Path) -> None:
     log = click_log.write_log(folder, LOG_ROWS)["csv"]
     ftrl.train(next(click_log.tables(1000)), label="click")  # loads the kernels
     model = ftrl.train(log, label="click", threads=1)
-    features, lesson = len(model.vocabulary), tasks.Lesson(model.__getstate__())
+    features, outcome = len(model.core.vocabulary), tasks.Outcome(model.__getstate__())
     with connected(1, None, None) as cluster:
         client = cluster.client
         (idle,) = client.run(peak_memory).values()
-        held = client.submit(copy.copy, lesson)
+        held = client.submit(copy.copy, outcome)
         for _ in range(2):  # the first loads the kernels
             began = time.perf_counter()
             client.submit(tasks.join, held, held, held, pure=False).exception()
@@ -98,9 +98,9 @@ def costs(folder: Path) -> None:
         "features": f"{features:,}",
         "rows a second, one core": f"{model.summary.rows / model.summary.seconds:,.0f}",
         "bytes of CSV a row": log.stat().st_size / LOG_ROWS,
-        "bytes a feature, in transit": len(lesson.model) / features,
+        "bytes a feature, in transit": len(outcome.model) / features,
         # A real join holds three different models, where this one held the same three times.
-        "bytes a feature, at a join's peak": (peak - idle + 2 * len(lesson.model)) / features,
+        "bytes a feature, at a join's peak": (peak - idle + 2 * len(outcome.model)) / features,
         "µs a feature, for a join": seconds / features * 1e6,
         "rounds for 10 billion rows": len(round_ends(1e10, 0)) - 1,
     }

@@ -115,7 +115,7 @@ def other_jobs(table, model, folder, options):
     jobs = {kind: lambda data=data: ftrl.train(data, **options) for kind, data in sources.items()}
     jobs["csv, proximal"] = lambda: ftrl.train(folder / "t.csv", learner="proximal", **options)
     jobs["vw, proximal"] = lambda: ftrl.train(
-        folder / "t.vw", learner="proximal", loss=model.labels.loss.name
+        folder / "t.vw", learner="proximal", loss=model.core.labels.loss.name
     )
     jobs["predict"] = lambda: model.write_predictions(folder / "t.csv", folder / "p.csv")
     jobs["export"] = lambda: model.export(folder / "w.parquet")

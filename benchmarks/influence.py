@@ -34,7 +34,7 @@ def deletions(table: tables.Table, cells, learner: str, path: Path) -> list[floa
         model = ftrl.train(path, **options)
     except ftrl.FtrlError:  # too many features for ridge, or classes
         return None
-    roles = {role: model.schema.named(role) for role in ("categorical", "numeric", "date")}
+    roles = {role: model.core.schema.named(role) for role in ("categorical", "numeric", "date")}
     random = np.random.default_rng(0)
     probes = cells.iloc[cut + random.choice(len(cells) - cut, PROBES, replace=False)]
     found = [ftrl.explain(model, probes, row + 1, top=LARGEST) for row in range(PROBES)]

@@ -7,6 +7,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from ftrl.errors import FtrlError
+
 T = TypeVar("T")
 
 LOSSES = ("logistic", "softmax", "squared", "huber", "quantile", "poisson", "hinge")
@@ -37,3 +39,14 @@ def flag(name: str) -> str:
     '--half-life'
     """
     return "--" + name.replace("_", "-")
+
+
+def names_of(value: Any) -> tuple[str, ...]:
+    """Read an option that is one column or several."""
+    return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
+
+
+def skips_bad_rows(on_error: str) -> bool:
+    if on_error not in ("fail", "skip"):
+        raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
+    return on_error == "skip"

@@ -127,7 +127,7 @@ def test_train_and_inspect_agree_on_crosses_and_ids(folder):
     path = write(folder / "wide.csv", csv_text(rows))
     trained = cli("train", path, "--label", "y", "--cross", "auto", "-o", "m", "--json").json
     found = cli("inspect", "m", "--json").json
-    assert trained["features"] == found["features"] > len(ftrl.load("m").vocabulary)
+    assert trained["features"] == found["features"] > len(ftrl.load("m").core.vocabulary)
     crosses = sum(len(c["views"]) for c in found["columns"] if c["role"] == "cross")
     shown = cli("inspect", "m", "--top", 3).out
     assert shown.count(" cross ") == 3

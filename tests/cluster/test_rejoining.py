@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import ftrl
 from ftrl.learners.adaptive.scaling import FALL
 from ftrl.learners.base import Batch, Loss
-from ftrl.model.merge import merge_into
+from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Metrics
 
 
@@ -31,15 +31,15 @@ def continued(base, *tables):
 def test_two_branches_join_like_one_run(learner):
     base, test = ftrl.train(table(2000, 0), label="y", learner=learner), table(5000, 9)
     ours, theirs = continued(base, table(500, 1)), continued(base, table(500, 2))
-    merge_into(ours, theirs, base)
+    merge_into(ours.core, theirs.core, base.core)
     whole = continued(base, table(500, 1), table(500, 2))
     gap, moved = (np.abs(m.predict(test) - whole.predict(test)).mean() for m in (ours, base))
     assert ours.rows == 3000
     assert gap < 0.7 * moved
     if learner == "adaptive":
-        assert ours.state.engine.rows == 3000
+        assert ours.core.state.engine.rows == 3000
         # The swings, from FALL on, depend on the order of the rows.
-        assert_allclose(*(m.state.scaler.by_group[:, :FALL] for m in (ours, whole)))
+        assert_allclose(*(m.core.state.scaler.by_group[:, :FALL] for m in (ours, whole)))
 
 
 def test_merged_proximal_models_do_not_overshoot():

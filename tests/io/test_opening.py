@@ -73,7 +73,12 @@ def test_long_ids_dates_and_words_agree(tmp_path, kind):
     ]
     options = {"label": "y", "learner": "proximal", "text": "note"}
     model = ftrl.train(rows, **options)
-    assert model.schema.roles == {"id": "categorical", "when": "date", "note": "text", "y": "label"}
+    assert model.core.schema.roles == {
+        "id": "categorical",
+        "when": "date",
+        "note": "text",
+        "y": "label",
+    }
     assert {f"id={2**62 + 4}", "when.weekday=Mon", "note has free", "note has lunchtime"} <= set(
         model.weights()
     )

@@ -262,7 +262,7 @@ def test_the_baseline_is_the_best_constant(loss):
     y = np.random.default_rng(0).gamma(2, 3, 500).round(1)
     model = ftrl.train(np.ones((500, 1)), y, learner="proximal", loss=loss, quantile=0.8, delta=1.0)
     best = minimize_scalar(
-        lambda s: np.mean([scores.value(model.labels.loss.code, s, v) for v in y])
+        lambda s: np.mean([scores.value(model.core.labels.loss.code, s, v) for v in y])
     )
     assert model.summary.baseline_loss == pytest.approx(best.fun, rel=1e-3)
 
@@ -320,7 +320,7 @@ def test_room_for_later_classes_changes_nothing(options):
     for start in range(1000, len(rows), 10):
         copied = pickle.loads(pickle.dumps(copied))  # which leaves no room
         copied.learn(rows[start : start + 10])
-    assert len(whole.labels.classes) == 59
+    assert len(whole.core.labels.classes) == 59
     assert same_bits(whole, copied)
     assert np.array_equal(whole.predict(rows), copied.predict(rows))
 

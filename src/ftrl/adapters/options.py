@@ -50,5 +50,7 @@ class RegressionOptions(Options):
 
 def begin(model: Model, X: Any, classes: list[str]) -> None:
     """Start a model with the columns of ``X``, and with classes that the adapter has numbered."""
-    with contextlib.closing(model.open(X)) as source:
-        model.begin(infer_schema(source, model.settings), Labels(model.labels.loss, classes))
+    with contextlib.closing(model.core.open(X)) as source:
+        model.core.begin(
+            infer_schema(source, model.settings), Labels(model.core.labels.loss, classes)
+        )

@@ -22,7 +22,7 @@ def _live_model(options: dict[str, Any], loss: str, classifies: bool) -> Model:
     """Return a new model. In River, the next row is the one that counts, so ``ahead`` is 1."""
     options = options | {"loss": options["loss"] or loss}
     model = Model(**options)
-    if model.labels.loss.classifies != classifies:
+    if model.core.labels.loss.classifies != classifies:
         raise FtrlError(f"the {options['loss']} loss is for the other kind of estimator")
     if options["ahead"] is None and getattr(model.settings.learner, "ahead", 1) is None:
         options["ahead"] = 1
@@ -32,7 +32,7 @@ def _live_model(options: dict[str, Any], loss: str, classifies: bool) -> Model:
 
 def _rows(model: Model, X: Any) -> Any:
     """Return a data frame as it is or, if its columns have come or gone, as dicts."""
-    if not model.started or set(map(str, X.columns)) == set(model.schema.roles):
+    if not model.core.started or set(map(str, X.columns)) == set(model.core.schema.roles):
         return X
     return X.to_dict("records") if hasattr(X, "index") else X.to_dicts()
 
@@ -121,7 +121,7 @@ class FTRLClassifier(Options, base.Classifier):
                     self._numbers[label] if label in self._numbers else self._number(label)
                 )
                 left &= ~rows
-            if self._many and len(labels) and not self.model.started:
+            if self._many and len(labels) and not self.model.core.started:
                 begin(self.model, X, ["0"])  # as row by row: no class before its first row
             self.model.learn(_rows(self.model, X), places, w)
         finally:

@@ -12,7 +12,7 @@ from ftrl.adapters.options import Options, RegressionOptions, begin
 from ftrl.errors import FtrlError, needing
 from ftrl.io.arrow.frames import to_arrow
 from ftrl.model.model import Model
-from ftrl.model.scoring import Scoring
+from ftrl.model.scorer import Scorer
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -50,9 +50,12 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Array:
         """The weight of each column of a matrix. For a data frame, see ``model_.weights()``."""
-        if self.model_.schema.roles:
+        if self.model_.core.schema.roles:
             raise AttributeError("a data frame's columns have many weights: see model_.weights()")
-        weights, found = self._weights(), np.zeros((self.n_features_in_, self.model_.state.outputs))
+        weights, found = (
+            self._weights(),
+            np.zeros((self.n_features_in_, self.model_.core.state.outputs)),
+        )
         for name in filter(str.isdigit, weights):
             found[int(name)] = weights[name]
         return found.T if isinstance(self, ClassifierMixin) else found[:, 0]
@@ -60,7 +63,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     @property
     def intercept_(self) -> Any:
         """The constant term that goes with ``coef_``."""
-        found = np.zeros(self.model_.state.outputs) + self._weights().get("(intercept)", 0.0)
+        found = np.zeros(self.model_.core.state.outputs) + self._weights().get("(intercept)", 0.0)
         return found if isinstance(self, ClassifierMixin) else found[0]
 
     def _weights(self) -> dict[str, Any]:
@@ -76,7 +79,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=first, skip_check_array=True)
         if first:
             return X
-        if not (names := list(self.model_.schema.roles)):
+        if not (names := list(self.model_.core.schema.roles)):
             return check_array(X, accept_sparse="csr") if is_table else X
         if is_table and hasattr(self, "feature_names_in_"):
             return X
@@ -90,7 +93,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if self.learner == "ridge" and options.get("strength") is None:
             options["strength"] = options.pop("alpha")  # scikit-learn's name for it
         model = Model(**options)
-        chosen = model.labels.loss
+        chosen = model.core.labels.loss
         if chosen.classifies != bool(classes) or (chosen.two_classes and classes > 2):
             target = f"{classes} classes" if classes else "a regressor"
             raise FtrlError(f"the {chosen.name} loss does not suit {target}. Leave out loss")
@@ -108,7 +111,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if shuffle is None:
             shuffle = not model.settings.learner.exact and _is_sorted(y, model)
         passes = self.passes if whole else 1
-        model.settings = replace(model.settings, shuffle=bool(shuffle), passes=passes)
+        model.core.settings = replace(model.settings, shuffle=bool(shuffle), passes=passes)
         self.summary_ = model.learn(X, y, weights, threads=self.threads)
         self.model_ = model
         return self
@@ -123,7 +126,7 @@ def _is_bare_matrix(frame: Any) -> bool:
 def _is_sorted(y: Array, model: Model) -> bool:
     """Does the label nearly never fall, or nearly never rise, or come in a few long runs?"""
     rises, falls = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
-    few_runs = model.labels.loss.classifies and rises + falls <= y.max()
+    few_runs = model.core.labels.loss.classifies and rises + falls <= y.max()
     return bool(len(y) > 10 and (few_runs or min(rises, falls) <= 0.005 * max(rises, falls)))
 
 
@@ -190,11 +193,8 @@ class FTRLClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """Return the scores: for two classes, that of ``classes_[1]``."""
         X, model = self._rows(X, False), self.model_
-        with model.frozen():
-            parts = [
-                model.state.score(fed.batch) for fed in Scoring(model, X, threads=self.threads)
-            ]
-        scores = np.concatenate([np.empty((0, model.state.outputs)), *parts])
+        with model.core.frozen():
+            scores = Scorer(model.core, held=True).scores(X, threads=self.threads)
         if len(self.classes_) > 2:
             return scores
         return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]

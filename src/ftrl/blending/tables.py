@@ -13,11 +13,12 @@ from ftrl.blending.blender import Blender, readings
 from ftrl.blending.scorecard import Scorecard, Tally
 from ftrl.errors import FtrlError
 from ftrl.features.roles import infer_roles
-from ftrl.io.base import TableSource, names_of, skips_bad_rows
+from ftrl.io.base import TableSource
 from ftrl.io.cells.converting import AS_NUMBER, AS_TEXT, Wanted
 from ftrl.io.opening import is_path, open_source
 from ftrl.io.reading import Reading
 from ftrl.io.writer import Column, after_ids
+from ftrl.options import names_of, skips_bad_rows
 from ftrl.plotting import axes
 
 Names = str | Iterable[str]

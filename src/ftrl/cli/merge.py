@@ -21,7 +21,7 @@ def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
     refuse_overwriting([output], [])
     model = ftrl.merge(models)
     model.save(output)
-    exact, features = model.settings.learner.exact, len(model.vocabulary)
+    exact, features = model.settings.learner.exact, len(model.core.vocabulary)
     how = "exactly" if exact else "approximately, so check it with ftrl evaluate"
     note(f"Merged {len(models)} models ({model.rows:,} rows, {features:,} features) {how}.")
     if as_json:

@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import click
 
 from ftrl.io.formats import FORMATS
+from ftrl.options import flag
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,3 +69,22 @@ reading_options: Callable[[Any], Any] = together(
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that the user typed."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def declared(holder: type, prefix: str = "") -> list[Callable[[Any], Any]]:
+    """Return a decorator for each of a dataclass's fields that is an `ftrl.options.option`."""
+    hints, decorators = get_type_hints(holder), []
+    for field in dataclasses.fields(holder):
+        if shown := field.metadata.get("help"):
+            hint, name = hints[field.name], flag(field.name)
+            kind = (get_args(hint) or [hint])[0]
+            decorator = click.option(
+                f"{name}/--no-{name[2:]}" if kind is bool else name,
+                type=click.Choice(shown.choices) if shown.choices else kind,
+                multiple=get_origin(hint) is tuple,
+                default=None,
+                metavar=shown.metavar,
+                help=prefix + shown.text,
+            )
+            decorators.append(decorator)
+    return decorators

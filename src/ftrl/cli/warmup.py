@@ -6,8 +6,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from ftrl._native.cache import DIRECTORY
 from ftrl.io.threads import thread_count
 
@@ -28,20 +26,20 @@ def _compile_learner() -> None:
     from ftrl.model.metrics import Metrics
     from ftrl.model.model import Model
 
-    model, none, one = Model(), np.zeros(0, np.uint32), np.ones(1)
-    model.begin(Schema(), model.labels)
-    batch = Batch(np.zeros(2, np.int64), none, none, np.zeros(0), one, one, one)
-    Metrics(model.labels.loss).add(batch, model.state.learn(batch))
+    core, batch = Model().core, Batch.blank()
+    core.begin(Schema(), core.labels)
+    Metrics(core.labels.loss).add(batch, core.state.learn(batch))
 
 
 def _compile_reader() -> None:
+    from ftrl.model.data import Data
     from ftrl.model.model import Model
     from ftrl.model.training.run import Run
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample.csv")
         path.write_text("when,y\n2024-01-01,1\n")
-        list(Run(Model(label="y"), [path]).batches(0))
+        list(Run(Model(label="y").core, Data([path])).batches(0))
 
 
 if __name__ == "__main__":

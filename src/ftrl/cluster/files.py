@@ -7,7 +7,7 @@ from ftrl.cluster import tasks
 from ftrl.cluster.connection import Cluster, Future
 from ftrl.cluster.plan import Files
 from ftrl.io.base import Source
-from ftrl.model.training.run import Progress
+from ftrl.model.training.observers import Progress
 
 
 def measured(cluster: Cluster, model: Future, paths: list[str], reading: dict[str, Any]) -> Files:

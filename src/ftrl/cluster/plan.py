@@ -9,7 +9,7 @@ from ftrl.io.base import FileSize, Shard
 
 Share = list[Shard]
 
-# One worker starts the model, as all of them would otherwise learn the same first lessons.
+# One worker starts the model, as all of them would otherwise learn the same things first.
 FIRST_SHARE, MOST_FIRST_ROWS = 0.1, 50_000
 # A round adds this share to the rows so far, or rows / SETTLED_ROWS if that is more: a young
 # model needs frequent joins, which are cheap while it is small.

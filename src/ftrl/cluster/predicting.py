@@ -10,12 +10,14 @@ from ftrl.cluster.connection import Future, connected, shared_paths
 from ftrl.cluster.files import measured, reporting
 from ftrl.io.output import table_output
 from ftrl.io.reading import Reading
+from ftrl.model.core import Core
+from ftrl.model.data import Path
+from ftrl.model.file.contents import packed
 from ftrl.model.metrics import Summary
-from ftrl.model.model import Model, Path
 
 
 def write_predictions(
-    model: Model, data: Any, output: Path, workers: int | None, scheduler: Any, **options: Any
+    model: Core, data: Any, output: Path, workers: int | None, scheduler: Any, **options: Any
 ) -> Summary:
     """Write the file that `Model.write_predictions` writes on one machine."""
     began, paths, progress = time.perf_counter(), shared_paths(data), options.pop("progress", None)
@@ -25,8 +27,9 @@ def write_predictions(
         connected(workers, scheduler, options.get("threads")) as cluster,
         table_output(output) as writer,
     ):
-        frozen = cluster.submit(0, tasks.unpacked, model.__getstate__())
-        files = measured(cluster, frozen, paths, reading)
+        contents = cluster.submit(0, bytes, packed(model))
+        frozen = cluster.submit(0, tasks.scorer_of, contents)
+        files = measured(cluster, contents, paths, reading)
         parts = deque(enumerate(files.in_order(cluster.shares) or [files.whole()]))
         report, pending = reporting(progress, files.rows), deque[Future]()
         while parts or pending:
@@ -34,10 +37,10 @@ def write_predictions(
                 place, part = parts.popleft()
                 job = frozen, part, writer.suffix, reading, options
                 pending.append(cluster.submit(place, tasks.predict, *job))
-            contents, counts = pending.popleft().result()
+            written, counts = pending.popleft().result()
             total = tasks.added(total, counts)
             if counts.rows + counts.skipped or not (begun or parts or pending):
-                writer.append(contents)
+                writer.append(written)
                 begun = True
             if report:
                 report(total.rows + total.skipped)

@@ -16,15 +16,19 @@ from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
 from ftrl.errors import FtrlError
 from ftrl.io.base import FileSize
+from ftrl.model.core import Core
+from ftrl.model.data import Data
 from ftrl.model.feed import FIRST_SKIPPED
-from ftrl.model.merge import merge_into
+from ftrl.model.file.contents import packed, unpacked
+from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Metrics, Summary
-from ftrl.model.model import Model
-from ftrl.model.training.run import Progress, Run
+from ftrl.model.scorer import Scorer
+from ftrl.model.training.observers import Figures, Progress
+from ftrl.model.training.run import Run
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Outcome:
     """A model, and how the rows behind it went."""
 
     model: bytes  # as in its file
@@ -36,15 +40,13 @@ class Lesson:
         return len(self.model)
 
 
-def unpacked(contents: bytes) -> Model:
-    model = Model.__new__(Model)
-    model.__setstate__(contents)
-    return model
+def scorer_of(contents: bytes) -> Scorer:
+    return Scorer(unpacked(contents))
 
 
-def begin(first: Model, path: str, forget: bool) -> Lesson:
+def begin(first: bytes, path: str, forget: bool) -> Outcome:
     """Read the roles and the loss from the first file, once, so that all workers agree on them."""
-    model = copy.deepcopy(first)
+    model = unpacked(first)
     with contextlib.closing(model.open(path)) as source:
         model.start(source, None)
     if forget:
@@ -52,11 +54,11 @@ def begin(first: Model, path: str, forget: bool) -> Lesson:
         model.reset(model.settings)
         model.begin(schema, labels)
         model.history = history
-    return Lesson(model.__getstate__())
+    return Outcome(packed(model))
 
 
-def measure(model: Model, paths: list[str], reading: dict[str, Any]) -> list[FileSize]:
-    sizes = []
+def measure(contents: bytes, paths: list[str], reading: dict[str, Any]) -> list[FileSize]:
+    model, sizes = unpacked(contents), []
     for path in paths:
         with contextlib.closing(model.open(path, **reading)) as source:
             sizes.append(source.measure())
@@ -64,22 +66,25 @@ def measure(model: Model, paths: list[str], reading: dict[str, Any]) -> list[Fil
 
 
 @reusing_memory()
-def learn(base: Lesson, share: Share, place: int, threads: int | None, topic: str | None) -> Lesson:
+def learn(
+    base: Outcome, share: Share, place: int, threads: int | None, topic: str | None
+) -> Outcome:
     """Go on from ``base`` with a share. The worker in place 0 also carries its figures on."""
-    model, kept = unpacked(base.model), base if place == 0 else Lesson(b"")
+    model, kept = unpacked(base.model), base if place == 0 else Outcome(b"")
     history, metrics = list(model.history), copy.deepcopy(kept.metrics)
-    run = Run(model, share, threads=_threads(threads), progress=_reporter(topic), metrics=metrics)
+    figures = Figures(model, _reporter(topic), metrics)
+    run = Run(model, Data(share), threads=_threads(threads), observers=[figures])
     with _faults_placed(model, share, {}) as notes:
-        counts = model.run(run)
+        counts = run.go()
         notes += counts.notes
     counts.notes = notes
     model.history, model.summary = history, None  # the history decides how files are opened
     learners = kept.learners | ({place} if run.done else set())
-    return Lesson(model.__getstate__(), run.metrics, added(kept.counts, counts), learners)
+    return Outcome(packed(model), figures.metrics, added(kept.counts, counts), learners)
 
 
 @reusing_memory()
-def join(base: Lesson, ours: Lesson, theirs: Lesson) -> Lesson:
+def join(base: Outcome, ours: Outcome, theirs: Outcome) -> Outcome:
     """Join two models that went on from ``base``."""
     model = unpacked(ours.model)
     history = model.history
@@ -89,19 +94,19 @@ def join(base: Lesson, ours: Lesson, theirs: Lesson) -> Lesson:
     if metrics and ours.metrics and theirs.metrics:
         metrics.merge(theirs.metrics)
     counts = added(ours.counts, theirs.counts)
-    return Lesson(model.__getstate__(), metrics, counts, ours.learners | theirs.learners)
+    return Outcome(packed(model), metrics, counts, ours.learners | theirs.learners)
 
 
 @reusing_memory()
 def predict(
-    model: Model, share: Share, suffix: str, reading: dict[str, Any], options: dict[str, Any]
+    scorer: Scorer, share: Share, suffix: str, reading: dict[str, Any], options: dict[str, Any]
 ) -> tuple[bytes, Summary]:
     """Return a share's predictions, as a file with this suffix would hold them."""
     options = {**options, **reading, "threads": _threads(options.get("threads"))}
     with tempfile.TemporaryDirectory(prefix="ftrl-predict-") as folder:
         path = Path(folder, "predictions" + suffix)
-        with _faults_placed(model, share, reading) as notes:
-            counts = model.write_predictions(share, path, **options)
+        with _faults_placed(scorer.core, share, reading) as notes:
+            counts = scorer.write_predictions(share, path, **options)
             notes += counts.notes
         counts.notes = notes
         return path.read_bytes(), counts
@@ -139,7 +144,7 @@ def _reporter(topic: str | None) -> Progress | None:
 
 
 @contextlib.contextmanager
-def _faults_placed(model: Model, share: Share, reading: dict[str, Any]) -> Iterator[list[str]]:
+def _faults_placed(model: Core, share: Share, reading: dict[str, Any]) -> Iterator[list[str]]:
     """Make errors, and the notes that are put in the list, count lines from the top of the file."""
 
     def placed(message: str) -> str:

@@ -1,6 +1,5 @@
 """Training in rounds: the workers go on from one model, and their models are joined in a tree."""
 
-import copy
 import time
 from typing import Any
 
@@ -8,28 +7,31 @@ from ftrl.cluster import tasks
 from ftrl.cluster.connection import Cluster, Future, connected, shared_paths
 from ftrl.cluster.files import measured, reporting
 from ftrl.cluster.plan import Share
-from ftrl.cluster.tasks import Lesson
+from ftrl.cluster.tasks import Outcome
 from ftrl.errors import FtrlError
-from ftrl.model.merge import merge
+from ftrl.model.core import Core
+from ftrl.model.file.contents import copy_of, packed, unpacked
+from ftrl.model.history import RunRecord
+from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
-from ftrl.model.model import Model
-from ftrl.model.training.run import Progress, Run
+from ftrl.model.training.checks import Result, check_result
+from ftrl.model.training.observers import Progress
 
 
 def train(
-    model: Model,
+    model: Core,
     data: Any,
     workers: int | None,
     scheduler: Any,
     threads: int | None,
     progress: Progress | None,
-) -> tuple[Run, Summary]:
-    """Continue ``model`` on a cluster. Return a finished run, whose model is the result."""
+) -> Core:
+    """Continue ``model`` on a cluster. Return the result; ``model`` stays as it was."""
     began, paths, settings = time.perf_counter(), shared_paths(data), model.settings
     exact = settings.learner.exact
     _require_mergeable(model)
     with connected(workers, scheduler, threads) as cluster:
-        first = cluster.submit(0, tasks.unpacked, model.__getstate__())
+        first = cluster.submit(0, bytes, packed(model))
         base = cluster.submit(0, tasks.begin, first, paths[0], exact)
         files = measured(cluster, first, paths, {})
         if cluster.shares == 1:
@@ -40,22 +42,23 @@ def train(
         topic, bases = cluster.topic if progress else None, [base]
         for shares in rounds:  # every round's model is kept, so a lost worker costs one round
             bases.append(_round(cluster, bases[-1], shares, threads, topic))
-        lesson: Lesson = cluster.result(
+        outcome: Outcome = cluster.result(
             bases[-1], reporting(progress, files.rows * settings.passes)
         )
-        count = min(len(lesson.learners), len(cluster.addresses))
-    run, summary = _finished(model, lesson, paths, exact)
+        count = min(len(outcome.learners), len(cluster.addresses))
+    trained, summary = _finished(model, outcome, exact)
     summary.workers, summary.seconds = count, time.perf_counter() - began
-    summary.exact = exact or len(lesson.learners) <= 1
+    summary.exact = exact or len(outcome.learners) <= 1
     if not summary.exact:
         summary.notes.append(
             "The workers' models were merged by feature name. That is approximate: "
             "one pass on one machine gives a slightly different model."
         )
-    return run, summary
+    check_result(Result(trained, paths, summary, outcome.metrics, model.rows))
+    return trained
 
 
-def _require_mergeable(model: Model) -> None:
+def _require_mergeable(model: Core) -> None:
     if model.unfinished:
         raise FtrlError(
             "a checkpoint continues on one machine. Leave out --workers and --scheduler"
@@ -81,16 +84,14 @@ def _round(
     return joined(0, len(shares))
 
 
-def _finished(first: Model, lesson: Lesson, paths: list[str], apart: bool) -> tuple[Run, Summary]:
-    model = tasks.unpacked(lesson.model)
+def _finished(first: Core, outcome: Outcome, apart: bool) -> tuple[Core, Summary]:
+    model = unpacked(outcome.model)
     if apart and first.rows:
-        model = merge(first, model)
-    summary = lesson.metrics.summary() if lesson.metrics else Summary()
-    summary.skipped, summary.unlabelled = lesson.counts.skipped, lesson.counts.unlabelled
-    summary.features, summary.notes = len(model.vocabulary), list(lesson.counts.notes)
-    run = Run(model, list(paths), done=model.rows - first.rows, metrics=lesson.metrics)
-    run.first_row = first.rows
-    model.history = copy.deepcopy(first.history)
-    model.history.append({"files": [], "rows": run.done, "merged": True, "curve": summary.curve})
-    model.summary = summary
-    return run, summary
+        model, added = copy_of(first), model
+        merge_into(model, added)
+    summary = outcome.metrics.summary() if outcome.metrics else Summary()
+    summary.skipped, summary.unlabelled = outcome.counts.skipped, outcome.counts.unlabelled
+    summary.features, summary.notes = len(model.vocabulary), list(outcome.counts.notes)
+    record = RunRecord(model.rows - first.rows, merged=True, curve=summary.curve)
+    model.history, model.summary = [*first.history, record], summary
+    return model, summary

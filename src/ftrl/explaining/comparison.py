@@ -12,13 +12,13 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError
-from ftrl.explaining.linear import Linear
+from ftrl.explaining.linear import LinearPart
 from ftrl.io.files.paths import is_url
 from ftrl.io.opening import in_memory, is_path, parts_of, reads_once
 from ftrl.learners.base import Batch
 from ftrl.learners.pool import joined, take
+from ftrl.model.core import Core
 from ftrl.model.feed import Fed
-from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring, predictions_of
 
 SAMPLE = 8192  # at most so many rows, evenly spaced, show what each column did
@@ -41,7 +41,7 @@ def rereadable(data: Any) -> Iterator[Any]:
         yield parts if is_path(parts[0]) else parts[0]
 
 
-def _reads_alike(one: Model, other: Model) -> bool:
+def _reads_alike(one: Core, other: Core) -> bool:
     """Return whether two models make the same batches of any data."""
     ours, theirs, size = one.vocabulary, other.vocabulary, len(one.vocabulary)
     return (
@@ -54,8 +54,8 @@ def _reads_alike(one: Model, other: Model) -> bool:
     )
 
 
-def _teams(models: Sequence[Model]) -> list[list[Model]]:
-    teams: list[list[Model]] = []
+def _teams(models: Sequence[Core]) -> list[list[Core]]:
+    teams: list[list[Core]] = []
     for model in dict.fromkeys(models):
         if team := next((team for team in teams if _reads_alike(team[0], model)), None):
             team.append(model)
@@ -93,17 +93,17 @@ class Comparison:
     of the one that it predicts. Once the data has been read, ``outputs`` has those classes.
     """
 
-    def __init__(self, new: Model, data: Any, chosen: int | None, options: dict[str, Any]) -> None:
+    def __init__(self, new: Core, data: Any, chosen: int | None, options: dict[str, Any]) -> None:
         self._new, self._data, self._chosen, self._options = new, data, chosen, options
-        self._samples: dict[Model, _Sample] = {}
+        self._samples: dict[Core, _Sample] = {}
         self.outputs: Ints = np.zeros(0, np.int64)
         self.notes: list[str] = []
 
-    def read(self, models: Sequence[Model], ids: tuple[str, ...], emit: Emit | None) -> list[Array]:
+    def read(self, models: Sequence[Core], ids: tuple[str, ...], emit: Emit | None) -> list[Array]:
         """Return the predictions of models that include the new one. ``emit`` gets each batch's."""
-        whole: dict[Model, Array] = {}
+        whole: dict[Core, Array] = {}
 
-        def gather(fed: Fed, rows: slice, outputs: Ints, here: dict[Model, Array]) -> None:
+        def gather(fed: Fed, rows: slice, outputs: Ints, here: dict[Core, Array]) -> None:
             if emit:
                 emit(fed, outputs, [here[m] if m in here else whole[m][rows] for m in models])
 
@@ -114,13 +114,13 @@ class Comparison:
             self._samples |= dict.fromkeys(team, sample)
         return [whole[model] for model in models]
 
-    def predictions(self, model: Model) -> Array:
+    def predictions(self, model: Core) -> Array:
         """Return one more model's predictions, after `read`."""
         return self._pass([model], _Sample(), (), None)[model]
 
     def _pass(
-        self, team: list[Model], sample: _Sample, ids: tuple[str, ...], gather: Any
-    ) -> dict[Model, Array]:
+        self, team: list[Core], sample: _Sample, ids: tuple[str, ...], gather: Any
+    ) -> dict[Core, Array]:
         scoring, leads = Scoring(team[0], self._data, ids=ids, **self._options), not self._samples
         kept: list[list[Any]] = [[self.outputs[:0], *np.zeros((len(team), 0))]]
         rows = slice(0, 0)
@@ -144,14 +144,14 @@ class Comparison:
             raise FtrlError("the models read the data as different rows. Say how, as with --header")
         return dict(zip(team, predictions, strict=True))
 
-    def _own(self, model: Model, outputs: Ints) -> Ints:
+    def _own(self, model: Core, outputs: Ints) -> Ints:
         """Translate the new model's class numbers to a model's own; -1 for one that it lacks."""
         if not model.labels.loss.many_classes or model.classes == self._new.classes:
             return outputs
         numbers = np.array([int(model.labels.number_of(c, False)) for c in self._new.classes])
         return np.where(numbers < model.state.outputs, numbers, -1)[outputs]
 
-    def _of_class(self, model: Model, predictions: Array, outputs: Ints) -> Array:
+    def _of_class(self, model: Core, predictions: Array, outputs: Ints) -> Array:
         own = self._own(model, outputs)
         return np.asarray(predictions[np.arange(len(own)), own] * (own >= 0))
 
@@ -160,9 +160,9 @@ class Comparison:
         """The places of the rows that `column_parts` looks at."""
         return self._samples[self._new].rows[0]
 
-    def column_parts(self, model: Model) -> dict[str, tuple[Ints, Array]]:
+    def column_parts(self, model: Core) -> dict[str, tuple[Ints, Array]]:
         """Return, by column, the sample's rows in whose score it plays a part, and those parts."""
-        linear, outputs = Linear(model), self._own(model, self.outputs[self.sampled])
+        linear, outputs = LinearPart(model), self._own(model, self.outputs[self.sampled])
         rows = linear.rows(self._samples[model].rows[1])
         names, columns = np.unique(linear.columns(), return_inverse=True)
         owners = np.repeat(np.arange(rows.rows), np.diff(rows.starts))

@@ -16,21 +16,30 @@ from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlError
 from ftrl.explaining.comparison import Comparison, rereadable
 from ftrl.explaining.explanation import class_number
-from ftrl.explaining.options import Recipe, changed, recipes_of, retrained, retuned, steps
+from ftrl.explaining.options import OptionSet, changed, options_of, retrained, retuned, steps
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import ColumnChange, Diff, SettingChange
-from ftrl.explaining.training_data import Course, course_of, identity, is_assembled, trained
-from ftrl.io.base import names_of
+from ftrl.explaining.training_data import (
+    TrainingData,
+    identity,
+    is_assembled,
+    trained,
+    training_data_of,
+)
 from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting, table_output
 from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column, Writer, after_ids
 from ftrl.learners.abilities import Solves
 from ftrl.maths.formulas import shapley
+from ftrl.model.core import Core
+from ftrl.model.data import Path
 from ftrl.model.feed import Fed
-from ftrl.model.model import Model, Path
+from ftrl.model.history import paths_in
+from ftrl.model.model import Model
 from ftrl.model.scoring import class_column
-from ftrl.model.training.run import Progress
+from ftrl.model.training.observers import Progress
+from ftrl.options import names_of
 
 PARTS = ("old", "new", "data", "settings", "interaction")
 FREE_ROWS = 500_000  # so many rows are learned again, unasked, to tell the settings apart
@@ -59,34 +68,36 @@ def diff(
     to the file ``output``. The other options are those of `Model.predict`.
     """
     given = [old, new, *(part for d in (data, old_data, new_data) for part in parts_of(d))]
-    old, new = trained(old), trained(new)
-    given += [file["path"] for m in (old, new) for run in m.history for file in run["files"]]
+    before, after = trained(old), trained(new)
+    given += paths_in([*before.history, *after.history])
     refuse_overwriting([output], given)
-    if old.labels.loss.many_classes != new.labels.loss.many_classes:
+    if before.labels.loss.many_classes != after.labels.loss.many_classes:
         raise FtrlError("only one of the models has many classes, so they cannot be compared")
-    chosen = None if of_class is None else class_number(new, of_class)
+    chosen = None if of_class is None else class_number(after, of_class)
     options |= {"threads": thread_count(threads)}
     with (
-        old.frozen(),
-        new.frozen(),
+        before.frozen(),
+        after.frozen(),
         rereadable(data) as data,
         table_output(output) if output else contextlib.nullcontext() as writer,
     ):
-        crossing = _Crossing(old, new, (old_data, new_data), Replay(options["threads"], progress))
+        crossing = _Crossing(
+            before, after, (old_data, new_data), Replay(options["threads"], progress)
+        )
         method, models = crossing.models()
-        comparison = Comparison(new, data, chosen, options)
-        ids = names_of(id or new.schema.named("id")) if writer else ()
-        corners = comparison.read(models, ids, partial(_write, writer, new) if writer else None)
+        comparison = Comparison(after, data, chosen, options)
+        ids = names_of(id or after.schema.named("id")) if writer else ()
+        corners = comparison.read(models, ids, partial(_write, writer, after) if writer else None)
         if writer and writer.names is None:
             writer.write({name: [] for name in (*ids, *PARTS)})
         result = Diff(*_parts(corners), method=method)
         result.changes = crossing.changes(corners, comparison.predictions, by_setting)
         if len(result.data):
             result.columns = _by_column(models, comparison, ~np.isnan(result.data))
-    if new.labels.loss.many_classes:
-        result.classes = np.array(new.classes, object)[comparison.outputs]
+    if after.labels.loss.many_classes:
+        result.classes = np.array(after.classes, object)[comparison.outputs]
     result.notes = crossing.notes + comparison.notes
-    if old.labels.loss.two_classes and old.classes[:1] != new.classes[:1]:
+    if before.labels.loss.two_classes and before.classes[:1] != after.classes[:1]:
         result.notes.append("The models may predict different labels. Check their --positive.")
     return result
 
@@ -94,29 +105,29 @@ def diff(
 class _Crossing:
     """Makes the models that have one's data and the other's settings."""
 
-    def __init__(self, old: Model, new: Model, given: tuple[Any, Any], replay: Replay) -> None:
+    def __init__(self, old: Core, new: Core, given: tuple[Any, Any], replay: Replay) -> None:
         self._models, self._given, self._replay = (old, new), given, replay
         self._same_data = identity(old) is not None and identity(old) == identity(new)
-        self._recipes = recipes_of(old, new, self._same_data)
-        self._changed = changed(*self._recipes)
-        self._course = cache(self._find_course)
+        self._options = options_of(old, new, self._same_data)
+        self._changed = changed(*self._options)
+        self._data = cache(self._find_data)
         self.notes: list[str] = []
 
-    def _find_course(self, side: int) -> Course:
+    def _find_data(self, side: int) -> TrainingData:
         model, name = self._models[side], ("old", "new")[side]
-        course = course_of(model, self._given[side], f"--{name}-data", f"the {name} model")
+        data = training_data_of(model, self._given[side], f"--{name}-data", f"the {name} model")
         if is_assembled(model):
             self.notes.append(f"The {name} model's data is taken as given, and learned in one run.")
         else:
-            self._replay.verified(model, course)
-        return course
+            self._replay.verified(model, data)
+        return data
 
-    def _trained(self, side: int, recipe: Recipe) -> Model:
-        return retrained(recipe, self._models[side], self._course(side), self._replay)
+    def _trained(self, side: int, chosen: OptionSet) -> Core:
+        return retrained(chosen, self._models[side], self._data(side), self._replay)
 
-    def models(self) -> tuple[str, list[Model]]:
+    def models(self) -> tuple[str, list[Core]]:
         """Return how they were found, and the models x_00, x_01, x_10 and x_11."""
-        (old, new), recipes = self._models, self._recipes
+        (old, new), both = self._models, self._options
         if not self._changed:
             return "same settings", [old, old, new, new]
         if self._same_data:
@@ -128,17 +139,17 @@ class _Crossing:
             and set(self._changed) <= set(after.free_options)
         ):
             return "closed form", [old, retuned(old, after), retuned(new, before), new]
-        jobs = [  # each course is found now, so that a missing one stops the work before it starts
-            partial(retrained, recipes[1 - side], model, self._course(side))
+        jobs = [  # each side is found now, so that a missing one stops the work before it starts
+            partial(retrained, both[1 - side], model, self._data(side))
             for side, model in enumerate(self._models)
         ]
         return "replay", [old, *self._replay.both(*jobs), new]
 
     def changes(
-        self, corners: list[Array], predictions: Callable[[Model], Array], wanted: bool | None
+        self, corners: list[Array], predictions: Callable[[Core], Array], wanted: bool | None
     ) -> list[SettingChange]:
         """Change the settings one after another, on both models' data, and size each step."""
-        (old, new), sides = self._recipes, (1,) if self._same_data else (0, 1)
+        (old, new), sides = self._options, (1,) if self._same_data else (0, 1)
         path = list(steps(old, new))
         cost = (len(path) - 1) * sum(self._models[side].rows for side in sides)
         effects: list[float | None] = [None] * len(path)
@@ -147,11 +158,11 @@ class _Crossing:
         else:
             try:
                 last = sum(corners[2 * side] for side in sides)
-                for number, (_, recipe) in enumerate(path):
+                for number, (_, chosen) in enumerate(path):
                     here = sum(
                         corners[2 * side + 1]
                         if number == len(path) - 1
-                        else predictions(self._trained(side, recipe))
+                        else predictions(self._trained(side, chosen))
                         for side in sides
                     )
                     effects[number], last = _mean_size((here - last) / len(sides)), here
@@ -161,8 +172,8 @@ class _Crossing:
                 effects = [None] * len(path)
                 self.notes.append(f"The settings are not told apart: {error}.")
 
-        def shown(recipe: Recipe, names: list[str]) -> Any:
-            return recipe[names[0]] if len(names) == 1 else {name: recipe[name] for name in names}
+        def shown(chosen: OptionSet, names: list[str]) -> Any:
+            return chosen[names[0]] if len(names) == 1 else {name: chosen[name] for name in names}
 
         return [
             SettingChange(", ".join(names), shown(old, names), shown(new, names), effect)
@@ -175,7 +186,7 @@ def _mean_size(values: Any) -> float:
     return float(known.mean()) if len(known) else 0.0
 
 
-def _write(writer: Writer, new: Model, fed: Fed, outputs: Ints, corners: list[Array]) -> None:
+def _write(writer: Writer, new: Core, fed: Fed, outputs: Ints, corners: list[Array]) -> None:
     columns: dict[str, Column] = {}
     parts = _parts(corners)
     if new.labels.loss.many_classes:
@@ -191,7 +202,7 @@ def _parts(corners: list[Array]) -> tuple[Array, Array, Array, Array, Array]:
     return old, new, data, settings, interaction
 
 
-def _by_column(models: list[Model], comparison: Comparison, scored: Flags) -> list[ColumnChange]:
+def _by_column(models: list[Core], comparison: Comparison, scored: Flags) -> list[ColumnChange]:
     """Split the change in each column's part of the score, as the prediction's was split."""
     parts = {model: comparison.column_parts(model) for model in dict.fromkeys(models)}
     scored, changes = scored[comparison.sampled], []

@@ -8,15 +8,15 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.explaining.influence import Target, Trace
-from ftrl.explaining.linear import Linear
+from ftrl.explaining.influence import Trace, Traced
+from ftrl.explaining.linear import LinearPart
 from ftrl.explaining.replay import Replay
 from ftrl.explaining.results import (
     AT_ONCE,
     Contribution,
     Explanation,
     Influence,
-    Sensitivity,
+    SettingSlope,
     Suspect,
 )
 from ftrl.explaining.training_data import NoReplay, trained
@@ -25,9 +25,11 @@ from ftrl.io.threads import thread_count
 from ftrl.learners.abilities import Solves, Sweeps
 from ftrl.learners.base import Batch
 from ftrl.learners.judging import judge
-from ftrl.model.model import Model, Path, given_apart
+from ftrl.model.core import Core
+from ftrl.model.data import Path, data_of
+from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring, predictions_of
-from ftrl.model.training.run import Progress
+from ftrl.model.training.observers import Progress
 
 
 def explain(
@@ -52,7 +54,7 @@ def explain(
     is played again, from the recorded files or from ``training``; ``replay=False`` skips that.
     The other options are those of `Model.predict`.
     """
-    model, threads = trained(model), thread_count(threads)
+    core, threads = trained(model), thread_count(threads)
     if is_one_row(data):
         row = 1 if row is None else row
     for name, value, least in ("top", top, 0), ("row", 1 if row is None else row, 1):
@@ -62,19 +64,19 @@ def explain(
         raise FtrlError("give the data that holds the row")
     if of_class is not None and row is None:
         raise FtrlError("a class can be chosen only for one row's score. Give the row")
-    with model.frozen():
+    with core.frozen():
         if row is not None:
-            result, target = _score_of(model, _row_of(model, data, row, options), of_class)
+            result, target = _score_of(core, _row_of(core, data, row, options), of_class)
         elif data is not None:
-            labels, weights = given_apart(data, y, weight)
+            _, labels, weights = data_of(data, y, weight)
             given = {"labels": labels, "weights": weights, "threads": threads, **options}
-            result, target = _loss_on(model, Scoring(model, data, labelled=True, **given))
+            result, target = _loss_on(core, Scoring(core, data, labelled=True, **given))
         else:
-            result, target = Explanation("progressive loss"), Target()
+            result, target = Explanation("progressive loss"), Traced()
         try:
             if replay:
-                trace = Trace(model, training, target, Replay(threads, progress))
-                _list_rows(result, model, trace, top)
+                trace = Trace(core, training, target, Replay(threads, progress))
+                _list_rows(result, core, trace, top)
         except NoReplay as error:
             if row is None or training is not None:
                 raise
@@ -82,7 +84,7 @@ def explain(
     return result
 
 
-def class_number(model: Model, name: Any) -> int:
+def class_number(model: Core, name: Any) -> int:
     """Return which of a model's outputs belongs to a class."""
     if not model.labels.loss.many_classes:
         raise FtrlError("--class is for a model with many classes, and this one has one score")
@@ -92,7 +94,7 @@ def class_number(model: Model, name: Any) -> int:
     return number
 
 
-def _row_of(model: Model, data: Any, row: int, options: dict[str, Any]) -> Batch:
+def _row_of(model: Core, data: Any, row: int, options: dict[str, Any]) -> Batch:
     """Return one row. What is wrong with other rows does not matter."""
     at, options = row - 1, {**options, "on_error": "skip"}
     with closing(iter(Scoring(model, data, **options))) as batches:  # type: ignore[type-var]
@@ -107,8 +109,8 @@ def _row_of(model: Model, data: Any, row: int, options: dict[str, Any]) -> Batch
     raise FtrlError(f"there is no row {row:,}: the data has {row - 1 - at:,}")
 
 
-def _score_of(model: Model, batch: Batch, of_class: Any) -> tuple[Explanation, Target]:
-    linear, row_scores = Linear(model), model.state.score(batch)
+def _score_of(model: Core, batch: Batch, of_class: Any) -> tuple[Explanation, Traced]:
+    linear, row_scores = LinearPart(model), model.state.score(batch)
     k = int(row_scores.argmax()) if of_class is None else class_number(model, of_class)
     rows = linear.rows(batch)
     own = slice(*rows.starts)
@@ -129,11 +131,11 @@ def _score_of(model: Model, batch: Batch, of_class: Any) -> tuple[Explanation, T
         of_class=model.classes[k] if many else None,
         features=sorted(features, key=lambda feature: -abs(feature.contribution)),
     )
-    return result, Target(gradient)
+    return result, Traced(gradient)
 
 
-def _loss_on(model: Model, scoring: Scoring) -> tuple[Explanation, Target]:
-    linear, state = Linear(model), model.state
+def _loss_on(model: Core, scoring: Scoring) -> tuple[Explanation, Traced]:
+    linear, state = LinearPart(model), model.state
     gradient, total, weight = np.zeros_like(linear.weights), 0.0, 0.0
     curvature: Array | None = None
     for fed in scoring:
@@ -147,7 +149,7 @@ def _loss_on(model: Model, scoring: Scoring) -> tuple[Explanation, Target]:
     if not weight:
         raise FtrlError("no row has a label, so there is no loss to explain. Give --row")
     result = Explanation("validation loss", loss=float(total / weight), notes=scoring.counts.notes)
-    return result, Target(gradient / weight, None if curvature is None else curvature / weight)
+    return result, Traced(gradient / weight, None if curvature is None else curvature / weight)
 
 
 def _largest(values: Array, top: int, key: Callable[[Array], Array]) -> list[int]:
@@ -160,7 +162,7 @@ def _largest(values: Array, top: int, key: Callable[[Array], Array]) -> list[int
     return list(best.tolist())
 
 
-def _list_rows(result: Explanation, model: Model, trace: Trace, top: int) -> None:
+def _list_rows(result: Explanation, model: Core, trace: Trace, top: int) -> None:
     result.files, result.influences, result.losses = trace.files, trace.influences, trace.losses
     firsts = np.cumsum([0, *(rows for _, rows in trace.files)])
 
@@ -182,7 +184,7 @@ def _list_rows(result: Explanation, model: Model, trace: Trace, top: int) -> Non
         )
         for place in _largest(trace.losses, top, np.positive)
     ]
-    result.settings = [Sensitivity(n, float(v), float(s)) for n, (v, s) in trace.slopes.items()]
+    result.settings = [SettingSlope(n, float(v), float(s)) for n, (v, s) in trace.slopes.items()]
     result.loss = result.loss if trace.loss is None else trace.loss
     learner = model.settings.learner
     result.exact = learner.exact
@@ -201,7 +203,7 @@ def _list_rows(result: Explanation, model: Model, trace: Trace, top: int) -> Non
         result.notes[-1] = "The run is too unstable to differentiate. Lower its learning rate."
 
 
-def _spelled(model: Model, label: float) -> float | str:
+def _spelled(model: Core, label: float) -> float | str:
     loss, classes = model.labels.loss, model.classes
     if loss.many_classes:
         return classes[int(label)]

@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
-from ftrl.explaining.linear import Linear, fits
-from ftrl.explaining.replay import Learn, Replay, require_same, twin_of
-from ftrl.explaining.training_data import ONE_PASS, Course, NoReplay, course_of, is_assembled
+from ftrl.explaining.linear import LinearPart, fits
+from ftrl.explaining.replay import Replay, Visit, require_same, twin_of
+from ftrl.explaining.training_data import (
+    ONE_PASS,
+    NoReplay,
+    TrainingData,
+    is_assembled,
+    training_data_of,
+)
 from ftrl.learners.abilities import Solves, Sweeps
 from ftrl.learners.base import Batch
 from ftrl.learners.judging import judge
 from ftrl.learners.tape import Tape, Tracing, zeros_by_row
-from ftrl.model.model import Model
+from ftrl.model.core import Core
 from ftrl.model.scoring import predictions_of
 
 
 @dataclass
-class Target:
+class Traced:
     """A function of the model's weights. With no ``gradient``, the progressive loss instead."""
 
     gradient: Array | None = None
@@ -30,7 +36,7 @@ class Target:
 class Trace:
     """Arrays with an entry for each training row, and ``slopes`` by setting."""
 
-    def __init__(self, model: Model, training: Any, target: Target, replay: Replay) -> None:
+    def __init__(self, model: Core, training: Any, target: Traced, replay: Replay) -> None:
         learner = model.settings.learner
         if not isinstance(learner, Solves | Sweeps):
             raise NoReplay(f"the {learner.name} learner cannot trace a result to its training rows")
@@ -39,7 +45,7 @@ class Trace:
                 "the model came from a merge or from Dask, so it has no one run to trace"
             )
         self._model, self._target, self._replay = model, target, replay
-        self._course = course_of(model, training, "--training")
+        self._data = training_data_of(model, training, "--training")
         self.influences, self.losses, self.labels, self.predictions = (
             zeros_by_row(model.rows) for _ in range(4)
         )
@@ -55,7 +61,7 @@ class Trace:
 
     def _require_own(self, batch: Batch, places: Ints) -> None:
         if places.max() >= self._model.rows or not fits(batch, self._model):
-            raise self._course.mismatch()
+            raise self._data.mismatch()
 
     def _note_labels(self, batch: Batch, places: Ints, row_scores: Array) -> None:
         losses, _, _ = judge(self._model.labels.loss, row_scores, batch.labels)
@@ -68,14 +74,14 @@ class Trace:
 
     def _sweep(self, learner: Sweeps) -> None:
         model, gradient = self._model, self._target.gradient
-        twin, sweep, self._linear = twin_of(model, self._course), None, Linear(model)
+        twin, sweep, self._linear = twin_of(model, self._data), None, LinearPart(model)
         totals = np.zeros(2)  # of the weights and the weighted losses
 
         def learn(batch: Batch, places: Ints, is_new: bool) -> None:
             nonlocal sweep
             self._require_own(batch, places)
             if twin.labels.loss != model.labels.loss or twin.state.outputs > model.state.outputs:
-                raise self._course.mismatch()
+                raise self._data.mismatch()
             sweep = sweep or learner.sweep(twin.state, tracing)
             row_scores = sweep.learn(batch, places)
             if is_new:
@@ -86,10 +92,10 @@ class Trace:
 
         with closing(Tape(self._replay.threads)) as tape:
             tracing = Tracing(model.labels.loss, tape, gradient is None, self._linear.owners)
-            self.files = self._replay.play(twin, self._course, learn)
-            require_same(twin, model, self._course)
+            self.files = self._replay.play(twin, self._data, learn)
+            require_same(twin, model, self._data)
             if sweep is None:
-                raise self._course.mismatch()
+                raise self._data.mismatch()
             if gradient is not None:
                 sweep.aim(gradient)
             sweep.back(self._linear.weights.shape, self.influences, self._replay.threads)
@@ -99,10 +105,9 @@ class Trace:
             self.influences /= totals[0]
             self.slopes = {n: (v, slope / totals[0]) for n, (v, slope) in self.slopes.items()}
 
-    def _read(self, course: Course, visit: Learn) -> None:
-        """Visit a course's rows with the model's own slots, whatever order a merge gave them."""
-        model, twin = self._model, Model.__new__(Model)
-        twin.reset(model.settings)
+    def _read(self, data: TrainingData, visit: Visit) -> None:
+        """Visit the training rows with the model's own slots, whatever order a merge gave them."""
+        model, twin = self._model, Core(self._model.settings)
         twin.begin(model.schema, model.labels)
         twin.vocabulary = copy.deepcopy(model.vocabulary)
 
@@ -110,13 +115,13 @@ class Trace:
             self._require_own(batch, places)
             visit(batch, places, is_new)
 
-        self.files = self._replay.play(twin, course, checked)
+        self.files = self._replay.play(twin, data, checked)
 
     def _solve(self, learner: Solves) -> None:
-        model, course, target = self._model, self._course, self._target
-        gradient = 0 * Linear(model).weights if target.gradient is None else target.gradient
+        model, data, target = self._model, self._data, self._target
+        gradient = 0 * LinearPart(model).weights if target.gradient is None else target.gradient
         closed_form = learner.influences(model.state, gradient[:, 0], target.curvature)
-        lessons, shares = course.lessons, zeros_by_row(model.rows)  # how much each row counts
+        past_runs, shares = data.past_runs, zeros_by_row(model.rows)  # how much each row counts
 
         def count(batch: Batch, places: Ints, _: bool) -> None:
             shares[places] += closed_form.discounts(batch)
@@ -128,16 +133,18 @@ class Trace:
 
         if (
             model.settings.learner.needs_order
-            or len(lessons) > 1
-            or lessons[0].options["passes"] > 1
+            or len(past_runs) > 1
+            or past_runs[0].options["passes"] > 1
         ):
-            self._read(course, count)
+            self._read(data, count)
         else:
             shares[:] = 1.0
-        once = [replace(lesson, options={**lesson.options, **ONE_PASS}) for lesson in lessons]
-        self._read(replace(course, lessons=once), remove)
-        if course.has_stand_ins and not closed_form.balanced():
-            raise course.mismatch()
+        once = [
+            replace(past_run, options={**past_run.options, **ONE_PASS}) for past_run in past_runs
+        ]
+        self._read(replace(data, past_runs=once), remove)
+        if data.has_stand_ins and not closed_form.balanced():
+            raise data.mismatch()
         if target.gradient is None:
             self.influences[:] = np.nan
         else:

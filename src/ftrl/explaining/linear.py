@@ -6,8 +6,8 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import loop
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.learners.base import Batch
+from ftrl.model.core import Core
 from ftrl.model.inspection import column_of
-from ftrl.model.model import Model
 
 
 @loop
@@ -35,7 +35,7 @@ def scores_by(weights: Array, batch: Batch, outputs: int) -> Array:
     return out
 
 
-def fits(batch: Batch, model: Model) -> bool:
+def fits(batch: Batch, model: Core) -> bool:
     """Return whether a replay's rows stay within a model's arrays, as its own rows would."""
     entries, known = slice(batch.starts[0], batch.starts[-1]), model.vocabulary
     return entries.start == entries.stop or bool(
@@ -43,13 +43,13 @@ def fits(batch: Batch, model: Model) -> bool:
     )
 
 
-class Linear:
+class LinearPart:
     """A row's score is its offset plus ``weights`` times the values of its `rows`.
 
     For the adaptive learner those are in standard units, and hold the crosses that it made.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Core) -> None:
         self._vocabulary, self._state = model.vocabulary, model.state
         self.owners, self.weights = model.state.terms(model.vocabulary.owners)
 

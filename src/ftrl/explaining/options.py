@@ -1,32 +1,32 @@
-"""What a user typed for a model, how two such recipes differ, and training one on other data."""
+"""What a user typed for a model, how two sets of options differ, and training one on other data."""
 
-import copy
 import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
 from ftrl.errors import FtrlError
 from ftrl.explaining.replay import Replay
-from ftrl.explaining.training_data import Course, NoReplay, runs_of
+from ftrl.explaining.training_data import ONE_PASS, NoReplay, TrainingData, runs_of
 from ftrl.learners.abilities import Solves
 from ftrl.learners.registry import learner_class
 from ftrl.model.columns import readings_of
-from ftrl.model.model import Model
+from ftrl.model.core import Core
+from ftrl.model.file.contents import copy_of
 from ftrl.model.settings import CHOSEN_ROLES, RUN_OPTIONS, Settings
 from ftrl.options import option_names
 
-# A recipe is a model's flat options. One that changed when the model was resumed has a list of
+# A model's flat options. One that changed when the model was resumed has a list of
 # values, one for each run; the last stands for any later runs.
-Recipe = dict[str, Any]
+OptionSet = dict[str, Any]
 
 # The other options of a run say how its files are read, and so belong to its data.
 _OF_LEARNING = ("passes", "shuffle", "seed", "max_features")
 
 
-def _by_run(model: Model, name: str) -> Any:
+def _by_run(model: Core, name: str) -> Any:
     values = []
     for run in runs_of(model):
-        options = model.settings.options() | run["options"]
+        options = model.settings.options() | dict(run.options or ONE_PASS)
         options |= {"shuffle": bool(options["shuffle"])} | (
             {} if options["shuffle"] else {"seed": 0}
         )
@@ -36,16 +36,16 @@ def _by_run(model: Model, name: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def recipes_of(old: Model, new: Model, same_data: bool) -> tuple[Recipe, Recipe]:
-    """Return the two models' recipes. Two ways of asking for one thing come out alike."""
-    recipes = []
+def options_of(old: Core, new: Core, same_data: bool) -> tuple[OptionSet, OptionSet]:
+    """Return the two models' options. Two ways of asking for one thing come out alike."""
+    both = []
     for model in old, new:
-        recipe = {n: v for n, v in model.settings.options().items() if n not in RUN_OPTIONS}
+        chosen = {n: v for n, v in model.settings.options().items() if n not in RUN_OPTIONS}
         names = sorted(RUN_OPTIONS - {"label"}) if same_data else _OF_LEARNING
-        recipe |= {name: _by_run(model, name) for name in names}
-        recipe |= {role: tuple(sorted(recipe[role])) for role in CHOSEN_ROLES}
-        recipes.append(recipe | {"label": [*model.schema.named("label"), None][0]})
-    first, second = recipes
+        chosen |= {name: _by_run(model, name) for name in names}
+        chosen |= {role: tuple(sorted(chosen[role])) for role in CHOSEN_ROLES}
+        both.append(chosen | {"label": [*model.schema.named("label"), None][0]})
+    first, second = both
     if old.labels.loss.name == new.labels.loss.name:
         first["loss"] = second["loss"] = old.labels.loss.name
     labels = {label.casefold() for label in (first["label"], second["label"]) if label}
@@ -54,45 +54,45 @@ def recipes_of(old: Model, new: Model, same_data: bool) -> tuple[Recipe, Recipe]
     return first, second
 
 
-def _own_options(recipe: Recipe) -> list[str]:
-    return option_names(learner_class(recipe["learner"]))
+def _own_options(chosen: OptionSet) -> list[str]:
+    return option_names(learner_class(chosen["learner"]))
 
 
-def changed(old: Recipe, new: Recipe) -> list[str]:
+def changed(old: OptionSet, new: OptionSet) -> list[str]:
     """Return the settings that differ. A change of learner takes its options with it."""
     own = _own_options(old) + _own_options(new) if old["learner"] != new["learner"] else []
     return [name for name in old if name not in own and old[name] != new[name]]
 
 
-def _for_run(recipe: Recipe, run: int) -> Recipe:
+def _for_run(chosen: OptionSet, run: int) -> OptionSet:
     return {
         name: value[min(run, len(value) - 1)] if isinstance(value, list) else value
-        for name, value in recipe.items()
+        for name, value in chosen.items()
     }
 
 
-def steps(old: Recipe, new: Recipe) -> Iterator[tuple[list[str], Recipe]]:
-    """Go from one recipe to the other a setting at a time, or several if one is illegal alone."""
-    recipe, names = old, []
+def steps(old: OptionSet, new: OptionSet) -> Iterator[tuple[list[str], OptionSet]]:
+    """Go from old to new a setting at a time, or several if one is illegal alone."""
+    chosen, names = old, []
     for name in changed(old, new):
         names.append(name)
         if name == "learner":
-            recipe = {n: value for n, value in recipe.items() if n not in _own_options(old)}
-            recipe |= {n: new[n] for n in _own_options(new)}
-        recipe = recipe | {name: new[name]}
-        chosen = [column for role in CHOSEN_ROLES for column in recipe[role]]
+            chosen = {n: value for n, value in chosen.items() if n not in _own_options(old)}
+            chosen |= {n: new[n] for n in _own_options(new)}
+        chosen = chosen | {name: new[name]}
+        columns = [column for role in CHOSEN_ROLES for column in chosen[role]]
         try:
-            settings = Settings.of(_for_run(recipe, 0))
+            settings = Settings.of(_for_run(chosen, 0))
             if "auto" in settings.cross:
                 settings.start(settings.loss_named(settings.loss or "logistic"))
         except FtrlError:
             continue
-        if len(set(chosen)) == len(chosen) or recipe == new:
-            yield names, recipe
+        if len(set(columns)) == len(columns) or chosen == new:
+            yield names, chosen
             names = []
 
 
-def _fitted_to(recipe: Recipe, model: Model) -> Recipe:
+def _fitted_to(chosen: OptionSet, model: Core) -> OptionSet:
     """Leave out the roles and crosses of columns that a model's data does not have."""
     known = {name.casefold() for name in model.schema.roles}
 
@@ -103,25 +103,25 @@ def _fitted_to(recipe: Recipe, model: Model) -> Recipe:
         return cross == "auto" or any(has(a) and has(b) for a, b in readings_of(cross))
 
     if not known:
-        return recipe
+        return chosen
     listed = {
-        role: [part for n in recipe[role] for part in ([n] if has(n) else n.split(","))]
+        role: [part for n in chosen[role] for part in ([n] if has(n) else n.split(","))]
         for role in CHOSEN_ROLES
     }
     roles = {role: tuple(filter(has, names)) for role, names in listed.items()}
-    return recipe | roles | {"cross": tuple(filter(crossable, recipe["cross"]))}
+    return chosen | roles | {"cross": tuple(filter(crossable, chosen["cross"]))}
 
 
-def retrained(recipe: Recipe, model: Model, course: Course, replay: Replay) -> Model:
-    """Return what a recipe makes of a model's data."""
-    recipe, lessons = _fitted_to(recipe, model), []
-    for number, lesson in enumerate(course.lessons):
-        own = {n: value for n, value in _for_run(recipe, number).items() if n in RUN_OPTIONS}
-        options = model.settings.run_options() | dict(lesson.options) | own
-        lessons.append(dataclasses.replace(lesson, options=options))
-    crossed = Model(**_for_run(recipe, 0) | dict(lessons[0].options))
+def retrained(chosen: OptionSet, model: Core, data: TrainingData, replay: Replay) -> Core:
+    """Return what some options make of a model's data."""
+    chosen, past_runs = _fitted_to(chosen, model), []
+    for number, past_run in enumerate(data.past_runs):
+        own = {n: value for n, value in _for_run(chosen, number).items() if n in RUN_OPTIONS}
+        options = model.settings.run_options() | dict(past_run.options) | own
+        past_runs.append(dataclasses.replace(past_run, options=options))
+    crossed = Core(Settings.of(_for_run(chosen, 0) | dict(past_runs[0].options)))
     try:
-        replay.play(crossed, dataclasses.replace(course, lessons=lessons))
+        replay.play(crossed, dataclasses.replace(data, past_runs=past_runs))
     except NoReplay:
         raise
     except FtrlError as error:
@@ -129,8 +129,8 @@ def retrained(recipe: Recipe, model: Model, course: Course, replay: Replay) -> M
     return crossed
 
 
-def retuned(model: Model, learner: Solves) -> Model:
+def retuned(model: Core, learner: Solves) -> Core:
     """Return a model with another learner's `Solves.free_options`. No row is read again."""
-    crossed = copy.deepcopy(model)
+    crossed = copy_of(model)
     learner.retune(crossed.state)
     return crossed

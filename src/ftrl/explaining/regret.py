@@ -12,15 +12,17 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.explaining.linear import fits, scores_by
 from ftrl.explaining.replay import Replay, require_same, twin_of
 from ftrl.explaining.results import Certificate
-from ftrl.explaining.training_data import course_of, trained
+from ftrl.explaining.training_data import trained, training_data_of
 from ftrl.io.opening import is_path
 from ftrl.io.threads import thread_count
 from ftrl.learners.abilities import Certifies, RegretBounds
 from ftrl.learners.base import Batch
 from ftrl.learners.judging import judge
+from ftrl.model.core import Core
+from ftrl.model.data import Path
 from ftrl.model.inspection import column_of
-from ftrl.model.model import Model, Path
-from ftrl.model.training.run import Progress
+from ftrl.model.model import Model
+from ftrl.model.training.observers import Progress
 
 CURVE_POINTS = 20
 
@@ -40,31 +42,31 @@ def certificate(
     ``against`` is a model or weights by name; by default, the run's own last weights. Only
     ``curve`` needs the data: it plays the training again, and so also finds the regret itself.
     """
-    model = trained(model)
+    core = trained(model)
     if norm is not None:
         require_positive("norm", norm, or_zero=True)
         if against is not None or norm > 1e100:
             raise FtrlError("give either a norm, of at most 1e100, or a model to compare with")
-    with model.frozen():
-        learner = model.settings.learner
+    with core.frozen():
+        learner = core.settings.learner
         if not isinstance(learner, Certifies):
             raise FtrlError(
                 "only FTRL-Proximal has a regret certificate, and this model is "
                 f"{learner.name}. Train with --learner proximal"
             )
-        regret = learner.regret(model.state, len(model.vocabulary))
+        regret = learner.regret(core.state, len(core.vocabulary))
         u, name = regret.weights, "its own last weights"
         if norm is not None:
             name = f"any weights of norm at most {norm:g}"
         elif against is not None:
-            u = _comparator(model, against)
+            u = _comparator(core, against)
             name = str(against) if is_path(against) else "the given weights"
         size = float(np.linalg.norm(u)) if norm is None else float(norm)
         weight = regret.total_weight
-        result = Certificate(model.rows, weight, name, size, *_figures(regret, u, norm))
+        result = Certificate(core.rows, weight, name, size, *_figures(regret, u, norm))
         if curve:
             replay = Replay(thread_count(threads), progress)
-            regret = _follow(result, model, u, norm, replay, training)
+            regret = _follow(result, core, u, norm, replay, training)
     if norm is None:
         result.gap, result.penalty = regret.gap(u), regret.penalty(u)
         if result.penalty is not None:
@@ -79,7 +81,7 @@ def _figures(regret: RegretBounds, u: Array, norm: float | None) -> tuple[float,
     return regret.linear(u), regret.bound(u)
 
 
-def _comparator(model: Model, against: Any) -> Array:
+def _comparator(model: Core, against: Any) -> Array:
     """Return weights in the model's slots. Features that it never met cannot change a loss."""
     size, outputs = len(model.vocabulary), model.state.outputs
     if isinstance(against, Mapping):
@@ -102,7 +104,7 @@ def _comparator(model: Model, against: Any) -> Array:
     return u
 
 
-def _require_comparable(model: Model, other: Model, used: Ints) -> None:
+def _require_comparable(model: Core, other: Core, used: Ints) -> None:
     ours, theirs = model.labels, other.labels
     positives = {tuple(labels.classes[:1]) for labels in (ours, theirs)}
     if ours.loss.name != theirs.loss.name or (ours.loss.two_classes and len(positives) > 1):
@@ -118,7 +120,7 @@ def _require_comparable(model: Model, other: Model, used: Ints) -> None:
             )
 
 
-def _named_weights(model: Model, weights: Mapping[Any, Any]) -> Array:
+def _named_weights(model: Core, weights: Mapping[Any, Any]) -> Array:
     size = len(model.vocabulary)
     slots = dict(zip(model.vocabulary.names(np.arange(size)), range(size), strict=True))
     u = np.zeros((size, model.state.outputs))
@@ -133,11 +135,11 @@ def _named_weights(model: Model, weights: Mapping[Any, Any]) -> Array:
 
 
 def _follow(
-    result: Certificate, model: Model, u: Array, norm: float | None, replay: Replay, training: Any
+    result: Certificate, model: Core, u: Array, norm: float | None, replay: Replay, training: Any
 ) -> RegretBounds:
     """Fill in the curve and the regret itself. Return the replay's regret, which has every term."""
-    course = course_of(model, training, "--training")
-    twin, spacing = twin_of(model, course), math.ceil(model.rows / CURVE_POINTS)
+    data = training_data_of(model, training, "--training")
+    twin, spacing = twin_of(model, data), math.ceil(model.rows / CURVE_POINTS)
     learner, loss, excess, done = model.settings.learner, model.labels.loss, 0.0, 0
     assert isinstance(learner, Certifies)
 
@@ -146,7 +148,7 @@ def _follow(
         state, start = twin.state, 0
         learner.keep_every_term(state)
         if not fits(batch, model) or state.outputs > u.shape[1]:
-            raise course.mismatch()
+            raise data.mismatch()
         while start < batch.rows:
             part = batch.part(start, min(batch.rows, start + spacing - done % spacing))
             losses = judge(loss, state.learn(part), part.labels)[0]
@@ -157,7 +159,7 @@ def _follow(
             if done % spacing == 0 or done == model.rows:
                 result.curve.append([done, *_figures(learner.regret(state, len(u)), u, norm)])
 
-    replay.play(twin, course, learn)
-    require_same(twin, model, course)
+    replay.play(twin, data, learn)
+    require_same(twin, model, data)
     result.regret = float(excess) if norm is None else None
     return learner.regret(twin.state, len(u))

@@ -23,7 +23,7 @@ class Contribution(NamedTuple):
     contribution: float
 
 
-class Sensitivity(NamedTuple):
+class SettingSlope(NamedTuple):
     """The derivative of the explained figure in a setting, were the model trained again."""
 
     name: str
@@ -95,7 +95,7 @@ class Explanation:
     of_class: str | None = None
     loss: float | None = None  # the mean
     features: list[Contribution] = field(default_factory=list)
-    settings: list[Sensitivity] = field(default_factory=list)
+    settings: list[SettingSlope] = field(default_factory=list)
     rows: list[Influence] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
     exact: bool = False  # whether the influences are, or only estimates

@@ -10,7 +10,10 @@ from ftrl.errors import FtrlError
 from ftrl.io.batches import RawLabels
 from ftrl.io.files.paths import fingerprint, is_url
 from ftrl.io.opening import in_memory, is_path, parts_of
-from ftrl.model.model import Model, given_apart, load
+from ftrl.model.core import Core
+from ftrl.model.data import data_of
+from ftrl.model.history import LearnedFile, RunRecord
+from ftrl.model.model import Model, load
 
 ONE_PASS = {"passes": 1, "shuffle": False}
 
@@ -20,7 +23,7 @@ class NoReplay(FtrlError):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class PastRun:
     """One run of training."""
 
     parts: list[Any]
@@ -31,17 +34,17 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingData:
     """All of a model's runs. ``option`` is what the user gives to say where their data is."""
 
     option: str
     owner: str  # what messages call the model
-    lessons: list[Lesson] = field(default_factory=list)
+    past_runs: list[PastRun] = field(default_factory=list)
 
     @property
     def has_stand_ins(self) -> bool:
         """Whether only a replay can show that this is the data that the model learned."""
-        return any(None in lesson.fingerprints for lesson in self.lessons)
+        return any(None in past_run.fingerprints for past_run in self.past_runs)
 
     def changed(self, path: Any) -> NoReplay:
         return NoReplay(
@@ -56,36 +59,34 @@ class Course:
         )
 
 
-def trained(model: Any) -> Model:
+def trained(model: Any) -> Core:
     """Return a model, or the one in a file. It must have learned something."""
     if not (isinstance(model, Model) or is_path(model)):
         raise FtrlError(f"expected a model or its path, got a {type(model).__name__}")
-    loaded = model if isinstance(model, Model) else load(model)
+    loaded = (model if isinstance(model, Model) else load(model)).core
     if not loaded.started:
         raise FtrlError("the model has learned nothing yet. Train it first")
     return loaded
 
 
-def runs_of(model: Model) -> list[dict[str, Any]]:
+def runs_of(model: Core) -> list[RunRecord]:
     """Return a model's history, with the rows that it has learned one at a time since."""
-    runs = [{**run, "options": run.get("options", ONE_PASS)} for run in model.history]
-    if (single := model.rows - sum(run["rows"] for run in runs)) and (
-        not runs or runs[-1]["files"]
-    ):
-        runs.append({"files": [], "rows": single, "options": ONE_PASS})
+    runs = list(model.history)
+    if (single := model.rows - sum(run.rows for run in runs)) and (not runs or runs[-1].files):
+        runs.append(RunRecord(single))
     return runs
 
 
-def is_assembled(model: Model) -> bool:
+def is_assembled(model: Core) -> bool:
     """Return whether a model came from a merge or a removal, and not from one stream of rows."""
-    return any("merged" in run or "removed" in run for run in model.history)
+    return any(run.merged or run.removed for run in model.history)
 
 
-def identity(model: Model) -> list[list[str]] | None:
+def identity(model: Core) -> list[list[str]] | None:
     """Return the fingerprints of each run's files, if they stand for all that was learned."""
     runs = runs_of(model)
-    known = all(run["files"] and "apart" not in run for run in runs)
-    return [[file["fingerprint"] for file in run["files"]] for run in runs] if known else None
+    known = all(run.files and not run.apart for run in runs)
+    return [[file.fingerprint for file in run.files] for run in runs] if known else None
 
 
 def _offered(given: Any, option: str) -> tuple[list[Any], Any, Any]:
@@ -99,32 +100,34 @@ def _offered(given: Any, option: str) -> tuple[list[Any], Any, Any]:
     for path in filter(is_path, parts):
         if not (is_url(path) or os.path.isfile(path)):
             raise FtrlError(f"{option} needs a file that can be read again, and {path} is none")
-    return parts, *given_apart(given, y, weight)
+    return parts, *data_of(given, y, weight)[1:]
 
 
-def course_of(model: Model, given: Any, option: str, owner: str = "the model") -> Course:
+def training_data_of(
+    model: Core, given: Any, option: str, owner: str = "the model"
+) -> TrainingData:
     """Find a model's training data: where it was, or among what the user has ``given``.
 
     A given file with a recorded fingerprint takes that file's place. The rest stand in, in order,
     for whatever is still missing.
     """
-    if model.unfinished or any("warm" in run for run in model.history):
+    if model.unfinished or any(run.warm for run in model.history):
         kind = "is a checkpoint" if model.unfinished else "began from given weights"
         raise NoReplay(f"{owner} {kind}, so its training cannot be played again")
     offered, labels, weights = _offered(given, option)
     hashes = [fingerprint(part) if is_path(part) else None for part in offered]
     by_hash, runs = dict(zip(hashes, offered, strict=True)), runs_of(model)
-    recorded = {file["fingerprint"] for run in runs for file in run["files"]}
+    recorded = {file.fingerprint for run in runs for file in run.files}
     spare = [part for part, found in zip(offered, hashes, strict=True) if found not in recorded]
 
-    def locate(file: Mapping[str, Any]) -> Any:
-        path, wanted = file["path"], file["fingerprint"]
+    def locate(file: LearnedFile) -> Any:
+        path, wanted = file.path, file.fingerprint
         if wanted in by_hash:
             return by_hash[wanted]
         # The replay checks each fingerprint as it reads, so hash now only if there is a choice.
         return path if os.path.isfile(path) and (not spare or fingerprint(path) == wanted) else None
 
-    found = [[locate(file) for file in run["files"]] or [None] for run in runs]
+    found = [[locate(file) for file in run.files] or [None] for run in runs]
     gaps = [(r, p) for r, parts in enumerate(found) for p, part in enumerate(parts) if part is None]
     if gaps and not spare:
         raise _missing(runs[gaps[0][0]], gaps[0][1], option, owner)
@@ -137,20 +140,23 @@ def course_of(model: Model, given: Any, option: str, owner: str = "the model") -
         name = spare[0] if is_path(spare[0]) else "that data"
         raise FtrlError(f"{owner} did not learn from {name}. Leave it out of {option}")
     fillers = dict(zip(gaps, [spare] if len(gaps) == 1 else [[s] for s in spare], strict=True))
-    lessons = []
+    past_runs = []
     for r, run in enumerate(runs):
         pairs: list[tuple[Any, str | None]] = []
         for p, part in enumerate(found[r]):
-            stand_ins = [(filler, None) for filler in fillers.get((r, p), [])]
-            pairs += stand_ins or [(part, run["files"][p]["fingerprint"])]
-        lesson = Lesson([part for part, _ in pairs], run["options"], [mark for _, mark in pairs])
-        if "apart" in run or None in lesson.fingerprints:
-            if "apart" in run and labels is None and weights is None:
+            pairs += [(filler, None) for filler in fillers.get((r, p), [])]
+            if (r, p) not in fillers:
+                pairs.append((part, run.files[p].fingerprint))
+        past_run = PastRun(
+            [part for part, _ in pairs], run.options or ONE_PASS, [mark for _, mark in pairs]
+        )
+        if run.apart or None in past_run.fingerprints:
+            if run.apart and labels is None and weights is None:
                 raise _apart(option)
             unverified: list[str | None] = [None] * len(pairs)
-            lesson = replace(lesson, fingerprints=unverified, labels=labels, weights=weights)
-        lessons.append(lesson)
-    return Course(option, owner, lessons)
+            past_run = replace(past_run, fingerprints=unverified, labels=labels, weights=weights)
+        past_runs.append(past_run)
+    return TrainingData(option, owner, past_runs)
 
 
 def _apart(option: str) -> NoReplay:
@@ -160,18 +166,18 @@ def _apart(option: str) -> NoReplay:
     )
 
 
-def _missing(run: Mapping[str, Any], part: int, option: str, owner: str) -> NoReplay:
-    if run["files"]:
-        path = run["files"][part]["path"]
+def _missing(run: RunRecord, part: int, option: str, owner: str) -> NoReplay:
+    if run.files:
+        path = run.files[part].path
         # A model may come from anyone, so it is never the reason for a request to a server.
         fate = "is fetched only if you name it" if is_url(path) else "is gone"
         return NoReplay(
             f"{owner}'s training file {path} {fate}. Say where it is now, with {option}"
         )
-    if "apart" in run:
+    if run.apart:
         return _apart(option)
-    if "merged" in run or "removed" in run:
-        origin = "came from a merge or from Dask" if "merged" in run else "has had rows removed"
+    if run.merged or run.removed:
+        origin = "came from a merge or from Dask" if run.merged else "has had rows removed"
     else:
         origin = "learned from a pipe or from memory"
     return NoReplay(f"{owner} {origin}, so it does not know its rows. Give them with {option}")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -55,17 +55,6 @@ class FileSize(NamedTuple):
 def head_rows(columns: int) -> int:
     """Return how many rows show the roles of so many columns."""
     return min(max(_HEAD_CELLS // max(columns, 1), _LEAST_HEAD_ROWS), HEAD_ROWS)
-
-
-def names_of(value: Any) -> tuple[str, ...]:
-    """Read an option that is one column or several."""
-    return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
-
-
-def skips_bad_rows(on_error: str) -> bool:
-    if on_error not in ("fail", "skip"):
-        raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
-    return on_error == "skip"
 
 
 def require_few_columns(name: str, count: int) -> None:

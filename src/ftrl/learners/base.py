@@ -75,6 +75,12 @@ class Batch(NamedTuple):
     weights: Array  # a row of weight 0 is only scored
     offsets: Array  # added to the score
 
+    @classmethod
+    def blank(cls) -> Self:
+        """Return one row with no features, and the label 1."""
+        none, one = np.zeros(0, np.uint32), np.ones(1)
+        return cls(np.zeros(2, np.int64), none, none, np.zeros(0), one, one, np.zeros(1))
+
     @property
     def rows(self) -> int:
         return len(self.labels)

@@ -1,10 +1,11 @@
 """What a model is made of, and the upkeep that the training loop needs."""
 
 import contextlib
+import copy
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,18 +17,40 @@ from ftrl.io.batches import Group, RawLabels
 from ftrl.io.opening import open_source
 from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, first_labels, infer_schema
-from ftrl.model.feed import MOST_SCORES
+from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
 
-# How far the features and classes had come, and the settings if the model had not started.
-Mark = tuple[Extent, int, Settings | None]
 MOST_FEATURES = 10_000_000  # by default
+MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
+
+
+class Mark(NamedTuple):
+    """What `Core.roll_back` needs to undo a failed batch."""
+
+    extent: Extent  # of the vocabulary
+    classes: int
+    unstarted: Settings | None = None  # the settings, if the model had not started
 
 
 class Core:
-    """Settings, columns, labels, features, the learner's state and the history of its runs."""
+    """Settings, columns, labels, features, the learner's state and the history of its runs.
+
+    `ftrl.Model` holds one, and shows users only what they call.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.lock = threading.RLock()
+        self.reset(settings)
+
+    @property
+    def feature_count(self) -> int:
+        return len(self.vocabulary) + (self.state.crossed_count if self.started else 0)
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.labels.classes)
 
     def reset(self, settings: Settings) -> None:
         """Forget everything, and take these settings."""
@@ -38,11 +61,9 @@ class Core:
         self.vocabulary = Vocabulary(settings.max_features or MOST_FEATURES, settings.intercept)
         self.state: State
         self.rows = 0  # that have been through the learner
-        self.history: list[dict[str, Any]] = []  # for each run: its files, rows, passes and curve
+        self.history: list[RunRecord] = []
         self.summary: Summary | None = None  # of the latest run
-        self.unfinished: dict[str, Any] | None = None  # in a checkpoint: how far its run had come
-        self._lock = getattr(self, "_lock", None) or threading.RLock()
-        self._single: Any = None
+        self.unfinished: Unfinished | None = None  # in a checkpoint
 
     def adopt(self, settings: Settings) -> None:
         """Take settings that differ only in the options of a run."""
@@ -52,18 +73,17 @@ class Core:
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
         """Hold the model still. One that has learned nothing scores every row 0."""
-        with self._lock:
+        with self.lock:
             if not self.started:
                 self.state = self.settings.start(self.labels.loss)
                 self.make_room()
             yield
 
-    @contextlib.contextmanager
-    def changing(self) -> Iterator[None]:
-        """Hold the model for an edit outside the training loop."""
-        with self.frozen():
-            self._single = None
-            yield
+    def for_scoring(self) -> "Core":
+        """Return a core that shares this one's arrays, for one thread that only scores."""
+        other = copy.copy(self)
+        other.vocabulary, other.state = copy.copy(self.vocabulary), self.state.for_scoring()
+        return other
 
     def open(self, data: Any, prompt: bool = False, **reading: Any) -> TableSource | SparseSource:
         settings = self.settings
@@ -120,7 +140,7 @@ class Core:
             start = stop
 
     def mark(self) -> Mark:
-        return (
+        return Mark(
             self.vocabulary.extent,
             len(self.labels.classes),
             None if self.started else self.settings,
@@ -135,16 +155,8 @@ class Core:
             self.vocabulary.truncate(extent)
             del self.labels.classes[classes:]
 
-    def record(self, run: dict[str, Any], summary: Summary | None = None) -> None:
-        """Add a run to the history. Runs without files cannot be replayed, so they are joined."""
-        if summary is not None:
-            self.summary, run["curve"] = summary, summary.curve
-        if single := self.rows - run["rows"] - sum(earlier["rows"] for earlier in self.history):
-            self._extend_history({"files": [], "rows": single})
-        self._extend_history(run)
-
-    def _extend_history(self, run: dict[str, Any]) -> None:
-        if not run["files"] and self.history and not self.history[-1]["files"]:
-            self.history[-1] = {**self.history[-1], "rows": self.history[-1]["rows"] + run["rows"]}
-        else:
-            self.history.append(run)
+    def record(self, run: RunRecord) -> None:
+        """Add a run to the history, after any rows that were learned one at a time before it."""
+        if single := self.rows - run.rows - sum(earlier.rows for earlier in self.history):
+            self.history = extended(self.history, RunRecord(single))
+        self.history = extended(self.history, run)

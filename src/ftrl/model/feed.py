@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,8 @@ from ftrl.io.threads import Pipeline
 from ftrl.learners.base import Batch
 from ftrl.model import matching
 from ftrl.model.columns import column_named, no_label, schema_like_sparse
+from ftrl.model.core import MOST_SCORES, Core
 
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
-
-MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
 _SMALL = 2_000  # rows; threads would cost more than they save
 FIRST_SKIPPED = "The first row skipped: "
 
@@ -54,7 +51,7 @@ class Feed:
     A bad row raises, or with ``skip`` stays in its batch with no features and no label.
     """
 
-    model: "Model"
+    model: Core
     source: TableSource | SparseSource
     learning: bool = False  # whether new features and classes join the model
     labelled: bool = False

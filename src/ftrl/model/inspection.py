@@ -1,16 +1,15 @@
 """What is in a model: its weights by name, and its columns."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl.io.batches import Group
 from ftrl.io.output import table_output
-
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
+from ftrl.model.core import Core
+from ftrl.model.history import paths_in
 
 _AT_ONCE = 100_000
 
@@ -22,10 +21,10 @@ def column_of(group: Group) -> str:
     return group.column or ("(intercept)" if group.view else "(features)")
 
 
-def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
+def _nonzero(core: Core, top: int | None = None) -> tuple[Ints, Array]:
     """Return the places and values of the weights. The learner's own crosses follow the slots."""
-    weights = model.state.weights(model.vocabulary.owners)
-    if len(crossed := model.state.crossed().weights):
+    weights = core.state.weights(core.vocabulary.owners)
+    if len(crossed := core.state.crossed().weights):
         weights = np.concatenate([weights, crossed])
     sizes = np.abs(weights).max(axis=1)
     slots = np.flatnonzero(sizes)
@@ -36,41 +35,41 @@ def _nonzero(model: "Model", top: int | None = None) -> tuple[Ints, Array]:
     return slots, weights[slots]
 
 
-def _weight_names(model: "Model") -> list[str]:
-    if not model.labels.loss.many_classes:
+def _weight_names(core: Core) -> list[str]:
+    if not core.labels.loss.many_classes:
         return ["weight"]
-    return [f"weight({name})" for name in model.labels.classes[: model.state.outputs]]
+    return [f"weight({name})" for name in core.labels.classes[: core.state.outputs]]
 
 
-def named_weights(model: "Model", top: int | None) -> dict[str, Any]:
-    slots, weights = _nonzero(model, top)
-    values = weights if model.labels.loss.many_classes else weights[:, 0]
+def named_weights(core: Core, top: int | None) -> dict[str, Any]:
+    slots, weights = _nonzero(core, top)
+    values = weights if core.labels.loss.many_classes else weights[:, 0]
     return dict(
         zip(
-            model.vocabulary.names_with(slots, model.state.crossed().parents),
+            core.vocabulary.names_with(slots, core.state.crossed().parents),
             values.tolist(),
             strict=True,
         )
     )
 
 
-def export(model: "Model", path: str | os.PathLike[str]) -> int:
-    (slots, weights), parents = _nonzero(model), model.state.crossed().parents
+def export(core: Core, path: str | os.PathLike[str]) -> int:
+    (slots, weights), parents = _nonzero(core), core.state.crossed().parents
     with table_output(path) as writer:
         for start in range(0, max(len(slots), 1), _AT_ONCE):
             rows = slice(start, start + _AT_ONCE)
-            columns = dict(zip(_weight_names(model), weights[rows].T.copy(), strict=True))
-            writer.write({"name": model.vocabulary.names_with(slots[rows], parents), **columns})
+            columns = dict(zip(_weight_names(core), weights[rows].T.copy(), strict=True))
+            writer.write({"name": core.vocabulary.names_with(slots[rows], parents), **columns})
     return len(slots)
 
 
-def _columns(model: "Model") -> list[dict[str, Any]]:
-    groups, owners = model.vocabulary.groups, model.vocabulary.owners
+def _columns(core: Core) -> list[dict[str, Any]]:
+    groups, owners = core.vocabulary.groups, core.vocabulary.owners
     counts = np.bincount(owners, minlength=len(groups)).tolist()
-    learned = model.state.describe_groups(groups)
+    learned = core.state.describe_groups(groups)
     columns: dict[str, dict[str, Any]] = {
         name: {"name": name, "role": role, "features": 0, "views": []}
-        for name, role in model.schema.shown_roles().items()
+        for name, role in core.schema.shown_roles().items()
     }
     for number, group in enumerate(groups):
         if counts[number] and group.view != "intercept":
@@ -81,7 +80,7 @@ def _columns(model: "Model") -> list[dict[str, Any]]:
             column["features"] += counts[number]
             figures = {figure: float(values[number]) for figure, values in learned.items()}
             column["views"].append({"view": group.view, "features": counts[number], **figures})
-    crossed = model.state.crossed()
+    crossed = core.state.crossed()
     for i, (left, right) in enumerate((groups[a], groups[b]) for a, b in crossed.groups):
         name, view = column_of(left._replace(crossed=right)), f"{left.view} × {right.view}"
         column = columns.setdefault(
@@ -93,18 +92,18 @@ def _columns(model: "Model") -> list[dict[str, Any]]:
     return list(columns.values())
 
 
-def describe(model: "Model", top: int) -> dict[str, Any]:
-    settings = model.settings.options()
-    settings["quantile"] = settings["quantile"] if model.labels.loss.name == "quantile" else None
-    settings["seed"] = settings["seed"] if model.settings.shuffle else None
+def describe(core: Core, top: int) -> dict[str, Any]:
+    settings = core.settings.options()
+    settings["quantile"] = settings["quantile"] if core.labels.loss.name == "quantile" else None
+    settings["seed"] = settings["seed"] if core.settings.shuffle else None
     return {
         "settings": {name: value for name, value in settings.items() if value not in (None, ())},
-        "loss": model.labels.loss.name,
-        "classes": model.classes,
-        "rows": model.rows,
-        "features": model.feature_count,
-        "nonzero": len(_nonzero(model)[0]),
-        "files": [file["path"] for run in model.history for file in run["files"]],
-        "columns": _columns(model),
-        "weights": [{"name": n, "weight": w} for n, w in named_weights(model, top).items()],
+        "loss": core.labels.loss.name,
+        "classes": core.classes,
+        "rows": core.rows,
+        "features": core.feature_count,
+        "nonzero": len(_nonzero(core)[0]),
+        "files": paths_in(core.history),
+        "columns": _columns(core),
+        "weights": [{"name": n, "weight": w} for n, w in named_weights(core, top).items()],
     }

@@ -1,10 +1,8 @@
 """The model that users hold."""
 
-import io
+import contextlib
 import os
-import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,32 +10,32 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.features.schema import Schema, named_features
-from ftrl.io.base import names_of
-from ftrl.io.batches import RawLabels
 from ftrl.io.opening import parts_of
-from ftrl.io.output import refuse_overwriting, replacing, table_output
-from ftrl.io.threads import thread_count
-from ftrl.io.writer import after_ids
+from ftrl.io.output import refuse_overwriting
 from ftrl.learners.abilities import StartsWarm
 from ftrl.learners.settings import Learner
+from ftrl.model import inspection
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
-from ftrl.model.file.archive import refuse_replacing_data
-from ftrl.model.file.contents import read_model, write_model
-from ftrl.model.labels import labels_of
-from ftrl.model.metrics import Metrics, Summary
-from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
+from ftrl.model.data import Path, data_of
+from ftrl.model.file.contents import copy_of, packed, read_file, unpacked, write_file
+from ftrl.model.history import RunRecord
+from ftrl.model.merging import merge_into
+from ftrl.model.metrics import Summary
+from ftrl.model.removal import remove_rows
+from ftrl.model.scorer import Scorer
 from ftrl.model.settings import Settings
-from ftrl.model.training.run import Progress, Run
+from ftrl.model.training.observers import Figures, Progress
+from ftrl.model.training.outputs import Outputs, watched_run
 
-Path = str | os.PathLike[str]
 _DASK_OPTIONS = ("workers", "scheduler", "client")
 
 
-class Model(Core):
+class Model:
     """An online learner, with its columns and everything else that it needs to continue.
 
     It takes the options of `ftrl.train`. What it is not told, it reads from the first rows.
+    Threads may share it, and take turns; `scorer` gives a copy that they can use at once.
 
     >>> model = Model(alpha=0.5, l2=0.0)
     >>> model.learn_one({"site": "a"}, 1)
@@ -45,10 +43,12 @@ class Model(Core):
     0.58257
     """
 
+    _single: Any
+
     def __init__(
         self, learner: Learner | str | None = None, loss: str | None = None, **options: Any
     ) -> None:
-        self.reset(Settings.of({"learner": learner, "loss": loss, **options}))
+        self._hold(Core(Settings.of({"learner": learner, "loss": loss, **options})))
 
     def learn(
         self,
@@ -69,10 +69,14 @@ class Model(Core):
         predictions go to the file ``predictions``, and a ridge model's weights, after
         ``every`` so many rows, to ``coefficients``.
         """
-        refuse_overwriting([predictions, coefficients], parts_of(data))
-        run = self.run_over(data, y, weight, threads, progress)
-        with run.writing(predictions, coefficients, every):
-            return self.run(run)
+        core, rows = self.core, data_of(data, y, weight)
+        outputs = Outputs(predictions=predictions, coefficients=coefficients, every=every)
+        with core.lock:
+            self._single = None
+            if not core.started:
+                core.settings = with_label_of(core.settings, data, y)
+            with watched_run(core, rows, outputs, [Figures(core, progress)], threads) as run:
+                return run.go()
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Return a prediction for each row: with many classes, a column for each of `classes`.
@@ -80,14 +84,8 @@ class Model(Core):
         The options are ``threads``, ``on_error`` (a skipped row gets NaN) and those for reading.
         If most of a column's values were never seen in training, there is an `FtrlWarning`.
         """
-        with self.frozen():
-            scoring = Scoring(self, data, **options)
-            parts = [
-                predictions_of(self, self.state.score(fed.batch), fed.skipped) for fed in scoring
-            ]
-            scoring.warn()
-            predictions = np.concatenate([np.empty((0, self.state.outputs)), *parts])
-        return predictions if self.labels.loss.many_classes else predictions[:, 0]
+        with self._held() as scorer:
+            return scorer.predict(data, **options)
 
     def write_predictions(
         self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
@@ -104,135 +102,115 @@ class Model(Core):
 
             options |= {"id": id, "interval": interval}
             return predicting.write_predictions(
-                self, data, output, workers, client or scheduler, **options
+                self.core, data, output, workers, client or scheduler, **options
             )
-        began, ids = time.perf_counter(), names_of(id) or None
-        with self.frozen(), table_output(output) as writer:
-            scoring = Scoring(self, data, ids=ids, **options)
-            for fed in scoring:
-                columns = prediction_columns(self, self.state.score(fed.batch), fed.skipped)
-                if interval is not None:
-                    columns |= _ridge_jobs().interval_columns(self, fed, interval)
-                writer.write(after_ids(fed.ids, columns))
-            if writer.names is None:
-                names = ["prediction", *["lower", "upper"] * (interval is not None)]
-                writer.write({name: [] for name in [*(ids or self.schema.named("id")), *names]})
-        counts = scoring.counts
-        seconds = time.perf_counter() - began
-        return replace(counts, rows=counts.rows - counts.skipped, unlabelled=0, seconds=seconds)
+        with self._held() as scorer:
+            return scorer.write_predictions(data, output, id, interval, **options)
 
     def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:
         """Return the bounds between which each label lies with probability ``level`` (ridge)."""
-        with self.frozen():
-            scoring = Scoring(self, data, **options)
-            parts = [_ridge_jobs().interval_columns(self, fed, level) for fed in scoring]
-            scoring.warn()
-        lower, upper = (
-            np.concatenate([[], *(p[end] for p in parts)]) for end in ("lower", "upper")
-        )
-        return lower, upper
-
-    def remove(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> int:
-        """Take learned rows out again, exactly (ridge). Return how many there were."""
-        with self.changing():
-            return int(
-                _ridge_jobs().remove_rows(self, data, given_apart(data, y, weight), **options)
-            )
+        with self._held() as scorer:
+            return scorer.interval(data, level, **options)
 
     def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Summary:
         """Score the model on labelled rows, without learning them."""
-        began, (labels, weights) = time.perf_counter(), given_apart(data, y, weight)
-        with self.frozen():
-            metrics = Metrics(self.labels.loss)
-            scoring = Scoring(self, data, labelled=True, labels=labels, weights=weights, **options)
-            for fed in scoring:
-                metrics.add(fed.batch, self.state.score(fed.batch))
-        summary, counts = metrics.summary(), scoring.counts
-        if not summary.rows:
-            raise FtrlError("no row has a label, so there is nothing to evaluate")
-        kept = {
-            name: getattr(counts, name) for name in ("skipped", "unlabelled", "features", "notes")
-        }
-        return replace(summary, **kept, curve=[], seconds=time.perf_counter() - began)
+        with self._held() as scorer:
+            return scorer.evaluate(data, y, weight, **options)
+
+    def scorer(self) -> Scorer:
+        """Return a frozen copy, with which many threads can predict at once."""
+        return Scorer(copy_of(self.core))
+
+    def remove(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> int:
+        """Take learned rows out again, exactly (ridge). Return how many there were."""
+        with self.core.frozen():
+            self._single = None
+            return remove_rows(self.core, data_of(data, y, weight), **options)
 
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
         """Learn one row, given as a dict. A key that is absent is a missing value."""
-        self._lock.acquire()  # a with statement would add a tenth to the time
+        lock = self.core.lock
+        lock.acquire()  # a with statement would add a tenth to the time
         try:
-            (self._single or self._lay_out_single_rows(row)).learn(row, y, weight)
+            if unusual := (self._single or self._lay_out_single_rows(row)).learn(row, y, weight):
+                self.learn([dict(row)], [unusual[0]], [unusual[1]], threads=1)
         finally:
-            self._lock.release()
+            lock.release()
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes, a dict of their probabilities."""
-        self._lock.acquire()
-        try:
+        lock = self.core.lock
+        lock.acquire()
+        try:  # as `Scorer.predict_one`, but with the buffers that `learn_one` keeps up to date
             single = self._single or self._lay_out_single_rows(row)
             prediction = single.quickly(row)
-            return prediction if prediction == prediction else single.predict(row)
+            return prediction if prediction == prediction else single.predict(row, self.predict)
         finally:
-            self._lock.release()
+            lock.release()
 
     def weights(self, top: int | None = None) -> dict[str, Any]:
         """Return the non-zero weights by name, or the ``top`` ones in size."""
-        from ftrl.model.inspection import named_weights
-
-        with self.frozen():
-            return named_weights(self, top)
+        with self.core.frozen():
+            return inspection.named_weights(self.core, top)
 
     def export(self, path: Path) -> int:
         """Write the non-zero weights by name to a CSV or Parquet file. Return how many."""
-        from ftrl.model.inspection import export
-
-        with self.frozen():
-            return export(self, path)
+        with self.core.frozen():
+            return inspection.export(self.core, path)
 
     def describe(self, top: int = 20) -> dict[str, Any]:
         """Return the settings, the columns and the largest weights, as plain values."""
-        from ftrl.model.inspection import describe
-
-        with self.frozen():
-            return describe(self, top)
+        with self.core.frozen():
+            return inspection.describe(self.core, top)
 
     def warm_start(self, weights: Mapping[Any, float], intercept: float = 0.0) -> None:
         """Start FTRL-Proximal from these weights of matrix columns or VW features, by name."""
-        values = np.array([*([intercept] * self.settings.intercept), *weights.values()], float)
-        if (
-            self.started
-            or not isinstance(self.settings.start(self.labels.loss), StartsWarm)
-            or not np.isfinite(values).all()
-        ):
+        core, self._single = self.core, None
+        values = np.array([*([intercept] * core.settings.intercept), *weights.values()], float)
+        can_start = isinstance(core.settings.start(core.labels.loss), StartsWarm)
+        if core.started or not (can_start and np.isfinite(values).all()):
             raise FtrlError("a warm start needs finite weights and a new Proximal model")
-        self.begin(Schema(), self.labels)
-        (_, slots, _, _), _ = self.vocabulary.index(named_features(list(map(str, weights))), True)
-        self.make_room()
-        assert isinstance(self.state, StartsWarm)
-        self.state.set_weights(slots, values)
-        self.record({"files": [], "rows": 0, "warm": True})
+        core.begin(Schema(), core.labels)
+        (_, slots, _, _), _ = core.vocabulary.index(named_features(list(map(str, weights))), True)
+        core.make_room()
+        assert isinstance(core.state, StartsWarm)
+        core.state.set_weights(slots, values)
+        core.record(RunRecord(0, warm=True))
 
     def save(self, path: Path) -> None:
         """Write the model. An existing file is replaced only once the new one is whole."""
-        refuse_replacing_data(path)
-        with self._lock, replacing(path) as file:
-            write_model(self, file)
+        write_file(self.core, path)
+
+    @property
+    def settings(self) -> Settings:
+        """The options that it was given."""
+        return self.core.settings
+
+    @property
+    def summary(self) -> Summary | None:
+        """How the latest run went."""
+        return self.core.summary
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has been through."""
+        return self.core.rows
 
     @property
     def feature_count(self) -> int:
         """How many features the model has, with those of its automatic crosses."""
-        return len(self.vocabulary) + (self.state.crossed_count if self.started else 0)
+        return self.core.feature_count
 
     @property
     def classes(self) -> list[str]:
         """With many classes, their names in the order of `predict`'s columns."""
-        return list(self.labels.classes)
+        return self.core.classes
 
     def __getstate__(self) -> bytes:
-        with self._lock, io.BytesIO() as file:
-            write_model(self, file)
-            return file.getvalue()
+        return packed(self.core)
 
     def __setstate__(self, contents: bytes) -> None:
-        read_model(self, io.BytesIO(contents), "the pickle")
+        self._hold(unpacked(contents))
 
     def _repr_html_(self) -> str:
         from ftrl.reporting import notebook
@@ -240,58 +218,56 @@ class Model(Core):
         return notebook.model(self)
 
     def __repr__(self) -> str:
-        size = f"{self.rows:,} rows, {self.feature_count:,} features"
-        learned = f"{self.labels.loss.name} loss, {size}" if self.started else "untrained"
-        return f"<ftrl.Model: {self.settings.learner}, {learned}>"
+        core, size = self.core, f"{self.rows:,} rows, {self.feature_count:,} features"
+        learned = f"{core.labels.loss.name} loss, {size}" if core.started else "untrained"
+        return f"<ftrl.Model: {core.settings.learner}, {learned}>"
 
-    def run_over(
-        self, data: Any, y: Any, weight: Any, threads: int | None, progress: Progress | None
-    ) -> Run:
-        apart = given_apart(data, y, weight)
-        if not self.started:
-            self.settings = with_label_of(self.settings, data, y)
-        return Run(self, parts_of(data), *apart, thread_count(threads), progress=progress)
+    def _hold(self, core: Core) -> None:
+        self.core = core  # its parts, for the package's other jobs
+        self._single = None  # buffers for one dict, until the model changes in any other way
 
-    def run(self, run: Run) -> Summary:
-        with self._lock:
-            self._single = None
-            return run.go()
+    @contextlib.contextmanager
+    def _held(self) -> Iterator[Scorer]:
+        """Hold the model still, and score with it. Nothing is copied."""
+        with self.core.frozen():
+            yield Scorer(self.core, held=True)
 
     def _lay_out_single_rows(self, row: Mapping[Any, Any]) -> Any:
         """Prepare for dicts like this one."""
-        from ftrl.model.dicts.serving import SingleRows
+        from ftrl.model.dicts.single_rows import SingleRows
 
-        self._single = SingleRows(self, row)
+        self._single = SingleRows(self.core, row, learns=True)
         return self._single
 
 
-def _ridge_jobs() -> Any:
-    from ftrl.model import ridge_jobs  # other learners never load the quadratic kernels
-
-    return ridge_jobs
-
-
-def given_apart(data: Any, y: Any, weight: Any) -> tuple[RawLabels | None, Array | None]:
-    """Read labels and weights that were passed apart from their rows."""
-    labels = None if y is None else labels_of(y)
-    weights = None if weight is None else np.array(weight, np.float64)
-    rows = getattr(data, "shape", [len(data) if isinstance(data, list) else None])[0]
-    if weights is not None and weights.ndim != 1:
-        raise FtrlError(f"expected one weight for each row, got shape {weights.shape}")
-    for name, given in [("labels", labels and labels.numbers), ("weights", weights)]:
-        if given is not None and len(parts_of(data)) > 1:
-            raise FtrlError(f"with several files, the {name} must be one of their columns")
-        if given is not None and rows not in (None, len(given)):
-            raise FtrlError(f"got {len(given)} {name} for {rows} rows")
-    return labels, weights
+def model_of(core: Core) -> Model:
+    model = Model.__new__(Model)
+    model._hold(core)
+    return model
 
 
 def load(path: Path) -> Model:
     """Open a saved model."""
-    model = Model.__new__(Model)
-    try:
-        with open(path, "rb") as file:
-            read_model(model, file, path)
-    except OSError as error:
-        raise FtrlError(f"cannot read {path}: {error.strerror}") from None
-    return model
+    return model_of(read_file(path))
+
+
+def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:
+    """Return one model with the evidence of all these models, or of the files that hold them.
+
+    Ridge models merge exactly: the result is that of training on all their rows. For the sparse
+    learners it is an approximation, which depends on the order of the models.
+    """
+    listed: list[Any] = []
+    for part in models:
+        listed += [part] if isinstance(part, Model | str | os.PathLike) else part
+    if not listed:
+        raise FtrlError("give at least one model to merge")
+    total = copy_of(listed[0].core) if isinstance(listed[0], Model) else read_file(listed[0])
+    total.unfinished = None
+    for number, part in enumerate(listed[1:], 2):
+        other = part if isinstance(part, Model) else load(part)
+        try:
+            merge_into(total, other.core)
+        except FtrlError as error:
+            raise FtrlError(f"{f'model {number}' if other is part else part}: {error}") from None
+    return model_of(total)

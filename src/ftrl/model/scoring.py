@@ -1,24 +1,24 @@
-"""A frozen model's predictions, and how good they are."""
+"""Reading data for a model that does not learn, and turning its scores into predictions."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlWarning
-from ftrl.io.base import TableSource, skips_bad_rows
+from ftrl.io.base import TableSource
 from ftrl.io.batches import RawLabels
 from ftrl.io.cells.text import Texts
 from ftrl.io.opening import parts_of
 from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column
+from ftrl.model.core import Core
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
-
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
+from ftrl.options import skips_bad_rows
 
 
 def count_rows(counts: Summary, fed: Fed) -> None:
@@ -28,10 +28,10 @@ def count_rows(counts: Summary, fed: Fed) -> None:
     counts.unlabelled += int(np.isnan(fed.batch.labels).sum()) - skipped
 
 
-def predictions_of(model: "Model", scores: Array, skipped: Any = None) -> Array:
+def predictions_of(core: Core, scores: Array, skipped: Any = None) -> Array:
     """Return (rows, outputs) predictions; NaN for the rows that were skipped."""
     predictions = np.empty_like(scores)
-    fill_predictions(model.labels.loss.code, scores, predictions)
+    fill_predictions(core.labels.loss.code, scores, predictions)
     if skipped is not None and skipped.any():
         predictions[skipped] = np.nan
     return predictions
@@ -42,18 +42,18 @@ def class_column(classes: list[str], numbers: Ints, skipped: Flags) -> Texts:
     return Texts.of([*classes, ""]).part(np.where(skipped, -1, numbers))
 
 
-def prediction_columns(model: "Model", scores: Array, skipped: Flags) -> dict[str, Column]:
+def prediction_columns(core: Core, scores: Array, skipped: Flags) -> dict[str, Column]:
     """Return some rows' predictions as columns to write."""
-    predictions = predictions_of(model, scores, skipped)
-    if not model.labels.loss.many_classes:
+    predictions = predictions_of(core, scores, skipped)
+    if not core.labels.loss.many_classes:
         return {"prediction": predictions[:, 0]}
-    classes = model.labels.classes[: scores.shape[1]]
+    classes = core.labels.classes[: scores.shape[1]]
     chances = {f"p({name})": predictions[:, k] for k, name in enumerate(classes)}
     return {"prediction": class_column(classes, scores.argmax(axis=1), skipped), **chances}
 
 
 class Scoring:
-    """Feeds data to a frozen model, and keeps count in ``counts``.
+    """Feeds data to a frozen core, and keeps count in ``counts``.
 
     ``ids`` names the columns to copy; None means the model's own. ``options`` may hold
     ``threads``, ``on_error``, ``progress``, and the options for reading files.
@@ -61,7 +61,7 @@ class Scoring:
 
     def __init__(
         self,
-        model: "Model",
+        core: Core,
         data: Any,
         *,
         ids: tuple[str, ...] | None = (),
@@ -73,7 +73,7 @@ class Scoring:
         progress: Any = None,
         **reading: Any,
     ) -> None:
-        self.model, self.counts = model, Summary(features=model.feature_count)
+        self.core, self.counts = core, Summary(features=core.feature_count)
         self._parts, self._ids = parts_of(data), ids
         self._reading, self._progress = reading, progress
         self._alarms: list[str] = []
@@ -86,13 +86,13 @@ class Scoring:
         }
 
     def __iter__(self) -> Iterator[Fed]:
-        model, counts = self.model, self.counts
+        core, counts = self.core, self.counts
         for part in self._parts:
-            source = model.open(part, prompt=True, **self._reading)
+            source = core.open(part, prompt=True, **self._reading)
             try:
-                ids = tuple(model.schema.named("id")) if self._ids is None else self._ids
+                ids = tuple(core.schema.named("id")) if self._ids is None else self._ids
                 feed = Feed(
-                    model, source, ids=ids if isinstance(source, TableSource) else (), **self._feed
+                    core, source, ids=ids if isinstance(source, TableSource) else (), **self._feed
                 )
                 for fed in feed:
                     count_rows(counts, fed)
@@ -113,4 +113,12 @@ class Scoring:
     def warn(self) -> None:
         """Say what is doubtful about the data, where the caller's caller gets no notes."""
         for alarm in self._alarms:
-            warnings.warn(alarm, FtrlWarning, stacklevel=3)
+            warnings.warn(alarm, FtrlWarning, stacklevel=_outside_the_package())
+
+
+def _outside_the_package() -> int:
+    """Return the stack level, as its caller counts, of the user's own call."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("ftrl."):
+        frame, level = frame.f_back, level + 1
+    return level

@@ -1,18 +1,22 @@
 """Everything that a user can set. A model stores all of it."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ftrl.errors import FtrlError
-from ftrl.io.base import names_of, skips_bad_rows
 from ftrl.io.limits import MOST_CROSSES
 from ftrl.io.reading import Reading
-from ftrl.learners.base import Loss, State
 from ftrl.learners.registry import LEARNERS, learner_class, register
 from ftrl.learners.settings import Learner
-from ftrl.options import option_names
+from ftrl.options import LOSSES, names_of, option, option_names, skips_bad_rows
+
+if TYPE_CHECKING:  # the command line is built from these fields, and must not load the compiler
+    from ftrl.learners.base import Loss, State
+
 
 # Settings that say how to go through the data, and so may change when a model is resumed.
 RUN_OPTIONS = {"passes", "shuffle", "seed", "on_error", "max_features", "label", *vars(Reading())}
@@ -24,26 +28,30 @@ class Settings:
     """The options of `ftrl.train`. The manual's reference describes each."""
 
     learner: Learner
-    loss: str | None = None
-    quantile: float = 0.5
-    delta: float | None = None
-    label: str | None = None
-    positive: str | None = None
-    weight: str | None = None
-    id: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    linear: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
-    date: tuple[str, ...] = ()
-    cross: tuple[str, ...] = ()
-    intercept: bool = True
-    max_features: int | None = None  # None until the model starts: it depends on the classes
-    passes: int = 1
-    shuffle: bool | None = None  # None: keep the order, but refuse a file sorted by its label
-    seed: int = 0
-    on_error: str = "fail"
+    loss: str | None = option(None, "[default: from the label's values]", choices=LOSSES)
+    quantile: float = option(0.5, "The level of the quantile loss.  [default: 0.5]")
+    delta: float | None = option(None, "Huber's threshold.  [default: adaptive finds it; else 1]")
+    label: str | None = option(None, "What to predict; 'last' is the last column.", "COLUMN")
+    positive: str | None = option(None, "The label whose probability is predicted.", "LABEL")
+    weight: str | None = option(None, "Each row's weight.", "COLUMN")
+    id: tuple[str, ...] = option((), "Copied to the predictions, and not learned from.", "COLUMNS")
+    ignore: tuple[str, ...] = option((), "Left out.", "COLUMNS")
+    categorical: tuple[str, ...] = option((), "Each value is a category.", "COLUMNS")
+    numeric: tuple[str, ...] = option((), "Amounts, in any units.", "COLUMNS")
+    linear: tuple[str, ...] = option((), "Numbers used as they are, with one weight.", "COLUMNS")
+    text: tuple[str, ...] = option((), "Split into words.", "COLUMNS")
+    date: tuple[str, ...] = option((), "Dates or times, split into calendar parts.", "COLUMNS")
+    cross: tuple[str, ...] = option((), "Pair two columns, or: auto.", "A:B")
+    intercept: bool = option(True, "[default: intercept]")
+    # None until the model starts: it depends on the classes.
+    max_features: int | None = option(
+        None, "Caps memory.  [default: 10000000; fewer past 8 classes]", "N"
+    )
+    passes: int = option(1, "Times to go through the files.", "N")
+    # None: keep the order, but refuse a file sorted by its label.
+    shuffle: bool | None = option(None, "Learn the rows in random order.")
+    seed: int = option(0, "Of the shuffle.  [default: 0]")
+    on_error: str = option("fail", "What a bad row does.  [default: fail]", None, ("fail", "skip"))
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
@@ -89,12 +97,14 @@ class Settings:
         return self.learner.start_crossing(loss) if crossing else self.learner.start(loss)
 
     def loss_named(self, name: str) -> Loss:
+        from ftrl.learners.base import Loss
+
         if name == "huber":
             return Loss(name, 1.0 if self.delta is None else self.delta, self.delta is None)
         return Loss(name, self.quantile if name == "quantile" else 0.0)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Settings":
+    def of(cls, options: Mapping[str, Any]) -> Settings:
         """Build settings from flat options, among them the learner's own. None means not given."""
         given = {name: value for name, value in options.items() if value is not None}
         reading = {name: given.pop(name) for name in option_names(Reading) if name in given}

@@ -25,7 +25,7 @@ _STRETCHES = 16
 
 def page(model: Model, tested: Summary | None) -> Page:
     """Return the page. ``tested`` is how the model did on held-out rows."""
-    if not model.started:
+    if not model.core.started:
         raise FtrlError("the model has learned nothing, so there is nothing to report")
     found, curve = model.describe(SHOWN), _curve(model)
     summary, loss = tested or model.summary or Summary(), found["loss"]
@@ -37,7 +37,7 @@ def page(model: Model, tested: Summary | None) -> Page:
         notes.append("No scores are on record for this model. Give a labelled file to score it.")
     elif not summary.beats_constant:
         notes.append("This model does no better than a constant prediction.")
-    if any(run.get("merged") for run in model.history) and not model.settings.learner.exact:
+    if any(run.merged for run in model.core.history) and not model.settings.learner.exact:
         notes.append("It was merged from several models, which is approximate.")
     tiles = [
         ("Rows learned", found["rows"], f"{tested.rows:,} held out" if tested else ""),
@@ -65,7 +65,7 @@ def page(model: Model, tested: Summary | None) -> Page:
 
 def _curve(model: Model) -> Array:
     """Return the rows scored, their total loss and the constant's, over all runs on record."""
-    curves = [run["curve"] for run in model.history if run.get("curve")]
+    curves = [run.curve for run in model.core.history if run.curve]
     if model.summary and model.summary.curve and model.summary.curve not in curves[-1:]:
         curves.append(model.summary.curve)
     totals = np.zeros((1, 3))

@@ -15,7 +15,7 @@ def _display(heading: str, *tables: Html | None) -> Html:
 
 
 def model(shown: Any) -> Html:
-    if not shown.started:
+    if not shown.core.started:
         return _display(f"An untrained model: {shown.settings.learner}")
     found, summary = shown.describe(SHOWN), shown.summary
     facts = {name: found[name] for name in ("rows", "features")}

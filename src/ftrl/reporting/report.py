@@ -6,7 +6,9 @@ from typing import Any
 from ftrl.errors import FtrlError
 from ftrl.io.opening import is_path, parts_of
 from ftrl.io.output import refuse_overwriting
-from ftrl.model.model import Model, Path, load
+from ftrl.model.data import Path
+from ftrl.model.history import paths_in
+from ftrl.model.model import Model, load
 from ftrl.reporting.page import Report
 
 
@@ -32,7 +34,7 @@ def report(
     if data is None and (options or y is not None):
         raise FtrlError(f"{next(iter(options), 'y')} is for held-out data, but none is given")
     if isinstance(subject, Model):
-        refuse_overwriting([output], [f["path"] for run in subject.history for f in run["files"]])
+        refuse_overwriting([output], paths_in(subject.core.history))
         page = models.page(subject, None if data is None else subject.evaluate(data, y, **options))
     elif (kind := type(subject).__name__) not in results.PAGES:
         raise FtrlError(f"cannot report on a {kind}. Give a model, a diff, a blend or a ledger")

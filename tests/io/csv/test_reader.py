@@ -184,7 +184,7 @@ def test_stray_quotes_are_text():
 
 def test_rows_that_outrun_the_header_are_not_shifted():
     model = ftrl.train(shared_data("avazu/avazu_1w.txt"), label="click", learner="proximal")
-    assert model.labels.loss.name == "logistic"
+    assert model.core.labels.loss.name == "logistic"
     assert "site_id=16c73019" in model.weights()
 
 

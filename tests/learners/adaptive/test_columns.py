@@ -98,10 +98,12 @@ def test_merged_shards_are_nearly_one_pass(y):
     merged, *others = (learned(TABLE[i:CUT:3], y[i:CUT:3]) for i in range(3))
     alone = merged.evaluate(TABLE[CUT:], y[CUT:]).loss
     for other in others:
-        slots = merged.vocabulary.absorb(other.vocabulary)
-        merged.make_room()
-        merged.state.merge(
-            other.state, slots, merged.vocabulary.numbers(other.vocabulary.groups, True)
+        slots = merged.core.vocabulary.absorb(other.core.vocabulary)
+        merged.core.make_room()
+        merged.core.state.merge(
+            other.core.state,
+            slots,
+            merged.core.vocabulary.numbers(other.core.vocabulary.groups, True),
         )
     whole = learned(TABLE[:CUT], y[:CUT]).evaluate(TABLE[CUT:], y[CUT:]).loss
     assert merged.evaluate(TABLE[CUT:], y[CUT:]).loss < min(alone, 1.05 * whole)

@@ -53,7 +53,7 @@ def test_the_budget_holds_and_dropping_keeps_the_main_effects(monkeypatch):
     past, future = slice(16_384), slice(16_384, None)  # it stops just as crosses are dropped
     model = learned(table[past], y[past], cross="auto")
     assert len(crosses(model)) == 16
-    assert model.describe()["features"] - len(model.vocabulary) <= 5000
+    assert model.describe()["features"] - len(model.core.vocabulary) <= 5000
     plain = learned(table[past], y[past]).evaluate(table[future], y[future]).loss
     assert model.evaluate(table[future], y[future]).loss < 1.01 * plain
 

@@ -7,9 +7,10 @@ import pytest
 from explaining_cases import saved, slope, slopes, table, train
 
 import ftrl
-from ftrl.explaining.linear import Linear
+from ftrl.explaining.linear import LinearPart
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive import update, working
+from ftrl.model.data import Data
 from ftrl.model.scoring import Scoring
 from ftrl.model.training.run import Run
 
@@ -17,21 +18,21 @@ from ftrl.model.training.run import Run
 def recording(model, path):
     """Learn a row at a time, and note what steering had decided for each."""
     twin, notes = ftrl.Model(**model.settings.options()), []
-    for batch, _, _ in Run(twin, [path]).batches(0):
-        twin.make_room(len(twin.classes))
+    for batch, _, _ in Run(twin.core, Data([path])).batches(0):
+        twin.core.make_room(len(twin.classes))
         for row in (batch.part(r, r + 1) for r in range(batch.rows)):
-            engine, own = twin.state.engine, slice(*row.starts)
-            values = copy.deepcopy(twin.state.scaler).scaled(row, engine.shared).values[own]
+            engine, own = twin.core.state.engine, slice(*row.starts)
+            values = copy.deepcopy(twin.core.state.scaler).scaled(row, engine.shared).values[own]
             strengths = engine.groups[row.groups[own], at.STRENGTH] * engine.shared[at.COMMON]
             before = row.slots[own], values, row.labels[0], strengths, engine.shared[at.UNIT]
-            twin.state.learn(row)
+            twin.core.state.learn(row)
             notes.append((*before, engine.groups[row.groups[own], at.DRIFT], engine.shared.copy()))
     return notes
 
 
 def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, share=1.0):
     """The probe's score, had one row made only a ``share`` of its change to the state."""
-    engine, linear = model.state.engine, Linear(model)
+    engine, linear = model.core.state.engine, LinearPart(model.core)
     loss = engine.loss[0], shape or engine.loss[1]
     z, H = np.zeros((2, *linear.weights.shape))
     decide, scratch = (
@@ -70,7 +71,7 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
 def test_the_sweep_differentiates_the_run_with_its_steering_held(tmp_path, loss, options):
     path, test = saved(table(80, loss), tmp_path / "a.csv"), table(1, loss, seed=1)
     model = train(path, loss=loss, sparsity=0.05, **options)
-    found, probe = ftrl.explain(model, test, 1), next(iter(Scoring(model, test))).batch
+    found, probe = ftrl.explain(model, test, 1), next(iter(Scoring(model.core, test))).batch
     k = model.classes.index(found.of_class) if found.of_class else 0
     given = model, recording(model, path), probe, k
     assert score(*given, 0.05) == pytest.approx(found.score, rel=1e-10)

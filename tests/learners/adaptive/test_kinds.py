@@ -23,7 +23,7 @@ HEADS = {
 
 
 def views_of(table, **options):
-    return learned(table, clicks(np.zeros(len(table))), **options).schema.views
+    return learned(table, clicks(np.zeros(len(table))), **options).core.schema.views
 
 
 @pytest.mark.parametrize("name", HEADS)
@@ -61,7 +61,7 @@ def test_a_misleading_head_costs_little(name, later):
 def test_models_that_saw_different_kinds_merge_with_the_views_of_both():
     tables = [pd.DataFrame({"x": HEADS[name][0]}) for name in ("flags", "floats")]
     merged = ftrl.merge(*(learned(table, clicks(table.x.to_numpy())) for table in tables))
-    assert merged.schema.views["x"] == ALL
+    assert merged.core.schema.views["x"] == ALL
 
 
 def test_an_amount_reaches_past_its_range_unless_it_only_went_one_way():

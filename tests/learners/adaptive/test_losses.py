@@ -108,7 +108,9 @@ def test_no_value_poisons_the_state(loss, sizes, seed, ahead):
     X = rng.choice(sizes, (150, 3)) * rng.choice([-1, 1], (150, 3))
     y = rng.choice(sizes, 150) * (1 if loss == "poisson" else rng.choice([-1, 1], 150))
     model = ftrl.Model(loss=loss, ahead=ahead, cross="auto" if seed % 2 else ())
-    model.learn(X, y > 0 if model.labels.loss.classifies else y, rng.choice([*sizes, 1.0], 150))
-    saved = model.state.saved(len(model.vocabulary))
+    model.learn(
+        X, y > 0 if model.core.labels.loss.classifies else y, rng.choice([*sizes, 1.0], 150)
+    )
+    saved = model.core.state.saved(len(model.core.vocabulary))
     assert all(np.isfinite(array).all() for array in saved.values())
     assert np.isfinite(model.predict(X)).all()

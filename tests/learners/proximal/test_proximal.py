@@ -116,7 +116,7 @@ def test_the_largest_and_smallest_inputs_leave_the_state_finite(tmp_path, loss, 
         for i, (w, x, y) in enumerate(rng.choice(sizes, (300, 3)))
     ]
     model = ftrl.train(vw_file(tmp_path, " ; ".join(lines)), loss=loss, cross="a:b", **rates)
-    assert np.isfinite(model.state.state).all()
+    assert np.isfinite(model.core.state.state).all()
     assert np.isfinite([model.summary.loss, *model.predict(tmp_path / "rows.vw")]).all()
 
 
@@ -128,7 +128,7 @@ def test_a_bad_row_is_refused_by_line_with_the_state_untouched(tmp_path, row):
     with pytest.raises(ftrl.FtrlError, match=r"rows\.vw, line 2"):
         model.learn(vw_file(tmp_path, f"1 | a new ; {row}"))
     assert p_a(model, tmp_path) == pytest.approx(0.582570, abs=1e-6)
-    assert (model.rows, len(model.vocabulary)) == (1, 2)
+    assert (model.rows, len(model.core.vocabulary)) == (1, 2)
 
 
 @pytest.mark.parametrize(

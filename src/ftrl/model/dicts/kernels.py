@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +27,8 @@ from ftrl.io.records.extras import EXTRA_WIDTH, extra_feature
 from ftrl.io.records.scan import NO_ROOM, READ, Keys, Reader, scan_record
 from ftrl.learners.base import Batch
 from ftrl.maths.scores import ScoreLoss
+from ftrl.model.core import Core
 from ftrl.model.metrics import fill_predictions
-
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
 
 UNUSUAL = NO_ROOM - 1  # a row for the batch path
 TEXT_FOR_EACH = 32  # bytes of room, for each column and each other feature
@@ -141,8 +139,8 @@ class OneRow:
     ``label`` and ``weight``, and returns the slots in use. After NaN from either, see ``status``.
     """
 
-    def __init__(self, model: "Model", extras: int, example: object) -> None:
-        self.model, self.extras = model, extras
+    def __init__(self, model: Core, extras: int, example: object, learns: bool) -> None:
+        self.model, self.extras, self._learns = model, extras, learns
         schema, settings, vocabulary = model.schema, model.settings, model.vocabulary
         plan, known = Plan(schema), len(vocabulary.groups)
         columns, width = [name for name, _ in plan.wanted], len(plan.steps)
@@ -205,10 +203,11 @@ class OneRow:
         model, vocabulary, longest = self.model, self.model.vocabulary, self._longest
         more = max(_MORE_SLOTS, len(vocabulary) // 4)
         groups, self.room = len(vocabulary.groups) + 1, len(vocabulary) + more
-        store = vocabulary.store(more + 2 * longest)
+        store = vocabulary.store((more + 2 * longest) * self._learns)
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
         work = *np.zeros((2, longest + AHEAD), np.uint32), seen, np.zeros(groups, np.int64)
-        model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
+        if self._learns:  # otherwise other threads may be reading the model
+            model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         step = model.state.bind(self._batch, self._scores, longest)
         results = model.labels.loss.code, self._scores, self._predictions, vocabulary.counts
 

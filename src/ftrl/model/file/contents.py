@@ -1,7 +1,7 @@
 """A model to and from the contents of its file."""
 
-import os
-from typing import TYPE_CHECKING, Any, BinaryIO
+import io
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -10,44 +10,51 @@ from ftrl.errors import FtrlError
 from ftrl.features.choices import check_views
 from ftrl.features.schema import Schema
 from ftrl.io.cells.converting import Notation
+from ftrl.io.output import replacing
 from ftrl.model.columns import crosses_of
-from ftrl.model.core import Mark
-from ftrl.model.file import archive as storage
+from ftrl.model.core import Core, Mark
+from ftrl.model.data import Path
+from ftrl.model.file import archive
+from ftrl.model.file.upgrade import upgrade
+from ftrl.model.history import RunRecord, Unfinished, count
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
 
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
 
-
-def write_model(model: "Model", file: BinaryIO, mark: Mark | None = None, **more: Any) -> None:
+def write_model(
+    core: Core, file: BinaryIO, mark: Mark | None = None, unfinished: Unfinished | None = None
+) -> None:
     """Write a model as it stands, or as it stood at a mark that its learner has not passed."""
-    extent, classes, unstarted = mark or model.mark()
-    description = {"version": __version__, "settings": model.settings.options(), "rows": model.rows}
+    extent, classes, unstarted = mark or core.mark()
+    description = {"version": __version__, "settings": core.settings.options(), "rows": core.rows}
     arrays: dict[str, np.ndarray] = {}
     if not unstarted:
-        labels, summary = model.labels, model.summary
-        *notation, in_seconds = model.schema.notation
-        description["features"], features = model.vocabulary.saved(extent)
+        labels, summary = core.labels, core.summary
+        *notation, in_seconds = core.schema.notation
+        description["features"], features = core.vocabulary.saved(extent)
         description |= {
-            "schema": vars(model.schema) | {"notation": notation, "in_seconds": in_seconds},
+            "schema": vars(core.schema) | {"notation": notation, "in_seconds": in_seconds},
             "labels": [labels.loss.name, labels.classes[:classes], labels.against_the_rest],
-            "history": model.history,
+            "history": [run.as_dict() for run in core.history],
             "summary": summary and {**summary.as_dict(), "seconds": 0.0, "notes": []},
         }
         arrays = {f"features/{name}": array for name, array in features.items()}
-        arrays |= {f"learner/{n}": array for n, array in model.state.saved(extent.slots).items()}
-    storage.write(file, description | more, arrays)
+        arrays |= {f"learner/{n}": array for n, array in core.state.saved(extent.slots).items()}
+    if unfinished:
+        description["unfinished"] = vars(unfinished)
+    archive.write(file, description, arrays)
 
 
-def read_model(model: "Model", file: BinaryIO, name: str | os.PathLike[str]) -> None:
-    """Make ``model`` the one in a file."""
+def read_model(file: BinaryIO, name: object) -> Core:
+    """Return the model in a file."""
     try:
-        description, arrays = storage.read(file, str(name))
-        model.reset(Settings.of(description["settings"]))
+        description, arrays = archive.read(file, str(name))
+        upgrade(description, arrays)
+        core = Core(Settings.of(description["settings"]))
         if "schema" in description:
-            _restore(model, description, arrays)
+            _restore(core, description, arrays)
+        return core
     except (FtrlError, MemoryError):
         raise
     except Exception as error:  # whatever is wrong with it, the remedy is the same
@@ -56,21 +63,37 @@ def read_model(model: "Model", file: BinaryIO, name: str | os.PathLike[str]) -> 
         ) from None
 
 
-def _count(value: Any) -> int:
-    if not (isinstance(value, int) and 0 <= value < 2**62):
-        raise ValueError(f"{value!r} is no count")
-    return value
+def read_file(path: Path) -> Core:
+    try:
+        with open(path, "rb") as file:
+            return read_model(file, path)
+    except OSError as error:
+        raise FtrlError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _checked_run(run: dict[str, Any]) -> dict[str, Any]:
-    files = [
-        {"path": str(f["path"]), "fingerprint": str(f["fingerprint"]), "rows": _count(f["rows"])}
-        for f in run["files"]
-    ]
-    return run | {"files": files, "rows": _count(run["rows"])}
+def write_file(core: Core, path: Path) -> None:
+    """Write a model. An existing file is replaced only once the new one is whole."""
+    archive.refuse_replacing_data(path)
+    with core.lock, replacing(path) as file:
+        write_model(core, file)
 
 
-def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def packed(core: Core) -> bytes:
+    """Return the bytes that a model's file would hold."""
+    with core.lock, io.BytesIO() as file:
+        write_model(core, file)
+        return file.getvalue()
+
+
+def unpacked(contents: bytes) -> Core:
+    return read_model(io.BytesIO(contents), "the pickle")
+
+
+def copy_of(core: Core) -> Core:
+    return unpacked(packed(core))
+
+
+def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     def under(folder: str) -> dict[str, np.ndarray]:
         return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
 
@@ -78,23 +101,22 @@ def _restore(model: "Model", description: dict[str, Any], arrays: dict[str, np.n
     views = {name: tuple(views) for name, views in schema["views"].items()}
     for name in views:
         check_views(schema["roles"][name], views[name])
-    numbers, dates = map(_count, schema["notation"])
-    notation = Notation(numbers, dates, bool(schema.get("in_seconds")))
-    model.schema = Schema(
-        schema["roles"], views, schema["width"], notation, bool(schema.get("amounts_first"))
+    numbers, dates = map(count, schema["notation"])
+    notation = Notation(numbers, dates, bool(schema["in_seconds"]))
+    core.schema = Schema(
+        schema["roles"], views, schema["width"], notation, bool(schema["amounts_first"])
     )
-    model.labels = Labels(
-        model.settings.loss_named(loss), list(map(str, classes)), against_the_rest
-    )
-    model.crosses = crosses_of(model.settings, model.schema)
-    vocabulary = model.vocabulary
+    core.labels = Labels(core.settings.loss_named(loss), list(map(str, classes)), against_the_rest)
+    core.crosses = crosses_of(core.settings, core.schema)
+    vocabulary = core.vocabulary
     vocabulary.restore(description["features"], under("features/"))
-    model.state = model.settings.start(model.labels.loss)
-    model.state.restore(under("learner/"), len(vocabulary), len(vocabulary.groups))
-    if not 1 <= model.state.outputs <= (max(len(classes), 1) if loss == "softmax" else 1):
+    core.state = core.settings.start(core.labels.loss)
+    core.state.restore(under("learner/"), len(vocabulary), len(vocabulary.groups))
+    if not 1 <= core.state.outputs <= (max(len(classes), 1) if loss == "softmax" else 1):
         raise ValueError("its weights do not match its classes")
-    model.started, model.rows = True, _count(description["rows"])
-    model.history = [_checked_run(run) for run in description["history"]]
-    model.summary = description["summary"] and Summary(**description["summary"])
-    model.unfinished = description.get("unfinished")
-    model.make_room()
+    core.started, core.rows = True, count(description["rows"])
+    core.history = [RunRecord.of(run) for run in description["history"]]
+    core.summary = description["summary"] and Summary(**description["summary"])
+    if unfinished := description.get("unfinished"):
+        core.unfinished = Unfinished(**unfinished)
+    core.make_room()

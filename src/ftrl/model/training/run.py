@@ -2,184 +2,170 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError
 from ftrl.io.base import Source
-from ftrl.io.batches import RawLabels
 from ftrl.io.files.paths import is_url
-from ftrl.io.opening import is_path, reads_once
-from ftrl.io.output import table_output
+from ftrl.io.opening import reads_once
 from ftrl.io.threads import one_ahead
-from ftrl.io.writer import Writer, after_ids
 from ftrl.learners.base import Batch
+from ftrl.model.core import Core, Mark
+from ftrl.model.data import Data
 from ftrl.model.feed import Fed, Feed
-from ftrl.model.metrics import Metrics, Summary
-from ftrl.model.scoring import count_rows, prediction_columns
-from ftrl.model.training.coefficients import CoefficientPath, coefficient_path
+from ftrl.model.history import LearnedFile, RunRecord
+from ftrl.model.metrics import Summary
+from ftrl.model.scoring import count_rows
+from ftrl.model.training.observers import Observer, Position
 
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
-
-# Called after each batch with the source, the rows so far, and their mean loss.
-Progress = Callable[[Source, int, float | None], None]
+# Learns rows for which there is room, given their places in the input and the number of the pass.
+# It returns their scores.
+Learn = Callable[[Batch, Ints, int], Array]
 
 
 @dataclass
 class Run:
-    """One call of `Model.learn`: some passes over some files, or over data in memory."""
+    """Some passes over some files, or over data in memory."""
 
-    model: "Model"
-    parts: list[Any]
-    labels: RawLabels | None = None
-    weights: Array | None = None
+    core: Core
+    data: Data
+    _: KW_ONLY
     threads: int = 1
-    predictions: Writer | None = None
-    progress: Progress | None = None
-    after_batch: Callable[["Run"], None] | None = None
-    done: int = 0  # rows that have been through the learner, over all passes
+    observers: Sequence[Observer] = ()
+    learn: Learn | None = None  # in place of the state's own
+    row_by_row: bool = False  # whether to read the id columns, and never wait for a pipe's next row
     skip_first: int = 0  # rows that an interrupted run had already learned
-    files: list[dict[str, Any]] = field(default_factory=list)
-    metrics: Metrics | None = None
-    path: CoefficientPath | None = None
 
     def __post_init__(self) -> None:
-        self._counts = Summary()
-        self._source: Source = Source()
+        self.done = 0  # rows that have been through the learner, over all passes
+        self.rows = 0  # in the input
+        self.files: list[LearnedFile] = []
+        self._rows_at_first = self.core.rows
+        self._counts, self._source, self._reached = Summary(), Source(), self.core.mark()
 
-    @contextmanager
-    def writing(self, predictions: Any, coefficients: Any, every: int) -> Iterator[None]:
-        """Open the files that are to follow the run. They appear only if no error ends this."""
-        with (
-            table_output(predictions) if predictions else nullcontext() as self.predictions,
-            coefficient_path(self.model, coefficients, every) as self.path,
-        ):
-            yield
+    @property
+    def first_row(self) -> int:
+        """How many rows the model had learned before this run, or before it was interrupted."""
+        return self._rows_at_first - self.skip_first
 
     def go(self) -> Summary:
         """Learn, and return how the first pass went. After an error the model is still whole."""
-        model, settings, began = self.model, self.model.settings, time.perf_counter()
-        if settings.shuffle and self.predictions:
-            raise FtrlError("--predictions follows the order of the file, so leave out --shuffle")
-        if settings.passes > 1 and any(map(reads_once, self.parts)):
+        core, settings, began = self.core, self.core.settings, time.perf_counter()
+        if settings.passes > 1 and any(map(reads_once, self.data.parts)):
             raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
-        self.learned = model.mark()
-        self.first_row = model.rows - self.skip_first
         try:
             for number in range(settings.passes):
-                if model.started and self.done >= self.skip_first:
-                    model.state.repeat(number, self.done // max(number, 1))
+                if core.started and self.done >= self.skip_first:
+                    core.state.repeat(number, self.done // max(number, 1))
                 with closing(self.batches(number)) as batches:  # so no thread outlives an error
-                    for batch, fed, _ in batches:
-                        self._learn(batch, fed, first_pass=number == 0)
+                    for batch, places, mark in batches:
+                        self._learn(batch, places, mark, number)
         except BaseException as error:
-            model.roll_back(self.learned)
+            core.roll_back(self._reached)
             if isinstance(error, FtrlError) and self.done:
                 error.add_note(f"The model has learned the first {self.done:,} rows.")
             if self.done:
-                model.record({"files": [], "rows": self.done})
+                core.record(RunRecord(self.done))
             raise
         finally:
-            if model.started:
-                model.state.repeat(0, 0)
+            if core.started:
+                core.state.repeat(0, 0)
         return self._finish(time.perf_counter() - began)
 
-    def batches(self, number: int) -> Generator[tuple[Batch, Fed | None, Ints | None], None, None]:
-        """Yield one pass in the order of learning: as fed, or shuffled with each row's place."""
-        settings, fed = self.model.settings, self._fed(first_pass=number == 0)
+    def batches(self, number: int) -> Generator[tuple[Batch, Ints, Mark], None, None]:
+        """Yield one pass in the order of learning, with each row's place in the input."""
+        settings, fed = self.core.settings, self._fed(first_pass=number == 0)
         if not settings.shuffle:
-            yield from ((each.batch, each, None) for each in fed)
+            start = 0
+            for each in fed:
+                stop = start + each.batch.rows
+                yield each.batch, np.arange(start, stop), Mark(each.extent, each.classes)
+                start = stop
             return
         from ftrl.model.training.shuffling import shuffled
 
-        seed = [settings.seed, self.first_row, number]
-        pieces = shuffled((each.batch for each in fed), seed)
+        pieces = shuffled((each.batch for each in fed), [settings.seed, self.first_row, number])
         # After the first piece all the reading is done, so the model is left alone.
         first = list(islice(pieces, 1))
         for rows, places in chain(first, one_ahead(pieces) if self.threads > 1 else pieces):
-            yield rows, None, places
+            yield rows, places, self.core.mark()
 
     def _fed(self, first_pass: bool) -> Iterator[Fed]:
-        model = self.model
-        for part in self.parts:
-            self._source = source = model.open(part, prompt=self.predictions is not None)
+        core, (parts, labels, weights) = self.core, self.data
+        for part in parts:
+            self._source = source = core.open(part, prompt=self.row_by_row)
             try:
-                model.start(source, self.labels)
-                ids = tuple(model.schema.named("id")) if self.predictions else ()
-                skip = model.settings.on_error == "skip"
+                core.start(source, labels)
                 feed = Feed(
-                    model, source, True, True, self.labels, self.weights, ids, skip, self.threads
+                    core,
+                    source,
+                    learning=True,
+                    labelled=True,
+                    labels=labels,
+                    weights=weights,
+                    ids=tuple(core.schema.named("id")) if self.row_by_row else (),
+                    skip=core.settings.on_error == "skip",
+                    threads=self.threads,
                 )
                 for fed in feed:
                     if first_pass:
                         count_rows(self._counts, fed)
+                        self.rows += fed.batch.rows
+                        for observer in self.observers:
+                            observer.read(fed)
                     yield fed
                 if first_pass:
                     self._note(part, feed)
             finally:
                 source.close()
 
-    def _note(self, part: Any, feed: Feed) -> None:
+    def _note(self, part: object, feed: Feed) -> None:
         source, notes = feed.source, self._counts.notes
         notes += feed.remarks()
-        if is_path(part) and (fingerprint := source.fingerprint()):
+        if isinstance(part, str | os.PathLike) and (fingerprint := source.fingerprint()):
             path = source.name if is_url(os.fspath(part)) else os.path.abspath(part)
-            earlier = (file for run in self.model.history for file in run["files"])
-            if any(file["fingerprint"] == fingerprint for file in chain(earlier, self.files)):
+            earlier = (file for run in self.core.history for file in run.files)
+            if any(file.fingerprint == fingerprint for file in chain(earlier, self.files)):
                 notes.append(
                     f"{source.name} had been learned before, so its rows now count twice and its "
                     "loss flatters the model. For several passes, train anew with --passes."
                 )
-            self.files.append({"path": path, "fingerprint": fingerprint, "rows": feed.rows})
+            self.files.append(LearnedFile(path, fingerprint, feed.rows))
 
-    def _learn(self, batch: Batch, fed: Fed | None, first_pass: bool) -> None:
-        model = self.model
-        mark = model.mark() if fed is None else (fed.extent, fed.classes, None)
+    def _learn(self, batch: Batch, places: Ints, mark: Mark, number: int) -> None:
+        core, extent = self.core, mark.extent
         passed = min(max(self.skip_first - self.done, 0), batch.rows)
         self.done += passed
-        self.metrics = self.metrics or Metrics(model.labels.loss, curve=True)
-        for start, stop, outputs in model.stretches(batch, passed):
-            part = batch.part(start, stop)
-            model.state.make_room(mark[0].slots, model.vocabulary.groups[: mark[0].groups], outputs)
-            self.learned = mark
-            scores = self.learn_rows(part)
-            model.rows, self.done = model.rows + part.rows, self.done + part.rows
-            if first_pass:
-                self.metrics.add(part, scores)
-            if first_pass and self.predictions and fed:
-                ids = {name: texts.part(slice(start, stop)) for name, texts in fed.ids.items()}
-                columns = prediction_columns(model, scores, fed.skipped[start:stop])
-                self.predictions.write(after_ids(ids, columns))
-        if self.progress:
-            self.progress(self._source, self.done, self.metrics.mean_loss)
-        if self.after_batch:
-            self.after_batch(self)
-
-    def learn_rows(self, rows: Batch) -> Array:
-        """Learn rows for which there is room, and return their scores."""
-        return self.path.learn(self.model, rows) if self.path else self.model.state.learn(rows)
+        for start, stop, outputs in core.stretches(batch, passed):
+            rows, own = batch.part(start, stop), places[start:stop]
+            core.state.make_room(extent.slots, core.vocabulary.groups[: extent.groups], outputs)
+            self._reached = mark
+            scores = self.learn(rows, own, number) if self.learn else core.state.learn(rows)
+            core.rows, self.done = core.rows + rows.rows, self.done + rows.rows
+            for observer in self.observers if number == 0 else ():
+                observer.learned(rows, own, scores)
+        for observer in self.observers if self.done >= self.skip_first else ():
+            observer.advanced(Position(self._source, self.done, self._reached))
 
     def _finish(self, seconds: float) -> Summary:
-        model, counts = self.model, self._counts
-        summary = self.metrics.summary() if self.metrics else Summary()
-        summary.skipped, summary.unlabelled = counts.skipped, counts.unlabelled
-        summary.features, summary.seconds = model.feature_count, seconds
-        summary.notes = counts.notes
-        if model.vocabulary.extent.shared:
+        core, summary = self.core, self._counts
+        summary.features, summary.seconds = core.feature_count, seconds
+        if core.vocabulary.extent.shared:
             summary.notes.append(
-                f"The model is full at {model.settings.max_features:,} features, so later values "
+                f"The model is full at {core.settings.max_features:,} features, so later values "
                 "share one slot for each column. For more, raise --max-features."
             )
+        for observer in self.observers:
+            observer.finish(summary)
         if self.done:
-            files = self.files if len(self.files) == len(self.parts) else []
-            run = {"files": files, "rows": self.done, "passes": model.settings.passes}
-            run["options"] = model.settings.run_options()
-            if self.labels is not None or self.weights is not None:
-                run["apart"] = True  # the files alone do not hold what was learned
-            model.record(run, summary)
+            files = tuple(self.files) if len(self.files) == len(self.data.parts) else ()
+            options = core.settings.run_options()
+            core.record(RunRecord(self.done, files, options, self.data.is_apart, summary.curve))
+            core.summary = summary
         return summary

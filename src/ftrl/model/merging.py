@@ -1,8 +1,6 @@
 """Adding up models that were trained apart. Features are matched by name."""
 
 import copy
-import os
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,8 +9,10 @@ from ftrl.errors import FtrlError
 from ftrl.features.choices import joint_views
 from ftrl.features.schema import Schema
 from ftrl.learners.abilities import Merges, Reorders
+from ftrl.model.core import Core
+from ftrl.model.file.contents import copy_of
+from ftrl.model.history import RunRecord
 from ftrl.model.labels import Labels
-from ftrl.model.model import Model, Path, load
 
 # Settings that change what a model's numbers mean, apart from its learner, columns and labels.
 _MUST_AGREE = ("cross", "intercept")
@@ -20,63 +20,41 @@ _MUST_AGREE = ("cross", "intercept")
 _NUMBERS = {"numeric", "mixed"}
 
 
-def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:
-    """Return one model with the evidence of all these models, or of the files that hold them.
-
-    Ridge models merge exactly: the result is that of training on all their rows. For the sparse
-    learners it is an approximation, which depends on the order of the models.
-    """
-    listed: list[Any] = []
-    for part in models:
-        listed += [part] if isinstance(part, Model | str | os.PathLike) else part
-    if not listed:
-        raise FtrlError("give at least one model to merge")
-    total = copy.deepcopy(listed[0]) if isinstance(listed[0], Model) else load(listed[0])
-    total.unfinished = None
-    for number, part in enumerate(listed[1:], 2):
-        other = part if isinstance(part, Model) else load(part)
-        try:
-            merge_into(total, other)
-        except FtrlError as error:
-            raise FtrlError(f"{f'model {number}' if other is part else part}: {error}") from None
-    return total
-
-
-def merge_into(model: Model, other: Model, base: Model | None = None) -> None:
-    """Add ``other`` to ``model``, in place. After an error, ``model`` must be thrown away.
+def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
+    """Add ``other`` to ``core``, in place. After an error, ``core`` must be thrown away.
 
     If both went on from one model, give that as ``base``, so that its rows count once.
     """
-    with model.changing(), other.frozen():
-        ours, theirs = model.settings.options(), other.settings.options()
-        for name in ("learner", *vars(model.settings.learner), *_MUST_AGREE):
+    with core.frozen(), other.frozen():
+        ours, theirs = core.settings.options(), other.settings.options()
+        for name in ("learner", *vars(core.settings.learner), *_MUST_AGREE):
             _require_equal(name.replace("_", "-"), ours[name], theirs[name])
         if not other.started:
             return
         if not isinstance(other.state, Merges):
             raise FtrlError(f"models of the {ours['learner']} learner cannot be merged")
-        if not model.started:
-            model.begin(copy.deepcopy(other.schema), copy.deepcopy(other.labels))
-        model.schema = _joint_schema(model.schema, other.schema)
-        order = _join_classes(model.labels, other.labels)
-        slots = model.vocabulary.absorb(other.vocabulary)
-        groups = model.vocabulary.numbers(other.vocabulary.groups, learning=True)
-        model.make_room(len(model.labels.classes))
-        if model.labels.loss.many_classes and order != list(range(other.state.outputs)):
-            other = copy.deepcopy(other)
+        if not core.started:
+            core.begin(copy.deepcopy(other.schema), copy.deepcopy(other.labels))
+        core.schema = _joint_schema(core.schema, other.schema)
+        order = _join_classes(core.labels, other.labels)
+        slots = core.vocabulary.absorb(other.vocabulary)
+        groups = core.vocabulary.numbers(other.vocabulary.groups, learning=True)
+        core.make_room(len(core.labels.classes))
+        if core.labels.loss.many_classes and order != list(range(other.state.outputs)):
+            other = copy_of(other)
             other.make_room(len(order))
             if order != sorted(order):
                 if not isinstance(other.state, Reorders):
                     raise FtrlError("the models met their classes in different orders")
                 other.state.reorder(np.array(order))
-        state: Any = model.state  # of the same class as the other's
+        state: Any = core.state  # of the same class as the other's
         if base is None:
             state.merge(other.state, slots, groups)
         else:
-            owners = model.vocabulary.owners
+            owners = core.vocabulary.owners
             state.rejoin(other.state, base.state, slots, groups, owners)
-        model.rows += other.rows - (base.rows if base else 0)
-        model.history, model.summary = [{"files": [], "rows": model.rows, "merged": True}], None
+        core.rows += other.rows - (base.rows if base else 0)
+        core.history, core.summary = [RunRecord(core.rows, merged=True)], None
 
 
 def _require_equal(what: str, ours: object, theirs: object) -> None:

@@ -14,7 +14,7 @@ import pytest
 
 import ftrl
 
-FIXTURES = Path(__file__).with_name("fixtures")
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.ftrl")), ids=lambda path: path.stem)
@@ -32,7 +32,7 @@ def test_a_saved_model_predicts_as_it_did_and_continues(path):
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.ftrl")), ids=lambda path: path.stem)
 def test_a_saved_model_can_be_played_again(path, tmp_path):
-    lines = (Path(__file__).parents[1] / "examples" / "clicks.csv").read_text().splitlines()
+    lines = (Path(__file__).parents[3] / "examples" / "clicks.csv").read_text().splitlines()
     (tmp_path / "first.csv").write_text("\n".join(lines[:151]))
     found = ftrl.explain(
         ftrl.load(path), FIXTURES / "next_rows.csv", 1, training=tmp_path / "first.csv", replay=True

@@ -1,25 +1,24 @@
 """Dicts, one at a time, in microseconds.
 
-Whatever is out of the ordinary, errors included, is handed to the batch path.
+Whatever is out of the ordinary, errors included, is left to the batch path.
 """
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.io.batches import Origin
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
+from ftrl.model.core import Core
 from ftrl.model.dicts.kernels import OneRow
 from ftrl.model.labels import labels_of
 
-if TYPE_CHECKING:
-    from ftrl.model.model import Model
-
-Row = Mapping[Any, Any]
+Record = Mapping[Any, Any]
 _NUMBERS = int, float
 _FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
 
@@ -27,33 +26,33 @@ _FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
 class SingleRows:
     """Learns and predicts dicts for a model, until something else changes that model."""
 
-    def __init__(self, model: "Model", example: Row) -> None:
-        self.model, self._loss = model, model.labels.loss
+    def __init__(self, core: Core, example: Record, learns: bool) -> None:
+        self.core, self._loss, self._learns = core, core.labels.loss, learns
         self._many = self._loss.many_classes
         self._meanings: dict[Any, float] = {}
-        self._take(OneRow(model, _FIRST_EXTRAS, example) if model.started else None)
+        self._take(OneRow(core, _FIRST_EXTRAS, example, learns) if core.started else None)
 
     def _take(self, one: OneRow | None) -> None:
         self._row = one if one and one.usable else None
         # A row's prediction, or NaN if it takes `predict`.
         self.quickly = self._row.look if self._row and not self._many else lambda _: math.nan
 
-    def _enlarged(self, one: OneRow, row: Row) -> bool:
+    def _enlarged(self, one: OneRow, row: Record) -> bool:
         """Make more room, if that is what a row lacked. Return whether to try it again."""
         if again := one.status.item() == NO_ROOM and one.extras < _MOST_EXTRAS:
-            self._take(OneRow(self.model, 4 * one.extras, row))
+            self._take(OneRow(self.core, 4 * one.extras, row, self._learns))
         return bool(again)
 
     def _meaning(self, y: Any) -> float | None:
         """Return a label's number, or None if it is missing, bad or new."""
-        labels, loss = self.model.labels, self._loss
+        labels, loss = self.core.labels, self._loss
         if not loss.classifies and isinstance(y, _NUMBERS) and abs(y) <= LARGEST_NUMBER:
             return None if y < 0 and loss.name == "poisson" else float(y)
         origin = Origin("", "", np.zeros(1, np.int64))
         number = float(labels.encode(labels_of([y]), origin, None, learning=False)[0])
         if origin.bad[0] or math.isnan(number):
             return None
-        if loss.many_classes and number >= self.model.state.outputs:
+        if loss.many_classes and number >= self.core.state.outputs:
             return None
         if (
             loss.two_classes
@@ -65,8 +64,9 @@ class SingleRows:
             self._meanings[y] = number
         return number
 
-    def learn(self, row: Row, y: Any, weight: float) -> None:
-        model, settings = self.model, self.model.settings
+    def learn(self, row: Record, y: Any, weight: float) -> tuple[Any, Any] | None:
+        """Learn a row. Or return its label and weight, if it needs the batch path."""
+        core, settings = self.core, self.core.settings
         if y is None:
             if settings.label not in row:
                 raise FtrlError("give the row's label, as in learn_one(row, y)")
@@ -83,23 +83,24 @@ class SingleRows:
             if label is not None:
                 one.label[0], one.weight[0] = label, weight
                 if (size := one.add(row)) >= 0:
-                    model.rows += 1
+                    core.rows += 1
                     if size > one.room:
                         one.make_room()
                         self._take(one)
-                    return
+                    return None
                 if self._enlarged(one, row):
                     return self.learn(row, y, weight)
-        model.learn([dict(row)], [y], [weight], threads=1)
+        return y, weight
 
-    def predict(self, row: Row) -> Any:
+    def predict(self, row: Record, as_batch: Callable[..., Array]) -> Any:
+        """Return a row's prediction. ``as_batch`` is `Scorer.predict`, for an unusual row."""
         one = self._row
         if one and not math.isnan(one.look(row)):
             predictions = one.predictions
         elif one and self._enlarged(one, row):
-            return self.predict(row)
+            return self.predict(row, as_batch)
         else:
-            predictions = self.model.predict([dict(row)], threads=1).reshape(-1).data
+            predictions = as_batch([dict(row)], threads=1).reshape(-1).data
         if self._many:
-            return dict(zip(self.model.labels.classes, predictions, strict=False))
+            return dict(zip(self.core.labels.classes, predictions, strict=False))
         return predictions[0]

@@ -1,0 +1,40 @@
+"""The data of one call: files or rows in memory, and any labels and weights passed apart."""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Array
+from ftrl.errors import FtrlError
+from ftrl.io.batches import RawLabels
+from ftrl.io.opening import parts_of
+from ftrl.model.labels import labels_of
+
+Path = str | os.PathLike[str]
+
+
+class Data(NamedTuple):
+    parts: list[Any]  # paths, or one thing in memory
+    labels: RawLabels | None = None
+    weights: Array | None = None
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether the parts alone do not hold what is learned."""
+        return self.labels is not None or self.weights is not None
+
+
+def data_of(data: Any, y: Any = None, weight: Any = None) -> Data:
+    """Read what a user passed, and check that the labels and weights fit the rows."""
+    labels = None if y is None else labels_of(y)
+    weights = None if weight is None else np.array(weight, np.float64)
+    rows = getattr(data, "shape", [len(data) if isinstance(data, list) else None])[0]
+    if weights is not None and weights.ndim != 1:
+        raise FtrlError(f"expected one weight for each row, got shape {weights.shape}")
+    for name, given in [("labels", labels and labels.numbers), ("weights", weights)]:
+        if given is not None and len(parts_of(data)) > 1:
+            raise FtrlError(f"with several files, the {name} must be one of their columns")
+        if given is not None and rows not in (None, len(given)):
+            raise FtrlError(f"got {len(given)} {name} for {rows} rows")
+    return Data(parts_of(data), labels, weights)

@@ -1,0 +1,47 @@
+"""Bringing an older file up to today's format, once, as it is loaded.
+
+No other code knows of older formats. A change of meaning raises `archive.FORMAT`, and adds a step
+here that gives an older model what it needs to keep its features and its predictions.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Description = dict[str, Any]
+Arrays = dict[str, np.ndarray]  # named as in the file: "features/..." and "learner/..."
+Upgrade = Callable[[Description, Arrays], None]  # edits them in place
+
+_STEPS: list[tuple[int, Upgrade]] = []
+
+
+def upgrade(description: Description, arrays: Arrays) -> None:
+    """Run, in order, every step for the file's format or a later one."""
+    if "schema" in description:  # a model that has learned nothing holds only its settings
+        for old_format, step in _STEPS:
+            if description["format"] <= old_format:
+                step(description, arrays)
+
+
+def _from_format(number: int) -> Callable[[Upgrade], Upgrade]:
+    def add(step: Upgrade) -> Upgrade:
+        _STEPS.append((number, step))
+        return step
+
+    return add
+
+
+@_from_format(1)
+def _state_how_rows_were_read(description: Description, _: Arrays) -> None:
+    """The earliest models had their features in order of name, and durations in their own unit."""
+    description["schema"].setdefault("amounts_first", False)
+    description["schema"].setdefault("in_seconds", False)
+
+
+@_from_format(1)
+def _drop_repeated_passes(description: Description, _: Arrays) -> None:
+    """A run's record gave its passes apart from its options, which the earliest records lack."""
+    for run in description["history"]:
+        if passes := run.pop("passes", None):
+            run.setdefault("options", {"passes": passes, "shuffle": False})

@@ -1,0 +1,159 @@
+"""A model that no longer learns. Every prediction is made here."""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from ftrl._native.arrays import Array
+from ftrl.errors import FtrlError
+from ftrl.io.opening import parts_of
+from ftrl.io.output import refuse_overwriting, table_output
+from ftrl.io.writer import after_ids
+from ftrl.learners.abilities import GivesIntervals
+from ftrl.learners.base import Batch
+from ftrl.model.core import Core
+from ftrl.model.data import Path, data_of
+from ftrl.model.feed import Fed
+from ftrl.model.file.contents import packed, read_file, unpacked
+from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
+from ftrl.options import names_of
+
+
+class _OneThread(threading.local):
+    """What each thread keeps to itself."""
+
+    core: Core | None = None  # its own handles on the shared arrays
+    single: Any = None  # its buffers for one dict
+
+
+class Scorer:
+    """A frozen model. It has no lock, and any number of threads may use it at once.
+
+    Get one from `Model.scorer` or `Scorer.load`. Its methods are those of `ftrl.Model`.
+    """
+
+    def __init__(self, core: Core, *, held: bool = False) -> None:
+        """Take over a core. If it is ``held`` by this thread, merely use it until it is let go."""
+        self._shared, self._own = core, _OneThread()
+        if held:
+            self._own.core = core
+            return
+        with core.frozen():  # build now whatever the first rows would, so that threads share it
+            core.vocabulary.store()
+            core.state = core.state.for_scoring()
+            core.state.score(Batch.blank())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Open a saved model."""
+        return cls(read_file(path))
+
+    @property
+    def core(self) -> Core:
+        """The model's parts, for this thread to read."""
+        if self._own.core is None:
+            self._own.core = self._shared.for_scoring()
+        return self._own.core
+
+    @property
+    def classes(self) -> list[str]:
+        """With many classes, their names in the order of `predict`'s columns."""
+        return self._shared.classes
+
+    def scores(self, data: Any, **options: Any) -> Array:
+        """Return the (rows, outputs) scores: log-odds, log-rates, or the predictions themselves."""
+        state, scoring = self.core.state, Scoring(self.core, data, **options)
+        parts = [np.empty((0, state.outputs))]
+        for fed in scoring:
+            parts.append(state.score(fed.batch))
+            parts[-1][fed.skipped] = np.nan
+        scoring.warn()
+        return np.concatenate(parts)
+
+    def predict(self, data: Any, **options: Any) -> Array:
+        """Return a prediction for each row: with many classes, a column for each of `classes`."""
+        core, scoring = self.core, Scoring(self.core, data, **options)
+        parts = [predictions_of(core, core.state.score(fed.batch), fed.skipped) for fed in scoring]
+        scoring.warn()
+        predictions = np.concatenate([np.empty((0, core.state.outputs)), *parts])
+        return predictions if core.labels.loss.many_classes else predictions[:, 0]
+
+    def predict_one(self, row: Mapping[Any, Any]) -> Any:
+        """Return one row's prediction: with many classes, a dict of their probabilities."""
+        single = self._own.single or self._lay_out_single_rows(row)
+        prediction = single.quickly(row)
+        return prediction if prediction == prediction else single.predict(row, self.predict)
+
+    def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:
+        """Return the bounds between which each label lies with probability ``level`` (ridge)."""
+        scoring = Scoring(self.core, data, **options)
+        parts = [self._bounds(fed, level) for fed in scoring]
+        scoring.warn()
+        lower, upper = (
+            np.concatenate([[], *(p[end] for p in parts)]) for end in ("lower", "upper")
+        )
+        return lower, upper
+
+    def write_predictions(
+        self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
+    ) -> Summary:
+        """Stream predictions to a file, after the ``id`` columns (by default, the model's)."""
+        refuse_overwriting([output], parts_of(data))
+        core, began, ids = self.core, time.perf_counter(), names_of(id) or None
+        with table_output(output) as writer:
+            scoring = Scoring(core, data, ids=ids, **options)
+            for fed in scoring:
+                columns = prediction_columns(core, core.state.score(fed.batch), fed.skipped)
+                if interval is not None:
+                    columns |= self._bounds(fed, interval)
+                writer.write(after_ids(fed.ids, columns))
+            if writer.names is None:
+                names = ["prediction", *["lower", "upper"] * (interval is not None)]
+                writer.write({name: [] for name in [*(ids or core.schema.named("id")), *names]})
+        counts = scoring.counts
+        seconds = time.perf_counter() - began
+        return replace(counts, rows=counts.rows - counts.skipped, unlabelled=0, seconds=seconds)
+
+    def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Summary:
+        """Score the model on labelled rows."""
+        began, (_, labels, weights) = time.perf_counter(), data_of(data, y, weight)
+        core, metrics = self.core, Metrics(self.core.labels.loss)
+        scoring = Scoring(core, data, labelled=True, labels=labels, weights=weights, **options)
+        for fed in scoring:
+            metrics.add(fed.batch, core.state.score(fed.batch))
+        summary, counts = metrics.summary(), scoring.counts
+        if not summary.rows:
+            raise FtrlError("no row has a label, so there is nothing to evaluate")
+        kept = {
+            name: getattr(counts, name) for name in ("skipped", "unlabelled", "features", "notes")
+        }
+        return replace(summary, **kept, curve=[], seconds=time.perf_counter() - began)
+
+    def __getstate__(self) -> bytes:
+        return packed(self.core)
+
+    def __setstate__(self, contents: bytes) -> None:
+        Scorer.__init__(self, unpacked(contents))
+
+    def _bounds(self, fed: Fed, level: float) -> dict[str, Array]:
+        """Return ``lower`` and ``upper`` for a batch; NaN for the rows that were skipped."""
+        state = self.core.state
+        middle = np.where(fed.skipped, np.nan, state.score(fed.batch)[:, 0])
+        if not isinstance(state, GivesIntervals):
+            raise FtrlError(
+                "only a ridge model can give intervals, and this one is "
+                f"{self.core.settings.learner.name}. Train with --learner ridge"
+            )
+        half = state.half_widths(fed.batch, level)
+        return {"lower": middle - half, "upper": middle + half}
+
+    def _lay_out_single_rows(self, row: Mapping[Any, Any]) -> Any:
+        from ftrl.model.dicts.single_rows import SingleRows
+
+        self._own.single = SingleRows(self.core, row, learns=False)
+        return self._own.single

@@ -1,0 +1,108 @@
+"""The whole job of training: resume, learn, check the result, keep checkpoints, and save."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ftrl.errors import FtrlError
+from ftrl.io.opening import parts_of
+from ftrl.io.output import refuse_overwriting
+from ftrl.model.columns import with_label_of
+from ftrl.model.data import Path, data_of
+from ftrl.model.file.archive import refuse_replacing_data
+from ftrl.model.model import Model, load, model_of
+from ftrl.model.settings import RUN_OPTIONS, Settings
+from ftrl.model.training.checkpoints import Checkpoints, rows_already_learned
+from ftrl.model.training.checks import Result, check_result
+from ftrl.model.training.observers import Figures, Progress
+from ftrl.model.training.outputs import Outputs, watched_run
+
+
+def train(
+    data: Any,
+    y: Any = None,
+    *,
+    output: Path | None = None,
+    resume: Path | Model | None = None,
+    predictions: Path | None = None,
+    coefficients: Path | None = None,
+    every: int = 1,
+    threads: int | None = None,
+    checkpoint: float = 300.0,
+    progress: Progress | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    client: Any = None,
+    **options: Any,
+) -> Model:
+    """Train a model on paths, a table, a matrix or dicts, and return it.
+
+    The options are those of ``ftrl train``. ``model.summary`` tells how it went. With ``output``
+    the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds.
+    With ``workers``, a ``scheduler``'s address or a Dask ``client``, it is trained on Dask.
+    """
+    parts = parts_of(data)
+    refuse_overwriting([output, predictions, coefficients], parts)
+    refuse_overwriting([predictions, coefficients], [resume])
+    refuse_replacing_data(output)
+    row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
+    model = Model(**options) if resume is None else _resumed(resume, options)
+    if (workers, scheduler, client) != (None, None, None):
+        from ftrl.cluster import training
+
+        if predictions or coefficients or y is not None or row_weights is not None:
+            raise FtrlError(
+                "on Dask there is no one order of rows. Leave out --predictions and "
+                "--coefficients, and keep labels and weights in the files"
+            )
+        core = training.train(model.core, data, workers, client or scheduler, threads, progress)
+        model = model_of(core)
+        if output is not None:
+            model.save(output)
+        return model
+    core, outputs = (
+        model.core,
+        Outputs(predictions=predictions, coefficients=coefficients, every=every),
+    )
+    if not core.started:
+        core.settings = with_label_of(core.settings, data, y)
+    figures, checkpoints = Figures(core, progress), Checkpoints(core, output, parts, checkpoint)
+    rows = data_of(data, y, row_weights)
+    with watched_run(core, rows, outputs, [figures, checkpoints], threads) as run:
+        run.skip_first = rows_already_learned(core, parts)
+        summary = run.go()
+        check_result(
+            Result(core, parts, summary, figures.metrics, run.first_row, run.skip_first > 0)
+        )
+        if output is not None:
+            model.save(output)
+            checkpoints.remove()
+    return model
+
+
+def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
+    model = copy.deepcopy(resume) if isinstance(resume, Model) else load(resume)
+    given = {name: value for name, value in options.items() if value is not None}
+    stored = model.settings.options()
+    if given.get("loss") == model.core.labels.loss.name:
+        del given["loss"]
+    settings = Settings.of(stored | given)
+    for name, value in settings.options().items():
+        label_moved = (
+            name == "label" and stored[name] and (value or "").casefold() != stored[name].casefold()
+        )
+        if value != stored.get(name) and (name not in RUN_OPTIONS or label_moved):
+            raise FtrlError(
+                f"the model was trained with {name} {stored.get(name)!r}, and a resumed run keeps "
+                f"that. Leave out --{name.replace('_', '-')}, or train a new model"
+            )
+        if (
+            model.core.unfinished
+            and name in ("passes", "shuffle", "seed")
+            and value != stored[name]
+        ):
+            raise FtrlError(f"a checkpoint continues with its own {name}. Leave out --{name}")
+    model.core.adopt(replace(settings, label=stored["label"] or settings.label))
+    return model
