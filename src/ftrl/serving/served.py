@@ -12,7 +12,7 @@ from ftrl.errors import FtrlError, FtrlWarning
 from ftrl.features.vocabulary import MOST_GROUPS
 from ftrl.io.batches import Origin, RawLabels
 from ftrl.io.records.scan import flat
-from ftrl.model.labels import labels_of
+from ftrl.model.core.labels import labels_of
 from ftrl.model.model import Model, load
 from ftrl.model.scoring import Scoring
 from ftrl.serving.messages import Row
@@ -24,7 +24,7 @@ class Served:
     """A model that predicts."""
 
     def __init__(self, model: Model) -> None:
-        self._model, schema = model, model.schema
+        self._model, schema = model, model.core.schema
         self.columns = {name: schema.roles[name] for name in schema.views}  # and their roles
         self.width = schema.width if not self.columns else None  # if it learned from a matrix
         self._folded = {name.casefold() for name in schema.roles}
@@ -34,7 +34,7 @@ class Served:
         """Open a model, and run everything that a request can need, so that none has to wait."""
         warnings.simplefilter("ignore", FtrlWarning)  # the client would never see them
         served = cls(load(path))
-        if not served._model.started:
+        if not served._model.core.started:
             raise FtrlError(f"{path} has learned nothing. Train it first")
         served._warm_up()
         return served
@@ -54,7 +54,7 @@ class Served:
     @property
     def classes(self) -> list[str]:
         """The columns of a prediction, under softmax; for other losses, none."""
-        return self._model.classes if self._model.labels.loss.many_classes else []
+        return self._model.classes if self._model.core.labels.loss.many_classes else []
 
     def knows(self, column: str) -> bool:
         return column.strip().casefold() in self._folded
@@ -74,7 +74,7 @@ class Trainee(Served):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._label = [*model.schema.named("label"), model.settings.label or "label"][0]
+        self._label = [*model.core.schema.named("label"), model.settings.label or "label"][0]
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -85,7 +85,7 @@ class Trainee(Served):
         model = self._model
         known = {
             self._label: [*model.classes, 1][0],
-            **dict.fromkeys(model.schema.named("weight"), 1),
+            **dict.fromkeys(model.core.schema.named("weight"), 1),
         }
         self.learn([self._example() | known, {"a key of no column": "a"} | known])
 
@@ -100,16 +100,16 @@ class Trainee(Served):
     def _check(self, rows: list[Row], labels: list[object]) -> None:
         model, origin = self._model, Origin("the rows", "row", np.arange(1, len(rows) + 1))
         unlabelled = RawLabels(np.full(len(rows), np.nan))
-        for _ in Scoring(model, rows, labelled=True, labels=unlabelled, threads=1):
+        for _ in Scoring(model.core, rows, labelled=True, labels=unlabelled, threads=1):
             pass  # it raises at a bad value or weight
         nested = np.array([isinstance(label, list | dict) for label in labels])
         origin.refuse(nested, lambda _: "give one number or string as the label", self._label)
         origin.check()
-        trial = copy.deepcopy(model.labels)  # a new class may join it
+        trial = copy.deepcopy(model.core.labels)  # a new class may join it
         numbers = trial.encode(labels_of(labels), origin, self._label, learning=True)
         origin.refuse(np.isnan(numbers), lambda _: "the label is missing. Give one", self._label)
         origin.check()
-        if len(model.vocabulary.groups) + len(set().union(*map(flat, rows))) >= MOST_GROUPS:
+        if len(model.core.vocabulary.groups) + len(set().union(*map(flat, rows))) >= MOST_GROUPS:
             raise FtrlError(f"the model would have more than {MOST_GROUPS:,} columns")
 
     def saved(self) -> bytes:
