@@ -102,7 +102,7 @@ def _shape_of(value: Any) -> Any:
     """Return all that decides a value's type in a kernel. Asking Numba takes far longer."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
-    return tuple(map(_shape_of, value)) if type(value) is tuple else type(value)
+    return (type(value), *map(_shape_of, value)) if isinstance(value, tuple) else type(value)
 
 
 def _compiled(kernels: Any, arguments: Any) -> tuple[int, Any, Any]:

@@ -144,6 +144,19 @@ def whole_value(_, number):
 
 
 @intrinsic
+def contents(_, data):
+    """Return the address and the length of a ``bytes`` object's contents."""
+
+    def emit(context, builder, signature, args):
+        start = _python(builder, "PyBytes_AsString", _POINTER, *_pointers(builder, args))
+        size = _python(builder, "PyBytes_Size", _I64, *_pointers(builder, args))
+        found = builder.ptrtoint(start, _I64), size
+        return context.make_tuple(builder, signature.return_type, found)
+
+    return types.UniTuple(types.int64, 2)(_OBJECT), emit
+
+
+@intrinsic
 def utf8(_, string):
     """Return the address and the length of a string's UTF-8. The address is 0 if it has none."""
 

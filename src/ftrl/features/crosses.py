@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Flags, Ints
+from ftrl._native.arrays import Flags, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import fold
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.features.combining import empty_arrays
+from ftrl.features.assembly import FeatureArrays, empty_arrays
 from ftrl.io import batches
 from ftrl.io.batches import Features, Group, Rows
 from ftrl.io.cells.text import span
@@ -49,17 +49,16 @@ def fill_crosses(
     starts: Ints,
     skipped: Flags,
     pairs: Ints,
-    latest: Ints,
-    earlier: Ints,
-    source: tuple[Ints, Ints, Array, Ints],
-    target: tuple[Ints, Ints, Array, Ints],
+    chains: tuple[Ints, Ints],
+    source: FeatureArrays,
+    target: FeatureArrays,
 ) -> int:
     """Copy each row and append its crosses. A row of ``pairs`` is two groups and their cross.
 
-    ``latest`` (by group, all -1 at first) and ``earlier`` (by place in the row) chain together the
-    features of each group. Return how many features there are in all.
+    Two arrays chain together the features of each group: ``latest`` (by group, all -1 at first)
+    and ``earlier`` (by place in the row). Return how many features there are in all.
     """
-    members, tokens, values, spans = target
+    (latest, earlier), (members, tokens, values, spans) = chains, target
     to = 0
     for row in range(len(starts) - 1):
         if skipped[row]:
@@ -125,7 +124,7 @@ def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
         edges = starts[first : last + 1] - starts[first]
         arrays, latest = empty_arrays(edges[-1]), np.full(len(groups), -1)
         fill_crosses(
-            part.features.starts, part.origin.bad, pairs, latest, earlier, features.arrays, arrays
+            part.features.starts, part.origin.bad, pairs, (latest, earlier), features.arrays, arrays
         )
         whole = Features(
             groups, edges, *arrays, features.text, features.repeats, None, features.one_hot

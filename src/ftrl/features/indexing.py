@@ -4,7 +4,7 @@ An entry is a token, then the group's number (plus one) and the slot packed toge
 is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 from ftrl._native.arrays import Array, Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop, row_loop
@@ -21,8 +21,29 @@ AHEAD = 48  # features between asking for an entry and reading it
 _UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
 _DROPPED = 0xFFFFFFFF
 
-Store = tuple[Ints, Ints, Ints, Ints, Bytes, Ints, Flags]
 Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
+
+
+class Store(NamedTuple):
+    """A vocabulary's arrays."""
+
+    table: Ints
+    groups: Ints  # of each slot, like the next two
+    tokens: Ints
+    names: Ints  # for a hashed token, where its text is and how long; for a cross, its parents
+    text: Bytes
+    counts: Ints
+    is_cross: Flags  # by group
+
+
+class Unindexed(NamedTuple):
+    """Rows of features that are to be given their slots; see `Features`."""
+
+    numbers: Ints  # the vocabulary's number for each group of these rows
+    starts: Ints
+    arrays: tuple[Ints, Ints, Array, Ints]
+    text: Bytes
+    treatments: Ints  # by row
 
 
 @inline
@@ -59,10 +80,10 @@ def fill_table(table: Ints, groups: Ints, tokens: Ints, start: int, size: int) -
 
 
 @inline
-def _name(store: Store, numbers: Ints, source: Any, text: Bytes, at: int, group: int) -> int:
+def _name(store: Store, rows: Unindexed, at: int, group: int) -> int:
     """Keep the name of the new feature ``at``, whose token is hashed."""
     table, _, _, _, name_text, counts, is_cross = store
-    members, tokens, _, spans = source
+    numbers, _, (members, tokens, _, spans), text, _ = rows
     start, end = ends(spans[at])
     if is_cross[group]:
         left = _slot(table, numbers[members[at - start]], tokens[at - start])
@@ -127,25 +148,16 @@ def _add_intercept(target: Sparse, to: int) -> int:
 
 @row_loop
 def index_rows(
-    store: Store,
-    numbers: Ints,
-    starts: Ints,
-    source: tuple[Ints, Ints, Array, Ints],
-    text: Bytes,
-    treatments: Ints,
-    row: int,
-    work: tuple[Ints, Ints, Ints, Ints],
-    target: Sparse,
+    store: Store, rows: Unindexed, row: int, work: tuple[Ints, Ints, Ints, Ints], target: Sparse
 ) -> int:
     """Turn features into slots from ``row`` on. Return the row at which the store needs more room.
 
-    ``numbers`` has the vocabulary's number for each group of the batch. In a row to learn, new
-    features get slots; in others they are dropped. ``work`` is room for each feature's home (and
-    `AHEAD` more) and group, room to find repeats in (empty if there are none), and a count of each
-    group's unknown features.
+    In a row to learn, new features get slots; in others they are dropped. ``work`` is room for
+    each feature's home (and `AHEAD` more) and group, room to find repeats in (empty if there are
+    none), and a count of each group's unknown features.
     """
     table, slot_groups, slot_tokens, names, name_text, counts, _ = store
-    members, tokens, values, _ = source
+    numbers, starts, (members, tokens, values, _), text, treatments = rows
     homes, owners, seen, unknown = work
     out_starts, out_slots, out_groups, out_values = target
     first = starts[row]
@@ -198,7 +210,7 @@ def index_rows(
                 counts[SIZE], slot_groups[slot], slot_tokens[slot] = slot + 1, group, token
                 table[place, 0], table[place, 1] = token, span(group + 1, slot)
                 if is_hashed(token):
-                    names[slot] = _name(store, numbers, source, text, start + i, group)
+                    names[slot] = _name(store, rows, start + i, group)
             dropped |= table[place, 1] == 0
             its_slots[i], i = table[place, 1] if table[place, 1] else _DROPPED, i + 1
         for i in range(length):
@@ -216,10 +228,7 @@ def index_columns(
     by_column: Ints,
     store: tuple[Ints, Ints, Ints],
     group: int,
-    starts: Ints,
-    tokens: Ints,
-    values: Array,
-    treatments: Ints,
+    rows: tuple[Ints, Ints, Array, Ints],
     target: Sparse,
 ) -> int:
     """Index a matrix, whose columns need no hashing: ``by_column`` has each one's slot plus one.
@@ -227,6 +236,7 @@ def index_columns(
     There must be room for every feature to be new. Return how many were unknown.
     """
     slot_groups, slot_tokens, counts = store
+    starts, tokens, values, treatments = rows
     out_starts, out_slots, out_groups, out_values = target
     to = unknown = 0
     last = starts[len(starts) - 1] - 1

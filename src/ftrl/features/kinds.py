@@ -14,12 +14,12 @@ WIDE, VERY_WIDE = 500, 2_000  # columns with fractions
 ENOUGH = 100  # values; fewer show nothing
 SMALL = 16  # a whole number below this has a narrow bin to itself
 _LONG = 10_000
+_ORDER = "amount", "exact12", "bin0", "bin3"
+ID_VIEWS = "exact12", "bin3"
 
 
 def number_kinds(source: TableSource, names: list[str]) -> dict[str, str]:
     """Return the kind of each of these numeric columns, or "numeric" if it shows none."""
-    if not names:
-        return {}
     table = source.sample([Wanted(name, AS_NUMBER) for name in names])
     columns = table.cells.view(np.float64)[~table.origin.bad].T.copy()
     fractional = np.any(columns > np.floor(columns), axis=1)
@@ -29,6 +29,13 @@ def number_kinds(source: TableSource, names: list[str]) -> dict[str, str]:
         name: by_width if by_width and has_fractions else _kind(column[~np.isnan(column)])
         for name, column, has_fractions in zip(names, columns, fractional, strict=True)
     }
+
+
+def joint_views(ours: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the views of a column whose first rows showed two models different kinds."""
+    if set(theirs) <= set(ours) or not ours:
+        return ours or theirs
+    return tuple(view for view in _ORDER if view in ours + theirs)
 
 
 def _kind(values: Array) -> str:

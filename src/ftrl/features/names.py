@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
+from ftrl.features.roles import ROLES, Bag
 from ftrl.features.views import ABSENT, BIN, CALENDAR, CATEGORY, EXACT, VALUE, VIEWS, is_bin
 from ftrl.io.batches import Group
 from ftrl.io.cells import dates
@@ -24,7 +25,8 @@ def _link(view: str, has_column: bool) -> str | None:
     """Return what stands between the column and a value, if a view shows values as they are."""
     if view == "intercept" or VIEWS.get(view, (CATEGORY, 0))[0] not in (CATEGORY, EXACT):
         return None
-    return " has " if view == "words" else "=" * has_column
+    bags = (role for role in ROLES.values() if isinstance(role, Bag))
+    return next((bag.link for bag in bags if view and view in bag.views), "=" * has_column)
 
 
 @lru_cache(1 << 14)

@@ -21,13 +21,14 @@ from ftrl.features.indexing import (
     TEXT_SIZE,
     Sparse,
     Store,
+    Unindexed,
     fill_table,
     index_columns,
     index_rows,
 )
 from ftrl.features.names import feature_names
-from ftrl.features.schema import name_tokens
 from ftrl.io.batches import INTERCEPT, UNGROUPED, Features, Group
+from ftrl.io.cells.converting import name_tokens
 from ftrl.io.cells.text import ends, span
 from ftrl.io.cells.tokens import MISSING, is_hashed, whole_token
 
@@ -138,7 +139,7 @@ class Vocabulary:
         fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
         self._unhashed = None
         arrays = self.slot_groups, self.slot_tokens, self._names, self._text
-        return self._table, *arrays, self.counts, self._is_cross
+        return Store(self._table, *arrays, self.counts, self._is_cross)
 
     def index(
         self, features: Features, learning: bool | Flags, skipped: Flags | None = None
@@ -179,12 +180,10 @@ class Vocabulary:
         bits = max((4 * longest).bit_length(), min(count.bit_length(), 14))
         seen, unknown = np.full(repeats << bits, -1, np.int32), np.zeros(len(numbers), np.int64)
         homes, groups = np.empty((2, count + AHEAD), np.uint32)
+        rows = Unindexed(numbers, starts, features.arrays, features.text, treatments)
         row = more = 0
         while True:
-            row = index_rows(
-                *(self.store(more), numbers, starts, features.arrays, features.text, treatments),
-                *(row, (homes, groups, seen, unknown), target),
-            )
+            row = index_rows(self.store(more), rows, row, (homes, groups, seen, unknown), target)
             if row == len(treatments):
                 return unknown
             more = int(starts[row + 1] - starts[row])
@@ -206,7 +205,7 @@ class Vocabulary:
             self._unhashed = len(self) if self._unhashed is None else self._unhashed
         store = self.slot_groups, self.slot_tokens, self.counts
         rows = features.starts, features.tokens, features.values, treatments
-        unknown = index_columns(self._by_column, store, numbers[0], *rows, target)
+        unknown = index_columns(self._by_column, store, numbers[0], rows, target)
         self._listed = len(self)
         return np.array([unknown])
 

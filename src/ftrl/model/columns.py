@@ -1,17 +1,15 @@
 """A model's first look at its data: the role of each column, its crosses, and its loss."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ftrl.errors import FtrlError
-from ftrl.features.choices import views_for
+from ftrl.features.assembly import raw_labels
 from ftrl.features.crosses import cross_of
-from ftrl.features.kinds import number_kinds
-from ftrl.features.roles import FEATURE_ROLES, infer_roles, settle_date_order
-from ftrl.features.schema import Schema, raw_labels
+from ftrl.features.roles import ROLES, infer_roles
+from ftrl.features.schema import Schema
 from ftrl.io.base import SparseSource, TableSource
 from ftrl.io.batches import UNGROUPED, Group, RawLabels
 from ftrl.io.cells.converting import AS_CATEGORY, Wanted
@@ -55,41 +53,28 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
                 raise FtrlError(f"the column {name!r} cannot be both {chosen[name]} and {role}")
     named = [name for name in source.columns if name]
     inferred = infer_roles(source, [name for name in named if name not in chosen])
-    settle_date_order(
-        source, [name for name, role in (inferred | chosen).items() if role == "date"]
-    )
     roles = {name: chosen.get(name) or inferred[name] for name in [*named, *chosen]}
-    kinds = number_kinds(source, [name for name in inferred if inferred[name] == "numeric"])
+    Schema(roles).prepare(source)
+    kinds: dict[str, str] = {}
+    for role in dict.fromkeys(inferred.values()):
+        kinds |= ROLES[role].kinds(source, Schema(inferred).named(role))
     if settings.cross:  # crosses are made from the views that other kinds leave out
         kinds = {name: kind for name, kind in kinds.items() if kind == "continuous"}
-    return replace(schema_of(roles, settings.learner.name, kinds), notation=source.notation)
+    return replace(Schema.of(roles, settings.learner.views, kinds), notation=source.notation)
 
 
 def _split(source: TableSource, listed: str) -> list[str]:
     return [listed] if source.find(listed) is not None else [n.strip() for n in listed.split(",")]
 
 
-def schema_of(
-    roles: dict[str, str], learner: str, kinds: Mapping[str, str] | None = None
-) -> Schema:
-    features = {name: role for name, role in roles.items() if role in FEATURE_ROLES}
-    return Schema(
-        roles,
-        {
-            name: views_for(role, learner, (kinds or {}).get(name))
-            for name, role in features.items()
-        },
-    )
-
-
 def schema_like_sparse(source: TableSource, groups: list[Group], settings: Settings) -> Schema:
     """Read a table for a model that learned from a matrix or from VW: numbers count as they are."""
     roles, namespaces = infer_schema(source, settings).roles, {group.column for group in groups}
     for name, role in roles.items():
-        if role in FEATURE_ROLES:
+        if role in ROLES:
             as_is = role == "numeric" and name not in namespaces
             roles[name] = "linear" if as_is else "categorical"
-    return schema_of(roles, settings.learner.name)
+    return Schema.of(roles, settings.learner.views, {})
 
 
 def first_labels(source: TableSource | SparseSource, schema: Schema) -> RawLabels:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftrl.features.assembly import named_features
 from ftrl.features.indexing import CAPACITY
-from ftrl.features.schema import Schema, named_features
+from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Extent, Vocabulary
 from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
 from ftrl.io.batches import Group, RawLabels

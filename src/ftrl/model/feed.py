@@ -11,9 +11,9 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Flags
 from ftrl.errors import FtrlError
+from ftrl.features.assembly import RowBuilder
 from ftrl.features.crosses import crossed
-from ftrl.features.roles import settle_date_order
-from ftrl.features.schema import Plan, Schema
+from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Extent
 from ftrl.io.base import Jobs, SparseSource, TableSource
 from ftrl.io.batches import Origin, RawLabels, Rows
@@ -107,13 +107,14 @@ class Feed:
             model.name_linear_columns(schema, self.learning)
         matching.require_same_places(source, schema)
         if not source.is_delimited and source.size != 0:
-            settle_date_order(source, schema.named("date"))
-        plan = Plan(schema, self._label(source, schema), self._weight(source, schema), self.ids)
+            schema.prepare(source)
+        label, weight = self._label(source, schema), self._weight(source, schema)
+        builder = RowBuilder(schema, label, weight, self.ids)
         if self.learning and not source.may_lack_columns:
-            self._notes += matching.ignored_columns(source, schema, plan)
+            self._notes += matching.ignored_columns(source, schema, builder.wanted)
         if source.may_lack_columns and source.is_text_file and model.rows:
             self._notes += matching.absent_keys(source, schema)
-        return plan.jobs(source)
+        return builder.jobs(source)
 
     def _label(self, source: TableSource, schema: Schema) -> Wanted | None:
         if not self.labelled or self.labels is not None:

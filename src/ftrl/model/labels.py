@@ -2,15 +2,15 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.features.roles import AMOUNT
-from ftrl.features.schema import raw_labels
+from ftrl.features.assembly import raw_labels
+from ftrl.features.roles.numbers import AMOUNT
 from ftrl.io.batches import Origin, RawLabels
 from ftrl.io.cells.converting import AS_CATEGORY, Notation, Wanted, number_fault, read_cells
 from ftrl.io.cells.text import Texts
@@ -133,6 +133,20 @@ class Labels:
                 )
         return result
 
+    @property
+    def least(self) -> float:
+        """The least amount that is a label."""
+        return 0.0 if self.loss.name == "poisson" else -LARGEST_NUMBER
+
+    def known_number(self, label: object) -> float | None:
+        """Return one label's number, or None if it is missing or bad, or would add a class."""
+        if isinstance(label, (int, float)) and not self.loss.classifies:  # the quick, usual case
+            return float(label) if self.least <= label <= LARGEST_NUMBER else None
+        origin = Origin("", "", np.zeros(1, np.int64))
+        trial = replace(self, classes=list(self.classes))
+        number = float(trial.encode(labels_of([label]), origin, None, learning=True)[0])
+        return None if origin.bad[0] or math.isnan(number) or trial != self else number
+
     def encode(self, raw: RawLabels, origin: Origin, column: str | None, learning: bool) -> Array:
         """Return each row's label as a number (NaN if missing), marking the rows with bad ones."""
         numbers, loss = raw.numbers, self.loss
@@ -148,12 +162,11 @@ class Labels:
             origin.refuse(
                 np.abs(numbers) > LARGEST_NUMBER, lambda r: number_fault(written(r)), column
             )
-            if loss.name == "poisson":
-                origin.refuse(
-                    numbers < 0,
-                    lambda r: f"the count {numbers[r]:g} is negative. Correct it",
-                    column,
-                )
+            origin.refuse(
+                numbers < self.least,
+                lambda r: f"the count {numbers[r]:g} is negative. Correct it",
+                column,
+            )
             return numbers
         usual = loss.two_classes and not self.classes
         if usual and raw.codes is None:

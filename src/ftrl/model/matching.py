@@ -6,9 +6,10 @@ import numpy as np
 
 from ftrl._native.arrays import Ints
 from ftrl.errors import FtrlError
-from ftrl.features.schema import Plan, Schema
+from ftrl.features.schema import Schema
 from ftrl.io.base import SparseSource, TableSource
 from ftrl.io.batches import Features, Group
+from ftrl.io.cells.converting import Wanted
 
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
 
@@ -45,9 +46,9 @@ def require_same_places(source: TableSource, schema: Schema) -> None:
         )
 
 
-def ignored_columns(source: TableSource, schema: Schema, plan: Plan) -> list[str]:
+def ignored_columns(source: TableSource, schema: Schema, wanted: list[Wanted]) -> list[str]:
     """Return a note on the columns that a model will not learn from, if there are any."""
-    known = {name.casefold() for name in [*schema.roles, *(column.name for column in plan.wanted)]}
+    known = {name.casefold() for name in [*schema.roles, *(column.name for column in wanted)]}
     new = [name for name in source.columns if name and name.casefold() not in known]
     return [f"Not in the model, so ignored: {', '.join(new[:10])}."] if new else []
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.errors import FtrlError
-from ftrl.features.choices import joint_views
+from ftrl.features.kinds import joint_views
 from ftrl.features.schema import Schema
 from ftrl.learners.abilities import Merges, Reorders
 from ftrl.model.core import Core

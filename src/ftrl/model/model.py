@@ -9,7 +9,8 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.features.schema import Schema, named_features
+from ftrl.features.assembly import named_features
+from ftrl.features.schema import Schema
 from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting
 from ftrl.learners.abilities import StartsWarm

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ftrl.errors import FtrlError
 from ftrl.io.arrow import scan
-from ftrl.io.arrow.scan import Layout
+from ftrl.io.arrow.scan import ArrayLayout
 from ftrl.io.base import HEAD_ROWS, Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells.converting import (
@@ -28,7 +28,7 @@ from ftrl.io.cells.tokens import ANY_HASHED
 from ftrl.io.threads import one_ahead
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_NO_CODES: Layout = (scan.NOTHING, 0, 0, 0, 0, 0, 0, 0)
+_NO_CODES = ArrayLayout(scan.NOTHING, size=0, step=0, data=0, length=0)
 _NUMPY_KINDS = {"f": scan.FLOAT, "i": scan.SIGNED, "u": scan.UNSIGNED}
 _TEXT_KINDS = {
     **dict.fromkeys([pa.string(), pa.binary()], (scan.STRING, 4)),
@@ -76,7 +76,7 @@ class Columns:
         self._modes = np.array([column.mode for column in wanted], np.int64)
         self._text_in_a_row = 0
 
-    def _layouts(self, array: Any, column: Wanted) -> tuple[Layout, Layout]:
+    def _layouts(self, array: Any, column: Wanted) -> tuple[ArrayLayout, ArrayLayout]:
         if not isinstance(array, pa.DictionaryArray):
             return self._layout(array, column), _NO_CODES
         values, tokens = array.dictionary, 0
@@ -87,14 +87,14 @@ class Columns:
             self._alive.append(table.cells)
             tokens = table.cells.ctypes.data
         codes = self._layout(array.indices, column._replace(mode=AS_NUMBER))
-        return self._layout(values, column), (*codes[:-1], tokens)
+        return self._layout(values, column), codes._replace(more=tokens)
 
-    def _layout(self, array: Any, column: Wanted) -> Layout:
+    def _layout(self, array: Any, column: Wanted) -> ArrayLayout:
         self._alive.append(array)
         if isinstance(array, np.ndarray):
             kind, size = _NUMPY_KINDS[array.dtype.kind], array.itemsize
             if column.mode != AS_DATE and _is_scanned(kind, size, column.mode):
-                return kind, size, array.strides[0], array.ctypes.data, 0, 0, len(array), 0
+                return ArrayLayout(kind, size, array.strides[0], array.ctypes.data, len(array))
             return self._layout(pa.array(array, from_pandas=True), column)
         if pa.types.is_duration(array.type) and self._notation.in_seconds:
             ticks = array.view(pa.int64()).to_numpy(zero_copy_only=False)
@@ -115,7 +115,7 @@ class Columns:
         elif kind in (scan.STRING, scan.TICKS):
             more = others[0] if others else _TICKS[array.type.unit]
         valid = valid if array.null_count else 0
-        return kind, size, size, data + first * size, valid, first, len(array), more
+        return ArrayLayout(kind, size, size, data + first * size, len(array), valid, first, more)
 
     def table(self, start: int, stop: int) -> Table:
         """Return some of the rows."""
@@ -126,7 +126,7 @@ class Columns:
         while True:
             text = np.empty(size + PADDING, np.uint8)
             size = scan.scan_columns(
-                self._described, start, self._modes, text, spans, cells, faults
+                self._described, start, self._modes, text, (spans, cells), faults
             )
             if size + PADDING >= 1 << 31:
                 raise FtrlError(f"{origin.source} has cells too long to read. Shorten them")
@@ -138,7 +138,7 @@ class Columns:
             origin.refuse(bad, lambda _: number_fault(bits.view(float)), wanted[column].name)
         fields = np.arange(len(wanted))
         return read_cells(
-            origin, text[: size + PADDING], spans, fields, wanted, self._notation, cells
+            origin, text[: size + PADDING], spans, fields, wanted, self._notation, cells=cells
         )
 
     def text_in_a_row(self) -> int:

@@ -13,7 +13,7 @@ from ftrl._native.intrinsics import float_to_bits, unsigned
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells import dates
 from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, parse_amount, parse_number, plain_number
-from ftrl.io.cells.text import CONVERTED, decode, ends, trimmed
+from ftrl.io.cells.text import CONVERTED, Texts, decode, ends, trimmed
 from ftrl.io.cells.tokens import (
     MISSING,
     cell_token,
@@ -21,6 +21,7 @@ from ftrl.io.cells.tokens import (
     plain_token,
     short_token,
     token_number,
+    word_tokens,
 )
 from ftrl.io.limits import LARGEST_NUMBER
 
@@ -92,6 +93,13 @@ def convert_cells(
                 faults[row] = column
 
 
+def name_tokens(names: list[str]) -> tuple[Ints, Texts]:
+    """Return the tokens of names, which are taken letter for letter, and their spellings."""
+    spellings, tokens = Texts.of(names), np.empty(len(names), np.int64)
+    word_tokens(*spellings, tokens)
+    return tokens, spellings
+
+
 def unclear_mark(cell: str) -> str:
     return (
         f"the mark in {cell!r} may be for decimals or thousands. "
@@ -119,6 +127,7 @@ def read_cells(
     fields: Ints,
     wanted: Sequence[Wanted],
     notation: Notation,
+    *,
     cells: Ints | None = None,
 ) -> Table:
     """Convert the ``fields`` of some rows of text, marking the rows with unreadable cells."""

@@ -22,7 +22,7 @@ from ftrl.io.jsonl.scan import DEEPEST, ENCODED, doubts_table, key_table, scan_l
 from ftrl.io.jsonl.values import write_values
 from ftrl.io.records.extras import EXTRA_WIDTH, ROW
 from ftrl.io.records.reader import Records, refuse_strays, scanned
-from ftrl.io.records.scan import Reader
+from ftrl.io.records.scan import RecordReader
 
 
 def _parsed(lines: list[str], origin: Origin, rows: Ints) -> list[Any]:
@@ -89,7 +89,11 @@ class JsonLines(TextFile, Records):
             yield partial(self._scanned, lines, known, wanted, reader)
 
     def _scanned(
-        self, lines: Lines, known: tuple[Ints, Flags], wanted: Sequence[Wanted], reader: Reader
+        self,
+        lines: Lines,
+        known: tuple[Ints, Flags],
+        wanted: Sequence[Wanted],
+        reader: RecordReader,
     ) -> Table:
         text, most = lines.text, lines.most
         spans, found = np.zeros((most, len(wanted)), np.int64), np.empty((most, 2), np.int64)
@@ -115,7 +119,7 @@ class JsonLines(TextFile, Records):
             extras = extras[extras[:, ROW].argsort(kind="stable")]
             refuse_strays(origin, strays)
         table = read_cells(
-            origin, text, spans[:count], reader.fields, wanted, self.notation, cells[:count]
+            origin, text, spans[:count], reader.fields, wanted, self.notation, cells=cells[:count]
         )
         table.extras = extras
         return table

@@ -14,8 +14,7 @@ from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import float_to_bits, fold, load_word
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.features.schema import name_tokens
-from ftrl.io.cells.converting import AS_NUMBER
+from ftrl.io.cells.converting import AS_NUMBER, name_tokens
 from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, parse_number
 from ftrl.io.cells.text import (
     COLON,

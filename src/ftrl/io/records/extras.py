@@ -44,8 +44,10 @@ def _read(text: Bytes, extras: Ints, keys: Ints, tokens: Ints, values: Array, sp
         keys[i], tokens[i], values[i], spans[i] = extra_feature(text, extras, i)
 
 
-def extra_features(table: Table, extras: Ints) -> Features:
+def extra_features(table: Table) -> Features | None:
     """Return the features of a table's extras, and mark the rows whose numbers are too large."""
+    if (extras := table.extras) is None or not len(extras):
+        return None
     (keys, tokens, spans), values = np.empty((3, len(extras)), np.int64), np.empty(len(extras))
     _read(table.text, extras, keys, tokens, values, spans)
     rows = extras[:, ROW]

@@ -16,14 +16,14 @@ from ftrl.io.cells.converting import Wanted, read_cells
 from ftrl.io.cells.text import PADDING
 from ftrl.io.limits import LONGEST_LINE
 from ftrl.io.records.extras import EXTRA_WIDTH
-from ftrl.io.records.scan import Keys, Reader, Record, flat, scan_records
+from ftrl.io.records.scan import Keys, Record, RecordReader, flat, scan_records
 
 _FEW_KEYS = 200  # with more, as in bags of words, only the common keys become columns
 _NO_TEXT = np.zeros(0, np.uint8)
 
 
 def scanned(
-    records: list[Any], reader: Reader, before: Bytes = _NO_TEXT
+    records: list[Any], reader: RecordReader, before: Bytes = _NO_TEXT
 ) -> tuple[Bytes, Ints, Ints, Ints, Flags]:
     """Return the text, spans, cells and extras of some records, and which are no records.
 
@@ -42,7 +42,7 @@ def scanned(
     text[: len(before)], row = before, 0
     while True:
         room = text, extras, used
-        row = scan_records(id(records), row, reader.scanner, spans, cells, room, strays)
+        row = scan_records(id(records), row, reader.scanner, (spans, cells), room, strays)
         if row == len(records):
             return text[: used[0] + PADDING], spans, cells, extras[: used[1]], strays
         if len(text) > 8 * LONGEST_LINE:
@@ -109,15 +109,15 @@ class Records(TableSource):
             yield partial(self._table, part, self.origin_of(done, done + len(part)), wanted, reader)
             done += len(part)
 
-    def _reader(self, wanted: Sequence[Wanted], unused: Sequence[str]) -> Reader:
+    def _reader(self, wanted: Sequence[Wanted], unused: Sequence[str]) -> RecordReader:
         keys = Keys([name for name, _ in wanted], unused, self._keys)
-        return Reader(wanted, keys, self._head[0] if self._head else {})
+        return RecordReader(wanted, keys, self._head[0] if self._head else {})
 
     def _table(
-        self, records: list[Record], origin: Origin, wanted: Sequence[Wanted], reader: Reader
+        self, records: list[Record], origin: Origin, wanted: Sequence[Wanted], reader: RecordReader
     ) -> Table:
         text, spans, cells, extras, strays = scanned(records, reader)
         refuse_strays(origin, strays)
-        table = read_cells(origin, text, spans, reader.fields, wanted, self.notation, cells)
+        table = read_cells(origin, text, spans, reader.fields, wanted, self.notation, cells=cells)
         table.extras = extras
         return table

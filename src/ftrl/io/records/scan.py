@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop_with_gil
 from ftrl._native.cpython import (
     call,
+    contents,
     dict_item,
     float_value,
     is_dict,
@@ -37,7 +38,7 @@ from ftrl.io.records.extras import NAME, NUMBER, ROW, VALUE
 
 Record = Mapping[Any, Any]
 Scanner = tuple[Ints, Ints, Ints]  # objects; the usual keys with their fields; each field's mode
-Room = tuple[Bytes, Ints, Ints]  # for text and for extras, and how much of each is used
+Scratch = tuple[Bytes, Ints, Ints]  # for text and for extras, and how much of each is used
 
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
@@ -76,13 +77,13 @@ def flat(record: Record) -> dict[Any, Any]:
     return result
 
 
-def _printed(value: object) -> str:
-    return as_text(value).encode(errors="replace").decode()
+def _printed(value: object) -> bytes:
+    return as_text(value).encode(errors="replace")
 
 
 def _plain_extra(value: Any) -> float | str:
     if isinstance(value, bool) or not isinstance(value, Real):
-        return _printed(value)
+        return _printed(value).decode()
     return float(min(max(value, -_HUGE), _HUGE) if isinstance(value, int) else value)
 
 
@@ -106,7 +107,7 @@ class Keys(dict[Any, int | str]):
         super().__init__(self._exact)
 
     def __missing__(self, key: Any) -> int | str:
-        name = _printed(str(key).strip())
+        name = _printed(str(key).strip()).decode()
         column = name if name in self._exact else self._loose.get(name.casefold())
         field: int | str = name if column is None else self._exact[column]
         if column not in (None, name) and column in self._seen and name in self._seen:
@@ -116,7 +117,7 @@ class Keys(dict[Any, int | str]):
         return field
 
 
-class Reader:
+class RecordReader:
     """What the kernels need to read the ``wanted`` columns of records like ``example``."""
 
     def __init__(self, wanted: Sequence[Wanted], keys: Keys, example: object) -> None:
@@ -159,7 +160,7 @@ def _write(value: int, objects: Ints, text: Bytes, used: Ints) -> int:
     printed, start = 0, used[0]
     if address == 0:
         printed = call(objects[_PRINT], value)
-        address, size = utf8(printed)
+        address, size = contents(printed)
     fits = start + size + PADDING <= len(text)
     if fits:
         copy_from(address, size, text, start)
@@ -170,7 +171,7 @@ def _write(value: int, objects: Ints, text: Bytes, used: Ints) -> int:
 
 
 @inline
-def _add_extra(name: int, value: int, row: int, objects: Ints, room: Room) -> bool:
+def _add_extra(name: int, value: int, row: int, objects: Ints, room: Scratch) -> bool:
     """Note a key that is no column. Return whether there was room."""
     text, extras, used = room
     if used[1] == len(extras):
@@ -192,7 +193,7 @@ def _add_extra(name: int, value: int, row: int, objects: Ints, room: Room) -> bo
 
 @inline
 def _scan_items(
-    record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Room
+    record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
 ) -> int:
     objects, usual, modes = scanner
     text, _, used = room
@@ -234,7 +235,7 @@ def _scan_items(
 
 @inline
 def scan_record(
-    record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Room
+    record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
 ) -> int:
     """Read a record into a row, and return `READ` or what stood in the way."""
     objects, used = scanner[0], room[2]
@@ -255,9 +256,10 @@ def scan_record(
 
 @loop_with_gil
 def scan_records(
-    records: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Room, strays: Any
+    records: int, row: int, scanner: Scanner, table: tuple[Ints, Ints], room: Scratch, strays: Flags
 ) -> int:
     """Read a list of records from ``row`` on, and return the row for which there is no room."""
+    spans, cells = table
     while row < len(spans):
         status = scan_record(list_item(records, row), row, scanner, spans, cells, room)
         if status == NO_ROOM:

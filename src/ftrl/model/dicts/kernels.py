@@ -2,37 +2,85 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.binding import chained
 from ftrl._native.compile import inline, row_loop
 from ftrl._native.intrinsics import float_to_bits
-from ftrl.features.combining import empty_arrays
+from ftrl.features.assembly import (
+    FeatureArrays,
+    Ingredients,
+    Recipe,
+    RowBuilder,
+    assemble,
+    empty_arrays,
+)
 from ftrl.features.crosses import fill_crosses, pair_table, parents_of
-from ftrl.features.indexing import AHEAD, LEARN, LOOK, SIZE, index_rows
-from ftrl.features.schema import Plan
-from ftrl.features.views import apply_views
-from ftrl.features.words import add_words
-from ftrl.io.batches import UNGROUPED, Group
+from ftrl.features.indexing import AHEAD, LEARN, LOOK, SIZE, Sparse, Store, Unindexed, index_rows
+from ftrl.io.batches import UNGROUPED
 from ftrl.io.cells.converting import AS_DATE, convert_cells
 from ftrl.io.cells.dates import read_date
 from ftrl.io.cells.numbers import PLAIN
-from ftrl.io.cells.text import PADDING, ends
+from ftrl.io.cells.text import PADDING
 from ftrl.io.cells.tokens import MISSING
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.extras import EXTRA_WIDTH, extra_feature
-from ftrl.io.records.scan import NO_ROOM, READ, Keys, Reader, scan_record
+from ftrl.io.records.scan import NO_ROOM, READ, Keys, RecordReader, Scanner, Scratch, scan_record
 from ftrl.learners.base import Batch
 from ftrl.maths.scores import ScoreLoss
 from ftrl.model.core import Core
 from ftrl.model.metrics import fill_predictions
 
 UNUSUAL = NO_ROOM - 1  # a row for the batch path
-TEXT_FOR_EACH = 32  # bytes of room, for each column and each other feature
+TEXT_FOR_EACH = 64  # bytes of room, for each column and each other feature
 _MORE_SLOTS = 4096
+
+
+class _Reading(NamedTuple):
+    """For reading a dict's values into cells."""
+
+    scanner: Scanner
+    scratch: Scratch
+    fields: Ints
+    faults: Ints
+    dates: Ints  # the columns that hold them
+    date_order: int
+    date_parts: Ints
+
+
+class _Assembling(NamedTuple):
+    """For turning the cells into features."""
+
+    recipe: Recipe
+    row: Ingredients
+    namespaces: Ints  # see `Vocabulary.namespaces`
+    has_columns: bool
+    starts: Ints
+    features: FeatureArrays
+
+
+class _Crossing(NamedTuple):
+    """For adding the crosses that the user asked for."""
+
+    skipped: Flags
+    pairs: Ints
+    chains: tuple[Ints, Ints]
+    features: FeatureArrays
+
+
+class _Indexing(NamedTuple):
+    """For giving the features their slots."""
+
+    store: Store
+    numbers: Ints
+    treatment: Ints
+    work: tuple[Ints, Ints, Ints, Ints]
+    may_repeat: bool  # whether even the features of columns may share a slot
+    target: Sparse
+    label: Array
 
 
 @inline
@@ -46,79 +94,75 @@ def _find(namespaces: Ints, token: int) -> int:
 
 
 @inline
-def _add_extras(room: Any, groups: Any, learning: bool, features: Any, count: int) -> int:
-    """Append the features of keys that are no columns, and return the new count."""
-    text, extras, used = room
-    namespaces, has_columns = groups
-    members, tokens, values, names = features
+def _read(record: int, reading: _Reading, row: Ingredients) -> int:
+    """Fill in the row's cells. Like the next three, return `READ`, `NO_ROOM` or `UNUSUAL`."""
+    cells, spans, text, faults = row.cells, row.spans, row.text, reading.faults
+    (_, _, modes), (_, _, used) = reading.scanner, reading.scratch
+    used[0] = used[1] = 0
+    status = scan_record(record, 0, reading.scanner, spans, cells, reading.scratch)
+    if status != READ:
+        return NO_ROOM if status == NO_ROOM else UNUSUAL
+    convert_cells(text, spans, reading.fields, modes, PLAIN, cells, faults)
+    for column in reading.dates:
+        seconds, bad = read_date(text, spans[0, column], reading.date_order, reading.date_parts)
+        cells[0, column], faults[0] = float_to_bits(seconds), 0 if bad else faults[0]
+    return READ if faults[0] < 0 else UNUSUAL
+
+
+@inline
+def _assemble(scratch: Scratch, making: _Assembling, learning: bool) -> int:
+    """Find the groups of the keys that are no columns, and then make all the features."""
+    (text, extras, used), namespaces, count = scratch, making.namespaces, 0
+    members, tokens, values, names = making.row.extras
     for i in range(used[1]):
         key, token, value, name = extra_feature(text, extras, i)
         group = _find(namespaces, key)
         # A model with no columns takes a key for one, unless it is clear that that changes nothing.
-        in_doubt = not has_columns and (
+        in_doubt = not making.has_columns and (
             group < 0 if key != MISSING else _find(namespaces, token) >= 0
         )
         if in_doubt or abs(value) > LARGEST_NUMBER or (group < 0 and learning):
             return UNUSUAL
         members[count], tokens[count], values[count], names[count] = group, token, value, name
         count += group >= 0 and value != 0
-    return count
+    making.row.extra_starts[1] = count
+    fits = assemble(making.recipe, making.row, used[0], making.starts, making.features)
+    return READ if fits else NO_ROOM
 
 
 @inline
-def _index_row(record: int, cut: Any, special: Any, features: Any, cross: Any, index: Any) -> int:
-    """Index a dict. Return `READ`, `NO_ROOM` or `UNUSUAL`."""
-    scanner, room, spans, fields, cells, faults, steps = cut
-    dates, order, parts, words, groups, most = special
-    _, tokens, values, names = features
-    starts, skipped, pairs, latest, earlier, crossed = cross
-    store, numbers, treatment, (homes, owners, seen, unknown), may_repeat, target, label = index
-    text, _, used = room
-    used[0] = used[1] = 0
-    status = scan_record(record, 0, scanner, spans, cells, room)
-    if status != READ:
-        return NO_ROOM if status == NO_ROOM else UNUSUAL
-    convert_cells(text, spans, fields, scanner[2], PLAIN, cells, faults)
-    for column in dates:
-        seconds, unreadable = read_date(text, spans[0, column], order, parts)
-        cells[0, column], faults[0] = float_to_bits(seconds), 0 if unreadable else faults[0]
-    if faults[0] >= 0:
-        return UNUSUAL
-    apply_views(cells, spans, steps, tokens, values, names)
-    count, edge = len(steps), used[0]
-    for i in range(len(words)):
-        start, end = ends(spans[0, words[i, 0]])
-        if (
-            edge + end - start + PADDING >= len(text)
-            or count + (end - start) // 2 + used[1] >= most
-        ):
-            return NO_ROOM
-        count = add_words(text, start, end, text, edge, words[i, 1], features, count)
-        edge += end - start + 1
-    count = _add_extras(room, groups, treatment[0] == LEARN, features, count)
-    if count < 0:
-        return UNUSUAL
-    starts[1] = count
-    if len(pairs):
-        for group in range(len(latest)):
-            latest[group] = -1
-        starts[1] = fill_crosses(starts, skipped, pairs, latest, earlier, features, crossed)
+def _index(making: _Assembling, crossing: _Crossing, indexing: _Indexing) -> int:
+    starts, features = making.starts, making.features
+    may_repeat = starts[1] > len(making.recipe.steps) or indexing.may_repeat
+    if len(crossing.pairs):
+        skipped, pairs, chains, crossed = crossing
+        for group in range(len(chains[0])):
+            chains[0][group] = -1
+        starts[1] = fill_crosses(starts, skipped, pairs, chains, features, crossed)
         features = crossed
-    places = len(seen) if count > len(steps) or may_repeat else 0
+    homes, owners, seen, unknown = indexing.work
+    places = len(seen) if may_repeat else 0
     while places > 8 * starts[1]:
         places >>= 1
     for i in range(places):
         seen[i] = -1
+    if indexing.treatment[0] == LOOK:
+        indexing.label[0] = math.nan
+    row = Unindexed(indexing.numbers, starts, features, making.row.text, indexing.treatment)
     work = homes, owners, seen[:places], unknown
-    if treatment[0] == LOOK:
-        label[0] = math.nan
-    done = index_rows(store, numbers, starts, features, text, treatment, 0, work, target)
-    return READ if done else UNUSUAL
+    return READ if index_rows(indexing.store, row, 0, work, indexing.target) else UNUSUAL
 
 
 @row_loop
-def _indexed(record: int, arguments: Any, status: Ints) -> bool:
-    status[0] = _index_row(record, *arguments)
+def _indexed(
+    record: int, stages: tuple[_Reading, _Assembling, _Crossing], indexing: _Indexing, status: Ints
+) -> bool:
+    reading, making, crossing = stages
+    status[0] = _read(record, reading, making.row)
+    if status[0] == READ:
+        status[0] = _assemble(reading.scratch, making, indexing.treatment[0] == LEARN)
+    if status[0] == READ:
+        status[0] = _index(making, crossing, indexing)
     return bool(status[0] == READ)
 
 
@@ -142,52 +186,42 @@ class OneRow:
     def __init__(self, model: Core, extras: int, example: object, learns: bool) -> None:
         self.model, self.extras, self._learns = model, extras, learns
         schema, settings, vocabulary = model.schema, model.settings, model.vocabulary
-        plan, known = Plan(schema), len(vocabulary.groups)
-        columns, width = [name for name, _ in plan.wanted], len(plan.steps)
-        texts = [Group(columns[i], "words") for i in plan.texts]
+        builder = RowBuilder(schema)
         parents = [g for cross in model.crosses for g in parents_of(cross) if vocabulary.has(g)]
         places = pair_table(parents, model.crosses)
         pairs = vocabulary.numbers([*parents, *model.crosses], False)[places].astype(np.uint32)
-        has_many = np.array([g == UNGROUPED or g.view == "words" for g in parents], bool)
-        self.usable = (
-            all(map(vocabulary.has, [*plan.groups, *texts])) and not has_many[places[:, :2]].any()
-        )
-        self._may_repeat = UNGROUPED in plan.groups  # they share one slot once the model is full
+        has_many = np.array([g == UNGROUPED or g in builder.bags for g in parents], bool)
+        self.usable = all(map(vocabulary.has, builder.groups)) and not has_many[places[:, :2]].any()
+        self._may_repeat = UNGROUPED in builder.groups  # they share a slot once the model is full
 
+        columns = [name for name, _ in builder.wanted]
         unused = [*schema.roles, *filter(None, [settings.label, settings.weight])]
         seen = set(map(str, example)) if isinstance(example, Mapping) else ()
-        self._reader = reader = Reader(plan.wanted, Keys(columns, unused, seen), example)
+        self._reader = reader = RecordReader(builder.wanted, Keys(columns, unused, seen), example)
         text = np.zeros(TEXT_FOR_EACH * (len(columns) + extras) + PADDING, np.uint8)
-        room = text, np.zeros((extras, EXTRA_WIDTH), np.int64), np.zeros(2, np.int64)
-        spans, cells = np.zeros((2, 1, len(columns)), np.int64)
-        self._cut = (
-            reader.scanner,
-            room,
-            spans,
-            reader.fields,
-            cells,
-            np.zeros(1, np.int64),
-            plan.steps,
+        reading = _Reading(
+            scanner=reader.scanner,
+            scratch=(text, np.zeros((extras, EXTRA_WIDTH), np.int64), np.zeros(2, np.int64)),
+            fields=reader.fields,
+            faults=np.zeros(1, np.int64),
+            dates=np.flatnonzero(reader.modes == AS_DATE),
+            date_order=schema.notation.dates,
+            date_parts=np.zeros(6, np.int64),
         )
-
-        self._special = (
-            np.flatnonzero(reader.modes == AS_DATE),
-            *(schema.notation.dates, np.zeros(6, np.int64)),
-            np.c_[np.array(plan.texts, np.int64), vocabulary.numbers(texts, False)],
-            (vocabulary.namespaces(), bool(schema.roles)),
-            width + extras,
+        cells, spans = np.zeros((2, 1, len(columns)), np.int64)
+        uncrossed = len(builder.recipe.steps) + extras
+        making = _Assembling(
+            recipe=builder.recipe._replace(members=vocabulary.numbers(builder.groups, False)),
+            row=Ingredients(cells, spans, text, np.zeros(2, np.int64), empty_arrays(extras)),
+            namespaces=vocabulary.namespaces(),
+            has_columns=bool(schema.roles),
+            starts=np.zeros(2, np.int64),
+            features=empty_arrays(uncrossed),
         )
-        self._longest = longest = width + extras + len(pairs) + 1
-        self._features = members, _, values, _ = empty_arrays(longest)
-        members[:width], values[:] = vocabulary.numbers(plan.groups, False), 1.0
-        chains = np.zeros(known + 1, np.int64), np.zeros(longest, np.int64)
-        self._cross = (
-            np.zeros(2, np.int64),
-            np.zeros(1, bool),
-            pairs,
-            *chains,
-            empty_arrays(longest),
-        )
+        self._longest = longest = uncrossed + len(pairs) + 1
+        chains = np.zeros(len(vocabulary.groups) + 1, np.int64), np.zeros(longest, np.int64)
+        crossing = _Crossing(np.zeros(1, bool), pairs, chains, empty_arrays(longest))
+        self._stages = reading, making, crossing
         slots, owners = np.zeros((2, longest), np.uint32)
         self._target = np.zeros(2, np.int64), slots, owners, np.zeros(longest)
         self._batch = Batch(*self._target, np.zeros(1), np.ones(1), np.zeros(1))
@@ -205,17 +239,19 @@ class OneRow:
         groups, self.room = len(vocabulary.groups) + 1, len(vocabulary) + more
         store = vocabulary.store((more + 2 * longest) * self._learns)
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
-        work = *np.zeros((2, longest + AHEAD), np.uint32), seen, np.zeros(groups, np.int64)
+        homes, owners = np.zeros((2, longest + AHEAD), np.uint32)
+        work = homes, owners, seen, np.zeros(groups, np.int64)
         if self._learns:  # otherwise other threads may be reading the model
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         step = model.state.bind(self._batch, self._scores, longest)
         results = model.labels.loss.code, self._scores, self._predictions, vocabulary.counts
 
         def chain(treatment: int) -> Callable[[object], float]:
-            index = store, np.arange(groups), np.full(1, treatment, np.int8), work
-            rest = self._may_repeat, self._target, self._batch.labels
-            arguments = self._cut, self._special, self._features, self._cross, (*index, *rest)
+            treatments, rest = np.full(1, treatment, np.int8), (self._target, self._batch.labels)
+            indexing = _Indexing(
+                store, np.arange(groups), treatments, work, self._may_repeat, *rest
+            )
             finish = _finish, (*results, treatment == LEARN)
-            return chained((_indexed, (arguments, self.status)), step, finish)
+            return chained((_indexed, (self._stages, indexing, self.status)), step, finish)
 
         self.look, self.add = chain(LOOK), chain(LEARN)

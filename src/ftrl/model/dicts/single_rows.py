@@ -7,16 +7,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
-from ftrl.io.batches import Origin
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
 from ftrl.model.dicts.kernels import OneRow
-from ftrl.model.labels import labels_of
 
 Record = Mapping[Any, Any]
 _NUMBERS = int, float
@@ -27,8 +23,8 @@ class SingleRows:
     """Learns and predicts dicts for a model, until something else changes that model."""
 
     def __init__(self, core: Core, example: Record, learns: bool) -> None:
-        self.core, self._loss, self._learns = core, core.labels.loss, learns
-        self._many = self._loss.many_classes
+        self.core, self._learns = core, learns
+        self._classifies, self._many = core.labels.loss.classifies, core.labels.loss.many_classes
         self._meanings: dict[Any, float] = {}
         self._take(OneRow(core, _FIRST_EXTRAS, example, learns) if core.started else None)
 
@@ -45,22 +41,10 @@ class SingleRows:
 
     def _meaning(self, y: Any) -> float | None:
         """Return a label's number, or None if it is missing, bad or new."""
-        labels, loss = self.core.labels, self._loss
-        if not loss.classifies and isinstance(y, _NUMBERS) and abs(y) <= LARGEST_NUMBER:
-            return None if y < 0 and loss.name == "poisson" else float(y)
-        origin = Origin("", "", np.zeros(1, np.int64))
-        number = float(labels.encode(labels_of([y]), origin, None, learning=False)[0])
-        if origin.bad[0] or math.isnan(number):
+        number = self.core.labels.known_number(y)
+        if number is None or (self._many and number >= self.core.state.outputs):
             return None
-        if loss.many_classes and number >= self.core.state.outputs:
-            return None
-        if (
-            loss.two_classes
-            and len(labels.classes) == 1
-            and not (labels.against_the_rest or number)
-        ):
-            return None  # the first negative label, which the model has yet to note
-        if len(self._meanings) < 10_000:
+        if self._classifies and len(self._meanings) < 10_000:
             self._meanings[y] = number
         return number
 

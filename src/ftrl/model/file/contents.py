@@ -7,7 +7,6 @@ import numpy as np
 
 from ftrl import __version__
 from ftrl.errors import FtrlError
-from ftrl.features.choices import check_views
 from ftrl.features.schema import Schema
 from ftrl.io.cells.converting import Notation
 from ftrl.io.output import replacing
@@ -99,13 +98,12 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
 
     schema, (loss, classes, against_the_rest) = description["schema"], description["labels"]
     views = {name: tuple(views) for name, views in schema["views"].items()}
-    for name in views:
-        check_views(schema["roles"][name], views[name])
     numbers, dates = map(count, schema["notation"])
     notation = Notation(numbers, dates, bool(schema["in_seconds"]))
     core.schema = Schema(
         schema["roles"], views, schema["width"], notation, bool(schema["amounts_first"])
     )
+    core.schema.check()
     core.labels = Labels(core.settings.loss_named(loss), list(map(str, classes)), against_the_rest)
     core.crosses = crosses_of(core.settings, core.schema)
     vocabulary = core.vocabulary

@@ -1,0 +1,246 @@
+"""How a table's cells become rows of features, for batches and single rows alike.
+
+A row holds a feature for each view of a column, then the pieces of each bag, then its extras.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Bytes, Ints, shared_ones
+from ftrl._native.compile import inline, row_loop
+from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.pointers import address_of, rewrite
+from ftrl.features import views
+from ftrl.features.roles import ROLES, Bag
+from ftrl.features.roles.base import GROWTH
+from ftrl.features.schema import Schema
+from ftrl.io.base import Jobs, TableSource
+from ftrl.io.batches import UNGROUPED, Features, Group, RawLabels, Rows, Table
+from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, AS_TEXT, Wanted, name_tokens
+from ftrl.io.cells.text import PADDING, ends, next_stop, span
+from ftrl.io.cells.tokens import MISSING, is_number, token_numbers, word_token
+from ftrl.io.records.extras import extra_features
+
+FeatureArrays = tuple[Ints, Ints, Array, Ints]  # members, tokens, values and spans; see `Features`
+
+
+class Recipe(NamedTuple):
+    """What every row is made of."""
+
+    steps: Ints  # a row for each view; see `ftrl.features.views`
+    fields: Ints  # for each bag, where its cell is among the spans
+    splitters: Ints  # for each bag, the address of its splitter
+    members: Ints  # the group of each step, and then of each bag
+
+
+class Ingredients(NamedTuple):
+    """Some rows as they were read."""
+
+    cells: Ints
+    spans: Ints
+    text: Bytes  # with room at its end for the pieces of bags
+    extra_starts: Ints  # (rows + 1,): where each row's features begin among the ``extras``
+    extras: FeatureArrays
+
+
+def empty_arrays(count: int) -> FeatureArrays:
+    """Return room for so many features."""
+    tokens, spans = np.empty(count, np.int64), np.empty(count, np.int64)
+    return np.empty(count, np.uint32), tokens, np.empty(count), spans
+
+
+_NO_EXTRAS = empty_arrays(0)
+
+
+@inline
+def _add_pieces(text: Bytes, edge: int, last: int, group: int, to: int, out: FeatureArrays) -> int:
+    """Add a feature for each piece of ``text[edge:last]``, from ``to`` on. Return their end."""
+    members, tokens, values, spans = out
+    text[last], block, pending, first = 0, edge - 64, 0, to
+    while edge < last:
+        stop, block, pending = next_stop(text, block, pending, (0,))
+        tokens[u(to)], spans[u(to)] = word_token(text, edge, stop), span(edge, stop)
+        to, edge = to + (stop > edge), stop + 1
+    for i in range(to - first):
+        members[u(first) + u(i)], values[u(first) + u(i)] = group, 1.0
+    return to
+
+
+@row_loop
+def assemble(
+    recipe: Recipe, rows: Ingredients, edge: int, starts: Ints, out: FeatureArrays
+) -> bool:
+    """Fill in the rows' features and their ``starts``. Return whether there was room for all.
+
+    The pieces of bags are written to the text, from ``edge`` on.
+    """
+    members, tokens, values, spans = out
+    text, width, to = rows.text, len(recipe.steps), 0
+    for row in range(len(rows.cells)):
+        first, last = rows.extra_starts[row], rows.extra_starts[row + 1]
+        most = len(members) - (last - first)
+        if to + width > most:
+            return False
+        for i in range(width):
+            members[u(to) + u(i)], values[u(to) + u(i)] = recipe.members[i], 1.0
+        cells, written = rows.cells[row : row + 1], rows.spans[row : row + 1]
+        views.apply_views(cells, written, recipe.steps, tokens[to:], values[to:], spans[to:])
+        to += width
+        for bag in range(len(recipe.fields)):
+            start, end = ends(rows.spans[row, recipe.fields[bag]])
+            room = GROWTH * (end - start + 1)
+            if edge + room + PADDING >= len(text):
+                return False
+            size = rewrite(recipe.splitters[bag], text[start:end], text[edge : edge + room])
+            size = max(min(size, room), 0)
+            if to + size // 2 >= most:
+                return False
+            to = _add_pieces(text, edge, edge + size, recipe.members[width + bag], to, out)
+            edge += size + 1
+        its_members, its_tokens, its_values, its_spans = rows.extras
+        for at in range(u(first), u(last)):
+            members[u(to)], tokens[u(to)] = its_members[at], its_tokens[at]
+            values[u(to)], spans[u(to)] = its_values[at], its_spans[at]
+            to += 1
+        starts[row + 1] = to
+    return True
+
+
+def named_features(names: list[str]) -> Features:
+    """Return one row that holds each of these features with value 1."""
+    tokens, (text, spans) = name_tokens(names)
+    members, starts = np.zeros(len(names), np.uint32), np.array([0, len(names)])
+    return Features([UNGROUPED], starts, members, tokens, np.ones(len(names)), spans, text, True)
+
+
+def raw_labels(table: Table, column: int) -> RawLabels:
+    """Return a column that was read as a category, as labels."""
+    tokens = table.cells[:, column].copy()
+    numbers = np.empty(len(tokens))
+    token_numbers(tokens, numbers)
+    rows = np.flatnonzero((tokens != MISSING) & ~is_number(tokens))
+    if not len(rows):
+        return RawLabels(numbers)
+    _, firsts, places = np.unique(tokens[rows], return_index=True, return_inverse=True)
+    codes = np.full(len(tokens), -1)
+    codes[rows] = places
+    return RawLabels(numbers, codes, tuple(table.spelling(row, column) for row in rows[firsts]))
+
+
+class RowBuilder:
+    """Reads a schema's features, and what else is wanted, from any table.
+
+    ``label`` is the label's column and how to read it; ``ids`` are copied as text.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        label: Wanted | None = None,
+        weight: str | None = None,
+        ids: tuple[str, ...] = (),
+    ) -> None:
+        # In order of name, so that the order of a file's columns never changes a bit.
+        names = sorted(schema.views, key=str.casefold)
+        roles = [ROLES[schema.roles[name]] for name in names]
+        self.wanted = [Wanted(name, role.mode) for name, role in zip(names, roles, strict=True)]
+        bags = {i: role for i, role in enumerate(roles) if isinstance(role, Bag)}
+        steps, self.groups = self._steps(schema, [i for i in range(len(names)) if i not in bags])
+        self.bags = [Group(names[i], role.views[0]) for i, role in bags.items()]
+        self.groups += self.bags
+        self.recipe = Recipe(
+            steps,
+            np.array(list(bags), np.int64),
+            np.array([address_of(role.splitter()) for role in bags.values()], np.int64),
+            np.arange(len(self.groups)),
+        )
+        self._known = list(schema.roles)
+        self._one_hot = not np.isin(steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
+        self._members: Ints = np.empty(0, np.uint32)
+        self._label = label and self._want(label)
+        self._weight = None if weight is None else self._want(Wanted(weight, AS_NUMBER))
+        self._ids = {name: self._want(Wanted(name, AS_TEXT)) for name in ids}
+
+    def _steps(self, schema: Schema, columns: list[int]) -> tuple[Ints, list[Group]]:
+        """Return a step of `apply_views` for each view of these columns, and each one's group."""
+        linear = schema.named("linear")
+        tokens = dict(zip(linear, name_tokens(linear)[0].tolist(), strict=True)) if linear else {}
+        seen = [(i, view) for i in columns for view in schema.views[self.wanted[i].name]]
+        steps, groups = [], []
+        for source, view in sorted(seen, key=lambda s: schema.amounts_first and s[1] != "amount"):
+            name, mode = self.wanted[source]
+            kind, detail = (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
+            steps.append((source, source, kind, detail, mode == AS_MIXED))
+            groups.append(UNGROUPED if view == "linear" else Group(name, view))
+        return np.array(steps, np.int64).reshape(-1, 5), groups
+
+    def _want(self, column: Wanted) -> int:
+        self.wanted.append(column)
+        return len(self.wanted) - 1
+
+    def jobs(self, source: TableSource) -> Jobs[Rows]:
+        source.unused = self._known
+        # Real values take about twice the memory on their way.
+        source.features_in_a_row = len(self.recipe.steps) * (1 if self._one_hot else 2)
+        for job in source.tables(self.wanted):
+            yield partial(lambda table: self.rows(table()), job)
+
+    def rows(self, table: Table) -> Rows:
+        rows = Rows(table.origin, self._features(table))
+        if self._label is not None:
+            numeric = self.wanted[self._label].mode == AS_NUMBER
+            labels = RawLabels(table.numbers(self._label)) if numeric else None
+            rows.labels = labels or raw_labels(table, self._label)
+        if self._weight is not None:
+            rows.weights = table.numbers(self._weight)
+        rows.ids = {name: table.texts(column) for name, column in self._ids.items()}
+        return rows
+
+    def _features(self, table: Table) -> Features:
+        steps = self.recipe.steps.copy()
+        steps[:, views.FIELD] = table.fields[steps[:, views.SOURCE]]
+        extras = extra_features(table)
+        if extras is None and not self.bags:
+            return self._of_equal_length(table, steps)
+        if extras is not None and not self.groups:
+            return extras
+        recipe = self.recipe._replace(steps=steps, fields=table.fields[self.recipe.fields])
+        return self._of_any_length(table, recipe, extras)
+
+    def _of_equal_length(self, table: Table, steps: Ints) -> Features:
+        """Rows that hold only views all have the same groups, which are therefore written once."""
+        rows, width = len(table.cells), len(steps)
+        count = rows * width
+        if len(members := self._members) < count:
+            members = self._members = np.tile(np.arange(width, dtype=np.uint32), rows)
+        values = shared_ones(count) if self._one_hot else np.ones(count)
+        tokens, spans = np.empty((2, count), np.int64)
+        views.apply_views(table.cells, table.spans, steps, tokens, values, spans)
+        starts = np.arange(rows + 1) * width
+        arrays = members[:count], tokens, values, spans
+        return Features(self.groups, starts, *arrays, table.text, False, one_hot=self._one_hot)
+
+    def _of_any_length(self, table: Table, recipe: Recipe, extras: Features | None) -> Features:
+        count, groups, edge = len(table.cells), self.groups, len(table.text)
+        rows = Ingredients(
+            table.cells, table.spans, table.text, np.zeros(count + 1, int), _NO_EXTRAS
+        )
+        if extras is not None:
+            extras.members += np.uint32(len(groups))
+            rows = rows._replace(extra_starts=extras.starts, extras=extras.arrays)
+            groups = groups + extras.groups
+        firsts, lasts = ends(table.spans[:, recipe.fields])
+        sizes, starts = lasts - firsts + 1, np.zeros(count + 1, np.int64)
+        fixed = count * len(recipe.steps) + rows.extra_starts[-1]
+        for growth in 1, GROWTH + 1:  # few splitters make their cells longer
+            room = growth * sizes.sum() + GROWTH * sizes.max(initial=0) + 1
+            text, out = np.empty(edge + room + PADDING, np.uint8), empty_arrays(fixed + room // 2)
+            text[:edge] = table.text
+            if assemble(recipe, rows._replace(text=text), edge, starts, out):
+                break
+        members, tokens, values, spans = out
+        used = slice(starts[-1])
+        arrays = members[used], tokens[used], values[used], spans[used]
+        return Features(groups, starts, *arrays, text, True)
