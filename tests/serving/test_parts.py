@@ -1,7 +1,9 @@
 """The server's rules, with no socket: who may ask, what is saved, and every kind of model."""
 
 import asyncio
+import gc
 import json
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -137,3 +139,16 @@ def test_a_model_of_vw_text_learns_from_the_key_label(path, metrics):
     assert ask(keeper, "/learn", {"rows": [{"site": "b", "label": 1}]}) == (200, {"rows": 1})
     keeper.close(), model.learn(vw_file(path.parent, "1 |site b"))
     assert ftrl.load(path).weights() == model.weights()
+
+
+def test_a_model_that_is_swapped_out_is_freed_at_once(path, metrics):
+    keeper = Swapping(path, metrics)
+    core = keeper.served._core
+    old = [weakref.ref(part) for part in (core.vocabulary.slot_tokens, core.state.engine.features)]
+    del core
+    gc.disable()
+    try:
+        ftrl.train(clicks(70), label="y").save(path), keeper.tend(), keeper.tend()
+        assert [part() for part in old] == [None, None]
+    finally:
+        gc.enable()

@@ -61,6 +61,15 @@ def absent_keys(source: TableSource, schema: Schema) -> list[str]:
     return [f"Its first rows lack {', '.join(absent[:10])}: taken as missing."] if absent else []
 
 
+def may_be_strange(groups: list[Group], unseen: Ints, rows: int) -> bool:
+    """Could `Novelty` name a column, given how many of each group's values were unseen?"""
+    if rows < _TOO_FEW_ROWS or 2 * unseen.max() <= rows:
+        return False
+    counts = zip(groups, unseen.tolist(), strict=False)
+    views = {(group.column, 2 * count <= rows) for group, count in counts if not group.crossed}
+    return any((column, True) not in views for column, _ in views)
+
+
 class Novelty:
     """Counts, over the first rows, the values that a model never saw in training."""
 

@@ -24,7 +24,7 @@ from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
 from ftrl.model.removal import remove_rows
-from ftrl.model.scorer import Scorer
+from ftrl.model.scorer import Scorer, are_few_dicts
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.outputs import Outputs, watched_run
@@ -45,6 +45,7 @@ class Model:
     """
 
     _single: Any
+    _asked_at = -1  # how many rows it had learned at the last call of `predict`
 
     def __init__(
         self, learner: Learner | str | None = None, loss: str | None = None, **options: Any
@@ -85,6 +86,13 @@ class Model:
         The options are ``threads``, ``on_error`` (a skipped row gets NaN) and those for reading.
         If most of a column's values were never seen in training, there is an `FtrlWarning`.
         """
+        with self.core.lock:
+            # The buffers for dicts cost more than one batch does, and learning discards them.
+            again, self._asked_at = self._asked_at == self.core.rows, self.core.rows
+            if (again or self._single) and not options and are_few_dicts(data):
+                single = self._single or self._lay_out_single_rows(data[0])
+                if (quick := single.predict_familiar(data)) is not None:
+                    return quick  # type: ignore[no-any-return]
         with self._held() as scorer:
             return scorer.predict(data, **options)
 

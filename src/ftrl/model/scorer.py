@@ -23,6 +23,12 @@ from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
 from ftrl.options import names_of
 
+_FEW_DICTS = 500  # up to this many, setting up a batch costs more than taking them one by one
+
+
+def are_few_dicts(data: object) -> bool:
+    return type(data) is list and 0 < len(data) <= _FEW_DICTS and set(map(type, data)) == {dict}
+
 
 class _OneThread(threading.local):
     """What each thread keeps to itself."""
@@ -39,7 +45,7 @@ class Scorer:
 
     def __init__(self, core: Core, *, held: bool = False) -> None:
         """Take over a core. If it is ``held`` by this thread, merely use it until it is let go."""
-        self._shared, self._own = core, _OneThread()
+        self._shared, self._own, self._held = core, _OneThread(), held
         if held:
             self._own.core = core
             return
@@ -77,6 +83,10 @@ class Scorer:
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Return a prediction for each row: with many classes, a column for each of `classes`."""
+        if are_few_dicts(data) and not (options or self._held):
+            single = self._own.single or self._lay_out_single_rows(data[0])
+            if (quick := single.predict_familiar(data)) is not None:
+                return quick  # type: ignore[no-any-return]
         core, scoring = self.core, Scoring(self.core, data, **options)
         parts = [predictions_of(core, core.state.score(fed.batch), fed.skipped) for fed in scoring]
         scoring.warn()

@@ -1,6 +1,5 @@
 """The two ways to hold a model: swap it when its file is replaced, or let it learn and save it."""
 
-import gc
 import logging
 import os
 import threading
@@ -83,7 +82,6 @@ class Swapping(Keeper):
             self.metrics.add("failed_swaps")
             self.metrics.set("degraded", 1)
             return
-        gc.collect()
         self._show(self._tried[0])
         self.metrics.add("swaps")
         self.metrics.set("degraded", 0)

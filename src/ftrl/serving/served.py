@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,19 +13,24 @@ from ftrl.errors import FtrlError, FtrlWarning
 from ftrl.features.vocabulary import MOST_GROUPS
 from ftrl.io.batches import Origin, RawLabels
 from ftrl.io.records.scan import flat
-from ftrl.model.core.labels import labels_of
-from ftrl.model.model import Model, load
+from ftrl.model.core import Core
+from ftrl.model.dicts.single_rows import SingleRows
+from ftrl.model.file.contents import packed, read_file
+from ftrl.model.labels import labels_of
+from ftrl.model.model import model_of
+from ftrl.model.scorer import Scorer
 from ftrl.model.scoring import Scoring
 from ftrl.serving.messages import Row
 
 _EXAMPLES: dict[str, object] = {"date": "2024-01-01", "categorical": "a", "text": "a"}
+_STRANGE: Row = {"a key of no column": "a", "0": 1.5}
 
 
 class Served:
-    """A model that predicts."""
+    """A model that predicts. Only one thread at a time may use it."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, schema = model, model.core.schema
+    def __init__(self, core: Core) -> None:
+        self._core, schema = core, core.schema
         self.columns = {name: schema.roles[name] for name in schema.views}  # and their roles
         self.width = schema.width if not self.columns else None  # if it learned from a matrix
         self._folded = {name.casefold() for name in schema.roles}
@@ -33,48 +39,49 @@ class Served:
     def load(cls, path: Path) -> Self:
         """Open a model, and run everything that a request can need, so that none has to wait."""
         warnings.simplefilter("ignore", FtrlWarning)  # the client would never see them
-        served = cls(load(path))
-        if not served._model.core.started:
+        if not (core := read_file(path)).started:
             raise FtrlError(f"{path} has learned nothing. Train it first")
-        served._warm_up()
+        served = cls(core)
+        served.predict([served._example()])
+        served._as_batch([served._example(), _STRANGE])
         return served
 
     def _example(self) -> Row:
         return {name: _EXAMPLES.get(role, 1.5) for name, role in self.columns.items()}
 
-    def _warm_up(self) -> None:
-        rows = [self._example(), {"a key of no column": "a", "0": 1.5}]
-        self._model.predict(rows, threads=1)
-        self.predict(rows)
-
     @property
     def rows(self) -> int:
-        return self._model.rows
+        return self._core.rows
 
     @property
     def classes(self) -> list[str]:
         """The columns of a prediction, under softmax; for other losses, none."""
-        return self._model.classes if self._model.core.labels.loss.many_classes else []
+        return self._core.classes if self._core.labels.loss.many_classes else []
 
     def knows(self, column: str) -> bool:
         return column.strip().casefold() in self._folded
 
+    @cached_property
+    def _single(self) -> SingleRows:
+        """Buffers made while loading. A `Scorer` would make them in the first request's thread."""
+        return SingleRows(self._core, self._example(), learns=False)
+
     def predict(self, rows: list[Row]) -> Array:
-        try:
-            predictions = list(map(self._model.predict_one, rows))
-        except FtrlError:
-            return self._model.predict(rows, threads=1)  # which names the row
-        if classes := self.classes:
-            return np.array([list(p.values()) for p in predictions]).reshape(-1, len(classes))
-        return np.array(predictions)
+        predictions = self._single.predict_each(rows)
+        return self._as_batch(rows) if predictions is None else predictions
+
+    def _as_batch(self, rows: list[Row]) -> Array:
+        """Take the path that reads any value, and names the row and column of a bad one."""
+        return Scorer(self._core, held=True).predict(rows, threads=1)
 
 
 class Trainee(Served):
     """A model that also learns."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self._label = [*model.core.schema.named("label"), model.settings.label or "label"][0]
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._model = model_of(core)
+        self._label = [*core.schema.named("label"), core.settings.label or "label"][0]
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -82,12 +89,17 @@ class Trainee(Served):
         return super().load(path)
 
     def _rehearse(self) -> None:
-        model = self._model
-        known = {
-            self._label: [*model.classes, 1][0],
-            **dict.fromkeys(model.core.schema.named("weight"), 1),
-        }
-        self.learn([self._example() | known, {"a key of no column": "a"} | known])
+        known: Row = dict.fromkeys(self._core.schema.named("weight"), 1)
+        known[self._label] = [*self._core.classes, 1][0]
+        self.learn([self._example() | known, _STRANGE | known])
+
+    @property
+    def _single(self) -> SingleRows:
+        """The buffers that learning keeps up to date."""
+        single: SingleRows = self._model._single or self._model._lay_out_single_rows(
+            self._example()
+        )
+        return single
 
     def learn(self, rows: list[Row]) -> None:
         """Learn the rows in order. If one is bad, learn none."""
@@ -98,20 +110,20 @@ class Trainee(Served):
             self._model.learn_one(row, label)
 
     def _check(self, rows: list[Row], labels: list[object]) -> None:
-        model, origin = self._model, Origin("the rows", "row", np.arange(1, len(rows) + 1))
+        core, origin = self._core, Origin("the rows", "row", np.arange(1, len(rows) + 1))
         unlabelled = RawLabels(np.full(len(rows), np.nan))
-        for _ in Scoring(model.core, rows, labelled=True, labels=unlabelled, threads=1):
+        for _ in Scoring(core, rows, labelled=True, labels=unlabelled, threads=1):
             pass  # it raises at a bad value or weight
         nested = np.array([isinstance(label, list | dict) for label in labels])
         origin.refuse(nested, lambda _: "give one number or string as the label", self._label)
         origin.check()
-        trial = copy.deepcopy(model.core.labels)  # a new class may join it
+        trial = copy.deepcopy(core.labels)  # a new class may join it
         numbers = trial.encode(labels_of(labels), origin, self._label, learning=True)
         origin.refuse(np.isnan(numbers), lambda _: "the label is missing. Give one", self._label)
         origin.check()
-        if len(model.core.vocabulary.groups) + len(set().union(*map(flat, rows))) >= MOST_GROUPS:
+        if len(core.vocabulary.groups) + len(set().union(*map(flat, rows))) >= MOST_GROUPS:
             raise FtrlError(f"the model would have more than {MOST_GROUPS:,} columns")
 
     def saved(self) -> bytes:
         """Return the contents of the model's file."""
-        return self._model.__getstate__()
+        return packed(self._core)

@@ -197,7 +197,9 @@ class OneRow:
         columns = [name for name, _ in builder.wanted]
         unused = [*schema.roles, *filter(None, [settings.label, settings.weight])]
         seen = set(map(str, example)) if isinstance(example, Mapping) else ()
-        self._reader = reader = RecordReader(builder.wanted, Keys(columns, unused, seen), example)
+        keys = Keys(columns, unused, seen)
+        self._own_keys = len(keys)
+        self._reader = reader = RecordReader(builder.wanted, keys, example)
         text = np.zeros(TEXT_FOR_EACH * (len(columns) + extras) + PADDING, np.uint8)
         reading = _Reading(
             scanner=reader.scanner,
@@ -232,6 +234,11 @@ class OneRow:
         self.status = np.zeros(1, np.int64)
         self.make_room()
 
+    @property
+    def has_met_other_keys(self) -> bool:
+        """Whether any dict has had a key that is not the exact name of a column."""
+        return len(self._reader.keys) > self._own_keys
+
     def make_room(self) -> None:
         """Let the model grow. Call it again once ``add`` returns more than ``room``."""
         model, vocabulary, longest = self.model, self.model.vocabulary, self._longest
@@ -240,7 +247,8 @@ class OneRow:
         store = vocabulary.store((more + 2 * longest) * self._learns)
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
         homes, owners = np.zeros((2, longest + AHEAD), np.uint32)
-        work = homes, owners, seen, np.zeros(groups, np.int64)
+        self.unseen = np.zeros(groups, np.int64)  # counts each group's unknown values
+        work = homes, owners, seen, self.unseen
         if self._learns:  # otherwise other threads may be reading the model
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         step = model.state.bind(self._batch, self._scores, longest)

@@ -4,8 +4,10 @@ Whatever is out of the ordinary, errors included, is left to the batch path.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
@@ -13,6 +15,7 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
 from ftrl.model.dicts.kernels import OneRow
+from ftrl.model.matching import may_be_strange
 
 Record = Mapping[Any, Any]
 _NUMBERS = int, float
@@ -75,6 +78,31 @@ class SingleRows:
                 if self._enlarged(one, row):
                     return self.learn(row, y, weight)
         return y, weight
+
+    def predict_each(self, rows: Sequence[Record]) -> Array | None:
+        """Return what `Scorer.predict` would, or None if a row needs the batch path."""
+        if not (one := self._row):
+            return None
+        if self._many:
+            found = np.empty((len(rows), len(one.predictions)))
+            for place, row in enumerate(rows):
+                found[place] = math.nan if math.isnan(one.look(row)) else one.predictions
+        else:
+            found = np.fromiter(map(one.look, rows), float, len(rows))
+        if math.isnan(np.vdot(found, found)):  # the quickest test for any NaN
+            one.look(row := rows[np.isnan(found).nonzero()[0][0]])
+            return self.predict_each(rows) if self._enlarged(one, row) else None
+        return found
+
+    def predict_familiar(self, rows: Sequence[Record]) -> Array | None:
+        """Like `predict_each`, but also leave rows that may deserve a warning to the batch path."""
+        if not (one := self._row) or one.has_met_other_keys:
+            return None
+        one.unseen[:] = 0
+        found = self.predict_each(rows)
+        if self._row is not one or one.has_met_other_keys:
+            return None
+        return None if may_be_strange(self.core.vocabulary.groups, one.unseen, len(rows)) else found
 
     def predict(self, row: Record, as_batch: Callable[..., Array]) -> Any:
         """Return a row's prediction. ``as_batch`` is `Scorer.predict`, for an unusual row."""
