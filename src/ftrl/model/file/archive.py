@@ -1,6 +1,6 @@
 """The model file: a zip of NumPy arrays and one JSON description, each with its checksum.
 
-Format 1. `numpy.load` opens it. Nothing in it is ever unpickled or run.
+`numpy.load` opens it. Nothing in it is ever unpickled or run.
 """
 
 import math
@@ -17,7 +17,7 @@ from ftrl.errors import FtrlError
 from ftrl.io.files.paths import open_binary
 from ftrl.io.formats import format_by_name
 
-FORMAT = 1
+FORMAT = 2  # a change of meaning raises it, and adds a step to `upgrade`
 _DESCRIPTION = "model.json"
 _PIECE = 1 << 20  # small enough to be in the cache for both the checksum and the copy
 
