@@ -11,7 +11,8 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from ftrl.errors import FtrlError
-from ftrl.io.files.paths import without_secrets
+from ftrl.io.files import unread
+from ftrl.io.files.paths import is_pipe, open_binary, without_secrets
 
 if TYPE_CHECKING:
     from ftrl.io.base import SparseSource, TableSource
@@ -25,6 +26,7 @@ class Format(ABC):
     name: str  # what --format takes
     extensions: tuple[str, ...] = ()  # in lower case, with no dot
     start: bytes | None = None  # a pattern that recognises its text, where the name says nothing
+    magic: bytes | None = None  # in place of that, the first bytes of a format that is not text
 
     @abstractmethod
     def open(self, file: InputFile) -> TableSource | SparseSource:
@@ -65,6 +67,7 @@ class _Tsv(Format):
 
 class _Parquet(Format):
     name, extensions = "parquet", ("parquet", "pq", "parq")
+    magic = b"PAR1\x15"
 
     def open(self, file: InputFile) -> TableSource:
         from ftrl.io.arrow.parquet import Parquet
@@ -89,7 +92,7 @@ class _JsonLines(Format):
 
 class _Vw(Format):
     name, extensions = "vw", ("vw",)
-    start = rb"\s*(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"
+    start = rb"\s*(?:[^\t|\n]*\t)?(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"
 
     def open(self, file: InputFile) -> SparseSource:
         from ftrl.io.vw.parsing import parse_vw
@@ -106,6 +109,7 @@ class _Libsvm(Format):
         from ftrl.io.vw.parsing import parse_libsvm
         from ftrl.io.vw.reader import SparseText
 
+        unread.refuse(file.text.name, file.text.head, unread.TEXT)
         return SparseText(file.text, parse_libsvm)
 
 
@@ -134,7 +138,15 @@ def format_by_name(path: str | os.PathLike[str]) -> Format | None:
     return next((format for format in FORMATS.values() if extension in format.extensions), None)
 
 
-def format_by_start(head: bytes) -> Format:
-    """Return the format that the first bytes of a text show."""
-    fitting = (f for f in FORMATS.values() if f.start and re.match(f.start, head[: 1 << 16]))
-    return next(fitting, CSV)
+def format_by_contents(file: InputFile) -> Format:
+    """Return the format that a file's first bytes show."""
+    if not is_pipe(file.path):
+        with open_binary(file.path) as binary:
+            first = binary.read(64)
+        for format in FORMATS.values():
+            if format.magic and first.startswith(format.magic):
+                return format
+    head = file.text.head[: 1 << 16]
+    if not file.reading.separator:
+        unread.refuse(file.text.name, head, unread.TEXT)
+    return next((f for f in FORMATS.values() if f.start and re.match(f.start, head)), CSV)

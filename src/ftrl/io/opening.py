@@ -13,7 +13,10 @@ from ftrl.io.cells.converting import Notation
 from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.files.input import InputFile
 from ftrl.io.files.paths import is_pipe
-from ftrl.io.formats import format_by_name, format_by_start, format_named
+from ftrl.io.folders.listing import files_of
+from ftrl.io.folders.partitions import partition_of
+from ftrl.io.folders.source import with_partition
+from ftrl.io.formats import format_by_contents, format_by_name, format_named
 from ftrl.io.reading import Reading
 
 _IN_MEMORY = "iloc", "get_columns", "column_names"  # marks of pandas, Polars and Arrow tables
@@ -46,10 +49,11 @@ def in_memory(data: Any) -> Any:
 
 
 def parts_of(data: Any) -> list[Any]:
-    """Return the files of a list of paths, or else the one thing that was passed."""
-    several = isinstance(data, list | tuple) and data
-    files = several and all(is_path(part) or isinstance(part, Shard) for part in data)
-    return list(data) if files else [data]
+    """Return the files of a folder or a list of paths, or else the one thing that was passed."""
+    parts = data if isinstance(data, list | tuple) and data else [data]
+    if all(map(is_path, parts)):
+        return files_of(parts)
+    return list(parts) if all(isinstance(part, Shard) for part in parts) else [data]
 
 
 def open_source(
@@ -137,8 +141,12 @@ def _matrix_of(rows: Any) -> Any:
 
 def _open_file(file: InputFile) -> TableSource | SparseSource:
     format = format_named(file.reading.format) if file.reading.format else format_by_name(file.path)
+    partition = partition_of(file.path, file.known)
+    if partition:
+        keys = set(map(str.casefold, partition))
+        file.known = [name for name in file.known if name.casefold() not in keys]
     try:
-        return (format or format_by_start(file.text.head)).open(file)
+        return with_partition((format or format_by_contents(file)).open(file), partition)
     except BaseException:
         file.close()
         raise

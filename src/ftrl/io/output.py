@@ -6,24 +6,18 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from importlib import import_module
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ftrl.errors import FtrlError
+from ftrl.io.files import compression
 from ftrl.io.files.paths import is_pipe
 from ftrl.io.formats import CSV, FORMATS, format_by_name
 from ftrl.io.writer import Writer
 
 DRAFTS: set[Path] = set()  # the files now being written
-# Digits hardly compress: the default levels take ten times as long, to save a tenth or a fifth.
-_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".gz": lambda file: import_module("gzip").GzipFile("", "wb", 1, file),  # not the draft's name
-    ".bz2": lambda file: import_module("bz2").open(file, "wb"),
-    ".xz": lambda file: import_module("lzma").open(file, "wb", preset=0),
-}
-_NOT_WRITTEN = {".zst", ".lz4", ".zip", ".xlsx", ".arrow", ".feather"}
+_NOT_WRITTEN = {".lz4", ".zip", ".xlsx", ".arrow", ".feather"}
 
 
 def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
@@ -96,10 +90,10 @@ def table_output(path: str | os.PathLike[str]) -> Iterator[Writer]:
         *some, last = (writer.suffix for f in FORMATS.values() if (writer := f.writer()))
         raise FtrlError(
             f"cannot write {path}: end its name with {', '.join(some)} or {last}, and then with "
-            ".gz, .bz2 or .xz to compress it"
+            ".gz, .bz2, .xz or .zst to compress it"
         )
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(replacing(path))
-        if suffix in _COMPRESSORS:
-            file = stack.enter_context(_COMPRESSORS[suffix](file))
+        if suffix in compression.WRITTEN:
+            file = stack.enter_context(compression.compressing(file, suffix))
         yield stack.enter_context(contextlib.closing(kind(file)))

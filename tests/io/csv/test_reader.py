@@ -1,15 +1,11 @@
 """Delimited text, as programs and people save it."""
 
-import bz2
 import csv
 import gzip
 import io
 import json
-import lzma
-import zipfile
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from helpers import clicks, csv_text, same_bits, write
 from shared_material import SHARED, shared_data
@@ -35,7 +31,7 @@ def cells_of(path, **reading):
 def test_cells_come_back_as_the_csv_module_wrote_them(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(streams, "BLOCK_BYTES", int(rng.integers(1, 300)))
-    letters = np.array(list('ab1,;" \n\ré'))
+    letters = np.array(list('ab1,;" \n\ré\\'))
     rows = [
         ["".join(rng.choice(letters, rng.integers(0, 25))) for _ in range(3)] for _ in range(3000)
     ]
@@ -68,13 +64,6 @@ def test_the_csv_test_data_suite(path):
         assert cells_of(path, header=False)[1] == expected
 
 
-def zipped(data):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("t.csv", data)
-    return out.getvalue()
-
-
 def with_prices(rows, form):
     return [{**row, "price": row["price"] and form(row["price"])} for row in rows]
 
@@ -88,6 +77,7 @@ SAVED = {
     "no final newline": CLEAN.rstrip(),
     "semicolons": csv_text(ROWS, delimiter=";"),
     "tabs": csv_text(ROWS, delimiter="\t"),
+    "spaces": csv_text(ROWS, delimiter=" "),
     "pipes": csv_text(ROWS, delimiter="|"),
     "all quoted": csv_text(ROWS, quoting=csv.QUOTE_ALL),
     "separator hint": "sep=;\n" + csv_text(ROWS, delimiter=";"),
@@ -117,11 +107,6 @@ SAVED = {
     "decimal commas": csv_text(
         with_prices(ROWS, lambda p: f"{p:_}".replace(".", ",").replace("_", ".")), delimiter=";"
     ),
-    "gzip": gzip.compress(CLEAN.encode()),
-    "bz2": bz2.compress(CLEAN.encode()),
-    "xz": lzma.compress(CLEAN.encode()),
-    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
-    "zip": zipped(CLEAN),
 }
 
 
@@ -158,7 +143,7 @@ def test_a_file_without_a_header(tmp_path, clean):
     [
         ("a;y\n1,234;1\n2,500;0\n", "--decimal"),
         ('a,b,y\n"1,2",1.500,1\n', "--decimal"),
-        ("a b y\n1 2 1\n", "--separator"),
+        ("a:b:y\n1:2:1\n", "--separator"),
         ("a,y\nx,1\n".encode("utf-16-le"), "--encoding"),
         ("a,a,y\n1,2,1\n", "2 columns named 'a'"),
         ("a,y\nx,1,z\nx,0,w\n", "header names 2 columns"),
@@ -237,3 +222,44 @@ def test_a_row_of_totals_is_refused(tmp_path, labels):
     ftrl.train(write(tmp_path / "t.csv", f"x,y\n{lines}a,7\n"), label="y")
     with pytest.raises(ftrl.FtrlError, match=r"last row .* is the total"):
         ftrl.train(write(tmp_path / "t.csv", f"x,y\n{lines}Total,{sum(labels):.2f}\n"), label="y")
+
+
+def as_spark_writes(cell):
+    escaped = cell.replace('"', '\\"')
+    return f'"{escaped}"' if not cell or set(cell) & set('",\n') else cell
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_quotes_may_be_escaped_with_backslashes_from_any_row_on(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", int(rng.integers(1, 300)))
+    notes = ['a "big", red box', '5"', '5", red', '"so"', '"', 'two\n"lines"', "x, y", "", "C:\\"]
+    rows = [["a long and plain cell"] * 3] * 2000 + rng.choice(notes, (1000, 3)).tolist()
+    text = "a,b,c\n" + "".join(",".join(map(as_spark_writes, row)) + "\n" for row in rows)
+    assert cells_of(write(tmp_path / "t.csv", text))[1] == rows
+
+
+def test_an_inch_mark_from_spark_does_not_wait_for_another_quote(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "LONGEST_LINE", 1 << 20)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 16)
+    path = write(tmp_path / "t.csv", 'a,y\nx,0\n"5\\"",1\n' + ("x" * 99 + ",0\n") * 30_000)
+    assert cells_of(path)[1][1] == ['5"', "1"]
+
+
+NUMBERS = np.random.default_rng(0).normal(0, 30, (50, 3)).round(1)
+
+
+@pytest.mark.parametrize("form", ["{} {} {}", "{:7} {:7} {:7}", " {:<7} {:<7} {:<7}"])
+@pytest.mark.parametrize("header", [[], ["a", "b", "y"]])
+def test_cells_may_stand_between_spaces_or_in_aligned_columns(tmp_path, form, header):
+    rows = [header] * bool(header) + NUMBERS.tolist()
+    path = write(tmp_path / "t.data", "".join(form.format(*row) + "\n" for row in rows))
+    table = dict(zip(header or "123", NUMBERS.T, strict=True))
+    assert same_bits(*(ftrl.train(data, label="last") for data in (path, table)))
+
+
+@pytest.mark.parametrize("header", ["", "city\n"])
+def test_one_column_of_phrases_is_not_split_at_its_spaces(tmp_path, header):
+    cities = ["New York", "San Diego", "Los Angeles"] * 5
+    path = write(tmp_path / "t.txt", header + "\n".join(cities))
+    assert cells_of(path, header=bool(header))[1] == [[city] for city in cities]

@@ -1,11 +1,14 @@
 """VW and LIBSVM text."""
 
+import numpy as np
 import pytest
 from helpers import PLAIN, same_bits, vw_file, write
 from shared_material import shared_data
 from sklearn.datasets import load_svmlight_file
 
 import ftrl
+from ftrl.io.opening import open_source
+from ftrl.io.reading import Reading
 
 
 def test_a_vw_namespace_is_a_column(tmp_path):
@@ -30,3 +33,19 @@ def test_libsvm_files_read_as_scikit_learn_reads_them(name):
     X, y = load_svmlight_file(str(path), zero_based=True)
     options = {"loss": "squared", "alpha": 0.01}
     assert same_bits(ftrl.train(path, **options), ftrl.train(X, y, **options))
+
+
+@pytest.mark.parametrize(
+    "head", ["7\t-1 ", "id 7\t-1 2 ", "a:b\t-1 'tag ", "7 8 9 10\t-1 ", "1\t", "\t-1 ", "1 \t-1 t"]
+)
+def test_what_stands_before_a_tab_is_dropped_as_vw_drops_it(tmp_path, head):
+    vowpalwabbit = pytest.importorskip("vowpalwabbit")
+    workspace = vowpalwabbit.Workspace(quiet=True)
+    example = workspace.parse(line := f"{head}|a x\ty")
+    label = example.get_simplelabel_label()
+    source = open_source(write(tmp_path / "t.vw", line), Reading())
+    rows = source.sample()
+    rows.origin.check()
+    np.testing.assert_equal(rows.labels.numbers, [label if label < 1e38 else np.nan])
+    assert (rows.weights[0], len(rows.features.tokens)) == (example.get_simplelabel_weight(), 2)
+    workspace.finish_example(example)

@@ -21,6 +21,7 @@ SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30  # how far down a header may stand
 _SYMBOLS = "$€£% \xa0"
 _QUOTED = re.compile(r'"[^"]*"')
+_WORD = re.compile(r'"[^"]*"|[^ ]+')
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _HAS_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+(?:[eE].*)?")
 _HAS_DECIMAL_POINT = re.compile(r"[-+]?(?:\d*|\d{1,3}(?:,\d{3})+)\.\d+(?:[eE].*)?")
@@ -93,6 +94,8 @@ def _separator(head: bytes, prefers_tabs: bool, known: set[str]) -> str:
         if known & {cell.strip(" \"'").casefold() for cell in re.split(f"[{SEPARATORS}]", line)}
     )
     top = None if _by_position(known) else next(named, None)
+    if top is None and _has_spaces_between_cells(lines, known):
+        return " "
     # The sniffer is misled by quotes, and needs only the characters outside them.
     sample = "\n".join(lines[top:]) if prefers_tabs else _QUOTED.sub("", "\n".join(lines[top:]))
     lines = re.sub("['\"]", "", sample).splitlines()[:50]
@@ -105,6 +108,20 @@ def _separator(head: bytes, prefers_tabs: bool, known: set[str]) -> str:
         return csv.Sniffer().sniff("\n".join(lines), present).delimiter
     except csv.Error:  # one column, or ragged rows
         return max(present, key=sample.count)
+
+
+def _has_spaces_between_cells(lines: list[str], known: set[str]) -> bool:
+    """Tell a table with spaces between its cells from one column of phrases."""
+    others = [line for line in lines if re.search(f"[{SEPARATORS}]", _QUOTED.sub("", line))]
+    if not lines or 2 * len(others) >= len(lines):
+        return False
+    rows = [[word.strip('"').casefold() for word in _WORD.findall(line)] for line in lines]
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    if not _by_position(known) and any(known.intersection(row) for row in rows[:_TITLE_ROWS]):
+        return True
+    full = [row for row in rows[1:] or rows if len(row) == width]
+    has_numbers = any(all(map(_NUMBER.fullmatch, cells)) for cells in zip(*full, strict=True))
+    return width > 1 and has_numbers and 2 * len(full) > len(rows[1:])
 
 
 def _by_position(known: set[str]) -> bool:

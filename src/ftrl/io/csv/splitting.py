@@ -10,7 +10,9 @@ from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.text import LINE_FEED, QUOTE, RETURN, SPACE, ends, next_stop, span
 from ftrl.io.files.blocks import Block
 
-_NOT_QUOTED, _UNFINISHED = -1, -2
+_NOT_QUOTED, _UNFINISHED, _REQUOTED = -1, -2, -3
+_BACKSLASH = ord("\\")
+_DOUBT_BYTES = 1 << 18  # how far to read on, to learn whether a backslash escapes a quote
 
 
 class SplitRows(NamedTuple):
@@ -34,6 +36,11 @@ class _Unsplit(NamedTuple):
 
 
 @inline
+def _ends_cell(byte: int, separator: int) -> bool:
+    return (byte == separator) | (byte == LINE_FEED) | (byte == RETURN)
+
+
+@inline
 def _closing_quote(
     text: Bytes, at: int, size: int, final: bool, separator: int
 ) -> tuple[int, int, int, bool]:
@@ -41,21 +48,51 @@ def _closing_quote(
 
     A quote that does not close at the end of a cell is an ordinary character.
     """
-    breaks, escapes = 0, False
-    while at + 1 < size:
+    breaks, escapes, limit = 0, False, size
+    while at + 1 < limit:
         at += 1
         breaks += text[at] == LINE_FEED
         if text[at] != QUOTE:
             continue
         if text[at + 1] == QUOTE:
+            may_close = text[at - 1] == _BACKSLASH and _ends_cell(text[at + 2], separator)
+            limit = min(size, at + _DOUBT_BYTES) if may_close else size  # as Spark ends "5\""
             at, escapes = at + 1, True
             continue
         end = at + 1
         while text[end] == SPACE and separator != SPACE:
             end += 1
-        closes = text[end] == separator or text[end] == LINE_FEED or text[end] == RETURN
-        return at if closes else _NOT_QUOTED, end, breaks, escapes
-    return _NOT_QUOTED if final else _UNFINISHED, 0, 0, False
+        return at if _ends_cell(text[end], separator) else _NOT_QUOTED, end, breaks, escapes
+    return _NOT_QUOTED if final or limit < size else _UNFINISHED, 0, 0, False
+
+
+@inline
+def _requote(text: Bytes, start: int, size: int, final: bool, separator: int) -> int:
+    """Double the quotes of a row that escapes them with backslashes, as Spark does, in place.
+
+    Only a row whose quotes make no sense as they stand comes here, so valid CSV never changes.
+    """
+    limit = min(size, start + _DOUBT_BYTES)
+    at, inside, escapes = start, False, 0
+    while at < limit and (inside or (text[at] != LINE_FEED and text[at] != RETURN)):
+        if inside and text[at] == _BACKSLASH:
+            at, escapes = at + 1, escapes + (text[at + 1] == QUOTE)
+        elif text[at] == QUOTE:
+            beside = text[at + 1] if inside else text[at - 1] if at > start else LINE_FEED
+            if not _ends_cell(beside, separator):
+                return _NOT_QUOTED
+            inside = not inside
+        at += 1
+    if at >= limit and limit == size and not final:
+        return _UNFINISHED
+    if inside or not escapes or (at >= limit and limit < size):
+        return _NOT_QUOTED
+    while start < at:
+        inside ^= text[start] == QUOTE
+        if inside and text[start] == _BACKSLASH:
+            text[start], start = QUOTE if text[start + 1] == QUOTE else _BACKSLASH, start + 1
+        start += 1
+    return _REQUOTED
 
 
 @inline
@@ -79,8 +116,9 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
     spans, counts, lines = room
     stops, width = (separator, LINE_FEED, RETURN, QUOTE), spans.shape[1]
     rows, block, pending = 0, start - 64, 0
+    counts_empty = may_requote = True
     while rows < len(spans) and start < size:
-        cell, count, breaks, escaped = start, 0, 0, False
+        cell, count, breaks, escaped, stray = start, 0, 0, False, False
         while True:
             at, block, pending = next_stop(text, block, pending, stops)
             packed = span(cell, at)
@@ -89,25 +127,38 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
                 while before > cell and text[before - 1] == SPACE:
                     before -= 1
                 if before > cell:
+                    stray = True
                     continue
                 close, end, inside, escapes = _closing_quote(text, at, size, final, separator)
                 if close == _UNFINISHED:
                     return rows, start, line
                 if close == _NOT_QUOTED:
+                    stray = True
                     continue
                 packed = ~span(at + 1, close) if escapes else span(at + 1, close)
                 breaks, escaped = breaks + inside, escaped or escapes
                 at, block, pending = end, end - 63, 0
             if count < width:
                 spans[u(rows), u(count)] = packed
-            count, cell = count + 1, at + 1
+            count, cell = count + (counts_empty | (at > cell)), at + 1
             if text[u(at)] != separator:
                 break
         if not final and (at >= size or (at + 1 == size and text[at] == RETURN)):
             break
+        if stray and may_requote:
+            outcome = _requote(text, start, size, final, separator)
+            if outcome == _UNFINISHED:
+                break
+            if outcome == _REQUOTED:
+                block, pending, may_requote = start - 64, 0, False
+                continue
+        if count != width and separator == SPACE and counts_empty:  # then spaces align the cells
+            block, pending, counts_empty = start - 64, 0, False
+            continue
+        counts_empty = may_requote = True
         if text[at] == RETURN and text[cell] == LINE_FEED:
             cell, block, pending = cell + 1, cell - 63, 0
-        blank = count == 1
+        blank = count <= 1
         while blank and start < at:
             blank, start = text[start] <= SPACE, start + 1
         if not blank:

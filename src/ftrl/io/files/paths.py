@@ -16,8 +16,10 @@ def is_url(path: str) -> bool:
 
 
 def is_pipe(path: str | os.PathLike[str]) -> bool:
-    """Is this ``-``, a pipe, a device, or anything else that is there and is no file?"""
-    return path == "-" or (os.path.exists(path) and not os.path.isfile(path))
+    """Is this ``-``, a pipe, a device, or anything else that is neither a file nor a folder?"""
+    return path == "-" or (
+        os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    )
 
 
 def without_secrets(path: str) -> str:
@@ -35,9 +37,7 @@ def open_binary(path: str) -> Any:
             return system.open_input_file(inner)
         return io.FileIO(os.dup(sys.stdin.fileno()) if path == "-" else path)
     except IsADirectoryError:
-        raise FtrlError(
-            f"{path} is a folder. Give its files, as in {os.path.join(path, '*.parquet')}"
-        ) from None
+        raise FtrlError(f"{path} is a folder. Give one file here") from None
     except (OSError, ValueError) as error:
         name, reason = without_secrets(path), str(getattr(error, "strerror", None) or error)
         raise FtrlError(f"cannot read {name}: {reason.replace(path, name)}") from None

@@ -6,7 +6,6 @@ import os
 import queue
 import stat
 import threading
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +14,9 @@ import xxhash
 
 from ftrl.errors import FtrlError
 from ftrl.io.cells.text import PADDING
+from ftrl.io.files import unread
 from ftrl.io.files.blocks import Block
+from ftrl.io.files.compression import Packed, decompressed
 from ftrl.io.files.paths import is_url, open_binary, without_secrets
 from ftrl.io.limits import LONGEST_LINE
 
@@ -23,22 +24,6 @@ BLOCK_BYTES = 2 << 20  # results never depend on it
 HEAD_LINES = 1_000
 _HEAD_BYTES = 16 << 20
 _PATIENCE = 0.25  # seconds to wait for more of a live stream's head
-
-_CODECS = {
-    b"\x1f\x8b": "gzip",
-    **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
-    b"\xfd7zXZ": "lzma",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"\x04\x22\x4d\x18": "lz4",
-    b"PK\x03\x04": "zip",
-}
-_NOT_TEXT = {
-    (0, b"PAR1"): "Parquet: give it as a file named *.parquet",
-    (0, b"ARROW1\0"): "an Arrow or Feather file. Save it as Parquet",
-    (0, b"\xd0\xcf\x11\xe0"): "a workbook. Save a sheet as CSV",
-    (0, b"SQLite format 3\0"): "a database. Save a table as CSV",
-    **{(257, b"ustar" + end): "a tar archive. Unpack it" for end in (b"\0", b"  \0")},
-}
 
 
 class _Tap(io.RawIOBase):
@@ -77,7 +62,9 @@ class TextStream:
         self.ended = False
         self.shard: Iterator[Block] | None = None  # if set, the only part of the text to read
         try:
-            self._reader = self._decompressed(io.BufferedReader(self.tap), path)
+            self._packed = Packed(self.tap)
+            self._reader = decompressed(self._packed, path)
+            self.compressed = self._reader is not self._packed
             if self.size is None:
                 self._arrivals = queue.Queue(maxsize=64)
                 threading.Thread(target=self._listen, args=[self._arrivals], daemon=True).start()
@@ -94,26 +81,16 @@ class TextStream:
     def close(self) -> None:
         self._file.close()
 
-    def _decompressed(self, file: io.BufferedReader, path: str) -> Any:
-        start = file.peek(8)
-        codec = next((name for magic, name in _CODECS.items() if start.startswith(magic)), None)
-        self.compressed = codec is not None
-        if codec == "zip":
-            return _only_member(path)
-        if codec in ("zstd", "lz4"):
-            import pyarrow as pa
-
-            return io.BufferedReader(pa.CompressedInputStream(file, codec))
-        return __import__(codec).open(file) if codec else file
-
     def _read(self, size: int) -> bytes:
         try:
             block: bytes = (self._reader.read if self.size else self._reader.read1)(size)
+            if self.compressed and self._packed.has_more and not block:
+                raise EOFError("padding or stray bytes follow a compressed stream")
         except Exception as error:  # each codec has errors of its own
-            if not (self.compressed or isinstance(error, OSError | zlib.error)):
+            if not (self.compressed or isinstance(error, OSError)):
                 raise
             raise FtrlError(
-                f"{self.name} is damaged or cut short ({error}). Copy or write it again"
+                f"{self.name} is damaged or cut short ({error}). Unpack it, or copy it again"
             ) from None
         return block
 
@@ -163,9 +140,7 @@ class TextStream:
         return True
 
     def _decoded_head(self, head: bytes, encoding: str | None) -> bytes:
-        for (place, magic), remedy in _NOT_TEXT.items():
-            if head.startswith(magic, place):
-                raise FtrlError(f"{self.name} is {remedy}")
+        unread.refuse(self.name, head, unread.BINARY)
         self.encoding = encoding or _guess_encoding(self.name, head)
         try:
             if codecs.lookup(self.encoding).name not in ("utf-8", "ascii"):
@@ -230,16 +205,3 @@ def _guess_encoding(name: str, head: bytes) -> str:
     if not fitting:
         raise FtrlError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Give --encoding")
     return min(fitting, key=candidates.index)
-
-
-def _only_member(path: str) -> Any:
-    import zipfile
-
-    try:
-        archive = zipfile.ZipFile(path)
-    except (OSError, zipfile.BadZipFile):
-        raise FtrlError(f"{path} is not a whole zip file. Unpack it, or copy it again") from None
-    names = [name for name in archive.namelist() if not name.endswith("/") and "MACOSX" not in name]
-    if len(names) != 1:
-        raise FtrlError(f"{path} is a workbook or an archive of several files. Save one as CSV")
-    return archive.open(names[0])

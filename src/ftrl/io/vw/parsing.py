@@ -80,6 +80,12 @@ def _is_word(text: Bytes, start: int, end: int) -> bool:
 
 
 @inline
+def _clear_head(heads: Array, marks: Ints, row: int, line: int) -> None:
+    heads[row, LABEL], heads[row, WEIGHT], heads[row, OFFSET] = math.nan, 1.0, 0.0
+    marks[row, LINE], marks[row, TAG], marks[row, FAULT] = line, 0, 0
+
+
+@inline
 def _blame(marks: Ints, row: int, fault: int, start: int, end: int) -> None:
     if marks[row, FAULT] == 0:
         marks[row, FAULT], marks[row, CULPRIT] = fault, span(start, end)
@@ -106,10 +112,9 @@ def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
     rows = count = line = start = pending = 0
     block = -64
     while start < size:
-        heads[rows, LABEL], heads[rows, WEIGHT], heads[rows, OFFSET] = math.nan, 1.0, 0.0
-        marks[rows, LINE], marks[rows, TAG], marks[rows, FAULT] = line, 0, 0
+        _clear_head(heads, marks, rows, line)
         numbers = group = anonymous = stop = 0
-        scale, in_head, blank = 1.0, True, True
+        scale, in_head, blank, tabbed = 1.0, True, True, False
         while stop != LINE_FEED:
             opens = stop == BAR  # this word touches a bar, so it names a namespace
             end, block, pending = next_stop(text, block, pending, stops)
@@ -134,6 +139,9 @@ def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
                         _blame(marks, rows, BAD_HEAD, word, end)
                     else:
                         heads[rows, numbers], numbers = value, numbers + 1
+                if stop == TAB and not tabbed:  # VW drops all that stands before the first tab
+                    _clear_head(heads, marks, rows, line)
+                    numbers, tabbed = 0, True
                 in_head = stop != BAR
                 continue
             if word == end:
@@ -185,8 +193,7 @@ def parse_libsvm(text: Bytes, size: int, room: Parsed) -> int:
     rows = count = line = start = pending = 0
     block = -64
     while start < size:
-        heads[rows, LABEL], heads[rows, WEIGHT], heads[rows, OFFSET] = math.nan, 1.0, 0.0
-        marks[rows, LINE], marks[rows, TAG], marks[rows, FAULT] = line, 0, 0
+        _clear_head(heads, marks, rows, line)
         words = stop = 0
         comment = False
         while stop != LINE_FEED:
