@@ -74,3 +74,15 @@ def test_bad_use_is_refused():
         ftrl().update(1.0, ftrl().init(1.0))
     with pytest.raises(FtrlError, match="Q must have shape"):
         decision(np.eye(3), np.ones(2))
+
+
+def test_update_takes_keywords_and_extra_arguments_as_optax_does():
+    w, g, transformation = np.ones(2), np.array([1.0, -2.0]), ftrl(0.3)
+    state = transformation.init(w)
+    expected, _ = transformation.update(g, state, w)
+    found, _ = transformation.update(updates=g, state=state, params=w, value=1.0)
+    assert_array_equal(found, expected)
+    injected = optax.inject_hyperparams(ftrl)(learning_rate=9.0)
+    state = injected.init(w)
+    state.hyperparams["learning_rate"] = 0.3
+    assert_allclose(injected.update(g, state, w, value=1.0)[0], expected)

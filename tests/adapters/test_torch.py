@@ -152,3 +152,32 @@ def test_bad_settings_are_refused_in_any_group(bad):
     for build in lambda: FTRL([w], **bad), lambda: FTRL([{"params": [w], **bad}]):
         with pytest.raises(FtrlError, match=list(bad)[-1]):
             build()
+
+
+def test_the_distributed_checkpoint_helpers_resume_exactly():
+    from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+
+    def learn(net, opt):
+        opt.zero_grad()
+        net(torch.ones(2)).square().sum().backward()
+        opt.step()
+
+    net, fresh = torch.nn.Linear(2, 1), torch.nn.Linear(2, 1)
+    opt, other = FTRL(net.parameters()), FTRL(fresh.parameters())
+    learn(net, opt)
+    weights, state = copy.deepcopy(get_state_dict(net, opt))
+    assert get_state_dict(fresh, other)[1]["state"].keys() == state["state"].keys()
+    set_state_dict(fresh, other, model_state_dict=weights, optim_state_dict=state)
+    learn(net, opt), learn(fresh, other)
+    assert torch.equal(net.weight, fresh.weight)
+
+
+@pytest.mark.parametrize("edit", [{"weight_decay": 0.1}, {"maximize": True}, {"lr": -1.0}])
+def test_what_a_group_cannot_use_is_refused_at_first_or_later(edit):
+    w, (name,) = torch.ones(2, requires_grad=True), edit
+    with pytest.raises(FtrlError, match=name):
+        FTRL([{"params": [w], **edit}])
+    opt = FTRL([{"params": [w], "name": "mine", "weight_decay": 0.0}])
+    opt.param_groups[0].update(edit)
+    with pytest.raises(FtrlError, match=name):
+        opt.step()

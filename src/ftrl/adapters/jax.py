@@ -47,7 +47,10 @@ def ftrl(
 
         return FTRLState(jnp.zeros([], jnp.int32), *(jax.tree.map(zeros, params) for _ in range(2)))
 
-    def update(gradients: Any, state: FTRLState, params: Any = None) -> tuple[Any, FTRLState]:
+    def update(
+        updates: Any, state: FTRLState, params: Any = None, **_: Any
+    ) -> tuple[Any, FTRLState]:
+        """Keywords such as ``value`` are meant for other links of a chain, as Optax expects."""
         if params is None:
             raise FtrlError("ftrl needs the parameters: call update(gradients, state, params)")
         now = rate(state.steps) if callable(rate) else rate
@@ -59,11 +62,11 @@ def ftrl(
             moved, z, rho = proximal_update(wide, z, rho, g, settings)
             return (moved - wide).astype(jnp.result_type(w)), z, rho
 
-        steps = jax.tree.map(step, params, state.z, state.rho, gradients)
+        steps = jax.tree.map(step, params, state.z, state.rho, updates)
         updates, z, rho = (jax.tree.map(lambda _, s, i=i: s[i], params, steps) for i in range(3))
         return updates, FTRLState(optax.safe_increment(state.steps), z, rho)
 
-    return optax.GradientTransformation(init, update)
+    return optax.GradientTransformationExtraArgs(init, update)
 
 
 def _solved(Q: Any, b: Any, strength: Any, metric: Any, center: Any) -> tuple[Any, Any]:

@@ -9,7 +9,16 @@ from torch import Tensor
 from ftrl._native.compile import kernel
 from ftrl.adapters.gradients import check_settings, one_rate, proximal_update
 from ftrl.adapters.torch.memory import in_memory
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, require_positive
+
+_SETTINGS = "lr", "beta", "l1", "l2"
+# What other optimizers read from a group, and what to give here. Any other key is the user's own.
+_NOT_USED = {
+    "alpha": "Set lr",
+    "weight_decay": "Give l2",
+    "maximize": "Negate the loss",
+    **dict.fromkeys(["momentum", "nesterov", "betas", "eps", "lr_decay"], "Leave it out"),
+}
 
 
 @kernel
@@ -56,7 +65,8 @@ class FTRL(torch.optim.Optimizer):
         """Add parameters with settings of their own."""
         group = self.defaults | param_group
         group["lr"] = one_rate(param_group.get("lr"), group.pop("alpha", None), group["lr"])
-        check_settings(**{name: group[name] for name in ("lr", "beta", "l1", "l2")})
+        check_settings(lr=group["lr"])
+        _settings_of(group)
         super().add_param_group(group)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -77,9 +87,9 @@ class FTRL(torch.optim.Optimizer):
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
-            settings = tuple(float(group[name]) for name in ("lr", "beta", "l1", "l2"))
+            settings = _settings_of(group)
             for w in group["params"]:
-                if w.grad is not None and settings[0] > 0:  # a schedule may pass through 0
+                if w.grad is not None:
                     self._step(w, w.grad, settings)
         return loss
 
@@ -87,6 +97,9 @@ class FTRL(torch.optim.Optimizer):
         state = self.state[w]
         if not state:
             state["z"], state["rho"] = (torch.zeros_like(w, dtype=_sum_type(w)) for _ in range(2))
+        lr, *_ = settings
+        if lr == 0:  # a schedule passes through 0, or a checkpoint helper wants the state made
+            return
         if not g.is_sparse:
             _update(w, state["z"], state["rho"], g, settings)
             return
@@ -96,6 +109,17 @@ class FTRL(torch.optim.Optimizer):
         _update(w, z, rho, g.values(), settings)
         for whole, part in zip(wholes, (w, z, rho), strict=True):
             whole[touched] = part
+
+
+def _settings_of(group: dict[str, Any]) -> tuple[float, ...]:
+    """Return a group's settings. They are checked at each step, since anyone may edit a group."""
+    for name, remedy in _NOT_USED.items():
+        if group.get(name):
+            raise FtrlError(f"FTRL does not read {name} from a parameter group. {remedy}")
+    settings = tuple(float(group[name]) for name in _SETTINGS)
+    for name, value in zip(_SETTINGS, settings, strict=True):
+        require_positive(name, value, or_zero=True)
+    return settings
 
 
 def _sum_type(w: Tensor) -> torch.dtype:
