@@ -4,7 +4,7 @@ The command line is built from these fields, so their modules must not load the 
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ftrl.errors import FtrlError
@@ -42,8 +42,9 @@ def flag(name: str) -> str:
 
 
 def names_of(value: Any) -> tuple[str, ...]:
-    """Read an option that is one column or several."""
-    return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
+    """Read an option that is one column, or several in any container."""
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return () if value is None else tuple(map(str, value if several else [value]))
 
 
 def skips_bad_rows(on_error: str) -> bool:

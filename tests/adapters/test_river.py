@@ -51,3 +51,11 @@ def test_a_refused_row_leaves_no_class_behind():
         model.learn_one({"x": float("inf")}, "b")
     model.learn_one({"x": 2.0}, "c")
     assert list(model.predict_proba_one({"x": 2.0})) == ["a", "c"]
+
+
+@pytest.mark.parametrize("kind", [FTRLClassifier, FTRLRegressor])
+def test_an_option_changes_by_a_clone_and_never_in_silence(kind):
+    model = kind(alpha=0.1)
+    with pytest.raises(ftrl.FtrlError, match="l1 is fixed"):
+        model.l1 = 5.0
+    assert model.clone({"l1": 5.0}).model.settings.learner.l1 == 5.0

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import datasets, linear_model
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -107,3 +108,23 @@ def test_a_loss_of_the_wrong_kind_is_refused():
     for estimator in FTRLClassifier(loss="hinge"), FTRLRegressor(loss="logistic"):
         with pytest.raises(ValueError, match="does not suit"):
             estimator.fit(X, y)
+
+
+@pytest.mark.parametrize("container", [np.array, pd.Index, pd.Series, set])
+def test_names_of_columns_may_come_in_any_container(shop, container):
+    X, y = shop
+    names = {"ignore": ["price", "review"], "cross": ["site:site"], "text": []}
+    expected = FTRLClassifier(**names).fit(X, y).predict_proba(X)
+    found = clone(FTRLClassifier(**{role: container(value) for role, value in names.items()}))
+    assert_array_equal(found.fit(X, y).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("change", [{"l1": 1e6}, {"loss": "huber"}, {"ignore": "site"}], ids=str)
+def test_a_changed_option_is_refused_by_partial_fit_and_taken_by_fit(shop, change):
+    X, y = shop[0], (shop[1] == "buy") * 9.0
+    regressor = FTRLRegressor(alpha=0.1).partial_fit(X, y).set_params(threads=1)
+    with pytest.raises(ValueError, match=f"{next(iter(change))} has changed"):
+        regressor.partial_fit(X, y).set_params(**change).partial_fit(X, y)
+    assert regressor.model_.rows == 2 * len(y)
+    expected = FTRLRegressor(alpha=0.1, **change).fit(X, y).predict(X)
+    assert_array_equal(regressor.fit(X, y).predict(X), expected)

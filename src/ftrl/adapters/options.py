@@ -1,6 +1,7 @@
 """The options of `ftrl.train` as constructor parameters, which both frameworks read by name."""
 
 import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -8,7 +9,7 @@ from ftrl.model.columns import infer_schema
 from ftrl.model.labels import Labels
 from ftrl.model.model import Model
 
-ColumnNames = str | tuple[str, ...] | list[str] | None
+ColumnNames = str | Iterable[str] | None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 from ftrl.adapters.options import Options, RegressionOptions, begin
 from ftrl.errors import FtrlError, needing
 from ftrl.model.model import Model
+from ftrl.options import option_names
 
 with needing("river"):
     from river import base
@@ -45,8 +46,17 @@ def _like(X: Any, values: Any) -> Any:
     return _like(X, {"prediction": values})["prediction"]
 
 
+class _FixedOptions:
+    """The model is made with the estimator, so a later change of an option would be ignored."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "model" in vars(self) and name in option_names(self):
+            raise FtrlError(f"{name} is fixed once the model is made. Use clone({{{name!r}: ...}})")
+        super().__setattr__(name, value)
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
-class FTRLClassifier(Options, base.Classifier):
+class FTRLClassifier(_FixedOptions, Options, base.Classifier):
     """An online classifier with the options of `ftrl.train`. ``model`` is its `ftrl.Model`.
 
     It has two classes, unless ``loss`` is ``"softmax"``.
@@ -145,7 +155,7 @@ class FTRLClassifier(Options, base.Classifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class FTRLRegressor(RegressionOptions, base.Regressor):
+class FTRLRegressor(_FixedOptions, RegressionOptions, base.Regressor):
     """An online regressor with the options of `ftrl.train`. ``model`` is its `ftrl.Model`.
 
     >>> regressor = FTRLRegressor(strength=1e-9)

@@ -13,6 +13,7 @@ from ftrl.errors import FtrlError, needing
 from ftrl.io.arrow.frames import to_arrow
 from ftrl.model.model import Model
 from ftrl.model.scorer import Scorer
+from ftrl.model.settings import Settings
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -22,6 +23,8 @@ with needing("sklearn"):
     from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 __all__ = ["FTRLClassifier", "FTRLRegressor"]
+
+_OF_ONE_CALL = "passes", "shuffle", "seed", "threads"  # these may change from call to call
 
 
 @contextlib.contextmanager
@@ -86,12 +89,26 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         dense = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
         return dict(zip(names, dense.T, strict=True))
 
-    def _started(self, X: Any, loss: str, classes: int = 0) -> Model:
-        """Return a new model. Its classes are numbered by their places in ``classes_``."""
+    def _model_options(self, loss: str) -> dict[str, Any]:
         options = self._options() | {"loss": self.loss or loss}
-        del options["threads"]
+        for name in _OF_ONE_CALL:
+            del options[name]
         if self.learner == "ridge" and options.get("strength") is None:
             options["strength"] = options.pop("alpha")  # scikit-learn's name for it
+        return options
+
+    def _model(self, X: Any, first: bool, loss: str, classes: int = 0) -> Model:
+        """Return the model to go on with, or a new one that numbers classes as ``classes_``."""
+        options = self._model_options(loss)
+        now = Settings.of(options).options()
+        if not first:
+            before = getattr(self, "_first_options", now)  # version 0.1.0 did not keep them
+            if changed := [name for name in now if now[name] != before.get(name, now[name])]:
+                raise FtrlError(
+                    f"{changed[0]} has changed since the model began, and partial_fit keeps the "
+                    "model's own. Set it back, or call fit to start again"
+                )
+            return self.model_
         model = Model(**options)
         chosen = model.core.labels.loss
         if chosen.classifies != bool(classes) or (chosen.two_classes and classes > 2):
@@ -99,6 +116,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
             raise FtrlError(f"the {chosen.name} loss does not suit {target}. Leave out loss")
         names = [str(k) for k in range(classes * chosen.many_classes)]
         begin(model, X, names)
+        self._first_options = now
         return model
 
     @_finite()
@@ -111,9 +129,11 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if shuffle is None:
             shuffle = not model.settings.learner.exact and _is_sorted(y, model)
         passes = self.passes if whole else 1
-        model.core.settings = replace(model.settings, shuffle=bool(shuffle), passes=passes)
+        model.core.settings = replace(
+            model.settings, shuffle=bool(shuffle), passes=passes, seed=self.seed
+        )
         self.summary_ = model.learn(X, y, weights, threads=self.threads)
-        self.model_ = model
+        self.model_: Model = model
         return self
 
 
@@ -183,7 +203,7 @@ class FTRLClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if len(unknown := np.setdiff1d(present, classes)):
             raise FtrlError(f"y has the class {unknown[0]!r}. List it in the first call's classes")
         loss = "logistic" if len(classes) == 2 else "softmax"
-        model = self._started(X, loss, len(classes)) if first else self.model_
+        model = self._model(X, first, loss, len(classes))
         numbers = places if len(present) == len(classes) else classes.searchsorted(present)[places]
         self._learn(model, X, numbers, weights, whole)
         self.classes_: Any = classes
@@ -239,9 +259,7 @@ class FTRLRegressor(RegressorMixin, _Estimator, RegressionOptions):  # type: ign
     def _fit(self, X: Any, y: Any, weights: Any, first: bool, whole: bool) -> Self:
         X = self._rows(X, first)
         y = check_array(_target(self, y), ensure_2d=False, dtype=np.float64, input_name="y")
-        return self._learn(
-            self._started(X, "squared") if first else self.model_, X, y, weights, whole
-        )
+        return self._learn(self._model(X, first, "squared"), X, y, weights, whole)
 
     @_finite()
     def predict(self, X: Any) -> Array:

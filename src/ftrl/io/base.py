@@ -137,6 +137,10 @@ class TableSource(Source, ABC):
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
         """Yield the wanted columns of every row, in batches."""
 
+    def is_empty(self) -> bool:
+        """Say whether it has no rows, as some of a folder's files may."""
+        return self.size == 0 or not len(self.sample([]).cells)
+
     def batch_rows(self, cells_in_a_row: int) -> int:
         """Return how many rows travel together, so that their features stay in the cache."""
         fitting = max(batches.BATCH_CELLS // max(self.features_in_a_row, 1), _FEW_ROWS)
