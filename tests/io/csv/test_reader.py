@@ -263,3 +263,37 @@ def test_one_column_of_phrases_is_not_split_at_its_spaces(tmp_path, header):
     cities = ["New York", "San Diego", "Los Angeles"] * 5
     path = write(tmp_path / "t.txt", header + "\n".join(cities))
     assert cells_of(path, header=bool(header))[1] == [[city] for city in cities]
+
+
+def test_a_header_as_numpy_writes_it(tmp_path):
+    np.savetxt(tmp_path / "t.txt", NUMBERS, header="a b y")
+    table = dict(zip("aby", NUMBERS.T, strict=True))
+    assert same_bits(*(ftrl.train(data, label="y") for data in (tmp_path / "t.txt", table)))
+
+
+def test_stray_quotes_between_tabs_swallow_no_rows(tmp_path):
+    rows = [['"so it goes', "1"], ["plain", "0"], ['about 5"', "1"]]
+    text = "a\ty\n" + "".join("\t".join(row) + "\n" for row in rows) + '"two\nlines"\t0\n'
+    assert cells_of(write(tmp_path / "t.tsv", text))[1] == [*rows, ["two\nlines", "0"]]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_joined_files_may_each_have_a_byte_order_mark(tmp_path, clean, quoting):
+    path = write(tmp_path / "t.csv", csv_text(ROWS, quoting=quoting).encode("utf-8-sig") * 2)
+    assert clean.predict(path).tolist() == clean.predict(ROWS).tolist() * 2
+
+
+def test_joined_files_whose_columns_differ_in_order_are_refused(tmp_path):
+    with pytest.raises(ftrl.FtrlError, match=r"line 3: the header comes again"):
+        cells_of(write(tmp_path / "t.csv", "from,to\nOslo,Rome\nto,from\nRome,Oslo\n"))
+
+
+def test_a_row_that_equals_pandas_default_names_is_data(tmp_path):
+    path = write(tmp_path / "t.csv", "0,1,2\n5,1,0\n0,1,2\n2,1,0\n")
+    assert len(cells_of(path)[1]) == 3
+
+
+def test_a_later_file_may_spell_the_given_columns_in_its_own_order(tmp_path):
+    model = ftrl.train(write(tmp_path / "t.csv", BODY), label="y", columns=HEADER.split(","))
+    later = write(tmp_path / "u.csv", SAVED["columns reversed"])
+    assert model.predict(later).tolist() == model.predict(ROWS).tolist()

@@ -14,7 +14,7 @@ from ftrl.io.base import FileSize, Ranges
 from ftrl.io.files.paths import fingerprint, is_url, open_binary, without_secrets
 
 _BLOCK_BYTES = 128 << 20  # of stored values, decoded at once
-_BUFFERING = {"buffer_size": 1 << 18, "pre_buffer": False}
+_READING = {"buffer_size": 1 << 18, "pre_buffer": False, "page_checksum_verification": True}
 _CODED_BYTES = 4.5  # for each value; text stored in less is mostly codes into a dictionary
 
 
@@ -32,7 +32,7 @@ class Parquet(Columnar):
             self._file.close()
             self._file = pa.OSFile(path)
         with self._reading():
-            self._parquet = file = pq.ParquetFile(self._file, **_BUFFERING)
+            self._parquet = file = pq.ParquetFile(self._file, **_READING)
             self._metadata, schema = file.metadata, file.schema_arrow
         self._names, self._has_text = (
             schema.names,
@@ -68,7 +68,7 @@ class Parquet(Columnar):
         if coded != self._coded:
             self._coded = coded
             self._parquet = pq.ParquetFile(
-                self._file, metadata=self._metadata, read_dictionary=coded, **_BUFFERING
+                self._file, metadata=self._metadata, read_dictionary=coded, **_READING
             )
         return self._parquet
 

@@ -38,7 +38,7 @@ class CsvLayout:
     skip: int  # rows above the data
     notation: Notation = field(default_factory=Notation)
     notes: tuple[str, ...] = ()
-    header: tuple[bytes, ...] = ()  # its cells as they were written, if there is one
+    header: tuple[str, ...] = ()  # its cells as they were written, if there is one
 
 
 def split_head(
@@ -73,7 +73,7 @@ def find_layout(file: InputFile, prefers_tabs: bool) -> CsvLayout:
     layout = _header(stream.name, separator, rows, reading, names)
     if layout.skip:  # with no header this is a title, which no row repeats
         cells = split.spans[layout.skip - 1, : split.counts[layout.skip - 1]]
-        layout.header = tuple(cell.encode() for cell in Texts(block.text, cells).strings())
+        layout.header = tuple(Texts(block.text, cells).strings())
     has_no_commas = separator == "," and b'"' not in stream.head  # then a point is a decimal point
     data = [] if reading.decimal or has_no_commas else rows[layout.skip :]
     style = _number_style(stream.name, separator, data, usual.numbers)
@@ -131,6 +131,8 @@ def _by_position(known: set[str]) -> bool:
 def _header(
     name: str, separator: str, rows: list[list[str]], reading: Reading, known: set[str]
 ) -> CsvLayout:
+    if separator == " " and len(rows) > 1 and rows[0][:1] == ["#"]:  # as NumPy marks a header
+        rows = [rows[0][1:], *rows[1:]]
     usual = Counter(map(len, rows[1:] or rows)).most_common(1)[0][0]
     # A title has fewer cells than the table, or was padded with empty ones by a spreadsheet.
     full = [sum(map(bool, row)) > 1 or usual == 1 for row in rows[:_TITLE_ROWS]]
@@ -144,9 +146,12 @@ def _header(
     else:
         has_header = bool(reading.header)
         if reading.columns and reading.header is None:  # the file may spell these names out
-            has_header = [cell.casefold() for cell in rows[top]] == [
-                column.casefold() for column in reading.columns
-            ]
+            first = [cell.casefold() for cell in rows[top]]
+            given = [column.casefold() for column in reading.columns]
+            has_header = first == given
+            is_theirs = len(set(first).intersection(given)) == len(first) > 1
+            if is_theirs and not (has_header or "".join(first).isdigit()):  # some, or reordered
+                return CsvLayout(separator, rows[top], top + 1)
     if not has_header:  # then a first row with few values is data too
         top = next(i for i, row in enumerate(rows) if len(row) >= usual or i == top)
     if reading.columns:

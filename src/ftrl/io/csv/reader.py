@@ -9,10 +9,12 @@ from itertools import islice
 import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
+from ftrl.errors import FtrlError
 from ftrl.io.base import Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells.converting import Wanted, read_cells
 from ftrl.io.cells.text import ends
+from ftrl.io.csv.headers import Header
 from ftrl.io.csv.layout import find_layout, split_head
 from ftrl.io.csv.splitting import SplitRows, split_rows
 from ftrl.io.files.input import InputFile
@@ -32,6 +34,7 @@ class Delimited(TextFile, TableSource):
         self.layout = find_layout(file, prefers_tabs)
         self.notes, self.notation = self.layout.notes, self.layout.notation
         self.name_columns(self.layout.names)
+        self._header = Header(self.layout.header)
         # A separator at the end of a line may come and go.
         self._least = max((i + 1 for i, name in enumerate(self.columns) if name), default=1)
 
@@ -89,22 +92,16 @@ class Delimited(TextFile, TableSource):
     def _fields(self, wanted: Sequence[Wanted]) -> Ints:
         return np.array([self.place(column.name) for column in wanted], np.int64)
 
-    def _headers_again(self, text: Bytes, spans: Ints) -> Ints:
-        """Return the rows that repeat the header."""
-        rows = np.arange(len(spans) if len(self.layout.header) > 1 else 0)
-        for field, name in enumerate(self.layout.header[: spans.shape[1]]):
-            starts, stops = ends(spans[rows, field])
-            fitting = stops - starts == len(name)
-            rows, starts = rows[fitting], starts[fitting]
-            rows = rows[(text[starts[:, None] + np.arange(len(name))] == list(name)).all(axis=1)]
-            if not len(rows):
-                break
-        return rows
-
     def _table(
         self, text: Bytes, split: SplitRows, fields: Ints, wanted: Sequence[Wanted]
     ) -> Table:
-        if (again := self._headers_again(text, split.spans)).size:  # files that were joined
+        again, reordered = self._header.repeats(text, split.spans)
+        if reordered:
+            raise FtrlError(
+                f"{self.name}, line {split.lines[reordered[0]]}: the header comes again, with its "
+                "columns in another order. Give the files that were joined here one by one"
+            )
+        if again:
             split = split.part(np.delete(np.arange(len(split.spans)), again))
         origin, width = Origin(self.name, "line", split.lines), len(self.columns)
         origin.refuse(

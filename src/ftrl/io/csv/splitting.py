@@ -7,7 +7,7 @@ import numpy as np
 from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.io.cells.text import LINE_FEED, QUOTE, RETURN, SPACE, ends, next_stop, span
+from ftrl.io.cells.text import LINE_FEED, QUOTE, RETURN, SPACE, TAB, ends, next_stop, span
 from ftrl.io.files.blocks import Block
 
 _NOT_QUOTED, _UNFINISHED, _REQUOTED = -1, -2, -3
@@ -96,6 +96,17 @@ def _requote(text: Bytes, start: int, size: int, final: bool, separator: int) ->
 
 
 @inline
+def _are_rows(text: Bytes, start: int, end: int, width: int) -> bool:
+    """Say whether each line from ``start`` to ``end`` has the tabs of one whole row."""
+    cells = 1
+    for at in range(start, end):
+        if text[at] == LINE_FEED and cells != width:
+            return False
+        cells = 1 if text[at] == LINE_FEED else cells + (text[at] == TAB)
+    return cells == width
+
+
+@inline
 def _unescaped(text: Bytes, packed: int) -> int:
     """Turn doubled quotes into single ones, in place."""
     start, end = ends(packed)
@@ -116,7 +127,7 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
     spans, counts, lines = room
     stops, width = (separator, LINE_FEED, RETURN, QUOTE), spans.shape[1]
     rows, block, pending = 0, start - 64, 0
-    counts_empty = may_requote = True
+    counts_empty = may_requote = has_quotes = True
     while rows < len(spans) and start < size:
         cell, count, breaks, escaped, stray = start, 0, 0, False, False
         while True:
@@ -126,7 +137,7 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
                 before = at
                 while before > cell and text[before - 1] == SPACE:
                     before -= 1
-                if before > cell:
+                if before > cell or not has_quotes:
                     stray = True
                     continue
                 close, end, inside, escapes = _closing_quote(text, at, size, final, separator)
@@ -145,6 +156,10 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
                 break
         if not final and (at >= size or (at + 1 == size and text[at] == RETURN)):
             break
+        # TSV is often written with no quoting. Two stray quotes must not swallow the rows between.
+        if breaks and separator == TAB and width > 1 and _are_rows(text, start, at, width):
+            block, pending, has_quotes, may_requote = start - 64, 0, False, False
+            continue
         if stray and may_requote:
             outcome = _requote(text, start, size, final, separator)
             if outcome == _UNFINISHED:
@@ -155,7 +170,7 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
         if count != width and separator == SPACE and counts_empty:  # then spaces align the cells
             block, pending, counts_empty = start - 64, 0, False
             continue
-        counts_empty = may_requote = True
+        counts_empty = may_requote = has_quotes = True
         if text[at] == RETURN and text[cell] == LINE_FEED:
             cell, block, pending = cell + 1, cell - 63, 0
         blank = count <= 1
