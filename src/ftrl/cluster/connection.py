@@ -14,7 +14,8 @@ import dask.config
 import distributed
 
 from ftrl.errors import FtrlError
-from ftrl.io.files.paths import is_pipe, is_url
+from ftrl.io.files.paths import is_pipe
+from ftrl.io.folders.partitions import absolute
 from ftrl.io.opening import is_path, parts_of
 
 Future = Any
@@ -58,7 +59,7 @@ def shared_paths(data: Any) -> list[str]:
     for path in paths:
         if is_pipe(path):
             raise FtrlError(f"workers read files, and {path} is none. Leave out --workers")
-    return [path if is_url(path) else os.path.abspath(path) for path in paths]
+    return list(map(absolute, paths))
 
 
 @contextlib.contextmanager

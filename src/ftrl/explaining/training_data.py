@@ -9,6 +9,7 @@ from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.io.batches import RawLabels
 from ftrl.io.files.paths import fingerprint, is_url
+from ftrl.io.folders.partitions import partition_of
 from ftrl.io.opening import in_memory, is_path, parts_of
 from ftrl.model.core import Core
 from ftrl.model.data import data_of
@@ -116,14 +117,19 @@ def training_data_of(
         raise NoReplay(f"{owner} {kind}, so its training cannot be played again")
     offered, labels, weights = _offered(given, option)
     hashes = [fingerprint(part) if is_path(part) else None for part in offered]
-    by_hash, runs = dict(zip(hashes, offered, strict=True)), runs_of(model)
+    runs = runs_of(model)
+
+    def partition(path: str) -> frozenset[tuple[str, str]]:  # equal files may lie in several
+        return frozenset(partition_of(str(path), model.schema.roles).items())
+
+    by_hash = {(h, partition(part)): part for h, part in zip(hashes, offered, strict=True) if h}
     recorded = {file.fingerprint for run in runs for file in run.files}
     spare = [part for part, found in zip(offered, hashes, strict=True) if found not in recorded]
 
     def locate(file: LearnedFile) -> Any:
         path, wanted = file.path, file.fingerprint
-        if wanted in by_hash:
-            return by_hash[wanted]
+        if part := by_hash.get((wanted, partition(path))) or by_hash.get((wanted, frozenset())):
+            return part
         # The replay checks each fingerprint as it reads, so hash now only if there is a choice.
         return path if os.path.isfile(path) and (not spare or fingerprint(path) == wanted) else None
 

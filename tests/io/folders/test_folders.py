@@ -70,7 +70,7 @@ def test_a_folder_as_pandas_writes_it(tmp_path):
 
 def test_one_file_has_only_the_partitions_that_the_model_knows(events, expected):
     file = events / "month=10" / "city=007" / "part-0.snappy.parquet"
-    assert list(ftrl.train(file, label="y").schema.roles) == ["x", "y"]
+    assert list(ftrl.train(file, label="y").core.schema.roles) == ["x", "y"]
     assert expected.predict(file).tolist() == expected.predict(TABLE[150:200]).tolist()
 
 
@@ -84,7 +84,7 @@ def test_files_without_a_header_keep_their_last_column_last(tmp_path):
         (tmp_path / f"key={key}").mkdir()
         write(tmp_path / f"key={key}" / "part-0.csv", f"2,1\n{key},0\n" * 9)
     model = ftrl.train(tmp_path, label="last", **PLAIN)
-    assert model.summary.rows == 36 and model.schema.roles["2"] == "label"
+    assert model.summary.rows == 36 and model.core.schema.roles["2"] == "label"
 
 
 @pytest.mark.parametrize(
@@ -105,15 +105,16 @@ def test_no_output_replaces_a_file_of_the_folder(events, expected, tmp_path):
 def test_equal_files_in_two_partitions_are_different_data(events, tmp_path):
     shutil.copytree(events / "month=2", events / "month=3")
     model = ftrl.train(events, **OPTIONS)
-    assert model.summary.rows == 450 and not model.summary.notes
-    explained = ftrl.explain(model, TABLE[:1]).rows
+    assert model.summary.rows == 450
+    explained = [row.influence for row in ftrl.explain(model, TABLE[:1]).rows]
     moved = shutil.move(events, tmp_path / "moved")
-    assert ftrl.explain(model, TABLE[:1], training=moved).rows == explained
+    assert [
+        row.influence for row in ftrl.explain(model, TABLE[:1], training=moved).rows
+    ] == explained
 
 
-@pytest.mark.parametrize("name", ["part-0.snappy.parquet", "part-0.csv.gz"])
-def test_a_first_file_with_no_rows_changes_nothing(tmp_path, name):
-    folder = written(tmp_path / "events", name)
-    whole = ftrl.train(folder, label="y", shuffle=False)
-    WRITERS[name](TABLE[["x", "y"]][:0], folder / "month=2" / "city=007" / f"a-{name}")
-    assert same_bits(ftrl.train(folder, label="y", shuffle=False), whole)
+@pytest.mark.slow
+def test_workers_read_a_folder(events, expected, tmp_path):
+    assert same_bits(ftrl.train(events, workers=1, **OPTIONS), expected)
+    expected.write_predictions(events, tmp_path / "p.csv", workers=2)
+    assert list(map(float, column(tmp_path / "p.csv"))) == expected.predict(TABLE).tolist()

@@ -1,5 +1,6 @@
 """Headers in the middle of a file, where several files were joined."""
 
+import codecs
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +23,7 @@ class Header:
         self._names = _cleaned(cells)
         self._fits = np.zeros((_LONG + 1, 256), bool)  # by a cell's length and first byte
         self._fits[0] = "" in cells
+        self._fits[:, codecs.BOM_UTF8[0]] = True
         for cell in filter(None, map(str.encode, cells)):
             self._fits[min(len(cell), _LONG), cell[0]] = True
         # A row of data may well equal one word, or pandas's default names 0, 1, 2.
@@ -33,13 +35,15 @@ class Header:
         reordered: list[int] = []
         width = min(len(self._names), spans.shape[1])
         rows = np.arange(len(spans) if self._is_distinct else 0)
-        for field in range(width - 1, 0, -1):
+        for field in range(width):
             if not len(rows):
                 break
             starts, stops = ends(spans[rows, field])
             rows = rows[self._fits[np.minimum(stops - starts, _LONG), text[starts]]]
         for row in rows.tolist():
             cells = _cleaned(Texts(text, spans[row, :width]).strings())
-            if sorted(cells) == sorted(self._names[:width]):
-                (same if cells == self._names[:width] else reordered).append(row)
+            if cells == self._names[:width]:
+                same.append(row)
+            elif sorted(cells) == sorted(self._names[:width]) and max(map(len, cells)) > 1:
+                reordered.append(row)  # single letters in another order may be data
         return same, reordered
