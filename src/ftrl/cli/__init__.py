@@ -24,7 +24,7 @@ _GRACE_SECONDS = 0.7
 COMMANDS = {
     "train": "train",
     "predict": "predict",
-    "evaluate": "predict",
+    "evaluate": "evaluate",
     "inspect": "inspect",
     "export": "inspect",
     "blend": "blend",

@@ -1,4 +1,4 @@
-"""``ftrl predict`` and ``ftrl evaluate``."""
+"""``ftrl predict``."""
 
 from typing import Any
 
@@ -42,19 +42,3 @@ def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **re
     else:
         for text in summary.notes:
             note(text)
-
-
-@click.command()
-@click.argument("model")
-@options.files_argument
-@options.on_error_option
-@options.threads_option
-@options.reading_options
-@options.json_option
-def evaluate(model: str, files: tuple[str, ...], as_json: bool, **rest: Any) -> None:
-    """Score a model on labelled files, without learning them."""
-    import ftrl
-
-    with progress_bar() as progress:
-        summary = ftrl.load(model).evaluate(list(files), progress=progress, **options.given(rest))
-    print_summary(summary, as_json)

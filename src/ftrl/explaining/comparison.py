@@ -48,6 +48,7 @@ def _reads_alike(one: Core, other: Core) -> bool:
         (one.schema, one.crosses, ours.groups) == (other.schema, other.crosses, theirs.groups)
         and (one.settings.reading, ours.extent) == (other.settings.reading, theirs.extent)
         and one.settings.intercept == other.settings.intercept
+        and one.settings.shift == other.settings.shift
         and one.settings.max_features == other.settings.max_features
         and np.array_equal(ours.slot_tokens[:size], theirs.slot_tokens[:size])
         and np.array_equal(ours.slot_groups[:size], theirs.slot_groups[:size])

@@ -97,7 +97,7 @@ def class_number(model: Core, name: Any) -> int:
 def _row_of(model: Core, data: Any, row: int, options: dict[str, Any]) -> Batch:
     """Return one row. What is wrong with other rows does not matter."""
     at, options = row - 1, {**options, "on_error": "skip"}
-    with closing(iter(Scoring(model, data, **options))) as batches:  # type: ignore[type-var]
+    with closing(iter(Scoring(model, data, **options))) as batches:
         for fed in batches:
             if at < fed.batch.rows:
                 if fed.skipped[at] and not fed.skipped[:at].any():

@@ -179,6 +179,8 @@ class Feed:
             self.novelty.add(rows.features, unseen)
         self.rows += count
         offsets = np.zeros(count) if rows.offsets is None else rows.offsets
+        if not self.learning and model.settings.shift:
+            offsets = offsets + model.settings.shift
         batch = Batch(*sparse, labels, weights, offsets)
         return Fed(batch, origin, rows.ids, model.vocabulary.extent, len(model.labels.classes))
 

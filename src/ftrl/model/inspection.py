@@ -24,6 +24,7 @@ def column_of(group: Group) -> str:
 def _nonzero(core: Core, top: int | None = None) -> tuple[Ints, Array]:
     """Return the places and values of the weights. The learner's own crosses follow the slots."""
     weights = core.state.weights(core.vocabulary.owners)
+    weights[:1] += core.settings.shift
     if len(crossed := core.state.crossed().weights):
         weights = np.concatenate([weights, crossed])
     sizes = np.abs(weights).max(axis=1)

@@ -99,6 +99,27 @@ def fill_predictions(loss: scores.ScoreLoss, row_scores: Array, out: Array) -> N
             out[row, 0] = scores.prediction(loss, row_scores[row, 0])
 
 
+@loop
+def _fill_losses(
+    loss: scores.ScoreLoss, row_scores: Array, labels: Array, work: Array, out: Array
+) -> None:
+    for row in range(len(labels)):
+        y = labels[row]
+        if math.isnan(y):
+            out[row] = math.nan
+        elif loss[0] == SOFTMAX:
+            out[row] = softmax_into(work, 1.0, row_scores[row]) - row_scores[row, int(y)]
+        else:
+            out[row] = scores.value(loss, row_scores[row, 0], y)
+
+
+def row_losses(loss: Loss, row_scores: Array, labels: Array) -> Array:
+    """Return each row's loss; NaN if it has no label."""
+    out = np.empty(len(labels))
+    _fill_losses(loss.code, row_scores, labels, np.empty(row_scores.shape[1]), out)
+    return out
+
+
 @kernel
 def _least_loss(loss: scores.ScoreLoss, labels: Array, weights: Array) -> float:
     """Return the least total loss of a constant, by bisection on its slope."""
@@ -239,6 +260,15 @@ class Metrics:
         total = sums[FIRST] * sums[WEIGHT] + sums[SHIFTED]
         is_varied = min(sums[FALLS], sums[RISES]) >= 5 and not self._loss.classifies
         return bool(is_varied and abs(total - 2 * sums[PREVIOUS]) < 1e-6 * abs(total))
+
+    def gains(self) -> tuple[Array, Array]:
+        """With two classes, return the weight of all rows, and of the positives, above each score.
+
+        Both start at 0, and the scores fall.
+        """
+        bins = self._bins[np.flatnonzero(self._bins[:, 0])[::-1], :2]
+        taken, found = np.vstack([np.zeros(2), bins]).cumsum(axis=0).T
+        return taken, found
 
     def summary(self) -> Summary:
         sums, loss = self._sums, self._loss

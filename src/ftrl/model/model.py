@@ -19,6 +19,7 @@ from ftrl.model import inspection
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
+from ftrl.model.evaluation import Evaluation
 from ftrl.model.file.contents import copy_of, packed, read_file, unpacked, write_file
 from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
@@ -121,8 +122,12 @@ class Model:
         with self._held() as scorer:
             return scorer.interval(data, level, **options)
 
-    def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Summary:
-        """Score the model on labelled rows, without learning them."""
+    def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Evaluation:
+        """Score the model on labelled rows, without learning them.
+
+        ``by`` names a column whose values, or days, each get their own figures. ``against`` is
+        another model, or its file, whose loss on the same rows is compared with this one's.
+        """
         with self._held() as scorer:
             return scorer.evaluate(data, y, weight, **options)
 

@@ -1,10 +1,12 @@
 """A model that no longer learns. Every prediction is made here."""
 
+import contextlib
+import os
 import threading
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -17,9 +19,10 @@ from ftrl.learners.abilities import GivesIntervals
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
+from ftrl.model.evaluation import Evaluation, evaluate
 from ftrl.model.feed import Fed
 from ftrl.model.file.contents import packed, read_file, unpacked
-from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.metrics import Summary
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
 from ftrl.options import names_of
 
@@ -28,6 +31,13 @@ _FEW_DICTS = 500  # up to this many, setting up a batch costs more than taking t
 
 def are_few_dicts(data: object) -> bool:
     return type(data) is list and 0 < len(data) <= _FEW_DICTS and set(map(type, data)) == {dict}
+
+
+class HasCore(Protocol):
+    """A `Model` or a `Scorer`."""
+
+    @property
+    def core(self) -> Core: ...
 
 
 class _OneThread(threading.local):
@@ -129,20 +139,22 @@ class Scorer:
         seconds = time.perf_counter() - began
         return replace(counts, rows=counts.rows - counts.skipped, unlabelled=0, seconds=seconds)
 
-    def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Summary:
-        """Score the model on labelled rows."""
-        began, (_, labels, weights) = time.perf_counter(), data_of(data, y, weight)
-        core, metrics = self.core, Metrics(self.core.labels.loss)
-        scoring = Scoring(core, data, labelled=True, labels=labels, weights=weights, **options)
-        for fed in scoring:
-            metrics.add(fed.batch, core.state.score(fed.batch))
-        summary, counts = metrics.summary(), scoring.counts
-        if not summary.rows:
-            raise FtrlError("no row has a label, so there is nothing to evaluate")
-        kept = {
-            name: getattr(counts, name) for name in ("skipped", "unlabelled", "features", "notes")
-        }
-        return replace(summary, **kept, curve=[], seconds=time.perf_counter() - began)
+    def evaluate(
+        self,
+        data: Any,
+        y: Any = None,
+        weight: Any = None,
+        *,
+        by: str | None = None,
+        against: HasCore | Path | None = None,
+        **options: Any,
+    ) -> Evaluation:
+        """Score labelled rows: also for each value of the column ``by``, or ``against`` a model."""
+        if isinstance(against, str | os.PathLike):
+            against = Scorer.load(against)
+        other = against.core if against else None
+        with other.frozen() if other else contextlib.nullcontext():
+            return evaluate(self.core, data_of(data, y, weight), by, other, options)
 
     def __getstate__(self) -> bytes:
         return packed(self.core)

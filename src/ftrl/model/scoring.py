@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ class Scoring:
             "threads": thread_count(threads),
         }
 
-    def __iter__(self) -> Iterator[Fed]:
+    def __iter__(self) -> Generator[Fed, None, None]:
         core, counts = self.core, self.counts
         for part in self._parts:
             source = core.open(part, prompt=True, **self._reading)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,7 @@ class Settings:
     label: str | None = option(None, "What to predict; 'last' is the last column.", "COLUMN")
     positive: str | None = option(None, "The label whose probability is predicted.", "LABEL")
     weight: str | None = option(None, "Each row's weight.", "COLUMN")
+    negative_rate: float | None = option(None, "The share of negative rows that was kept.", "R")
     id: tuple[str, ...] = option((), "Copied to the predictions, and not learned from.", "COLUMNS")
     ignore: tuple[str, ...] = option((), "Left out.", "COLUMNS")
     categorical: tuple[str, ...] = option((), "Each value is a category.", "COLUMNS")
@@ -73,6 +75,10 @@ class Settings:
         if self.loss is not None:
             self.loss_named(self.loss)
         skips_bad_rows(self.on_error)
+        if self.negative_rate is not None and not 0 < self.negative_rate <= 1:
+            raise FtrlError(
+                f"negative_rate must be above 0 and at most 1, got {self.negative_rate}"
+            )
         for name, least, most in [
             ("passes", 1, 10**6),
             ("max_features", 1, 2**31),
@@ -91,8 +97,18 @@ class Settings:
             if ":" not in cross and cross != "auto":
                 raise FtrlError(f"a cross is two columns or namespaces, as in A:B, got {cross!r}")
 
+    @property
+    def shift(self) -> float:
+        """What turns the log-odds among the rows that were kept into those among all rows."""
+        return math.log(self.negative_rate or 1.0)
+
     def start(self, loss: Loss) -> State:
         """Return the learner's state before any row."""
+        if self.shift and not (loss.name == "logistic" and self.intercept):
+            raise FtrlError(
+                "--negative-rate is for a model with two classes, the logistic loss and an "
+                "intercept. Leave it out"
+            )
         crossing = "auto" in self.cross
         return self.learner.start_crossing(loss) if crossing else self.learner.start(loss)
 

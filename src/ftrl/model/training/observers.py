@@ -62,3 +62,7 @@ class Figures(Observer):
         if self.metrics:
             figures, unset = vars(self.metrics.summary()), vars(Summary())
             vars(summary).update({n: value for n, value in figures.items() if value != unset[n]})
+        if self._core.settings.shift:
+            summary.notes.append(
+                "These figures are for the rows that were kept. Predictions are for all rows."
+            )

@@ -22,5 +22,6 @@ class PredictionsFile(Observer):
     def learned(self, rows: Batch, places: Ints, scores: Array) -> None:
         here = slice(places[0] - self._first, places[-1] - self._first + 1)
         ids = {name: texts.part(here) for name, texts in self._fed.ids.items()}
+        scores = scores + self._core.settings.shift
         columns = prediction_columns(self._core, scores, self._fed.skipped[here])
         self._writer.write(after_ids(ids, columns))

@@ -1,0 +1,76 @@
+"""``ftrl evaluate``."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ftrl.cli import options
+from ftrl.cli.console import print_summary, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from ftrl.model.evaluation import Evaluation
+
+
+@click.command()
+@click.argument("model")
+@options.files_argument
+@click.option("--by", metavar="COLUMN", help="Also give figures for each of its values, or days.")
+@click.option("--against", metavar="OLD", help="Another model, to compare the loss with.")
+@options.on_error_option
+@options.threads_option
+@options.reading_options
+@options.json_option
+def evaluate(model: str, files: tuple[str, ...], as_json: bool, **rest: Any) -> None:
+    """Score a model on labelled files, without learning them."""
+    import ftrl
+
+    with progress_bar() as progress:
+        found = ftrl.load(model).evaluate(list(files), progress=progress, **options.given(rest))
+    if as_json:
+        print_summary(found, as_json)
+        return
+    print_summary(found, as_json, lines=_lines(found, rest["against"]))
+    if found.segments:
+        click.echo()
+        print_table(_segment_table(found.segments, rest["by"]))
+
+
+def _lines(found: "Evaluation", other: str | None) -> list[tuple[str, str]]:
+    lines = []
+    if found.lift:
+        lifts = (f"{lift:.3g} in the top {share}" for share, lift in found.lift.items())
+        lines += [
+            ("average precision", f"{found.average_precision:.4g}"),
+            ("lift", ", ".join(lifts)),
+        ]
+    if against := found.against:
+        error = against.standard_error
+        verdict = "better" if against.difference < 0 else "worse"
+        if error is None or abs(against.difference) <= 2 * error:
+            verdict = "no clear difference"
+        spread = "" if error is None else f" (standard error {error:.2g})"
+        lines.append((f"loss of {other}", f"{against.loss:.5g}"))
+        lines.append(("difference", f"{against.difference:+.3g}{spread}: {verdict}"))
+    return lines
+
+
+def _segment_table(segments: dict[str, "Evaluation"], column: str) -> list[list[object]]:
+    def figures(each: "Evaluation") -> dict[str, object]:
+        return {
+            "rows": each.rows,
+            "loss": each.loss,
+            "constant": each.baseline_loss,
+            "AUC": each.auc,
+            "avg. precision": each.average_precision,
+            "RMSE": each.rmse,
+            "accuracy": each.accuracy if each.mean_label is None else None,
+            "predicted": each.mean_prediction,
+            "observed": each.mean_label,
+            "difference": each.against and each.against.difference,
+            "std. error": each.against and each.against.standard_error,
+        }
+
+    rows = {name: figures(each) for name, each in segments.items()}
+    first = next(iter(rows.values()))
+    shown = [key for key in first if any(row[key] is not None for row in rows.values())]
+    return [[column, *shown], *([name, *map(row.get, shown)] for name, row in rows.items())]

@@ -1,0 +1,169 @@
+"""How a frozen model does on labelled rows: in all, by segment, and beside another model."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints
+from ftrl.errors import FtrlError
+from ftrl.io.opening import in_memory, reads_once
+from ftrl.learners.base import Batch, Loss
+from ftrl.model.core import Core
+from ftrl.model.data import Data
+from ftrl.model.metrics import Metrics, Summary, row_losses
+from ftrl.model.scoring import Scoring
+from ftrl.model.segments import Segments
+
+LIFT_SHARES = {"1%": 0.01, "10%": 0.1}
+
+
+@dataclass(frozen=True)
+class LossDifference:
+    """One model's mean loss less another's, on the same rows. Below 0, the first is better."""
+
+    rows: int
+    loss: float  # of the other model
+    difference: float
+    standard_error: float | None  # it takes the rows to be independent; None for a single row
+
+
+@dataclass
+class Evaluation(Summary):
+    """A `Summary` of a frozen model, with figures for rare events, segments and a comparison."""
+
+    average_precision: float | None = None
+    lift: dict[str, float] | None = None  # by the share of the rows that score highest
+    against: LossDifference | None = None
+    segments: dict[str, "Evaluation"] = field(default_factory=dict)
+
+    def as_dict(self) -> dict[str, Any]:
+        found = super().as_dict()
+        if self.against:
+            found["against"] = vars(self.against)
+        if found.pop("segments"):
+            left_out = "curve", "notes", "seconds", "features", "skipped", "unlabelled"
+            found["segments"] = {
+                name: {key: value for key, value in each.as_dict().items() if key not in left_out}
+                for name, each in self.segments.items()
+            }
+        return found
+
+
+class _Tally:
+    """The sums behind one `Evaluation`."""
+
+    def __init__(self, loss: Loss) -> None:
+        self._loss, self._metrics = loss, Metrics(loss)
+        self._pairs, self._sums = 0, np.zeros(6)
+
+    def add(self, rows: Batch, scores: Array, others: Array | None) -> None:
+        """``others`` has the other model's loss for each row, or NaN."""
+        self._metrics.add(rows, scores)
+        if others is not None:
+            differences = row_losses(self._loss, scores, rows.labels) - others
+            both = ~np.isnan(differences) & (rows.weights > 0)
+            w, d = rows.weights[both], differences[both]
+            self._pairs += len(w)
+            self._sums += w.sum(), w @ others[both], w @ d, w @ w, w @ (w * d), (w * d) @ (w * d)
+
+    def _difference(self) -> LossDifference | None:
+        if not (n := self._pairs):
+            return None
+        weight, theirs, total, ww, wwd, wwdd = self._sums.tolist()
+        mean = total / weight
+        squares = max(wwdd - 2 * mean * wwd + mean * mean * ww, 0.0)  # Σ w²(d − mean)²
+        error = math.sqrt(squares * n / (n - 1)) / weight if n > 1 else None
+        return LossDifference(n, theirs / weight, mean, error)
+
+    def evaluation(self) -> Evaluation:
+        result = Evaluation(**vars(self._metrics.summary()))
+        result.curve, result.against = [], self._difference()
+        if result.auc is not None:
+            taken, found = self._metrics.gains()
+            precisions = found[1:] / taken[1:]
+            result.average_precision = float(np.diff(found) @ precisions / found[-1])
+            result.lift = {
+                name: float(np.interp(share * taken[-1], taken, found) / found[-1] / share)
+                for name, share in LIFT_SHARES.items()
+            }
+        return result
+
+
+class _Losses:
+    """Another model's loss on each row in turn. It cuts the rows into batches in its own way."""
+
+    def __init__(self, scoring: Scoring) -> None:
+        self._core, self._batches, self._left = scoring.core, iter(scoring), np.zeros(0)
+
+    def take(self, count: int) -> Array:
+        while len(self._left) < count and (fed := next(self._batches, None)):
+            scores = self._core.state.score(fed.batch)
+            more = row_losses(self._core.labels.loss, scores, fed.batch.labels)
+            self._left = np.concatenate([self._left, more])
+        if len(self._left) < count:
+            raise FtrlError("the two models read different rows. Give the options for reading")
+        taken, self._left = self._left[:count], self._left[count:]
+        return taken
+
+    def close(self) -> None:
+        self._batches.close()
+
+
+def _require_comparable(core: Core, other: Core, data: Data) -> None:
+    ours, theirs = core.labels.loss, other.labels.loss
+    if ours.code != theirs.code:
+        names = (f"{loss.name} {loss.shape or ''}".strip() for loss in (ours, theirs))
+        raise FtrlError("the models have different losses, {} and {}".format(*names))
+    labels = [each.settings.label for each in (core, other)]
+    if None not in labels and len({str(label).casefold() for label in labels} - {"last"}) > 1:
+        raise FtrlError("the models predict different columns, {!r} and {!r}".format(*labels))
+    if any(map(reads_once, data.parts)):
+        raise FtrlError("a pipe can be read only once, so give a file to compare two models")
+
+
+def _parts(codes: Ints) -> Iterator[tuple[int, Ints]]:
+    """Yield each code that occurs, and its places."""
+    order = codes.argsort(kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else ():
+        yield int(codes[places[0]]), places
+
+
+def evaluate(
+    core: Core, data: Data, by: str | None, against: Core | None, options: dict[str, Any]
+) -> Evaluation:
+    """Score labelled rows. ``options`` are those of `Scoring`."""
+    began, loss = time.perf_counter(), core.labels.loss
+    if against:
+        data = data._replace(parts=list(map(in_memory, data.parts)))
+        _require_comparable(core, against, data)
+    source = data.parts if len(data.parts) > 1 else data.parts[0]
+    options = options | {"labelled": True, "labels": data.labels, "weights": data.weights}
+    scoring = Scoring(core, source, ids=() if by is None else (by,), **options)
+    options.pop("progress", None)
+    other = _Losses(Scoring(against or core, source, **options))
+    segments = Segments(core.schema, by or "")
+    whole, tallies = _Tally(loss), defaultdict[int, _Tally](lambda: _Tally(loss))
+    with closing(other):
+        for fed in scoring:
+            rows, scores = fed.batch, core.state.score(fed.batch)
+            others = other.take(rows.rows) if against else None
+            whole.add(rows, scores, others)
+            for code, places in _parts(segments.codes(fed)) if by is not None else ():
+                part = rows._replace(labels=rows.labels[places], weights=rows.weights[places])
+                tallies[code].add(part, scores[places], None if others is None else others[places])
+    result, counts = whole.evaluation(), scoring.counts
+    if not result.rows:
+        raise FtrlError("no row has a label, so there is nothing to evaluate")
+    found = {name: tallies[code].evaluation() for name, code in segments.in_order()}
+    return replace(
+        result,
+        **{name: getattr(counts, name) for name in ("skipped", "unlabelled", "features", "notes")},
+        segments={name: each for name, each in found.items() if each.rows},
+        seconds=time.perf_counter() - began,
+    )
