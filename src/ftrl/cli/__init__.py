@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 from ftrl import __version__
-from ftrl.cli.console import plain
+from ftrl.cli.console import plain, say_when_compiling
 from ftrl.errors import FtrlError
 
 _STOPPED = "Stopped. Every file is whole: as it was, unless it had just been written."
@@ -35,6 +35,7 @@ COMMANDS = {
     "remove": "remove",
     "merge": "merge",
     "serve": "serve",
+    "warm": "warm",
 }
 
 
@@ -91,6 +92,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it reuses freed pages best
     gc.set_threshold(200_000)  # loading the compiler makes many objects and no garbage
+    say_when_compiling()
     status = run()
     try:
         sys.stdout.flush()

@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import click
@@ -19,6 +20,21 @@ def plain(text: str) -> str:
 
 def note(text: str) -> None:
     click.echo(plain(text), err=True)
+
+
+@cache
+def say_when_compiling() -> None:
+    """Explain the wait, the first time that a loop is not found in the compile cache."""
+    import logging
+
+    def say(_: logging.LogRecord) -> bool:
+        logger.disabled = True
+        note("Compiling for this machine. That takes a while, but only once (see: ftrl warm).")
+        return False
+
+    logger = logging.getLogger("ftrl.compiling")
+    logger.setLevel(logging.INFO)
+    logger.addFilter(say)
 
 
 def print_json(value: Any, err: bool = False) -> None:
