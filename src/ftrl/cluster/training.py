@@ -91,7 +91,7 @@ def _finished(first: Core, outcome: Outcome, apart: bool) -> tuple[Core, Summary
         merge_into(model, added)
     summary = outcome.metrics.summary() if outcome.metrics else Summary()
     summary.skipped, summary.unlabelled = outcome.counts.skipped, outcome.counts.unlabelled
-    summary.features, summary.notes = len(model.vocabulary), list(outcome.counts.notes)
+    summary.features, summary.notes = model.feature_count, list(outcome.counts.notes)
     record = RunRecord(model.rows - first.rows, merged=True, curve=summary.curve)
     model.history, model.summary = [*first.history, record], summary
     return model, summary

@@ -12,10 +12,10 @@ from ftrl.io.cells.converting import AS_NUMBER, Wanted
 
 WIDE, VERY_WIDE = 500, 2_000  # columns with fractions
 ENOUGH = 100  # values; fewer show nothing
-SMALL = 16  # a whole number below this has a narrow bin to itself
+LEVELS = 15  # if so few values hold most of the rows, coarse bins add nothing
 _LONG = 10_000
-_ORDER = "amount", "exact12", "bin0", "bin3"
-ID_VIEWS = "exact12", "bin3"
+_ORDER = "amount", "exact12", "fine", "coarse", "bin0", "bin3"
+ID_VIEWS = ("exact12", "fine"), ("exact12", "bin3")  # today's, and those of earlier models
 
 
 def number_kinds(source: TableSource, names: list[str]) -> dict[str, str]:
@@ -35,28 +35,31 @@ def joint_views(ours: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ..
     """Return the views of a column whose first rows showed two models different kinds."""
     if set(theirs) <= set(ours) or not ours:
         return ours or theirs
-    return tuple(view for view in _ORDER if view in ours + theirs)
+    return tuple(view for view in dict.fromkeys(_ORDER + ours + theirs) if view in ours + theirs)
 
 
 def _kind(values: Array) -> str:
     if len(values) < ENOUGH:
         return "numeric"
     distinct, counts = np.unique(values, return_counts=True)
-    if fractions := np.count_nonzero(distinct != np.floor(distinct)):
-        return "continuous" if fractions >= 0.9 * len(values) else "numeric"
+    if np.count_nonzero(distinct != np.floor(distinct)) >= 0.9 * len(values):
+        return "continuous"
     steps = np.diff(values)
     if not (steps > 0).any() or not (steps < 0).any():
         return "numeric"  # constant or sorted: the rest of the file may hold anything
-    small = np.mean(np.abs(values[values != 0]) < SMALL)
-    if small >= 2 / 3:
-        return "levels" if small == 1 else "counts"
-    return "ids" if _are_ids(distinct, counts) else "numeric"
+    if len(distinct) == 2:
+        return "flags"
+    if _are_ids(distinct, counts):
+        return "ids"
+    others = np.sort(counts)[:-1]  # the commonest value is often a zero that says "none"
+    return "levels" if others[-LEVELS:].sum() >= 2 / 3 * others.sum() else "numeric"
 
 
 def _are_ids(distinct: Array, counts: Ints) -> bool:
     """Ids are long, and some recur far more than others. Unlike prices, they are not round."""
     return bool(
-        counts[distinct >= _LONG].sum() >= 0.9 * counts.sum()
+        np.array_equal(distinct, np.floor(distinct))
+        and counts[distinct >= _LONG].sum() >= 0.9 * counts.sum()
         and counts[counts > 1].sum() >= 0.5 * counts.sum()
         and counts.max() >= 5 * counts.mean()
         and np.isin(distinct % 10, [0, 5, 9]).mean() <= 0.6

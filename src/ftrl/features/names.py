@@ -2,13 +2,24 @@
 
 import calendar
 import struct
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
 from ftrl.features.roles import ROLES, Bag
-from ftrl.features.views import ABSENT, BIN, CALENDAR, CATEGORY, EXACT, VALUE, VIEWS, is_bin
+from ftrl.features.views import (
+    ABSENT,
+    BIN,
+    BIN_COUNTS,
+    CALENDAR,
+    CATEGORY,
+    EXACT,
+    VALUE,
+    VIEWS,
+    is_bin,
+)
 from ftrl.io.batches import Group
 from ftrl.io.cells import dates
 from ftrl.io.cells.text import Texts, span
@@ -83,3 +94,22 @@ def feature_names(
         )
     ]
     return list(found.tolist())
+
+
+def name_bins(
+    names: list[str],
+    groups: list[Group],
+    owners: Ints,
+    tokens: Ints,
+    ranges: Callable[[int], Mapping[int, str]],
+) -> list[str]:
+    """Finish the names of learned bins, given the ``ranges`` of each group's."""
+    binned = [n for n in np.unique(owners).tolist() if groups[n].view in BIN_COUNTS]
+    endings = {n: ranges(n) for n in binned if not groups[n].crossed}
+    for at in np.flatnonzero(np.isin(owners, list(endings))).tolist():
+        (column, view, _), place = groups[owners[at]], int(tokens[at]) >> 8
+        ending = endings[int(owners[at])].get(place, f" in spare bin {place}")
+        # Two views may have a bin alike, and every name must be its own.
+        suffix = "" if view == "fine" and place else f" ({view})"
+        names[at] = f"{column}{ending if place else '=(missing)'}{suffix}"
+    return names

@@ -1,7 +1,7 @@
 """Every feature that a model knows: its slot, and its name."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,8 @@ from ftrl.features.indexing import (
     index_columns,
     index_rows,
 )
-from ftrl.features.names import feature_names
+from ftrl.features.names import feature_names, name_bins
+from ftrl.features.views import BIN_COUNTS, bin_tokens
 from ftrl.io.batches import INTERCEPT, UNGROUPED, Features, Group
 from ftrl.io.cells.converting import name_tokens
 from ftrl.io.cells.text import ends, span
@@ -62,6 +63,9 @@ class Vocabulary:
         self._text = np.zeros(1 << 14, np.uint8)
         self.counts = np.zeros(5, np.int64)
         self.counts[[SIZE, CAPACITY, HAS_INTERCEPT]] = intercept, capacity, intercept
+        self._capacity = capacity
+        # What follows the column in the names of a group's bins, by place. The learner knows it.
+        self.bin_ranges: Callable[[int], Mapping[int, str]] = lambda _: {}
         self._forget_lookups()
 
     def _forget_lookups(self) -> None:
@@ -92,6 +96,7 @@ class Vocabulary:
             self.counts[[SIZE, TEXT_SIZE, SHARED]] = extent.slots, extent.text, extent.shared
             del self.groups[extent.groups :]
             self._numbers = {group: number for number, group in enumerate(self.groups)}
+            self.limit(self._capacity)
             self._forget_lookups()
 
     def numbers(self, groups: Iterable[Group], learning: bool) -> Ints:
@@ -105,8 +110,25 @@ class Vocabulary:
                 self._is_cross = grown(self._is_cross, number + 1)
                 self._numbers[group], self._is_cross[number] = number, group.crossed is not None
                 self.groups.append(group)
+                if group.view in BIN_COUNTS and not group.crossed:
+                    self._reserve(number, bin_tokens(group.view))
             numbers.append(number)
         return np.array(numbers, np.int64)
+
+    def _reserve(self, group: int, tokens: Ints) -> None:
+        """Give a group a block of slots, for a learner to fill with bins."""
+        block = slice(len(self), len(self) + len(tokens))
+        self._grow(len(tokens))
+        self._unhashed = block.start if self._unhashed is None else self._unhashed
+        self.slot_groups[block], self.slot_tokens[block] = group, tokens
+        self.counts[SIZE] = block.stop
+        self.counts[CAPACITY] += len(tokens)
+
+    def limit(self, capacity: int) -> None:
+        """Set the capacity. The slots that are kept for bins are apart from it."""
+        binned = [g.view for g in self.groups if g.view in BIN_COUNTS and not g.crossed]
+        self._capacity = capacity
+        self.counts[CAPACITY] = capacity + sum(BIN_COUNTS[view] + 1 for view in binned)
 
     def has(self, group: Group) -> bool:
         return group in self._numbers
@@ -229,7 +251,8 @@ class Vocabulary:
         """Return the readable name of each slot."""
         owners, tokens, names = self.slot_groups[slots], self.slot_tokens[slots], self._names[slots]
         if not (crosses := self._is_cross[owners] & is_hashed(tokens)).any():
-            return feature_names(self.groups, owners, tokens, names, self._text)
+            found = feature_names(self.groups, owners, tokens, names, self._text)
+            return name_bins(found, self.groups, owners, tokens, self.bin_ranges)
         places = np.where(crosses, len(self) + np.arange(len(slots)), slots)
         return self.names_with(places, np.stack(ends(names), axis=1))
 

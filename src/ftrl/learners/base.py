@@ -16,6 +16,7 @@ from ftrl.maths import scores
 from ftrl.options import LOSSES
 
 SOFTMAX = -1
+NO_FLOOR = -1e300
 LOSS_KINDS = {
     name: SOFTMAX if name == "softmax" else getattr(scores, name.upper()) for name in LOSSES
 }
@@ -157,6 +158,20 @@ class State(ABC):
     def is_linear(self) -> bool:
         """Whether `weights` give the exact score of every row, however far out its values."""
         return True
+
+    @property
+    def floor(self) -> Array:
+        """The least score that is predicted, in an array that learning keeps up to date."""
+        return np.full(1, NO_FLOOR)
+
+    @property
+    def spare_slots(self) -> int:
+        """How many of the slots that the vocabulary keeps for bins are not in use."""
+        return 0
+
+    def bin_ranges(self, group: int) -> Mapping[int, str]:
+        """Return the range of each of a group's learned bins, in words, by the bin's place."""
+        return {}
 
     def terms(self, owners: Ints) -> Terms:
         """Return the weights as the learner holds them, for the values of `term_rows`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from ftrl.errors import FtrlError
@@ -13,6 +13,12 @@ if TYPE_CHECKING:  # the command line reads the options, and must not wait for t
     from ftrl.learners.base import Loss, State
 
 Views = Mapping[str, tuple[str, ...]]
+
+
+def edition() -> int:
+    """Return a field for the rules that a model learns by, which is no option. Models saved in
+    format 1 have edition 1, so that they go on, and can be played again, as they began."""
+    return field(default=2, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)

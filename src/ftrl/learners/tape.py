@@ -135,7 +135,15 @@ def cuts(batch: Batch, outputs: int) -> list[tuple[int, int]]:
 
 
 def _before_edit(adjoint: Array, change: np.ndarray) -> Array:
-    """Go back through an edit of the state: a factor on all of it, or flags of what stayed."""
+    """Go back through an edit of the state: a factor on all of it, flags of what stayed, or moves.
+
+    A move is a source slot, a target, the share of the source's state that the target gains, and
+    the factors on the source's two numbers.
+    """
+    if change.ndim == 2:
+        for source, target, given, *kept in change[::-1]:
+            adjoint[int(source)] = adjoint[int(source)] * kept + given * adjoint[int(target)]
+        return adjoint
     if change.dtype != bool:
         return np.asarray(adjoint * change)
     earlier = np.zeros((len(change), *adjoint.shape[1:]))

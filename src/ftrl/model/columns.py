@@ -7,9 +7,10 @@ import numpy as np
 
 from ftrl.errors import FtrlError
 from ftrl.features.assembly import raw_labels
-from ftrl.features.crosses import cross_of
+from ftrl.features.crosses import cross_of, parents_of
 from ftrl.features.roles import ROLES, infer_roles
 from ftrl.features.schema import Schema
+from ftrl.features.views import BIN_COUNTS
 from ftrl.io.base import SparseSource, TableSource
 from ftrl.io.batches import UNGROUPED, Group, RawLabels
 from ftrl.io.cells.converting import AS_CATEGORY, Wanted
@@ -60,7 +61,12 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         kinds |= ROLES[role].kinds(source, Schema(inferred).named(role))
     if settings.cross:  # crosses are made from the views that other kinds leave out
         kinds = {name: kind for name, kind in kinds.items() if kind == "continuous"}
-    return replace(Schema.of(roles, settings.learner.views, kinds), notation=source.notation)
+    schema = Schema.of(roles, settings.learner.views, kinds)
+    for cross in crosses_of(settings, schema):
+        for column, view, _ in parents_of(cross):
+            if schema.views[column][-1] == view and view in BIN_COUNTS:
+                schema.views[column] += ("bin3",)  # a named cross is made before the learner's bins
+    return replace(schema, notation=source.notation)
 
 
 def _split(source: TableSource, listed: str) -> list[str]:

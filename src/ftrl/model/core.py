@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl.features.assembly import named_features
-from ftrl.features.indexing import CAPACITY
 from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Extent, Vocabulary
 from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
@@ -47,7 +46,8 @@ class Core:
 
     @property
     def feature_count(self) -> int:
-        return len(self.vocabulary) + (self.state.crossed_count if self.started else 0)
+        more = self.state.crossed_count - self.state.spare_slots if self.started else 0
+        return len(self.vocabulary) + more
 
     @property
     def classes(self) -> list[str]:
@@ -69,7 +69,7 @@ class Core:
     def adopt(self, settings: Settings) -> None:
         """Take settings that differ only in the options of a run."""
         self.settings = settings
-        self.vocabulary.counts[CAPACITY] = settings.max_features or MOST_FEATURES
+        self.vocabulary.limit(settings.max_features or MOST_FEATURES)
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
@@ -126,6 +126,7 @@ class Core:
     def make_room(self, classes: int = 1) -> None:
         outputs = max(classes if self.labels.loss.many_classes else 1, self.state.outputs)
         self.state.make_room(len(self.vocabulary), self.vocabulary.groups, outputs)
+        self.vocabulary.bin_ranges = self.state.bin_ranges
 
     def stretches(self, batch: Batch, start: int = 0) -> Iterator[tuple[int, int, int]]:
         """Cut a batch where a new class first appears. Yield each part's ends and its outputs."""

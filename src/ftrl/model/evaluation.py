@@ -17,7 +17,7 @@ from ftrl.learners.base import Batch, Loss
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.metrics import Metrics, Summary, row_losses
-from ftrl.model.scoring import Scoring
+from ftrl.model.scoring import Scoring, floored
 from ftrl.model.segments import Segments
 
 LIFT_SHARES = {"1%": 0.01, "10%": 0.1}
@@ -103,7 +103,7 @@ class _Losses:
 
     def take(self, count: int) -> Array:
         while len(self._left) < count and (fed := next(self._batches, None)):
-            scores = self._core.state.score(fed.batch)
+            scores = floored(self._core, self._core.state.score(fed.batch))
             more = row_losses(self._core.labels.loss, scores, fed.batch.labels)
             self._left = np.concatenate([self._left, more])
         if len(self._left) < count:
@@ -151,7 +151,7 @@ def evaluate(
     whole, tallies = _Tally(loss), defaultdict[int, _Tally](lambda: _Tally(loss))
     with closing(other):
         for fed in scoring:
-            rows, scores = fed.batch, core.state.score(fed.batch)
+            rows, scores = fed.batch, floored(core, core.state.score(fed.batch))
             others = other.take(rows.rows) if against else None
             whole.add(rows, scores, others)
             for code, places in _parts(segments.codes(fed)) if by is not None else ():

@@ -28,10 +28,15 @@ def count_rows(counts: Summary, fed: Fed) -> None:
     counts.unlabelled += int(np.isnan(fed.batch.labels).sum()) - skipped
 
 
+def floored(core: Core, scores: Array) -> Array:
+    """Return the scores that are predicted: none is negative if no label has been."""
+    return np.maximum(scores, core.state.floor)
+
+
 def predictions_of(core: Core, scores: Array, skipped: Any = None) -> Array:
     """Return (rows, outputs) predictions; NaN for the rows that were skipped."""
     predictions = np.empty_like(scores)
-    fill_predictions(core.labels.loss.code, scores, predictions)
+    fill_predictions(core.labels.loss.code, floored(core, scores), predictions)
     if skipped is not None and skipped.any():
         predictions[skipped] = np.nan
     return predictions

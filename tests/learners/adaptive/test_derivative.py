@@ -10,6 +10,7 @@ import ftrl
 from ftrl.explaining.linear import LinearPart
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive import update, working
+from ftrl.learners.adaptive.moves import waiting
 from ftrl.model.data import Data
 from ftrl.model.scoring import Scoring
 from ftrl.model.training.run import Run
@@ -22,11 +23,14 @@ def recording(model, path):
         twin.core.make_room(len(twin.classes))
         for row in (batch.part(r, r + 1) for r in range(batch.rows)):
             engine, own = twin.core.state.engine, slice(*row.starts)
-            values = copy.deepcopy(twin.core.state.scaler).scaled(row, engine.shared).values[own]
+            scaler = copy.deepcopy(twin.core.state.scaler)
+            scaled = scaler.scaled(row, engine.shared)
             strengths = engine.groups[row.groups[own], at.STRENGTH] * engine.shared[at.COMMON]
-            before = row.slots[own], values, row.labels[0], strengths, engine.shared[at.UNIT]
+            before = scaled.slots[own], scaled.values[own], row.labels[0], strengths
+            unit = engine.shared[at.UNIT]
             twin.core.state.learn(row)
-            notes.append((*before, engine.groups[row.groups[own], at.DRIFT], engine.shared.copy()))
+            after = engine.groups[row.groups[own], at.DRIFT], engine.shared.copy()
+            notes.append((*before, unit, *after, waiting(scaler.moves)))
     return notes
 
 
@@ -39,7 +43,7 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
         np.vectorize(update.decide),
         np.zeros((z.shape[1], at.SCRATCH_WIDTH, at.SUMS_WIDTH)),
     )
-    for t, (slots, x, y, strengths, unit, drifts, shared) in enumerate(notes):
+    for t, (slots, x, y, strengths, unit, drifts, shared, moves) in enumerate(notes):
         x = x[:, None]
         w, v = decide(z[slots], factor * strengths[:, None] + H[slots], sparsity * unit)
         scratch[:, at.SUMS, at.FRESH] = shared[at.ORIGIN] + (w * x).sum(axis=0)
@@ -49,6 +53,10 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
         f, step = update.retained(drifts[:, None], H[slots] + dH), share if t == row else 1.0
         z[slots] += step * (f * (z[slots] + dz) - z[slots])
         H[slots] += step * (f * (H[slots] + dH) - H[slots])
+        for _, source, target, given, *kept in moves:
+            for evidence, factor_kept in zip((z, H), kept, strict=True):
+                evidence[int(target)] += given * evidence[int(source)]
+                evidence[int(source)] *= factor_kept
     strengths = engine.groups[linear.owners, at.STRENGTH] * engine.shared[at.COMMON]
     w, _ = decide(z, factor * strengths[:, None] + H, sparsity * engine.shared[at.UNIT])
     w = w[:, k] - w.mean(axis=1) * (w.shape[1] > 1)
@@ -74,6 +82,7 @@ def test_the_sweep_differentiates_the_run_with_its_steering_held(tmp_path, loss,
     found, probe = ftrl.explain(model, test, 1), next(iter(Scoring(model.core, test))).batch
     k = model.classes.index(found.of_class) if found.of_class else 0
     given = model, recording(model, path), probe, k
+    assert any(len(note[-1]) for note in given[1]), "no bin was split"
     assert score(*given, 0.05) == pytest.approx(found.score, rel=1e-10)
 
     expected = {

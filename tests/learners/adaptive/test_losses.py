@@ -75,6 +75,7 @@ def test_poisson_finds_the_rate(mean):
 @pytest.mark.parametrize("loss", ["squared", "huber", "quantile", "poisson"])
 def test_the_label_s_units_do_not_matter(loss, ahead):
     y, shift = np.exp(SCORE + NOISE / 2), 0 if loss == "poisson" else 1e5
+    y -= loss != "poisson"  # labels that are never negative would get a floor
     plain = forecast(y, loss=loss, ahead=ahead)
     for factor in 2.0**-40, 2.0**40:
         scaled = forecast((y + shift) * factor, loss=loss, ahead=ahead)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.engine import Engine, Prior
 from ftrl.learners.adaptive.loop import run
+from ftrl.learners.adaptive.moves import empty_queue
 from ftrl.learners.adaptive.update import decide, evidence
 from ftrl.learners.base import Batch, Loss
 
@@ -35,8 +36,8 @@ def held_still(labels, strength=2.0, drift=0.0):
 
 
 def play(engine, batch):
-    out, none = np.empty((batch.rows, 1)), np.empty((0, 6))
-    run(*engine.arguments(batch, out, 1), (none, none, np.empty(0)))
+    out = np.empty((batch.rows, 1))
+    run(*engine.arguments(batch, out, 1), empty_queue(0))
     return np.sum(np.logaddexp(0, out[:, 0]) - batch.labels * out[:, 0])
 
 

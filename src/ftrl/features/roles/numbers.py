@@ -43,7 +43,7 @@ class Numeric(Measure):
         return number_kinds(source, names)
 
     def shown(self, views: Views) -> str:
-        return "numeric ids" if views == ID_VIEWS else self.name
+        return "numeric ids" if views in ID_VIEWS else self.name
 
 
 class Mixed(Measure):

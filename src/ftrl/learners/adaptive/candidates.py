@@ -11,8 +11,8 @@ from ftrl.learners.adaptive.pairs import DISTINCT, MOST_IN_A_GROUP, USES
 
 MOST_COLUMNS = 100  # only the most helpful columns are crossed
 # Two numbers are crossed view by view, and these say how promising each view is.
-_PROMISE = {"bin3": 1.0, "amount": 0.5, "exact12": 0.35, "bin0": 0.25}
-_FINER = {"bin0": "bin3", "bin3": "exact12"}
+_PROMISE = {"bin3": 1.0, "fine": 1.0, "amount": 0.5, "exact12": 0.35, "bin0": 0.25, "coarse": 1.0}
+_FINER = {"bin0": "bin3", "bin3": "exact12", "coarse": "fine", "fine": "exact12"}
 
 Pair = tuple[int, int]
 

@@ -13,12 +13,12 @@ from ftrl._native.arrays import Array, Ints, grown
 from ftrl._native.compile import Step
 from ftrl.errors import FtrlError
 from ftrl.io.batches import Group
+from ftrl.learners.adaptive import binning, moves, pairs
 from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive import pairs
+from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.candidates import Pair, candidates, cost
 from ftrl.learners.adaptive.engine import Prior
 from ftrl.learners.adaptive.pairs import LANES, STOCK, USES, engine_group
-from ftrl.learners.adaptive.scaling import MODE
 from ftrl.learners.adaptive.state import AdaptiveState, has_intercept, prior_of
 from ftrl.learners.base import Batch, Crossed, Loss, Terms, cap_for
 from ftrl.learners.pool import joined
@@ -46,8 +46,8 @@ class CrossingState(AdaptiveState):
     vocabulary. The engine's slots are numbered apart, and ``homes`` has those of the vocabulary.
     """
 
-    def __init__(self, loss: Loss, ahead: float, sparsity: float) -> None:
-        super().__init__(loss, ahead, sparsity)
+    def __init__(self, loss: Loss, ahead: float, sparsity: float, tames: bool = True) -> None:
+        super().__init__(loss, ahead, sparsity, tames)
         self.homes: Ints = np.zeros(0, np.int64)  # the engine's slot plus 1, or 0
         self.keys: Ints = np.zeros(0, np.int64)  # by the engine's slot: its parents, or 0
         self.owners: Ints = np.zeros(0, np.int64)  # by the engine's slot: its group
@@ -82,14 +82,38 @@ class CrossingState(AdaptiveState):
             review = next_review(engine.rows)
             stop = min(int(learned.searchsorted(review)) + 1, batch.rows)
             part = self.scaler.scaled(batch.part(row, stop), engine.shared)
+            if not np.isnan(part.labels).all():
+                self._house_bins(part)
             while row < stop:
                 crossed = self.crossed_rows(part)
-                engine.driver.run(
-                    *self._arguments(crossed, out[row : row + crossed.rows], crossed.longest, False)
-                )
+                self._renumber_moves(crossed)
+                scores = out[row : row + crossed.rows]
+                engine.driver.run(*self._arguments(crossed, scores, crossed.longest))
                 part, row = part.part(crossed.rows, part.rows), row + crossed.rows
             if engine.rows == review and not engine.shared[at.REPEATS]:
                 self._review()
+
+    def _house_bins(self, rows: Batch) -> None:
+        """Give every bin a slot in the engine, since evidence may move there before any row."""
+        engine, views = self.engine, self.scaler.bins.views[:, : binning.FINER].astype(np.int64)
+        for group in np.flatnonzero(views[:, binning.FIRST_SLOT]):
+            first, size = views[group, [binning.FIRST_SLOT, binning.SIZE]].tolist()
+            if not self.homes[first + size]:
+                if not engine.slots and 0 in rows.groups[rows.starts[0] : rows.starts[-1]]:
+                    engine.slots = self.homes[0] = 1  # the intercept stays first
+                homes = engine.slots + np.arange(size)
+                engine.make_room(engine.slots + size, self.outputs)
+                self.keys, self.owners = (grown(a, engine.slots) for a in (self.keys, self.owners))
+                self.homes[first + 1 : first + size + 1] = homes + 1
+                self.keys[homes], self.owners[homes] = 0, engine_group(group)
+
+    def _renumber_moves(self, rows: Batch) -> None:
+        """Give the engine's slots to the moves that follow these rows."""
+        queued = moves.waiting(self.scaler.moves)
+        last = self.engine.rows + np.sum(~np.isnan(rows.labels) & (rows.weights > 0))
+        due = queued[: queued[:, moves.AFTER_ROW].searchsorted(last, "right")]
+        slots = due[:, moves.SOURCE : moves.TARGET + 1]
+        slots[:] = self.homes[slots.astype(np.int64)] - 1
 
     def crossed_rows(self, batch: Batch) -> Batch:
         """Return the first rows of a scaled batch as the engine sees them: at least one."""
@@ -124,6 +148,8 @@ class CrossingState(AdaptiveState):
     def _review(self) -> None:
         """Choose the crosses for the next stretch of rows."""
         rows, helps = self.engine.rows, self.engine.figures()["help"]
+        binned = np.flatnonzero(self.scaler.bins.views[:, binning.SIZE])
+        self.counts[binned, pairs.DISTINCT] = self.scaler.bins.views[binned, binning.USED]
         real = self.scaler.by_group[:, MODE] > 0
         own = helps[engine_group(np.arange(len(self.counts)))]
         tried, allowed = set(self.tried), budget(rows)

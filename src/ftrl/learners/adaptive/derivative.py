@@ -5,6 +5,7 @@ remains is a smooth map from evidence to evidence, and that is differentiated ex
 """
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, loop
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive import working
+from ftrl.learners.adaptive import wild, working
 from ftrl.learners.adaptive.engine import Driver
 from ftrl.learners.adaptive.loop import run
+from ftrl.learners.adaptive.moves import AFTER_ROW, SOURCE, waiting
 from ftrl.learners.adaptive.state import AdaptiveState
 from ftrl.learners.adaptive.update import decide, evidence, retained
 from ftrl.learners.base import SOFTMAX, Batch
@@ -45,11 +47,11 @@ def _secant(low: float, middle: float, high: float, step: float) -> float:
 
 
 @loop
-def _differentiate(loss: scores.ScoreLoss, notes: Array, labels: Array, figures: Array) -> None:
-    """Fill in the derivatives of each row's g and h. ``notes`` has its score and kink."""
+def _differentiate(loss: scores.ScoreLoss, notes: Array, figures: Array) -> None:
+    """Fill in the derivatives of each row's g and h. ``notes`` has its score, kink and label."""
     kind, shape = loss
-    for r in range(len(labels)):
-        s, kink, y = notes[r, 0], notes[r, 1], labels[r]
+    for r in range(len(notes)):
+        s, kink, y = notes[r, 0], notes[r, 1], notes[r, 2]
         g, h = figures[r, 0, G], figures[r, 0, H]
         if g == 0 and h == 0:
             continue
@@ -83,9 +85,9 @@ def _differentiate_classes(labels: Array, figures: Array) -> None:
 
 
 @loop
-def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, kinks: Array) -> None:
+def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, notes: Array) -> None:
     """Run the learner's own loop a row at a time, and note what it used."""
-    state, loss, ahead, sparsity, batch, scratch, out, scaling = arguments
+    state, loss, ahead, sparsity, batch, scratch, out, moves = arguments
     starts, slots, members, values, labels, weights, offsets = batch
     groups, shared = state[1], state[4]
     for r in range(len(labels)):
@@ -97,7 +99,7 @@ def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, kinks: 
             figures[r, k, UNIT], figures[r, k, CONFIDENCE] = shared[at.UNIT], shared[at.CONFIDENCE]
         one = slice(r, r + 1)
         row = starts[r : r + 2], slots, members, values, labels[one], weights[one], offsets[one]
-        run(state, loss, ahead, sparsity, row, scratch, out[one], scaling)
+        run(state, loss, ahead, sparsity, row, scratch, out[one], moves)
         if math.isnan(labels[r]) or weights[r] == 0:
             continue
         for j in range(len(own)):
@@ -106,7 +108,7 @@ def _watch(arguments: Any, mechanism: Any, figures: Array, fresh: Array, kinks: 
             figures[r, k, G] = scratch[k, at.SUMS, at.SLOPE]
             figures[r, k, H] = scratch[k, at.SUMS, at.CURVE]
             fresh[r, k] = scratch[k, at.SUMS, at.FRESH]
-        kinks[r] = shared[at.KINK]
+        notes[r, 0], notes[r, 1] = shared[at.KINK], scratch[0, at.SUMS, at.LABEL]
 
 
 @loop
@@ -208,28 +210,38 @@ class AdaptiveSweep(Sweep, Driver):
         return self.state.learn(batch)
 
     def run(self, *arguments: Any) -> None:
-        *settings, arrays, scratch, out, scaling = arguments
-        batch = Batch(*arrays)
-        for a, b in cuts(batch, out.shape[1]):
-            self._record(*settings, tuple(batch.part(a, b)), scratch, out[a:b], scaling)
+        *settings, arrays, scratch, out, moves = arguments
+        batch, engine = Batch(*arrays), self.state.engine
+        # The loop edits the evidence after some rows, and a segment must end at each of them.
+        learned = engine.rows + np.cumsum(~np.isnan(batch.labels) & (batch.weights > 0))
+        edits = np.r_[wild.FIRST, waiting(moves)[:, AFTER_ROW]]
+        stops = learned.searchsorted(edits[edits > engine.rows]) + 1
+        ends = {0, *(b for _, b in cuts(batch, out.shape[1])), *stops[stops < batch.rows].tolist()}
+        for a, b in pairwise(sorted(ends)):
+            queued, rows = waiting(moves), engine.rows
+            self._record(*settings, tuple(batch.part(a, b)), scratch, out[a:b], moves)
+            if len(made := queued[: len(queued) - len(waiting(moves)), SOURCE:]):
+                self.edited(made.copy())
+            if rows < engine.rows == wild.FIRST and not engine.features[: engine.slots].any():
+                self.edited(np.zeros(1))  # a label was wild, and the learner has started again
 
     def _record(self, *arguments: Any) -> None:
-        (features, *_), loss, _, _, arrays, _, out, (_, _, scaled) = arguments
+        (features, *_), loss, _, _, arrays, _, out, _ = arguments
         batch = Batch(*arrays)
         segment = self.begin(features[:, : out.shape[1]], batch.starts, batch.slots)
         mechanism = np.zeros((2, len(segment.members)), np.float32)  # strengths, then drifts
         figures, fresh = np.zeros((*out.shape, FIGURES)), np.zeros(out.shape)
-        kinks = np.zeros(batch.rows)
-        _watch(arguments, mechanism, figures, fresh, kinks)
+        notes = np.zeros((batch.rows, 2))  # the kink, and the label as it was learned
+        _watch(arguments, mechanism, figures, fresh, notes)
         if loss[0] == SOFTMAX:
             figures[..., CHANCE] = judge(self.loss, fresh, batch.labels)[2]
             _differentiate_classes(batch.labels, figures)
         else:
-            _differentiate(loss, np.c_[fresh, kinks], batch.labels, figures)
+            _differentiate(loss, np.c_[fresh, notes], figures)
         seeds = np.zeros(out.shape)
         if self.progressive:
             seeds = judge(self.loss, out, batch.labels)[1] * batch.weights[:, None]
-        values = (scaled if len(scaled) else batch.values)[batch.starts[0] : batch.starts[-1]]
+        values = batch.values[batch.starts[0] : batch.starts[-1]]
         places, self._places = np.split(self._places, [batch.rows])
         self.write(segment, values, seeds, places, mechanism[: 1 + mechanism[1].any()], figures)
 

@@ -1,5 +1,6 @@
 """The arrays that the adaptive learner's loop works on, and what can be read from them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class Driver:
         run(*arguments)
 
     def edited(self, change: np.ndarray) -> None:
-        """Be told of a change between rows: flags of the slots that stay, or a factor."""
+        """Be told of a change between rows: flags of the slots that stay, a factor, or moves."""
 
 
 class Engine:
@@ -70,6 +71,12 @@ class Engine:
     def rows(self) -> int:
         """How many rows have been learned."""
         return int(self.shared[at.ROWS])
+
+    def label_range(self) -> tuple[float, float]:
+        """Return the range of the labels that were not wild. One outside it counts as its edge."""
+        if not self.shared[at.TAMES]:
+            return -math.inf, math.inf
+        return float(self.shared[at.LABEL_LOW]), float(self.shared[at.LABEL_HIGH])
 
     def make_room(self, slots: int, outputs: int) -> None:
         if (more := outputs - len(self.totals)) > 0:
@@ -183,6 +190,11 @@ class Engine:
         self.shared += share * (theirs - ours)
         rows = ours[at.ROWS] + theirs[at.ROWS]
         self.shared[at.ORIGIN], self.shared[at.ROWS] = origin, rows
+        if ours[at.ROWS]:
+            self.shared[at.LABEL_LOW] = min(ours[at.LABEL_LOW], theirs[at.LABEL_LOW])
+            self.shared[at.LABEL_HIGH] = max(ours[at.LABEL_HIGH], theirs[at.LABEL_HIGH])
+        self.shared[at.LABEL_SQUARES] = ours[at.LABEL_SQUARES] + theirs[at.LABEL_SQUARES]
+        self.shared[at.FLOOR] = min(ours[at.FLOOR], theirs[at.FLOOR])
         self.shared[at.EPOCH_START], self.shared[at.EPOCH_END] = rows, rows + 1
         self.tallies[..., at.MARK] = self.totals[:, : at.CURVATURE] = 0.0
 

@@ -45,7 +45,7 @@ TALLY_WIDTH = 5
 TOTAL_WIDTH = 3
 EPOCH_SLOPE, EPOCH_CURVATURE, CURVATURE = range(TOTAL_WIDTH)  # over this epoch; over all rows
 
-SHARED_WIDTH = 25
+SHARED_WIDTH = 49
 (
     ROWS,  # rows learned
     STEPS,  # rows that steering has seen
@@ -73,7 +73,16 @@ SHARED_WIDTH = 25
     KINK,  # Huber's threshold, or one over the errors' density at the quantile
     NOISE,  # the mean squared slope
     GAIN,  # what a row's weight is multiplied by
-) = range(SHARED_WIDTH)
+    LABEL_LOW,  # the range of the labels that were not wild
+    LABEL_HIGH,
+    LABEL_SQUARES,  # the sum of their squared deviations
+    WILD_LATELY,  # wild labels, less the share of the rows that is tolerated
+    TAMED,  # wild labels since the range last took one in
+    OWED,  # labels of the tail that are yet to count twice
+    FLOOR,  # the least prediction: 0 until a label is negative, and then NO_FLOOR
+    TAMES,  # 1, but 0 in a model from before wild values were tamed
+    FIRST_LABELS,  # the first of 16
+) = range(SHARED_WIDTH - 15)
 
 SCRATCH_WIDTH = 11
 WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, ITS_STRENGTH = range(
@@ -83,8 +92,9 @@ WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, ITS_STRENGTH = range(
 # to the score that is tested.
 TO_STRENGTH, TO_TANGENT, TO_PART, TO_CHANGE, TESTED = range(5, 10)
 SUMS = 10
-SUMS_WIDTH = 7
+SUMS_WIDTH = 8
 # Places in scratch[k, SUMS]: a score and its loss's slope and curvature, fresh and stale.
 FRESH, STALE = 0, 3
 SLOPE, CURVE = 1, 2  # after the score
 SPREAD = 6  # the variance of the fresh score
+LABEL = 7  # as it was learned

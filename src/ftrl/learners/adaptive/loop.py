@@ -4,14 +4,15 @@ import math
 from typing import Any
 
 from ftrl._native.arrays import Array, Ints
-from ftrl._native.compile import inline, row_loop
+from ftrl._native.compile import formula, inline, row_loop
 from ftrl._native.gathering import gather, pick, rest, scatter
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, load, spread, store, total
 from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive import steering, working
-from ftrl.learners.adaptive.scaling import scale
+from ftrl.learners.adaptive import steering, taming, wild, working
+from ftrl.learners.adaptive.moves import make_moves
+from ftrl.learners.adaptive.scaling import prepare
 from ftrl.learners.adaptive.update import decide, evidence, retained
 from ftrl.maths import scores
 
@@ -93,6 +94,19 @@ def _next_epoch(state: Kept, ahead: float) -> None:
     shared[at.EPOCH_END] = rows + 1 + int(length)
 
 
+@formula
+def _start_again(state: Kept) -> None:
+    """Forget the first rows. Steering has not yet taken a step, so the mechanism can stay."""
+    features, groups, tallies, totals, shared = state
+    features.fill(0.0)
+    tallies.fill(0.0)
+    totals.fill(0.0)
+    for figure in at.STRENGTH_SLOPE, at.DRIFT_SLOPE, at.HELP, at.MOVEMENT:
+        groups[figure].fill(0.0)
+    for figure in at.AGE, at.COMMON_SLOPE, at.CONFIDENCE_SLOPE, at.CONFIDENCE_CURVATURE:
+        shared[figure] = 0.0
+
+
 @row_loop
 def run(
     state: Kept,
@@ -102,17 +116,15 @@ def run(
     batch: Any,
     scratch: Array,
     out: Array,
-    scaling: tuple[Array, Array, Array],
+    moves: Array,
 ) -> None:
     """Write each row's scores to ``out``, then learn the row unless its label is NaN.
 
-    ``scaling`` is a scaler's moments and room for the scaled values: none, if they are ready.
+    The batch has been through a scaler, which queued the ``moves``.
     """
     features, _, _, _, shared = state
     starts, slots, members, values, labels, weights, offsets = batch
-    if len(scaling[2]):
-        values = scaling[2]
-        scale(batch, scaling[0], scaling[1], shared, values)
+    tames = working.is_number(loss[0]) and shared[at.TAMES] != 0
     live, classes = ahead <= LIVE_ROWS, len(scratch)
     stride, fetched = features.shape[1] * at.FEATURE_WIDTH, starts[0]
     for r in range(len(labels)):
@@ -132,10 +144,15 @@ def run(
         shared[at.ROWS] += 1
         weight = working.relative_weight(shared, weights[r])
         new = shared[at.REPEATS] == 0  # a row that was learned before can test nothing
+        intercept = start < stop and members[start] == 0
+        if tames:
+            y = taming.tamed(shared, y, new)
+            weight *= taming.repayment(shared, y)
+        scratch[0, at.SUMS, at.LABEL] = y
         if not new:
             weight /= shared[at.REPEATS] + 1
         elif working.is_number(loss[0]):
-            s, intercept = scratch[0, at.SUMS, at.FRESH], start < stop and members[start] == 0
+            s = scratch[0, at.SUMS, at.FRESH]
             s, shared[at.GAIN] = working.follow_label(shared, loss, s, offset, y, intercept)
             scratch[0, at.SUMS, at.FRESH] = s
         weight *= shared[at.GAIN]
@@ -152,5 +169,17 @@ def run(
 
         for k in range(classes):
             _learn(state, row, scratch, k, live)
+        make_moves(features, moves, shared[at.ROWS])
+        is_reviewed = tames and new and shared[at.ROWS] == wild.FIRST
+        if is_reviewed and taming.review_first_labels(shared, loss, offset, intercept):
+            _start_again(state)
         if new and shared[at.ROWS] >= shared[at.EPOCH_END]:
             _next_epoch(state, ahead)
+
+
+@row_loop
+def scale_and_run(raw: Any, scaling: Any, arguments: Any) -> None:
+    """Fill the batch among `run`'s ``arguments`` from a raw one, and run."""
+    state, loss, ahead, sparsity, batch, scratch, out, moves = arguments
+    prepare(raw, scaling, state[4], moves)
+    run(state, loss, ahead, sparsity, batch, scratch, out, moves)

@@ -5,7 +5,6 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.engine import Engine
-from ftrl.learners.adaptive.scaling import COUNT, MEAN, SQUARES
 from ftrl.learners.adaptive.steering import MOST_STRENGTH
 from ftrl.learners.joining import joint_weight, overlap, padded_to
 
@@ -43,14 +42,3 @@ def _stretch_strengths(engine: Engine, base: Engine) -> None:
     further = (np.sqrt(2) - 1) * np.log(groups[:, at.STRENGTH] * common / before)
     moved = groups[:, at.STRENGTH] * np.exp(np.clip(further, -FURTHEST_STRETCH, FURTHEST_STRETCH))
     groups[:, at.STRENGTH] = np.clip(moved, groups[:, at.LEAST] / common, MOST_STRENGTH)
-
-
-def unpool(moments: Array, base: Array) -> None:
-    """Take the base's values, which were pooled twice, out of the moments once."""
-    used = np.flatnonzero(base[:, COUNT])
-    both, once = moments[used], base[used]
-    count = np.maximum(both[:, COUNT] - once[:, COUNT], 1)
-    mean = both[:, MEAN] + (both[:, MEAN] - once[:, MEAN]) * once[:, COUNT] / count
-    between = (mean - once[:, MEAN]) ** 2 * count * once[:, COUNT] / both[:, COUNT]
-    moments[used, SQUARES] = np.maximum(both[:, SQUARES] - once[:, SQUARES] - between, 0.0)
-    moments[used, COUNT], moments[used, MEAN] = count, mean

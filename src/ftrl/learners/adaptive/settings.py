@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ftrl.errors import FtrlError, require_positive
 from ftrl.learners.adaptive.views import VIEWS
-from ftrl.learners.settings import Learner
+from ftrl.learners.settings import Learner, edition
 from ftrl.options import option
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Adaptive(Learner):
 
     ahead: int | None = option(None, "how far ahead it is used; 1 is live.", "ROWS")
     sparsity: float = option(0.0, "makes weights zero; try 1.  [default: 0]")
+    edition: int = edition()
     name = "adaptive"
     views = VIEWS
     influence_note = (
@@ -53,12 +54,12 @@ class Adaptive(Learner):
     def start(self, loss: Loss) -> AdaptiveState:
         from ftrl.learners.adaptive.state import AdaptiveState
 
-        return AdaptiveState(loss, float(self.ahead or math.inf), self.sparsity)
+        return AdaptiveState(loss, float(self.ahead or math.inf), self.sparsity, self.edition > 1)
 
     def start_crossing(self, loss: Loss) -> AdaptiveState:
         from ftrl.learners.adaptive.crossing import CrossingState
 
-        return CrossingState(loss, float(self.ahead or math.inf), self.sparsity)
+        return CrossingState(loss, float(self.ahead or math.inf), self.sparsity, self.edition > 1)
 
     def sweep(self, state: AdaptiveState, tracing: Tracing) -> Sweep:
         from ftrl.learners.adaptive.derivative import AdaptiveSweep

@@ -10,16 +10,20 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import Step
 from ftrl.io.batches import UNGROUPED, Group
 from ftrl.learners.adaptive import layout as at
+from ftrl.learners.adaptive.amounts import MODE
+from ftrl.learners.adaptive.converting import converted
 from ftrl.learners.adaptive.engine import Engine, Prior
-from ftrl.learners.adaptive.loop import run
-from ftrl.learners.adaptive.rejoining import count_once, unpool
-from ftrl.learners.adaptive.scaling import MODE, Scaler
-from ftrl.learners.base import Batch, Loss, State, Terms
+from ftrl.learners.adaptive.loop import scale_and_run
+from ftrl.learners.adaptive.rejoining import count_once
+from ftrl.learners.adaptive.scaling import Scaler
+from ftrl.learners.base import NO_FLOOR, Batch, Loss, State, Terms
 
 _PRIORS = {
     "intercept": Prior(0.3, follows=1.0),
     "amount": Prior(40.0, drift=6e-6, follows=0.5),
     "exact": Prior(60.0, live_factor=0.3),
+    "fine": Prior(25.0),
+    "coarse": Prior(25.0),
     "bin": Prior(25.0),
     "words": Prior(2.0, least=0.35),  # any weaker, and a row's new words explain all of it
 }
@@ -42,8 +46,11 @@ def has_intercept(owners: Ints) -> bool:
 class AdaptiveState(State):
     """What `ftrl.Adaptive` has learned."""
 
-    def __init__(self, loss: Loss, ahead: float, sparsity: float) -> None:
+    def __init__(self, loss: Loss, ahead: float, sparsity: float, tames: bool = True) -> None:
         self.scaler, self.engine = Scaler(), Engine(loss, ahead, sparsity)
+        self.engine.shared[at.TAMES] = tames
+        if not tames or loss.classifies or loss.name == "poisson":
+            self.floor[0] = NO_FLOOR
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if new := groups[len(self.scaler.by_group) :]:
@@ -54,17 +61,17 @@ class AdaptiveState(State):
 
     def learn(self, batch: Batch) -> Array:
         out = np.empty((batch.rows, self.outputs))
-        self.engine.driver.run(
-            *self._arguments(batch, out, batch.longest, self.scaler.changes(batch))
-        )
+        changes = self.scaler.changes(batch)
+        scaled = self.scaler.scaled(batch, self.engine.shared) if changes else batch
+        self.engine.driver.run(*self._arguments(scaled, out, batch.longest))
         return out
 
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
-        return run, self._arguments(batch, out, longest, True)
+        scaling, scaled = self.scaler.scaling(batch, len(batch.values))
+        return scale_and_run, (tuple(batch), scaling, self._arguments(scaled, out, longest))
 
-    def _arguments(self, batch: Batch, out: Array, longest: int, scale: bool) -> tuple[Any, ...]:
-        scaling = *self.scaler.moments(), np.empty(len(batch.values) * scale)
-        return (*self.engine.arguments(batch, out, longest), scaling)
+    def _arguments(self, scaled: Batch, out: Array, longest: int) -> tuple[Any, ...]:
+        return (*self.engine.arguments(scaled, out, longest), self.scaler.moves)
 
     def repeat(self, times: int, rows: int) -> None:
         self.engine.repeat(times, rows)
@@ -75,7 +82,9 @@ class AdaptiveState(State):
 
     @property
     def is_linear(self) -> bool:
-        return not (self.scaler.by_group[:, MODE].any() or self.crossed_count)
+        return not (
+            self.scaler.by_group[:, MODE].any() or len(self.scaler.bins.cuts) or self.crossed_count
+        )
 
     def terms(self, owners: Ints) -> Terms:
         return Terms(owners, self.engine.weights(owners, has_intercept(owners)))
@@ -99,16 +108,34 @@ class AdaptiveState(State):
         return self.engine.figures()
 
     def merge(self, other: Self, slots: Ints, groups: Ints) -> None:
-        """Add another state's evidence, taking its standard units to be close to these."""
-        self.scaler.merge(other.scaler, slots, groups)
-        self.engine.merge(other.engine, slots, groups)
+        self.engine, theirs = self._pool_scalers(other, None, slots, groups)
+        self.engine.merge(theirs, slots, groups)
 
     def rejoin(self, other: Self, base: Self, slots: Ints, groups: Ints, owners: Ints) -> None:
+        self.engine, theirs = self._pool_scalers(other, base.scaler, slots, groups)
         our_H = self.engine.features[: len(owners), :, at.H].copy()
-        self.merge(other, slots, groups)
-        count_once(self.engine, base.engine, our_H, owners)
-        unpool(self.scaler.by_group, base.scaler.by_group)
-        unpool(self.scaler.by_slot, base.scaler.by_slot)
+        self.engine.merge(theirs, slots, groups)
+        count_once(self.engine, converted(base.engine, base.scaler, self.scaler), our_H, owners)
+
+    def _pool_scalers(
+        self, other: Self, base: Scaler | None, slots: Ints, groups: Ints
+    ) -> tuple[Engine, Engine]:
+        """Take bins and units that suit both states, and return both engines in them."""
+        before = copy.copy(self.scaler)
+        self.scaler.merge(other.scaler, slots, groups, base)
+        ours = converted(self.engine, before, self.scaler)
+        return ours, converted(other.engine, other.scaler, self.scaler, groups)
+
+    @property
+    def spare_slots(self) -> int:
+        return self.scaler.bins.spare
+
+    def bin_ranges(self, group: int) -> Mapping[int, str]:
+        return self.scaler.bins.ranges(group)
+
+    @property
+    def floor(self) -> Array:
+        return self.engine.shared[at.FLOOR : at.FLOOR + 1]
 
     def reorder(self, order: Ints) -> None:
         engine = self.engine

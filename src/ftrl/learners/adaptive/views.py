@@ -2,16 +2,16 @@
 
 from ftrl.learners.settings import Views
 
-# A cross of two columns uses the last view of each.
+# "exact12" comes right before "fine"; see `ftrl.learners.adaptive.binning`.
 VIEWS: Views = {
-    "numeric": ("amount", "exact12", "bin0", "bin3"),
-    "mixed": ("amount", "exact12", "bin0", "bin3"),
+    "numeric": ("amount", "exact12", "fine", "coarse"),
+    "mixed": ("amount", "exact12", "fine", "coarse"),
     "date": ("date", "year", "month", "day", "hour", "weekday"),
     # Once the kind of a column's numbers is known, fewer are needed; see `ftrl.features.kinds`.
-    "continuous": ("amount", "bin0", "bin3"),
-    "counts": ("amount", "exact12", "bin0"),
-    "levels": ("amount", "exact12"),
-    "ids": ("exact12", "bin3"),
-    "wide": ("amount", "bin0"),
+    "continuous": ("amount", "fine", "coarse"),
+    "levels": ("amount", "exact12", "fine"),
+    "flags": ("amount", "exact12"),
+    "ids": ("exact12", "fine"),
+    "wide": ("amount", "coarse"),
     "very wide": ("amount",),
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from ftrl.errors import FtrlError, require_positive
-from ftrl.learners.settings import Learner, Views
+from ftrl.learners.settings import Learner, Views, edition
 from ftrl.options import option
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Ridge(Learner):
     strength: float | None = option(None, "the L2 penalty.  [default: small, unit-free]")
     half_life: float | None = option(None, "fade old rows.", "ROWS")
     window: int | None = option(None, "keep only the latest rows.", "ROWS")
+    edition: int = edition()
     name = "ridge"
     views: ClassVar[Views] = {
         "numeric": ("missing", "value"),
@@ -44,7 +45,7 @@ class Ridge(Learner):
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None:
+            if value is not None and name != "edition":
                 require_positive(name, value)
                 if name == "window" and value % 1:
                     raise FtrlError(f"window must be a whole number of rows, got {value}")

@@ -168,11 +168,16 @@ def _indexed(
 
 @row_loop
 def _finish(
-    loss: ScoreLoss, shift: float, scores: Array, predictions: Array, counts: Ints, learning: bool
+    link: tuple[ScoreLoss, float, Array],
+    scores: Array,
+    predictions: Array,
+    counts: Ints,
+    learning: bool,
 ) -> float:
     if learning:
         return float(counts[SIZE])
-    scores[0, 0] += shift
+    loss, shift, floor = link
+    scores[0, 0] = max(scores[0, 0] + shift, floor[0])
     fill_predictions(loss, scores, predictions)
     return float(predictions[0, 0])
 
@@ -253,8 +258,8 @@ class OneRow:
         if self._learns:  # otherwise other threads may be reading the model
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         step = model.state.bind(self._batch, self._scores, longest)
-        link = model.labels.loss.code, model.settings.shift
-        results = *link, self._scores, self._predictions, vocabulary.counts
+        link = model.labels.loss.code, model.settings.shift, model.state.floor
+        results = link, self._scores, self._predictions, vocabulary.counts
 
         def chain(treatment: int) -> Callable[[object], float]:
             treatments, rest = np.full(1, treatment, np.int8), (self._target, self._batch.labels)

@@ -45,3 +45,18 @@ def _drop_repeated_passes(description: Description, _: Arrays) -> None:
     for run in description["history"]:
         if passes := run.pop("passes", None):
             run.setdefault("options", {"passes": passes, "shuffle": False})
+
+
+@_from_format(1)
+def _keep_the_first_rules_for_numbers(description: Description, arrays: Arrays) -> None:
+    """Their bins were fixed, no value was wild, and ridge's penalty took in a column's mean."""
+    settings = description["settings"]
+    if settings["learner"] in ("adaptive", "ridge"):
+        settings["edition"] = 1
+    if settings["learner"] == "adaptive":
+        amounts, shared = arrays["learner/amounts"], np.pad(arrays["learner/shared"], (0, 24))
+        shared[31] = -1e300  # no floor
+        arrays["learner/shared"] = shared
+        arrays["learner/amounts"] = np.pad(amounts, [(0, 0), (0, 26)])
+        arrays["learner/bin_views"] = np.zeros((len(amounts), 8))
+        arrays["learner/cuts"], arrays["learner/bins"] = np.zeros(0), np.zeros((0, 6))

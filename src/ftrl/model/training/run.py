@@ -146,7 +146,11 @@ class Run:
             rows, own = batch.part(start, stop), places[start:stop]
             core.state.make_room(extent.slots, core.vocabulary.groups[: extent.groups], outputs)
             self._reached = mark
+            floor = core.state.floor[0]
             scores = self.learn(rows, own, number) if self.learn else core.state.learn(rows)
+            if floor == 0 and not self.learn:  # it holds until a negative label has been learned
+                lifts = np.r_[(rows.labels < 0) & (rows.weights > 0), True].argmax() + 1
+                scores[:lifts] = np.maximum(scores[:lifts], floor)
             core.rows, self.done = core.rows + rows.rows, self.done + rows.rows
             for observer in self.observers if number == 0 else ():
                 observer.learned(rows, own, scores)
