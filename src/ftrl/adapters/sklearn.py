@@ -11,7 +11,9 @@ from ftrl._native.arrays import Array, Ints
 from ftrl.adapters.options import Options, RegressionOptions, begin
 from ftrl.errors import FtrlError, needing
 from ftrl.io.arrow.frames import to_arrow
+from ftrl.model.data import data_of
 from ftrl.model.model import Model
+from ftrl.model.order.choice import Order, choose_order
 from ftrl.model.scorer import Scorer
 from ftrl.model.settings import Settings
 
@@ -41,7 +43,7 @@ def _finite() -> Iterator[None]:
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     passes: int = 1
-    shuffle: bool | None = None  # None: only if the rows are sorted by their label
+    shuffle: bool | None = None  # None: only if the rows are sorted by something other than time
     seed: int = 0
     threads: int | None = None
 
@@ -125,14 +127,13 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
             check_consistent_length(X, y)
         if weights is not None:
             weights = _check_sample_weight(weights, y, ensure_non_negative=True)
+        core, passes = model.core, self.passes if whole else 1
         shuffle = whole and self.shuffle
-        if shuffle is None:
-            shuffle = not model.settings.learner.exact and _is_sorted(y, model)
-        passes = self.passes if whole else 1
-        model.core.settings = replace(
-            model.settings, shuffle=bool(shuffle), passes=passes, seed=self.seed
-        )
+        core.settings = replace(core.settings, shuffle=shuffle, passes=passes, seed=self.seed)
+        order = choose_order(core, data_of(X, y)) if shuffle is None else Order(shuffle)
+        core.settings = replace(core.settings, shuffle=order.shuffled)
         self.summary_ = model.learn(X, y, weights, threads=self.threads)
+        self.summary_.notes += filter(None, [order.note])
         self.model_: Model = model
         return self
 
@@ -141,13 +142,6 @@ def _is_bare_matrix(frame: Any) -> bool:
     """Is this a data frame of numbers whose columns have no names? It counts as its array."""
     named = any(isinstance(name, str) for name in frame.columns)
     return not named and all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)
-
-
-def _is_sorted(y: Array, model: Model) -> bool:
-    """Does the label nearly never fall, or nearly never rise, or come in a few long runs?"""
-    rises, falls = np.count_nonzero(y[1:] > y[:-1]), np.count_nonzero(y[1:] < y[:-1])
-    few_runs = model.core.labels.loss.classifies and rises + falls <= y.max()
-    return bool(len(y) > 10 and (few_runs or min(rises, falls) <= 0.005 * max(rises, falls)))
 
 
 def _target(estimator: Any, y: Any) -> Any:

@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from ftrl.model.feed import FIRST_SKIPPED
 from ftrl.model.file.contents import packed, unpacked
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.order.choice import Order, choose_order
 from ftrl.model.scorer import Scorer
 from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.run import Run
@@ -44,11 +45,17 @@ def scorer_of(contents: bytes) -> Scorer:
     return Scorer(unpacked(contents))
 
 
-def begin(first: bytes, path: str, forget: bool) -> Outcome:
+def order_of(first: bytes, paths: list[str]) -> Order:
+    return choose_order(unpacked(first), Data(paths))
+
+
+def begin(first: bytes, path: str, forget: bool, order: Order) -> Outcome:
     """Read the roles and the loss from the first file, once, so that all workers agree on them."""
     model = unpacked(first)
     with contextlib.closing(model.open(path)) as source:
-        model.start(source, None)
+        model.start(source, order.labels)
+    if order.shuffled:
+        model.adopt(replace(model.settings, shuffle=True))
     if forget:
         schema, labels, history = model.schema, model.labels, model.history
         model.reset(model.settings)

@@ -1,6 +1,7 @@
 """Training in rounds: the workers go on from one model, and their models are joined in a tree."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from ftrl.cluster import tasks
@@ -14,6 +15,7 @@ from ftrl.model.file.contents import copy_of, packed, unpacked
 from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
+from ftrl.model.order.choice import Order, is_open
 from ftrl.model.training.checks import Result, check_result
 from ftrl.model.training.observers import Progress
 
@@ -32,12 +34,13 @@ def train(
     _require_mergeable(model)
     with connected(workers, scheduler, threads) as cluster:
         first = cluster.submit(0, bytes, packed(model))
-        base = cluster.submit(0, tasks.begin, first, paths[0], exact)
+        order: Order = cluster.submit(0, tasks.order_of, first, paths).result()
+        base = cluster.submit(0, tasks.begin, first, paths[0], exact, order)
         files = measured(cluster, first, paths, {})
         if cluster.shares == 1:
             rounds = [[files.whole()]]
         else:
-            mixing = bool(settings.shuffle) and not exact
+            mixing = bool(settings.shuffle or order.shuffled) and not exact
             rounds = files.rounds(cluster.shares, model.rows, exact, mixing)
         topic, bases = cluster.topic if progress else None, [base]
         for shares in rounds:  # every round's model is kept, so a lost worker costs one round
@@ -47,6 +50,8 @@ def train(
         )
         count = min(len(outcome.learners), len(cluster.addresses))
     trained, summary = _finished(model, outcome, exact)
+    trained.adopt(replace(trained.settings, shuffle=settings.shuffle))
+    summary.notes += filter(None, [order.note])
     summary.workers, summary.seconds = count, time.perf_counter() - began
     summary.exact = exact or len(outcome.learners) <= 1
     if not summary.exact:
@@ -54,7 +59,8 @@ def train(
             "The workers' models were merged by feature name. That is approximate: "
             "one pass on one machine gives a slightly different model."
         )
-    check_result(Result(trained, paths, summary, outcome.metrics, model.rows))
+    is_blind = is_open(model) and not order.is_known
+    check_result(Result(trained, paths, summary, outcome.metrics, model.rows, False, is_blind))
     return trained
 
 

@@ -23,13 +23,12 @@ OptionSet = dict[str, Any]
 _OF_LEARNING = ("passes", "shuffle", "seed", "max_features")
 
 
-def _by_run(model: Core, name: str) -> Any:
+def _by_run(model: Core, name: str, by_data: bool) -> Any:
     values = []
     for run in runs_of(model):
         options = model.settings.options() | dict(run.options or ONE_PASS)
-        options |= {"shuffle": bool(options["shuffle"])} | (
-            {} if options["shuffle"] else {"seed": 0}
-        )
+        if not by_data:  # then not to choose comes to the same as choosing no shuffle
+            options |= {"shuffle": True} if options["shuffle"] else {"shuffle": False, "seed": 0}
         values.append(tuple(value) if isinstance(value := options[name], list) else value)
     while len(values) > 1 and values[-1] == values[-2]:
         values.pop()
@@ -38,11 +37,11 @@ def _by_run(model: Core, name: str) -> Any:
 
 def options_of(old: Core, new: Core, same_data: bool) -> tuple[OptionSet, OptionSet]:
     """Return the two models' options. Two ways of asking for one thing come out alike."""
-    both = []
+    both, by_data = [], any(run.shuffled for run in [*old.history, *new.history])
     for model in old, new:
         chosen = {n: v for n, v in model.settings.options().items() if n not in RUN_OPTIONS}
         names = sorted(RUN_OPTIONS - {"label"}) if same_data else _OF_LEARNING
-        chosen |= {name: _by_run(model, name) for name in names}
+        chosen |= {name: _by_run(model, name, by_data) for name in names}
         chosen |= {role: tuple(sorted(chosen[role])) for role in CHOSEN_ROLES}
         both.append(chosen | {"label": [*model.schema.named("label"), None][0]})
     first, second = both
@@ -118,7 +117,8 @@ def retrained(chosen: OptionSet, model: Core, data: TrainingData, replay: Replay
     for number, past_run in enumerate(data.past_runs):
         own = {n: value for n, value in _for_run(chosen, number).items() if n in RUN_OPTIONS}
         options = model.settings.run_options() | dict(past_run.options) | own
-        past_runs.append(dataclasses.replace(past_run, options=options))
+        shuffled = past_run.shuffled and options["shuffle"] is not False
+        past_runs.append(dataclasses.replace(past_run, options=options, shuffled=shuffled))
     crossed = Core(Settings.of(_for_run(chosen, 0) | dict(past_runs[0].options)))
     try:
         replay.play(crossed, dataclasses.replace(data, past_runs=past_runs))

@@ -18,6 +18,7 @@ from ftrl.io.opening import is_path
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core
 from ftrl.model.data import Data
+from ftrl.model.order.choice import Order
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Observer, Position, Progress
 from ftrl.model.training.run import Learn, Run
@@ -79,6 +80,7 @@ class Replay:
                 model,
                 Data(past_run.parts, past_run.labels, past_run.weights),
                 threads=self.threads,
+                order=Order(past_run.shuffled),
                 observers=[_Reporter(self.progress)] if self.progress else [],
                 learn=learn and _placed(learn, first_place, is_new),
             )
@@ -123,7 +125,11 @@ def twin_of(model: Core, data: TrainingData) -> Core:
     twin.schema = copy.deepcopy(model.schema)  # other rows, or another version, may suggest others
     # Only a first run over many rows took its classes from them, as the replay will.
     first_was_a_run = bool(model.history) and model.history[0].options is not None
-    if data.has_stand_ins and not (many and first_was_a_run):
+    if data.past_runs[0].shuffled:  # its loss and classes came from all over its rows
+        labels = copy.deepcopy(model.labels)
+        del labels.classes[model.first_classes :]
+        twin.begin(twin.schema, labels)
+    elif data.has_stand_ins and not (many and first_was_a_run):
         labels = copy.deepcopy(model.labels)
         labels.classes = [] if many else labels.classes
         twin.begin(twin.schema, labels)

@@ -32,6 +32,7 @@ class PastRun:
     fingerprints: list[str | None]  # what each part must hash to; None if it is a stand-in
     labels: RawLabels | None = None
     weights: Array | None = None
+    shuffled: bool = False  # because of what its rows showed
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,7 @@ def training_data_of(
         past_run = PastRun(
             [part for part, _ in pairs], run.options or ONE_PASS, [mark for _, mark in pairs]
         )
+        past_run = replace(past_run, shuffled=run.shuffled)
         if run.apart or None in past_run.fingerprints:
             if run.apart and labels is None and weights is None:
                 raise _apart(option)

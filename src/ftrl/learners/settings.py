@@ -43,6 +43,11 @@ class Learner(ABC):
         """The option that gives the order of the rows a meaning, if one is set."""
         return None
 
+    @property
+    def rows_ahead(self) -> int:
+        """How many rows before its label is known a row is predicted."""
+        return 1
+
     @abstractmethod
     def start(self, loss: Loss) -> State:
         """Return the state before any row."""

@@ -63,6 +63,8 @@ class Core:
         self.state: State
         self.rows = 0  # that have been through the learner
         self.history: list[RunRecord] = []
+        self.learned: dict[str, int] = {}  # how often, by a key for each whole file or table
+        self.first_classes = 0  # how many the model started with
         self.summary: Summary | None = None  # of the latest run
         self.unfinished: Unfinished | None = None  # in a checkpoint
 
@@ -113,6 +115,7 @@ class Core:
         self.crosses = crosses_of(self.settings, schema)
         self.state = self.settings.start(labels.loss)
         self.schema, self.labels, self.started = schema, labels, True
+        self.first_classes = len(labels.classes)
         most = self.settings.max_features or cap_for(MOST_FEATURES, len(labels.classes))
         self.adopt(replace(self.settings, max_features=most))
         self.vocabulary.numbers(self.crosses, learning=True)
@@ -128,9 +131,9 @@ class Core:
         self.state.make_room(len(self.vocabulary), self.vocabulary.groups, outputs)
         self.vocabulary.bin_ranges = self.state.bin_ranges
 
-    def stretches(self, batch: Batch, start: int = 0) -> Iterator[tuple[int, int, int]]:
+    def stretches(self, batch: Batch) -> Iterator[tuple[int, int, int]]:
         """Cut a batch where a new class first appears. Yield each part's ends and its outputs."""
-        outputs = self.state.outputs
+        start, outputs = 0, self.state.outputs
         while start < batch.rows:
             stop = batch.rows
             if self.labels.loss.many_classes:

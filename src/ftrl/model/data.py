@@ -1,6 +1,7 @@
 """The data of one call: files or rows in memory, and any labels and weights passed apart."""
 
 import os
+from collections.abc import Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,17 @@ class Data(NamedTuple):
     def is_apart(self) -> bool:
         """Whether the parts alone do not hold what is learned."""
         return self.labels is not None or self.weights is not None
+
+
+def row_count(table: Any) -> int | None:
+    """Return the length of a table, a matrix or a list in memory; None for anything else."""
+    if isinstance(table, Mapping):
+        first = next(iter(table.values()), ())
+        return len(first) if isinstance(first, Sized) and not isinstance(first, str) else 1
+    if isinstance(table, list | tuple):
+        return len(table)
+    shape = table.shape if hasattr(type(table), "shape") else ()
+    return shape[0] if shape and isinstance(shape[0], int) else None
 
 
 def data_of(data: Any, y: Any = None, weight: Any = None) -> Data:

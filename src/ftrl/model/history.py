@@ -27,6 +27,7 @@ class RunRecord:
     files: tuple[LearnedFile, ...] = ()  # empty unless every row came from a file
     options: Mapping[str, Any] | None = None  # those that may differ from run to run
     apart: bool = False  # labels or weights were passed apart, so the files do not hold them
+    shuffled: bool = False  # because of what a sample of the rows showed, whatever the options
     curve: list[list[float]] = field(default_factory=list)  # as in `Summary`
     merged: bool = False
     removed: int = 0  # rows
@@ -51,6 +52,7 @@ class Unfinished:
 
     files: list[str]  # their fingerprints
     rows: int
+    shuffled: bool = False  # as in `RunRecord`
 
 
 def extended(history: list[RunRecord], run: RunRecord) -> list[RunRecord]:

@@ -53,6 +53,7 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
         else:
             owners = core.vocabulary.owners
             state.rejoin(other.state, base.state, slots, groups, owners)
+        core.learned |= other.learned
         core.rows += other.rows - (base.rows if base else 0)
         core.history, core.summary = [RunRecord(core.rows, merged=True)], None
 

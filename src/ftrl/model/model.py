@@ -2,17 +2,19 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, FtrlWarning
 from ftrl.features.assembly import named_features
 from ftrl.features.schema import Schema
 from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting
+from ftrl.io.threads import thread_count
 from ftrl.learners.abilities import StartsWarm
 from ftrl.learners.settings import Learner
 from ftrl.model import inspection
@@ -24,11 +26,14 @@ from ftrl.model.file.contents import copy_of, packed, read_file, unpacked, write
 from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
+from ftrl.model.order.choice import KEPT, is_open
 from ftrl.model.removal import remove_rows
 from ftrl.model.scorer import Scorer, are_few_dicts
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Figures, Progress
-from ftrl.model.training.outputs import Outputs, watched_run
+from ftrl.model.training.order_watch import OrderWatch
+from ftrl.model.training.outputs import Outputs, left_to_learn, writing
+from ftrl.model.training.run import Run
 
 _DASK_OPTIONS = ("workers", "scheduler", "client")
 
@@ -65,7 +70,7 @@ class Model:
         every: int = 1,
         progress: Progress | None = None,
     ) -> Summary:
-        """Continue with more rows, scoring each before learning it.
+        """Continue with more rows, in the order given, scoring each before learning it.
 
         ``data`` is a path or a list of them, a table, a matrix, or dicts. ``y`` and ``weight``
         have an entry for each row; leave them out if the data has those columns. The progressive
@@ -78,8 +83,18 @@ class Model:
             self._single = None
             if not core.started:
                 core.settings = with_label_of(core.settings, data, y)
-            with watched_run(core, rows, outputs, [Figures(core, progress)], threads) as run:
-                return run.go()
+            rows, notes = left_to_learn(core, rows, outputs)
+            for note in notes:
+                warnings.warn(note, FtrlWarning, stacklevel=2)
+            if not rows.parts:
+                return Summary(features=core.feature_count, notes=notes)
+            watch = OrderWatch()
+            observers = [Figures(core, progress), *[watch] * is_open(core)]
+            run = Run(core, rows, threads=thread_count(threads), observers=observers)
+            with writing(run, outputs):
+                summary = run.go()
+            summary.notes += [*notes, *[KEPT] * watch.saw_order()]
+            return summary
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Return a prediction for each row: with many classes, a column for each of `classes`.

@@ -53,6 +53,6 @@ def remove_rows(
         core.roll_back(mark)
     if not removed:
         raise FtrlError("no row has a label and a weight, so there is nothing to remove")
-    core.rows -= removed
+    core.rows, core.learned = core.rows - removed, {}
     core.history, core.summary = [RunRecord(core.rows, removed=removed)], None
     return removed

@@ -50,8 +50,10 @@ class Settings:
         None, "Caps memory.  [default: 10000000; fewer past 8 classes]", "N"
     )
     passes: int = option(1, "Times to go through the files.", "N")
-    # None: keep the order, but refuse a file sorted by its label.
-    shuffle: bool | None = option(None, "Learn the rows in random order.")
+    # None: `ftrl.train` shuffles rows that are sorted by anything but time.
+    shuffle: bool | None = option(
+        None, "Learn the rows in random order.  [default: if sorted, but not by time]"
+    )
     seed: int = option(0, "Of the shuffle.  [default: 0]")
     on_error: str = option("fail", "What a bad row does.  [default: fail]", None, ("fail", "skip"))
     reading: Reading = field(default_factory=Reading)

@@ -1,4 +1,4 @@
-"""The whole job of training: resume, learn, check the result, keep checkpoints, and save."""
+"""`ftrl.train`: start or resume a model, and train it here or on a cluster."""
 
 import copy
 from dataclasses import replace
@@ -9,15 +9,15 @@ import numpy as np
 from ftrl.errors import FtrlError
 from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting
+from ftrl.io.threads import thread_count
 from ftrl.model.columns import with_label_of
 from ftrl.model.data import Path, data_of
 from ftrl.model.file.archive import refuse_replacing_data
 from ftrl.model.model import Model, load, model_of
 from ftrl.model.settings import RUN_OPTIONS, Settings
-from ftrl.model.training.checkpoints import Checkpoints, rows_already_learned
-from ftrl.model.training.checks import Result, check_result
-from ftrl.model.training.observers import Figures, Progress
-from ftrl.model.training.outputs import Outputs, watched_run
+from ftrl.model.training.job import Job, Sorted
+from ftrl.model.training.observers import Progress
+from ftrl.model.training.outputs import Outputs
 
 
 def train(
@@ -48,7 +48,11 @@ def train(
     refuse_overwriting([predictions, coefficients], [resume])
     refuse_replacing_data(output)
     row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
-    model = Model(**options) if resume is None else _resumed(resume, options)
+
+    def fresh() -> Model:
+        return Model(**options) if resume is None else _resumed(resume, options)
+
+    model = fresh()
     if (workers, scheduler, client) != (None, None, None):
         from ftrl.cluster import training
 
@@ -62,23 +66,16 @@ def train(
         if output is not None:
             model.save(output)
         return model
-    core, outputs = (
-        model.core,
-        Outputs(predictions=predictions, coefficients=coefficients, every=every),
-    )
-    if not core.started:
-        core.settings = with_label_of(core.settings, data, y)
-    figures, checkpoints = Figures(core, progress), Checkpoints(core, output, parts, checkpoint)
+    outputs = Outputs(predictions=predictions, coefficients=coefficients, every=every)
+    job = Job(output, outputs, thread_count(threads), checkpoint, progress)
     rows = data_of(data, y, row_weights)
-    with watched_run(core, rows, outputs, [figures, checkpoints], threads) as run:
-        run.skip_first = rows_already_learned(core, parts)
-        summary = run.go()
-        check_result(
-            Result(core, parts, summary, figures.metrics, run.first_row, run.skip_first > 0)
-        )
-        if output is not None:
-            model.save(output)
-            checkpoints.remove()
+    if not model.core.started:
+        model.core.settings = with_label_of(model.settings, data, y)
+    try:
+        job.do(model.core, rows)
+    except Sorted as found:
+        model = fresh()
+        job.do(model.core, rows, found.order)
     return model
 
 

@@ -51,6 +51,10 @@ class Adaptive(Learner):
     def needs_order(self) -> str | None:
         return "ahead" if self.ahead else None
 
+    @property
+    def rows_ahead(self) -> int:
+        return self.ahead or 1
+
     def start(self, loss: Loss) -> AdaptiveState:
         from ftrl.learners.adaptive.state import AdaptiveState
 

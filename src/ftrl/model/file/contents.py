@@ -35,6 +35,8 @@ def write_model(
         description |= {
             "schema": vars(core.schema) | {"notation": notation, "in_seconds": in_seconds},
             "labels": [labels.loss.name, labels.classes[:classes], labels.against_the_rest],
+            "learned": core.learned,
+            "first_classes": core.first_classes,
             "history": [run.as_dict() for run in core.history],
             "summary": summary and {**summary.as_dict(), "seconds": 0.0, "notes": []},
         }
@@ -114,6 +116,8 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
         raise ValueError("its weights do not match its classes")
     core.started, core.rows = True, count(description["rows"])
     core.history = [RunRecord.of(run) for run in description["history"]]
+    core.learned = {str(key): count(times) for key, times in description["learned"].items()}
+    core.first_classes = count(description["first_classes"])
     core.summary = description["summary"] and Summary(**description["summary"])
     if unfinished := description.get("unfinished"):
         core.unfinished = Unfinished(**unfinished)

@@ -60,3 +60,10 @@ def _keep_the_first_rules_for_numbers(description: Description, arrays: Arrays) 
         arrays["learner/amounts"] = np.pad(amounts, [(0, 0), (0, 26)])
         arrays["learner/bin_views"] = np.zeros((len(amounts), 8))
         arrays["learner/cuts"], arrays["learner/bins"] = np.zeros(0), np.zeros((0, 6))
+
+
+@_from_format(1)
+def _list_what_was_learned(description: Description, _: Arrays) -> None:
+    files = (file for run in description["history"] for file in run["files"])
+    description["learned"] = {file["fingerprint"]: 1 for file in files}
+    description["first_classes"] = 0  # only a run that chose to shuffle needs it

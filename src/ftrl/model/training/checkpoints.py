@@ -14,10 +14,12 @@ from ftrl.model.data import Path
 from ftrl.model.file.contents import write_model
 from ftrl.model.history import Unfinished
 from ftrl.model.training.observers import Observer, Position
+from ftrl.model.training.run import Run
 
 
 class Checkpoints(Observer):
-    def __init__(self, core: Core, output: Path | None, parts: list[Any], seconds: float) -> None:
+    def __init__(self, run: Run, output: Path | None, seconds: float) -> None:
+        core, parts, self._shuffled = run.core, run.data.parts, run.order.shuffled
         self._path = f"{os.fspath(output)}.checkpoint" if output and not is_pipe(output) else None
         self._core, self._parts, self._seconds, self._last = core, parts, seconds, time.monotonic()
         self._fingerprints: list[str] | None = None
@@ -28,7 +30,8 @@ class Checkpoints(Observer):
         if self._fingerprints is None:
             self._fingerprints = _fingerprints(self._parts)
         # A pipe cannot be read again, so its checkpoint is simply the model so far.
-        unfinished = Unfinished(self._fingerprints, position.rows) if self._fingerprints else None
+        files = self._fingerprints
+        unfinished = Unfinished(files, position.rows, self._shuffled) if files else None
         with replacing(self._path) as file:
             write_model(self._core, file, position.mark, unfinished)
         self._last = time.monotonic()
@@ -44,9 +47,9 @@ def _fingerprints(parts: list[Any]) -> list[str]:
     return [fingerprint(os.fspath(part)) for part in parts] if files else []
 
 
-def rows_already_learned(core: Core, parts: list[Any]) -> int:
-    """Return how far a checkpoint's run over these files had come; 0 for any other model."""
+def take_unfinished(core: Core, parts: list[Any]) -> Unfinished | None:
+    """Return how far a checkpoint's run over these files had come, if the model is one."""
     unfinished, core.unfinished = core.unfinished, None
     if unfinished and unfinished.files != _fingerprints(parts):
         raise FtrlError("this is a checkpoint. Resume it with the same, unchanged files as its run")
-    return unfinished.rows if unfinished else 0
+    return unfinished

@@ -8,7 +8,22 @@ from ftrl.errors import FtrlError
 from ftrl.io.files.paths import without_secrets
 from ftrl.io.opening import is_path
 from ftrl.model.core import Core
+from ftrl.model.feed import Fed
 from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.training.observers import Observer
+
+
+class LabelsInOrder(Observer):
+    """Gives the checks a shuffled run's labels, in the order of the input."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self.metrics: Metrics | None = None
+
+    def read(self, fed: Fed) -> None:
+        if not (loss := self._core.labels.loss).classifies:
+            self.metrics = self.metrics or Metrics(loss)
+            self.metrics.add(fed.batch, np.zeros((fed.batch.rows, 1)))
 
 
 class Result(NamedTuple):
@@ -18,11 +33,12 @@ class Result(NamedTuple):
     metrics: Metrics | None
     first_row: int  # how many rows the model had learned before
     resumed: bool = False  # from a checkpoint
+    may_be_sorted: bool = False  # nothing was known of the order beforehand
 
 
 def check_result(result: Result) -> None:
     """Refuse to hand back a model that is of no use."""
-    core, parts, summary, metrics, first_row, resumed = result
+    core, parts, summary, metrics, first_row, resumed, may_be_sorted = result
     names = ", ".join(
         without_secrets(str(part)) if is_path(part) else "the data" for part in parts[:3]
     )
@@ -37,8 +53,7 @@ def check_result(result: Result) -> None:
     settings = core.settings
     if settings.positive is not None and summary.mean_label == 0 and not first_row:
         raise FtrlError(f"no row of {names} has the label {settings.positive!r}. Check --positive")
-    in_order = settings.shuffle is None and not settings.learner.exact
-    if in_order and metrics and metrics.sorted_by_label():
+    if may_be_sorted and metrics and metrics.sorted_by_label():
         raise FtrlError(
             f"{names} is sorted by its label, which ruins an online learner. "
             "Add --shuffle, or --no-shuffle if this order is what you want to learn"

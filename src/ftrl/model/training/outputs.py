@@ -1,17 +1,17 @@
 """A run, with the files that a user asked to have written along the way."""
 
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from ftrl.errors import FtrlError
 from ftrl.io.output import refuse_overwriting, table_output
-from ftrl.io.threads import thread_count
 from ftrl.model.core import Core
 from ftrl.model.data import Data, Path
 from ftrl.model.training.coefficients import coefficient_path
-from ftrl.model.training.observers import Observer
-from ftrl.model.training.predictions import PredictionsFile
+from ftrl.model.training.predictions import PredictionsFile, ShuffledPredictionsFile
+from ftrl.model.training.repeats import skipped_note, without_repeats
 from ftrl.model.training.run import Run
 
 
@@ -25,20 +25,31 @@ class Outputs:
 
 
 @contextmanager
-def watched_run(
-    core: Core, data: Data, outputs: Outputs, observers: Sequence[Observer], threads: int | None
-) -> Iterator[Run]:
-    """Yield a run that writes its outputs. They appear only if no error ends this."""
-    refuse_overwriting([outputs.predictions, outputs.coefficients], data.parts)
+def writing(run: Run, outputs: Outputs) -> Iterator[Run]:
+    """Make a run write these files. They appear only if no error ends this."""
+    core = run.core
+    refuse_overwriting([outputs.predictions, outputs.coefficients], run.data.parts)
+    if outputs.every != 1 and not outputs.coefficients:
+        raise FtrlError("--every is the step of --coefficients. Give that too, or leave it out")
     with ExitStack() as stack:
-        run = Run(core, data, threads=thread_count(threads), observers=observers)
         if outputs.predictions:
-            if core.settings.shuffle:
-                raise FtrlError(
-                    "--predictions follows the order of the file, so leave out --shuffle"
-                )
             writer = stack.enter_context(table_output(outputs.predictions))
-            run.observers, run.row_by_row = [*observers, PredictionsFile(core, writer)], True
+            file = PredictionsFile(core, writer)
+            if run.shuffles:
+                spool = stack.enter_context(tempfile.TemporaryFile())
+                file = ShuffledPredictionsFile(core, writer, spool)
+            run.observers, run.row_by_row = [*run.observers, file], True
         if path := stack.enter_context(coefficient_path(core, outputs.coefficients, outputs.every)):
             run.learn = path.learn
         yield run
+
+
+def left_to_learn(core: Core, data: Data, outputs: Outputs) -> tuple[Data, list[str]]:
+    """Leave out the files that the model has learned before. Return a note on them too."""
+    data, repeated = without_repeats(core, data)
+    if repeated and outputs.predictions:
+        raise FtrlError(
+            f"the model has learned the contents of {repeated[0]} before, so its rows have no "
+            "progressive predictions. Leave out that file, or --predictions"
+        )
+    return data, [skipped_note(repeated)] if repeated else []

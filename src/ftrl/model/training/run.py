@@ -2,31 +2,36 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import chain, islice
 
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError
-from ftrl.io.base import Source
+from ftrl.io.base import Source, TableSource
 from ftrl.io.files.paths import is_url
-from ftrl.io.opening import reads_once
+from ftrl.io.opening import is_path, reads_once
 from ftrl.io.threads import one_ahead
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core, Mark
-from ftrl.model.data import Data
+from ftrl.model.data import Data, row_count
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.history import LearnedFile, RunRecord
 from ftrl.model.metrics import Summary
+from ftrl.model.order.choice import Order
 from ftrl.model.scoring import count_rows
+from ftrl.model.training import repeats
+from ftrl.model.training.delay import Delay
 from ftrl.model.training.observers import Observer, Position
 
 # Learns rows for which there is room, given their places in the input and the number of the pass.
 # It returns their scores.
 Learn = Callable[[Batch, Ints, int], Array]
+UNKNOWN_CLASS = -15.0  # the score of a class that the learner has yet to meet
 
 
 @dataclass
@@ -41,18 +46,28 @@ class Run:
     learn: Learn | None = None  # in place of the state's own
     row_by_row: bool = False  # whether to read the id columns, and never wait for a pipe's next row
     skip_first: int = 0  # rows that an interrupted run had already learned
+    order: Order = field(default_factory=Order)
 
     def __post_init__(self) -> None:
         self.done = 0  # rows that have been through the learner, over all passes
         self.rows = 0  # in the input
         self.files: list[LearnedFile] = []
+        self._file_keys: list[tuple[str, int]] = []  # with the rows read by the end of each
         self._rows_at_first = self.core.rows
+        self._table: str | None = None  # the key of data in memory
+        self._earlier = 0  # how often the model has learned that data before
+        ahead = self.core.settings.learner.rows_ahead  # a replay has no use for the scores
+        self._delay = Delay(ahead) if ahead > 1 and not self.learn else None
         self._counts, self._source, self._reached = Summary(), Source(), self.core.mark()
 
     @property
     def first_row(self) -> int:
         """How many rows the model had learned before this run, or before it was interrupted."""
         return self._rows_at_first - self.skip_first
+
+    @property
+    def shuffles(self) -> bool:
+        return bool(self.core.settings.shuffle or self.order.shuffled)
 
     def go(self) -> Summary:
         """Learn, and return how the first pass went. After an error the model is still whole."""
@@ -62,16 +77,19 @@ class Run:
         try:
             for number in range(settings.passes):
                 if core.started and self.done >= self.skip_first:
-                    core.state.repeat(number, self.done // max(number, 1))
+                    core.state.repeat(self._earlier + number, self.done // max(number, 1))
                 with closing(self.batches(number)) as batches:  # so no thread outlives an error
                     for batch, places, mark in batches:
-                        self._learn(batch, places, mark, number)
+                        self._take(batch, places, mark, number)
+                for batch in self._delay.rest() if self._delay else ():
+                    self._learn(batch, self._reached)
         except BaseException as error:
             core.roll_back(self._reached)
             if isinstance(error, FtrlError) and self.done:
                 error.add_note(f"The model has learned the first {self.done:,} rows.")
             if self.done:
                 core.record(RunRecord(self.done))
+                self._remember_files()
             raise
         finally:
             if core.started:
@@ -81,7 +99,7 @@ class Run:
     def batches(self, number: int) -> Generator[tuple[Batch, Ints, Mark], None, None]:
         """Yield one pass in the order of learning, with each row's place in the input."""
         settings, fed = self.core.settings, self._fed(first_pass=number == 0)
-        if not settings.shuffle:
+        if not self.shuffles:
             start = 0
             for each in fed:
                 stop = start + each.batch.rows
@@ -101,7 +119,10 @@ class Run:
         for part in parts:
             self._source = source = core.open(part, prompt=self.row_by_row)
             try:
-                core.start(source, labels)
+                if not core.started and part is not parts[-1] and _is_empty(source):
+                    self._note(part, source, 0)  # a folder's first file may have no rows
+                    continue
+                core.start(source, self.order.labels or labels)
                 feed = Feed(
                     core,
                     source,
@@ -115,47 +136,95 @@ class Run:
                 )
                 for fed in feed:
                     if first_pass:
+                        if not self.rows and not is_path(part):
+                            self._recognise(fed.batch, row_count(part))
                         count_rows(self._counts, fed)
                         self.rows += fed.batch.rows
                         for observer in self.observers:
                             observer.read(fed)
                     yield fed
                 if first_pass:
-                    self._note(part, feed)
+                    self._counts.notes += feed.remarks()
+                    self._note(part, source, feed.rows)
             finally:
                 source.close()
 
-    def _note(self, part: object, feed: Feed) -> None:
-        source, notes = feed.source, self._counts.notes
-        notes += feed.remarks()
+    def _note(self, part: object, source: Source, rows: int) -> None:
         if isinstance(part, str | os.PathLike) and (fingerprint := source.fingerprint()):
             path = source.name if is_url(os.fspath(part)) else os.path.abspath(part)
-            earlier = (file for run in self.core.history for file in run.files)
-            if any(file.fingerprint == fingerprint for file in chain(earlier, self.files)):
-                notes.append(
-                    f"{source.name} had been learned before, so its rows now count twice and its "
-                    "loss flatters the model. For several passes, train anew with --passes."
-                )
-            self.files.append(LearnedFile(path, fingerprint, feed.rows))
+            self.files.append(LearnedFile(path, fingerprint, rows))
+            if rows and not self.data.is_apart:
+                self._file_keys.append((repeats.file_key(self.core, part, fingerprint), self.rows))
 
-    def _learn(self, batch: Batch, places: Ints, mark: Mark, number: int) -> None:
-        core, extent = self.core, mark.extent
+    def _remember_files(self) -> None:
+        """Note the files that were learned whole, so that a job that is run again skips them."""
+        for key, end in self._file_keys:
+            if self.done >= (self.rows if self.shuffles else end):
+                repeats.remember(self.core, key)
+
+    def _recognise(self, first: Batch, rows: int | None) -> None:
+        """Take a table that the model has learned before as one more pass over it."""
+        self._table = repeats.table_key(first, rows)
+        if rows and self._table in self.core.learned:
+            self._earlier = self.core.learned[self._table]
+            self.core.state.repeat(self._earlier, rows)
+            self._counts.notes.append(
+                "The model has learned this table before, so this was one more pass over it, and "
+                "its figures flatter the model."
+            )
+
+    def _take(self, batch: Batch, places: Ints, mark: Mark, number: int) -> None:
+        """Learn the next rows of a pass, and tell the observers."""
         passed = min(max(self.skip_first - self.done, 0), batch.rows)
         self.done += passed
-        for start, stop, outputs in core.stretches(batch, passed):
-            rows, own = batch.part(start, stop), places[start:stop]
+        batch, places = batch.part(passed, batch.rows), places[passed:]
+        if self._delay and number == 0:
+            scored = self._delayed(self._delay, batch, mark)
+        else:
+            scored = self._stretches(batch, mark, places, number)
+        for start, stop, scores in scored:
+            for observer in self.observers if number == 0 else ():
+                observer.learned(batch.part(start, stop), places[start:stop], scores)
+        for observer in self.observers if self.done >= self.skip_first and batch.rows else ():
+            observer.advanced(Position(self._source, self.done, self._reached))
+
+    def _stretches(
+        self, batch: Batch, mark: Mark, places: Ints | None = None, number: int = 0
+    ) -> Iterator[tuple[int, int, Array]]:
+        """Learn a batch, cut where a new class appears. Yield each part's ends and its scores."""
+        core, extent = self.core, mark.extent
+        for start, stop, outputs in core.stretches(batch):
+            rows = batch.part(start, stop)
             core.state.make_room(extent.slots, core.vocabulary.groups[: extent.groups], outputs)
             self._reached = mark
             floor = core.state.floor[0]
-            scores = self.learn(rows, own, number) if self.learn else core.state.learn(rows)
+            if self.learn and places is not None:
+                scores = self.learn(rows, places[start:stop], number)
+            else:
+                scores = core.state.learn(rows)
             if floor == 0 and not self.learn:  # it holds until a negative label has been learned
                 lifts = np.r_[(rows.labels < 0) & (rows.weights > 0), True].argmax() + 1
                 scores[:lifts] = np.maximum(scores[:lifts], floor)
-            core.rows, self.done = core.rows + rows.rows, self.done + rows.rows
-            for observer in self.observers if number == 0 else ():
-                observer.learned(rows, own, scores)
-        for observer in self.observers if self.done >= self.skip_first else ():
-            observer.advanced(Position(self._source, self.done, self._reached))
+            self._count(rows.rows)
+            yield start, stop, scores
+
+    def _learn(self, batch: Batch, mark: Mark) -> None:
+        deque(self._stretches(batch, mark), 0)
+
+    def _count(self, rows: int) -> None:
+        self.core.rows, self.done = self.core.rows + rows, self.done + rows
+
+    def _delayed(self, delay: Delay, batch: Batch, mark: Mark) -> Iterator[tuple[int, int, Array]]:
+        """Like `_stretches`, but score the rows now and learn them later."""
+        if not batch.rows:
+            return
+        mixed, is_new = delay.mixed(batch)
+        outputs = max(mark.classes, 1) if self.core.labels.loss.many_classes else 1
+        scores = np.full((mixed.rows, outputs), UNKNOWN_CLASS)
+        for start, stop, own in self._stretches(mixed, mark):
+            scores[start:stop, : own.shape[1]] = own
+            self._count(-int(is_new[start:stop].sum()))  # those were only scored
+        yield 0, batch.rows, scores[is_new]
 
     def _finish(self, seconds: float) -> Summary:
         core, summary = self.core, self._counts
@@ -165,11 +234,20 @@ class Run:
                 f"The model is full at {core.settings.max_features:,} features, so later values "
                 "share one slot for each column. For more, raise --max-features."
             )
+        summary.notes += filter(None, [self.order.note])
         for observer in self.observers:
             observer.finish(summary)
         if self.done:
             files = tuple(self.files) if len(self.files) == len(self.data.parts) else ()
             options = core.settings.run_options()
-            core.record(RunRecord(self.done, files, options, self.data.is_apart, summary.curve))
+            apart, shuffled = self.data.is_apart, self.order.shuffled
+            core.record(RunRecord(self.done, files, options, apart, shuffled, summary.curve))
+            self._remember_files()
+            if self._table:
+                repeats.remember(core, self._table, core.settings.passes)
             core.summary = summary
         return summary
+
+
+def _is_empty(source: Source) -> bool:
+    return isinstance(source, TableSource) and source.is_empty()
