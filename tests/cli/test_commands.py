@@ -35,8 +35,8 @@ def test_a_model_never_takes_the_place_of_data(folder):
     assert other.read_text() == csv_text(ROWS[:50])
 
 
-def test_a_file_given_twice_is_noted(folder):
-    assert "count twice" in cli("train", "clicks.csv", "clicks.csv", "--label", "y").err
+def test_a_file_given_twice_is_learned_once(folder):
+    assert "Skipped" in cli("train", "clicks.csv", "clicks.csv", "--label", "y").err
 
 
 def test_predictions_read_back_exactly_and_ids_as_they_came(folder):

@@ -83,11 +83,10 @@ def test_one_worker_gives_the_model_of_one_machine(client, log):
     assert np.array_equal(shared.predict(TEST), alone.predict(TEST))
 
 
-def test_a_sorted_file_is_refused_unless_it_is_shuffled(client, log, tmp_path):
+def test_a_sorted_file_is_shuffled(client, log, tmp_path):
     pd.read_csv(log).sort_values("click").to_csv(path := tmp_path / "sorted.csv", index=False)
-    with pytest.raises(FtrlError, match="sorted by its label"):
-        ftrl.train(path, client=client, **roles("click"))
-    mixed = ftrl.train(path, client=client, shuffle=True, **roles("click"))
+    mixed = ftrl.train(path, client=client, **roles("click"))
+    assert "sorted by their label" in mixed.summary.notes[0]
     assert mixed.evaluate(TEST).loss < 1.03 * ftrl.train(log, **roles("click")).evaluate(TEST).loss
 
 

@@ -77,9 +77,9 @@ def test_bags_of_words_one_at_a_time(learner):
     assert list(map(one.predict_one, rows)) == many.predict(rows).tolist()
 
 
-def test_several_passes_equal_the_file_several_times(path):
+def test_several_passes_equal_the_rows_several_times(path):
     twice = ftrl.train(path, label="y", learner="proximal", passes=2)
-    assert same_bits(twice, ftrl.train([path, path], label="y", learner="proximal"))
+    assert same_bits(twice, ftrl.train(ROWS + ROWS, label="y", learner="proximal"))
     assert twice.summary.loss == ftrl.train(path, label="y", learner="proximal").summary.loss
 
 
@@ -218,13 +218,11 @@ def test_features_never_share_a_slot_below_the_cap(tmp_path):
 
 
 @every_learner
-def test_a_sorted_file_is_stopped_or_shuffled(learner):
+def test_a_sorted_file_is_shuffled_and_a_sorted_stream_is_stopped(learner):
     ordered = sorted(ROWS, key=lambda row: row["y"])
     with pytest.raises(ftrl.FtrlError, match="--shuffle"):
-        ftrl.train(ordered, label="y", learner=learner)
-    shuffled, natural = (
-        ftrl.train(rows, label="y", learner=learner, shuffle=True) for rows in (ordered, ROWS)
-    )
+        ftrl.train(iter(ordered), label="y", learner=learner)
+    shuffled, natural = (ftrl.train(rows, label="y", learner=learner) for rows in (ordered, ROWS))
     assert shuffled.evaluate(clicks(2000, 1)).loss < 1.03 * natural.evaluate(clicks(2000, 1)).loss
 
 
@@ -283,11 +281,6 @@ def test_every_checkpoint_of_a_run_resumes_to_the_same_bits(
     assert len(kept) >= 2
     for contents in kept:
         assert same_bits(ftrl.train(path, resume=write(checkpoint, contents)), whole)
-
-
-def test_learning_a_file_again_is_pointed_out(path):
-    model = ftrl.train(path, label="y")
-    assert "count twice" in ftrl.train(path, resume=model).summary.notes[0]
 
 
 def test_one_row_of_digits_does_not_make_a_column_of_codes_numeric():

@@ -125,7 +125,8 @@ def test_a_large_compressed_file_is_learned_again_once_it_shows_itself(tmp_path,
     path = tmp_path / "t.csv.gz"
     text = shops().sort_values("shop").assign(pad="-" * 1500).to_csv(index=False)
     path.write_bytes(gzip.compress(text.encode(), 1))
-    monkeypatch.setattr(sample, "_MOST_UNPACKED", 0)
+    for limit in "_MOST_UNPACKED", "_SMALL_FILE":
+        monkeypatch.setattr(sample, limit, 0)
     assert not order_of(path).is_known
     model = ftrl.train(path, label="y", predictions=tmp_path / "p.csv")
     assert same_bits(model, ftrl.train(path, label="y", shuffle=True))

@@ -56,7 +56,7 @@ def is_open(core: Core) -> bool:
 def label_shows_order(labels: Array) -> bool:
     if len(labels) < signs.FEWEST_ROWS:
         counts = np.unique(labels, return_counts=True)[1]
-        is_varied = len(labels) - counts.max(initial=0) >= _FEWEST_TO_TELL
+        is_varied = len(labels) - int(counts.max(initial=0)) >= _FEWEST_TO_TELL
         return is_varied and (signs.is_sorted(labels) or signs.is_grouped(labels))
     return signs.clustering(labels) > _MATTERS or signs.has_block(labels)
 

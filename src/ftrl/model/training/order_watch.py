@@ -5,6 +5,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.model.feed import Fed
 from ftrl.model.order.choice import label_shows_order
+from ftrl.model.order.signs import FEWEST_ROWS
 from ftrl.model.training.observers import Observer
 
 _STRETCH, _MOST_STRETCHES = 256, 128
@@ -30,5 +31,7 @@ class OrderWatch(Observer):
             self._kept, self._stride = self._kept[::2], 2 * self._stride
 
     def saw_order(self) -> bool:
+        if not self._count and len(self._tail) < FEWEST_ROWS:
+            return False
         last = [self._last] if (self._count - 1) % self._stride else []
         return label_shows_order(np.concatenate([*self._kept, *last, self._tail]))
