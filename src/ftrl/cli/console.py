@@ -83,6 +83,14 @@ def print_summary(summary: Any, as_json: bool, err: bool = False, **more: Any) -
         lines.append((f"{summary.loss_name} loss", f"{summary.loss:.5g} ({constant})"))
     figures = {"AUC": summary.auc, "RMSE": summary.rmse, "accuracy": summary.accuracy}
     lines += [(name, f"{value:.4g}") for name, value in figures.items() if value is not None]
+    if summary.naive:
+        naive = f"the best naive forecast, {summary.naive}: {summary.naive_mae:.5g}"
+        lines.append(("MAE", f"{summary.mae:.5g} ({naive})"))
+    if summary.coverage is not None:
+        inside = (
+            f"{summary.coverage:.1%} of labels lay inside their {100 * summary.level:g}% interval"
+        )
+        lines.append(("coverage", inside))
     if summary.mean_label is not None:
         means = f"{summary.mean_prediction:.4g} predicted, {summary.mean_label:.4g} observed"
         lines.append(("calibration", f"{means}, on average"))

@@ -22,9 +22,19 @@ def inspect(model: str, top: int, as_json: bool) -> None:
     """Show a model's settings, columns and largest weights."""
     import ftrl
 
-    found = ftrl.load(model).describe(top)
+    loaded = ftrl.load(model)
+    found = loaded.describe(top)
     if as_json:
         print_json(found)
+        return
+    if loaded.timing:
+        settings, roles = found.pop("settings"), found.pop("roles")
+        for facts in (found, settings, {"column": "role"} | roles):
+            print_table(
+                [name.replace("_", " ") if facts is found else name, _text(value)]
+                for name, value in facts.items()
+            )
+            click.echo()
         return
     click.echo(
         f"{found['loss']} loss, {found['rows']:,} rows, {found['features']:,} features "

@@ -8,12 +8,13 @@ import click
 
 from ftrl.cli import options
 from ftrl.cli.console import note, print_summary, progress_bar
+from ftrl.forecasting.settings import Timing
 from ftrl.learners.registry import LEARNERS
 from ftrl.model.settings import Settings
 from ftrl.options import option_names
 
 _LEARNER_OPTIONS = [name for kind in LEARNERS.values() for name in option_names(kind)]
-_NOT_THE_MAIN_JOB = ["learner", *_LEARNER_OPTIONS, "resume", "threads"]
+_NOT_THE_MAIN_JOB = ["learner", *_LEARNER_OPTIONS, "resume", "threads", "time"]
 _learner_options: Callable[[Any], Any] = options.together(
     click.option("--learner", type=click.Choice(list(LEARNERS)), help="[default: adaptive]"),
     *(
@@ -31,7 +32,8 @@ _learner_options: Callable[[Any], Any] = options.together(
 )
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
 @click.option("--predictions", metavar="OUT", help="Write the progressive predictions.")
-@options.together(*options.declared(Settings))
+@click.option("--interval", type=float, metavar="LEVEL", help="Add bounds to them, as for 0.9.")
+@options.together(*options.declared(Settings), *options.declared(Timing, "Forecast: "))
 @_learner_options
 @click.option("--coefficients", metavar="OUT", help="Ridge: write the weights' path.")
 @click.option("--every", type=int, metavar="ROWS", help="Between steps of that path.  [default: 1]")
@@ -56,12 +58,12 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
         compile_on_two_cores()
     with progress_bar() as progress:
         model = ftrl.train(list(files), progress=progress, **options.given(settings))
-    roles = model.core.schema.shown_roles()
+    roles = model.roles
     for role in dict.fromkeys(roles.values()):
         names = [name for name in roles if roles[name] == role]
         more = f" and {len(names) - 40:,} more" if len(names) > 40 else ""
         note(f"{role}: {', '.join(names[:40])}{more}")
-    if model.core.labels.loss.two_classes and model.classes:
+    if model.classes and model.core.labels.loss.two_classes:
         note(f"Predictions are for the label {model.classes[0]!r}; --positive chooses another.")
     print_summary(
         model.summary,

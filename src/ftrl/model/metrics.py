@@ -149,6 +149,11 @@ class Summary:
     auc: float | None = None
     accuracy: float | None = None
     rmse: float | None = None
+    mae: float | None = None  # of a forecast
+    naive: str | None = None  # the best naive forecast, in words
+    naive_mae: float | None = None
+    level: float | None = None  # of the prediction intervals
+    coverage: float | None = None  # the share of the labels that lay inside them
     mean_prediction: float | None = None
     mean_label: float | None = None
     calibration: list[list[float]] = field(default_factory=list)  # weight, predicted, observed

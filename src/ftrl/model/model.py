@@ -22,7 +22,15 @@ from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
 from ftrl.model.evaluation import Evaluation
-from ftrl.model.file.contents import copy_of, packed, read_file, unpacked, write_file
+from ftrl.model.file.contents import (
+    built_from,
+    copy_of,
+    core_from,
+    packed,
+    read_file,
+    unpacked,
+    write_file,
+)
 from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
@@ -50,8 +58,13 @@ class Model:
     0.58257
     """
 
+    timing: Any = None  # of a model that forecasts: its time, horizon and series
     _single: Any
     _asked_at = -1  # how many rows it had learned at the last call of `predict`
+
+    def __new__(cls, *_: Any, **options: Any) -> "Model":
+        forecasts = any(options.get(name) is not None for name in ("time", "horizon", "series"))
+        return super().__new__(_forecaster() if forecasts else cls)
 
     def __init__(
         self, learner: Learner | str | None = None, loss: str | None = None, **options: Any
@@ -226,6 +239,11 @@ class Model:
         return self.core.rows
 
     @property
+    def roles(self) -> dict[str, str]:
+        """What each column is used as."""
+        return self.core.schema.shown_roles()
+
+    @property
     def feature_count(self) -> int:
         """How many features the model has, with those of its automatic crosses."""
         return self.core.feature_count
@@ -277,7 +295,20 @@ def model_of(core: Core) -> Model:
 
 def load(path: Path) -> Model:
     """Open a saved model."""
-    return model_of(read_file(path))
+    return built_from(path, _model_from)
+
+
+def _model_from(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    if "forecasts" not in description:
+        return model_of(core_from(description, arrays))
+    model: Model = _forecaster().restored(description, arrays)
+    return model
+
+
+def _forecaster() -> Any:
+    from ftrl.forecasting.forecaster import Forecaster  # other models never load its kernels
+
+    return Forecaster
 
 
 def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:

@@ -27,6 +27,7 @@ def train(
     output: Path | None = None,
     resume: Path | Model | None = None,
     predictions: Path | None = None,
+    interval: float | None = None,
     coefficients: Path | None = None,
     every: int = 1,
     threads: int | None = None,
@@ -53,6 +54,14 @@ def train(
         return Model(**options) if resume is None else _resumed(resume, options)
 
     model = fresh()
+    if model.timing:
+        from ftrl.forecasting import training as forecasting
+
+        dask = {"workers": workers, "scheduler": scheduler, "client": client}
+        files = {"predictions": predictions, "interval": interval, "coefficients": coefficients}
+        return forecasting.train(
+            model, data, y, row_weights, output, progress=progress, **files, **dask
+        )
     if (workers, scheduler, client) != (None, None, None):
         from ftrl.cluster import training
 
@@ -81,6 +90,10 @@ def train(
 
 def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
     model = copy.deepcopy(resume) if isinstance(resume, Model) else load(resume)
+    if model.timing:
+        from ftrl.forecasting import training as forecasting
+
+        return forecasting.resumed(model, options)
     given = {name: value for name, value in options.items() if value is not None}
     stored = model.settings.options()
     if given.get("loss") == model.core.labels.loss.name:

@@ -12,7 +12,7 @@ from ftrl.reporting.markup import Html, joined, tag
 
 with needing("report"):
     import matplotlib.style
-    from matplotlib import ticker
+    from matplotlib import dates, ticker
     from matplotlib.figure import Figure
 
 Series = Mapping[str, tuple[Any, Any]]  # by name: x and y
@@ -59,10 +59,12 @@ def chart(
     log_x: bool = False,
     shape: str = "line",
     percent: bool = False,
+    band: tuple[str, Any, Any, Any] | None = None,
 ) -> Html:
     """Draw series in colour, and a ``reference`` dashed in grey.
 
     ``shape`` is ``line``, ``dots`` (joined), or ``steps``, for which x has one entry more than y.
+    A ``band`` is shaded: it has a name, x, and its lower and upper y. Its x may be dates.
     """
     with matplotlib.style.context(["default", _STYLE]):
         drawing = Figure(figsize=(4.1, 2.45), layout="constrained")
@@ -72,17 +74,25 @@ def chart(
                 axes.stairs(ys, xs, baseline=None, color=colour, linewidth=1.8)
             else:
                 marker = "o" if shape == "dots" or np.size(xs) < 3 else None
-                width = 1.8 if len(series) <= 3 else 1.1
+                width = 1.8 if len(series) <= 3 and not band else 1.1
                 axes.plot(xs, ys, color=colour, marker=marker, markersize=4, linewidth=width)
             keys.append(_key(name, f"solid {colour}"))
         for name, (xs, ys) in (reference or {}).items():
             marker = "o" if np.size(xs) < 2 else None
             axes.plot(xs, ys, "--", color=_GREY, marker=marker, linewidth=1.2, zorder=1)
             keys.append(_key(name, f"dashed {_GREY}"))
+        if band:
+            axes.fill_between(*band[1:], color=COLOURS[0], alpha=0.18, linewidth=0)
+            keys.append(_key(band[0], f"solid {COLOURS[0]}40"))
         axes.set(xlabel=x, ylabel=y, xscale="log" if log_x else "linear")
         axes.xaxis.set(major_formatter=_short, minor_formatter=ticker.NullFormatter())
         axes.yaxis.set_major_formatter(_percent if percent else _short)
         axes.locator_params("y" if log_x else "both", nbins=5)
+        if band and band[1].dtype.kind == "M":
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+            axes.xaxis.set(
+                major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator)
+            )
         if log_x and np.ptp(np.log10(axes.get_xlim())) < 3:
             axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
         text = io.StringIO()

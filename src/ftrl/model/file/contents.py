@@ -1,7 +1,8 @@
 """A model to and from the contents of its file."""
 
 import io
-from typing import Any, BinaryIO
+from collections.abc import Callable
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from ftrl.model.history import RunRecord, Unfinished, count
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
+
+T = TypeVar("T")
+Build = Callable[[dict[str, Any], dict[str, np.ndarray]], T]  # from a file's description and arrays
+NOT_FOR_FORECASTS = (
+    "this does not apply to a forecasting model, which can train, resume, predict, evaluate, "
+    "inspect and report, on one machine"
+)
 
 
 def write_model(
@@ -47,15 +55,21 @@ def write_model(
     archive.write(file, description, arrays)
 
 
-def read_model(file: BinaryIO, name: object) -> Core:
-    """Return the model in a file."""
+def core_from(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Core:
+    if "forecasts" in description:
+        raise FtrlError(NOT_FOR_FORECASTS)
+    core = Core(Settings.of(description["settings"]))
+    if "schema" in description:
+        _restore(core, description, arrays)
+    return core
+
+
+def read_model(file: BinaryIO, name: object, build: Build[T]) -> T:
+    """Return the model in a file, as ``build`` makes it from the contents."""
     try:
         description, arrays = archive.read(file, str(name))
         upgrade(description, arrays)
-        core = Core(Settings.of(description["settings"]))
-        if "schema" in description:
-            _restore(core, description, arrays)
-        return core
+        return build(description, arrays)
     except (FtrlError, MemoryError):
         raise
     except Exception as error:  # whatever is wrong with it, the remedy is the same
@@ -65,9 +79,13 @@ def read_model(file: BinaryIO, name: object) -> Core:
 
 
 def read_file(path: Path) -> Core:
+    return built_from(path, core_from)
+
+
+def built_from(path: Path, build: Build[T]) -> T:
     try:
         with open(path, "rb") as file:
-            return read_model(file, path)
+            return read_model(file, path, build)
     except OSError as error:
         raise FtrlError(f"cannot read {path}: {error.strerror}") from None
 
@@ -87,7 +105,7 @@ def packed(core: Core) -> bytes:
 
 
 def unpacked(contents: bytes) -> Core:
-    return read_model(io.BytesIO(contents), "the pickle")
+    return read_model(io.BytesIO(contents), "the pickle", core_from)
 
 
 def copy_of(core: Core) -> Core:

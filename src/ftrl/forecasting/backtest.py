@@ -1,0 +1,89 @@
+"""How some forecasts did, beside the naive ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftrl._native.arrays import Array
+from ftrl.forecasting.clock import Clock
+from ftrl.forecasting.rows import Forecasts, Observations
+from ftrl.model.metrics import Summary
+
+TRACED_SERIES, TRACED_ROWS = 4, 170
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The last rows of one series, for a chart."""
+
+    name: str
+    times: list[float]
+    labels: list[float]
+    predictions: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Rows and their forecasts, whose last two quantiles are the ends of an interval."""
+
+    rows: Observations
+    forecasts: Forecasts
+    level: float  # of that interval
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Which rows count: those with a label, whose series had begun a horizon before."""
+        return np.asarray(~np.isnan(self.rows.labels) & (self.forecasts.known > 0))
+
+    def summary(
+        self, clock: Clock, predictions: Array, quantile: float | None, mean: bool
+    ) -> Summary:
+        """Return the figures of ``predictions``, which are a quantile, the mean or the median."""
+        skipped, unlabelled = np.isnan(self.rows.times), np.isnan(self.rows.labels)
+        summary = Summary(
+            rows=int((~skipped & ~unlabelled).sum()),
+            skipped=int(skipped.sum()),
+            unlabelled=int((~skipped & unlabelled).sum()),
+            loss_name="quantile" if quantile else "squared" if mean else "absolute",
+        )
+        scored = self.scored
+        if cold := summary.rows - int(scored.sum()):
+            summary.notes.append(
+                f"{cold:,} rows came less than a horizon after their series began, so the figures "
+                "leave them out."
+            )
+        if not scored.any():
+            return summary
+
+        def loss(errors: Array) -> float:
+            if quantile:
+                return float(np.maximum(quantile * errors, (quantile - 1) * errors).mean())
+            return float((errors**2 / 2 if mean else np.abs(errors)).mean())
+
+        y, guesses = self.rows.labels[scored], predictions[scored]
+        constant = y.mean() if mean and not quantile else np.quantile(y, quantile or 0.5)
+        summary.loss, summary.baseline_loss = loss(y - guesses), loss(y - constant)
+        summary.mae = float(np.abs(y - guesses).mean())
+        summary.rmse = float(np.sqrt(np.square(y - guesses).mean()))
+        summary.mean_prediction, summary.mean_label = float(guesses.mean()), float(y.mean())
+        naive = [float(np.abs(y - column[scored]).mean()) for column in self.forecasts.naive.T]
+        summary.naive_mae, season = min(naive), (0, *clock.seasons)[int(np.argmin(naive))]
+        back = -(-clock.steps_ahead // season) * season if season else 0
+        summary.naive = f"the label {clock.spell_steps(back)} before" if back else "the last label"
+        lower, upper = (self.forecasts.quantiles[scored, end] for end in (-2, -1))
+        summary.level, summary.coverage = self.level, float(((lower <= y) & (y <= upper)).mean())
+        return summary
+
+    def traces(self, predictions: Array, names: dict[float, str]) -> list[Trace]:
+        """Return the last rows of the largest series."""
+        rows, scored = self.rows, np.flatnonzero(self.scored)
+        keys, series = np.unique(rows.series[scored], return_inverse=True)
+        sizes, traces = np.bincount(series, np.abs(rows.labels[scored])), []
+        for number in np.argsort(-sizes, kind="stable")[:TRACED_SERIES]:
+            own = scored[series == number]
+            own = own[np.argsort(rows.times[own], kind="stable")[-TRACED_ROWS:]]
+            columns = rows.local_times, rows.labels, predictions, *self.forecasts.quantiles.T[-2:]
+            traces.append(Trace(names[keys[number]], *(c[own].tolist() for c in columns)))
+        return traces

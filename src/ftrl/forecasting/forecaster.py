@@ -1,0 +1,409 @@
+"""The model that ``--time`` and ``--horizon`` make."""
+
+import contextlib
+import io
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any, BinaryIO, NoReturn
+
+import numpy as np
+
+from ftrl import __version__
+from ftrl._native.arrays import Array
+from ftrl.errors import FtrlError, FtrlWarning
+from ftrl.features.schema import Schema
+from ftrl.forecasting.backtest import Backtest, Trace
+from ftrl.forecasting.clock import Horizon
+from ftrl.forecasting.engine import Engine
+from ftrl.forecasting.reading import Reader, numeric_cells
+from ftrl.forecasting.rows import Forecasts, Observations
+from ftrl.forecasting.settings import Timing
+from ftrl.forecasting.timeline import Timeline
+from ftrl.intervals.levels import BOUNDS, TRACKED, column_names, ends_of, levels_of
+from ftrl.io.batches import Origin
+from ftrl.io.cells.converting import Notation
+from ftrl.io.opening import parts_of
+from ftrl.io.output import refuse_overwriting, replacing, table_output
+from ftrl.io.reading import Reading
+from ftrl.io.writer import Writer, after_ids
+from ftrl.model.columns import with_label_of
+from ftrl.model.core import Core
+from ftrl.model.data import Path, data_of
+from ftrl.model.evaluation import Evaluation
+from ftrl.model.file import archive
+from ftrl.model.file.contents import NOT_FOR_FORECASTS, read_model
+from ftrl.model.history import count
+from ftrl.model.metrics import Summary
+from ftrl.model.model import Model
+from ftrl.model.settings import Settings
+from ftrl.model.training.observers import Progress
+from ftrl.options import flag, names_of, option_names, skips_bad_rows
+
+_READING = tuple(option_names(Reading))
+_OF_A_RUN = ("on_error", *_READING)  # the options that may change when a model is resumed
+_OF_A_MODEL = ("label", "id", "ignore", "categorical", "numeric", "max_features", *_OF_A_RUN)
+_MOST_EFFECTS = 2_000_000  # by default
+
+
+def refuse_options(options: Mapping[str, Any]) -> None:
+    """Raise if any of these options, which only other models have, was given."""
+    for name, value in options.items():
+        if value is not None:
+            raise FtrlError(f"{flag(name)} does not apply to a forecasting model. Leave it out")
+
+
+class Forecaster(Model):
+    """A `Model` whose prediction for a time uses only the labels of a horizon before, or earlier.
+
+    >>> model = Model(label="units", time="day", horizon=1)
+    >>> for day in range(1, 60):
+    ...     model.learn_one({"day": day, "units": 2 * day})
+    >>> round(model.predict_one({"day": 60}))
+    120
+    """
+
+    RUN_OPTIONS = _OF_A_RUN
+
+    def __init__(self, learner: Any = None, loss: str | None = None, **options: Any) -> None:
+        given = {name: value for name, value in options.items() if value is not None}
+        self.timing = Timing(**{n: given.pop(n) for n in option_names(Timing) if n in given})
+        self._horizon = Horizon.of(self.timing.horizon or "")
+        quantile = given.pop("quantile", None)
+        self._levels = () if quantile is None else levels_of(quantile)
+        if loss not in (None, "squared", "quantile"):
+            raise FtrlError(
+                f"a forecast has no {loss} loss. It is the median, or with --loss squared the mean"
+            )
+        self._mean = loss == "squared"
+        refuse_options(
+            {"learner": learner} | {n: v for n, v in given.items() if n not in _OF_A_MODEL}
+        )
+        self._own = Core(Settings.of(given))  # for the settings, the columns and the lock
+        self._timeline: Timeline | None = None
+        self.traces: list[Trace] = []  # of the latest run
+
+    @property
+    def core(self) -> NoReturn:  # type: ignore[override]
+        """Every job that needs a learner's weights comes here, and is refused."""
+        raise FtrlError(NOT_FOR_FORECASTS)
+
+    def learn(
+        self,
+        data: Any,
+        y: Any = None,
+        weight: Any = None,
+        *,
+        predictions: Path | None = None,
+        interval: float | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+        **others: Any,
+    ) -> Summary:
+        """Continue with later rows, in any order, and return the figures of their backtest."""
+        refuse_options(others)
+        refuse_overwriting([predictions], parts_of(data))
+        if interval is not None and not predictions:
+            raise FtrlError("--interval adds columns to --predictions, so give that too")
+        own, began, level = (
+            self._own,
+            time.perf_counter(),
+            TRACKED if interval is None else interval,
+        )
+        levels = (*self._levels, *ends_of(level))
+        with (
+            own.lock,
+            table_output(predictions) if predictions else contextlib.nullcontext() as out,
+        ):
+            if not own.rows:
+                own.settings = with_label_of(own.settings, data, y)
+            reader = self._reader(True, own.settings.on_error, None if out else ())
+            rows = self._read(reader, data, y, weight)
+            backtest = Backtest(rows, self._learned(rows, levels, progress), level)
+            own.summary, self.traces = self._figures(backtest, reader, began)
+            if out:
+                self._write(out, reader, backtest.forecasts, interval is not None)
+            return own.summary
+
+    def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
+        """Learn one row, whose time is not before that of the last."""
+        with self._own.lock:
+            reader = self._reader(True, self.settings.on_error)
+            labels, weights = None if y is None else [y], None if weight == 1 else [weight]
+            self._learned(self._read(reader, [dict(row)], labels, weights), ())
+
+    def predict(self, data: Any, **options: Any) -> Array:
+        """Forecast rows that lie within a horizon after the last label."""
+        columns = self._point_columns(self._forecast(data, (), **options)[0])
+        return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+    def predict_one(self, row: Mapping[Any, Any]) -> Any:
+        """Return one row's forecast: with several quantiles, a dict by level."""
+        (values,) = self.predict([dict(row)]).tolist()
+        return dict(zip(self._levels, values, strict=True)) if len(self._levels) > 1 else values
+
+    def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:
+        lower, upper = self._forecast(data, ends_of(level), **options)[0].quantiles.T[-2:]
+        return lower, upper
+
+    def write_predictions(
+        self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
+    ) -> Summary:
+        """Write forecasts after the ``id`` columns: by default the model's, its series and time."""
+        refuse_overwriting([output], parts_of(data))
+        began, ends = time.perf_counter(), () if interval is None else ends_of(interval)
+        with table_output(output) as out:
+            ids = names_of(id) or None
+            forecasts, reader = self._forecast(data, ends, ids=ids, warn=False, **options)
+            self._write(out, reader, forecasts, interval is not None)
+        skipped = int(np.isnan(forecasts.predictions).sum())
+        summary = Summary(len(forecasts.predictions) - skipped, skipped, notes=reader.notes)
+        return replace(summary, features=self.feature_count, seconds=time.perf_counter() - began)
+
+    def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Evaluation:
+        """Carry the backtest on over later rows, on a copy. The model stays as it is."""
+        return Evaluation(**vars(self.backtest(data, y, weight, **options)[0]))
+
+    def backtest(
+        self,
+        data: Any,
+        y: Any = None,
+        weight: Any = None,
+        *,
+        on_error: str = "fail",
+        **options: Any,
+    ) -> tuple[Summary, list[Trace]]:
+        """Like `evaluate`, and also return the last forecasts of the largest series."""
+        began, level = time.perf_counter(), options.pop("interval", None) or TRACKED
+        with self._own.lock:
+            timeline, reader = self._trained().copy(), self._reader(True, on_error, (), options)
+            rows = reader.read(data_of(data, y, weight))
+            forecasts = timeline.take(rows, (*self._levels, *ends_of(level)))
+            summary, traces = self._figures(Backtest(rows, forecasts, level), reader, began)
+        if not summary.rows:
+            raise FtrlError("no row has a label, so there is nothing to evaluate")
+        return summary, traces
+
+    def describe(self, top: int = 20) -> dict[str, Any]:
+        """Return the settings, the columns, and what was found out about the times."""
+        with self._own.lock:
+            engine = self._trained().engine
+            clock, seasons = engine.clock, filter(None, engine.clock.seasons)
+            return {
+                "settings": {
+                    n: value for n, value in self.options().items() if value not in (None, ())
+                },
+                "roles": self.roles,
+                "rows": self.rows,
+                "features": self.feature_count,
+                "series": engine.series_count,
+                "step": clock.spell_steps(1),
+                "seasons": [clock.spell_steps(season) for season in seasons],
+                "last_time": clock.spell(engine.latest),
+            }
+
+    def adopt(self, settings: Settings) -> None:
+        """Take settings that differ only in the options of a run."""
+        self._own.settings = settings
+
+    def save(self, path: Path) -> None:
+        archive.refuse_replacing_data(path)
+        with replacing(path) as file:
+            self._store(file)
+
+    @classmethod
+    def restored(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Forecaster":
+        """Return the model that a file holds."""
+        self = cls(**description["settings"])
+        own, saved = self._own, description["forecasts"]
+        own.rows, own.summary = (
+            count(description["rows"]),
+            saved["summary"] and Summary(**saved["summary"]),
+        )
+        numbers, dates = map(count, saved["notation"])
+        own.schema = Schema(saved["roles"], notation=Notation(numbers, dates))
+        self.traces = [Trace(**trace) for trace in saved["traces"]]
+        if own.rows:
+            self._started().restore(arrays)
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        return self._own.settings
+
+    @property
+    def summary(self) -> Summary | None:
+        return self._own.summary
+
+    @property
+    def rows(self) -> int:
+        return self._own.rows
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return dict(self._own.schema.roles)
+
+    @property
+    def feature_count(self) -> int:
+        return self._timeline.engine.effect_count if self._timeline else 0
+
+    @property
+    def classes(self) -> list[str]:
+        return []
+
+    def __getstate__(self) -> bytes:
+        with io.BytesIO() as file:
+            self._store(file)
+            return file.getvalue()
+
+    def __setstate__(self, contents: bytes) -> None:
+        vars(self).update(vars(read_model(io.BytesIO(contents), "the pickle", self.restored)))
+
+    _repr_html_ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return f"<ftrl.Model: forecasts {self.timing.horizon} ahead, {self.rows:,} rows>"
+
+    def options(self) -> dict[str, Any]:
+        """Return the options that would make this model anew."""
+        settings = self.settings.options()
+        own = {"loss": "squared" if self._mean else None, "quantile": self._levels or None}
+        return asdict(self.timing) | own | {name: settings[name] for name in _OF_A_MODEL}
+
+    def _store(self, file: BinaryIO) -> None:
+        own = self._own
+        with own.lock:
+            saved: dict[str, Any] = {
+                "roles": own.schema.roles,
+                "notation": list(own.schema.notation[:2]),
+                "summary": own.summary and {**own.summary.as_dict(), "seconds": 0.0, "notes": []},
+                "traces": [asdict(trace) for trace in self.traces],
+            }
+            description = {"version": __version__, "settings": self.options(), "rows": own.rows}
+            arrays = self._timeline.saved() if self._timeline else {}
+            archive.write(file, description | {"forecasts": saved}, arrays)
+
+    def _started(self) -> Timeline:
+        if self._timeline is None:
+            numeric, most = numeric_cells(self._own.schema), self.settings.max_features
+            start = partial(
+                Engine, numeric=numeric, mean=self._mean, most_effects=most or _MOST_EFFECTS
+            )
+            self._timeline = Timeline(self._horizon, start)
+        return self._timeline
+
+    def _trained(self) -> Timeline:
+        if self._timeline is None:
+            raise FtrlError("the model has learned no label, so it has nothing to forecast from")
+        return self._timeline
+
+    def _reader(
+        self,
+        labelled: bool,
+        on_error: str,
+        ids: tuple[str, ...] | None = (),
+        options: Mapping[str, Any] | None = None,
+    ) -> Reader:
+        reading = {n: v for n, v in (options or {}).items() if n not in ("threads", "progress")}
+        refuse_options({name: value for name, value in reading.items() if name not in _READING})
+        check = partial(self._check_times, labelled)
+        skip = skips_bad_rows(on_error)
+        return Reader(self._own, self.timing, self._horizon, check, labelled, skip, ids, reading)
+
+    def _check_times(self, labelled: bool, origin: Origin, times: Array) -> None:
+        if self._timeline is None:
+            return
+        engine, column = self._timeline.engine, self._own.schema.named("time")[0]
+        spell, latest = engine.clock.spell, engine.latest
+        remedy = (
+            "Leave out such rows (--on-error skip does), or train anew on all the rows"
+            if labelled
+            else "For forecasts of the past, use train --predictions"
+        )
+        origin.refuse(
+            times < latest,
+            lambda row: (
+                f"{spell(times[row])} is before {spell(latest)}, the last time learned. {remedy}"
+            ),
+            column,
+        )
+        if not labelled:
+            origin.refuse(
+                ~engine.reaches(np.nan_to_num(times, nan=latest)),
+                lambda row: (
+                    f"{spell(times[row])} is beyond the horizon, which is {self.timing.horizon} "
+                    f"after the last label, of {spell(latest)}. Learn newer rows with --resume, "
+                    "or train with a longer --horizon"
+                ),
+                column,
+            )
+
+    def _read(self, reader: Reader, data: Any, y: Any, weight: Any) -> Observations:
+        """Read rows to learn. A first table that cannot be read decides nothing."""
+        if not self.rows:
+            self._own.schema = Schema()
+        return reader.read(data_of(data, y, weight))
+
+    def _learned(
+        self, rows: Observations, levels: Sequence[float], progress: Progress | None = None
+    ) -> Forecasts:
+        labelled = int((~np.isnan(rows.times + rows.labels)).sum())
+        if not (labelled or self._timeline):
+            return Forecasts.blank(len(rows.times), len(levels))
+        self._own.rows += labelled
+        return self._started().take(rows, levels, progress)
+
+    def _forecast(
+        self,
+        data: Any,
+        ends: Sequence[float],
+        *,
+        ids: tuple[str, ...] | None = (),
+        warn: bool = True,
+        on_error: str = "fail",
+        **options: Any,
+    ) -> tuple[Forecasts, Reader]:
+        with self._own.lock:
+            timeline, reader = self._trained(), self._reader(False, on_error, ids, options)
+            forecasts = timeline.take(reader.read(data_of(data)), (*self._levels, *ends))
+        if cold := int((forecasts.known == 0).sum()):
+            reader.notes.append(
+                f"{cold:,} rows are of series with no label a horizon before. Their forecast is "
+                "the recent mean of all series."
+            )
+            if warn:
+                warnings.warn(reader.notes[-1], FtrlWarning, stacklevel=3)
+        return forecasts, reader
+
+    def _point_columns(self, forecasts: Forecasts) -> list[Array]:
+        """Return the quantiles that the model was asked for, or else its own forecasts."""
+        return list(forecasts.quantiles.T[: len(self._levels)]) or [forecasts.predictions]
+
+    def _figures(
+        self, backtest: Backtest, reader: Reader, began: float
+    ) -> tuple[Summary, list[Trace]]:
+        forecasts, clock = backtest.forecasts, self._timeline and self._timeline.engine.clock
+        if not clock:
+            return Summary(notes=reader.notes), []
+        quantile = self._levels[0] if len(self._levels) == 1 else None
+        predictions = forecasts.quantiles[:, 0] if quantile else forecasts.predictions
+        summary = backtest.summary(clock, predictions, quantile, self._mean)
+        if beyond := int(np.isnan(forecasts.predictions).sum()) - summary.skipped:
+            summary.notes.append(f"{beyond:,} rows lie beyond the horizon, and have no forecast.")
+        summary.features, summary.notes = self.feature_count, reader.notes + summary.notes
+        summary.seconds = time.perf_counter() - began
+        return summary, backtest.traces(predictions, reader.names)
+
+    def _write(self, out: Writer, reader: Reader, forecasts: Forecasts, bounds: bool) -> None:
+        columns = dict(zip(column_names(self._levels), self._point_columns(forecasts), strict=True))
+        columns |= dict(zip(BOUNDS, forecasts.quantiles.T[-2:], strict=True)) if bounds else {}
+        start = 0
+        for rows, ids in reader.copied:
+            out.write(
+                after_ids(ids, {n: c[start : start + rows].copy() for n, c in columns.items()})
+            )
+            start += rows
+        if out.names is None:
+            out.write({name: [] for name in (*(reader.ids or ()), *columns)})

@@ -1,0 +1,1 @@
+"""Prediction intervals and quantiles, by online conformal prediction."""

@@ -1,0 +1,95 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from forecasting_cases import OPTIONS, shops
+
+import ftrl
+from ftrl.cli import run
+
+TRAIN = "train past.csv --label y --time time --series shop --horizon 3d"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    table = shops(80)
+    table[:180].to_csv("past.csv", index=False)
+    table[180:].to_csv("later.csv", index=False)
+    table[180:189].drop(columns="y").to_csv("next.csv", index=False)
+
+    def call(line):
+        return run(line.split()), *capfd.readouterr()
+
+    assert call(f"{TRAIN} -o m.ftrl")[0] == 0
+    return call
+
+
+def test_the_whole_job(command):
+    status, out, _ = command("predict m.ftrl next.csv --interval 0.9")
+    coming = pd.read_csv(io.StringIO(out))
+    assert list(coming) == ["shop", "time", "prediction", "lower", "upper"]
+    assert coming.prediction.between(coming.lower, coming.upper).all()
+
+    scored = json.loads(command("evaluate m.ftrl later.csv --json")[1])
+    status, out, _ = command("train later.csv --resume m.ftrl -o m.ftrl --predictions p.csv")
+    assert status == 0
+    assert f"{scored['mae']:.5g} (the best naive forecast, the label 7d before" in out
+    assert "90% interval" in out
+    assert list(pd.read_csv("p.csv").prediction[:9]) == list(coming.prediction)
+    assert "2023-03-22" in command("inspect m.ftrl")[1]
+
+
+def test_the_report_draws_each_series(command):
+    assert command("report m.ftrl later.csv -o r.html")[0] == 0
+    with open("r.html") as file:
+        page = file.read()
+    assert page.count("<svg") == 3
+    assert all(word in page for word in ("shop number 2", "90% interval", "outcome", "Mar"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict m.ftrl later.csv", "line 11, column 'time': 2023-03-06 is beyond the horizon"),
+        ("predict m.ftrl past.csv", "use train --predictions"),
+        ("predict m.ftrl next.csv --interval 90", "between 0 and 1"),
+        ("train past.csv --resume m.ftrl", "2023-01-02 is before 2023-03-02"),
+        ("train later.csv --resume m.ftrl --horizon 1d", "trained with horizon '3d'"),
+        ("train past.csv --label y --time time", "both --time COLUMN and --horizon"),
+        ("train past.csv --label y --time time --horizon 3m", "a horizon is like"),
+        ("train past.csv --label y --time time --horizon 3", "give --horizon a unit"),
+        ("train past.csv --label y --time price --horizon 3d", "are numbers"),
+        ("train past.csv --label shop --time time --horizon 3d", "is not a number"),
+        ("train past.csv --label y --time day --horizon 3d", "no column 'day'"),
+        ("train past.csv --time time --horizon 3d", "--label"),
+        (f"{TRAIN} --passes 2", "--passes does not apply"),
+        (f"{TRAIN} --workers 2", "--workers does not apply"),
+        (f"{TRAIN} --loss poisson", "no poisson loss"),
+        ("merge m.ftrl m.ftrl -o both.ftrl", "does not apply to a forecasting model"),
+        ("export m.ftrl", "does not apply to a forecasting model"),
+        ("explain m.ftrl later.csv", "does not apply to a forecasting model"),
+    ],
+)
+def test_refusals(command, line, message):
+    status, _, err = command(line)
+    assert status != 0
+    assert message in err
+
+
+def test_rows_without_a_time_or_a_label_keep_their_line(command):
+    table = shops(40).astype({"time": str})
+    table.loc[7, "time"], table.loc[102:, "y"] = "soon", np.nan
+    table.to_csv("past.csv", index=False)
+    assert "line 9" in command(TRAIN)[2]
+    _, _, err = command(f"{TRAIN} --on-error skip --predictions p.csv")
+    assert "9 rows lie beyond the horizon" in err
+    assert list(np.flatnonzero(pd.read_csv("p.csv").prediction.isna())) == [7, *range(111, 120)]
+
+
+def test_a_series_never_seen_is_forecast_with_a_warning():
+    model = ftrl.train(shops(), **OPTIONS)
+    with pytest.warns(ftrl.FtrlWarning, match="no label"):
+        assert model.predict_one({"time": "2023-05-02", "shop": "new"}) > 0
