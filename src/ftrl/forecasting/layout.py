@@ -92,8 +92,6 @@ SHARED = _record(
     spread_sums=(SIGNS + 1, SIGNS + 1),
     spread_weights=SIGNS,
     place_errors=(2, PLACES, 2),  # by season and place in it: a count, and the mean relative error
-    widening=(),  # the logarithm of a factor on all intervals
-    bounds=2,  # the scores that bound the tracked interval
 )
 
 

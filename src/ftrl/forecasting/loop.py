@@ -18,9 +18,7 @@ from ftrl.forecasting.history import remember, restart_if_spoilt, tamed
 from ftrl.forecasting.index import number_of
 from ftrl.forecasting.layout import NAIVE, Memory, Plan, Record
 from ftrl.forecasting.spread import learn_spread, predict_spread
-from ftrl.intervals.levels import TRACKED
-from ftrl.intervals.scores import add_score, quantile
-from ftrl.maths.formulas import clip
+from ftrl.intervals.scores import add_score, quantile, tracked
 
 Columns = tuple[Array, Flags]  # a row's other cells, and which of them are numbers
 
@@ -34,7 +32,7 @@ class Scratch(NamedTuple):
 @inline
 def _value_at(shared: Record, row: Record, score: float) -> float:
     """Return the label that would have this score. It is not negative if none has been."""
-    value: float = row.prediction + row.spread * math.exp(shared.widening) * score
+    value: float = row.prediction + row.spread * score
     return max(value, 0.0) if shared.lowest >= 0 else value
 
 
@@ -62,19 +60,8 @@ def _forecast(memory: Memory, plan: Plan, scratch: Scratch, row: Record, columns
         prediction = row.anchor + row.scale * combine(shared, series, row)
         row.prediction = max(prediction, 0.0) if shared.lowest >= 0 else prediction
         predict_spread(shared, series, row)
-    row.lower = _value_at(shared, row, shared.bounds[0])
-    row.upper = _value_at(shared, row, shared.bounds[1])
-
-
-@inline
-def _calibrate(shared: Record, scores: Record, plan: Plan, row: Record) -> None:
-    """Count a row's score, and take a step of descent on the tracked interval's pinball loss."""
-    if add_score(scores, (row.label - row.prediction) / row.spread, 1.0):
-        shared.bounds[0] = quantile(scores, 0.5 - TRACKED / 2)
-        shared.bounds[1] = quantile(scores, 0.5 + TRACKED / 2)
-    missed = not row.lower <= row.label <= row.upper
-    rate = min(0.02, 0.3 / (shared.series * plan.horizon))  # the misses come a horizon late
-    shared.widening = clip(shared.widening + rate * (missed - (1.0 - TRACKED)), 1.0)
+    low, high = tracked(memory.scores[0])
+    row.lower, row.upper = _value_at(shared, row, low), _value_at(shared, row, high)
 
 
 @inline
@@ -97,7 +84,9 @@ def _learn(memory: Memory, plan: Plan, scratch: Scratch, row: Record, columns: C
     y = tamed(series, row.label)
     if row.known and not (series.restarted and row.cutoff < series.restarted_at):
         if row.spread > TINY:
-            _calibrate(shared, memory.scores[0], plan, row)
+            missed = not row.lower <= row.label <= row.upper
+            rate = min(0.02, 0.3 / (shared.series * plan.horizon))  # misses come a horizon late
+            add_score(memory.scores[0], (row.label - row.prediction) / row.spread, missed, rate)
         if row.scale > TINY:
             learn_weights(shared, series, row, y, plan, scratch.square)
         learn_spread(shared, series, row, y, plan, scratch.square)
