@@ -59,3 +59,14 @@ def test_an_option_changes_by_a_clone_and_never_in_silence(kind):
     with pytest.raises(ftrl.FtrlError, match="l1 is fixed"):
         model.l1 = 5.0
     assert model.clone({"l1": 5.0}).model.settings.learner.l1 == 5.0
+
+
+@pytest.mark.parametrize(
+    "labels", [pd.Series(pd.to_datetime(["2024", "2025"] * 9).as_unit("ns")), [1, "a"] * 9]
+)
+def test_many_labels_of_any_type_are_the_classes_that_they_are_one_by_one(labels):
+    many, single, X = FTRLClassifier(), FTRLClassifier(), pd.DataFrame({"key": ["p", "q"] * 9})
+    many.learn_many(X, labels)
+    for row, label in zip(X.to_dict("records"), labels, strict=True):
+        single.learn_one(row, label)
+    assert many.predict_proba_one({"key": "p"}) == single.predict_proba_one({"key": "p"})

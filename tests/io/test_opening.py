@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -233,3 +234,17 @@ def test_a_url_is_stored_without_its_secrets_and_not_fetched_unasked(tmp_path):
     with pytest.raises(ftrl.FtrlError, match="only if you name it"):
         ftrl.explain(model, ROWS)
     assert ftrl.explain(model, ROWS, training=url).rows
+
+
+@pytest.mark.parametrize("kind", ["parquet", "jsonl", "pandas"])
+@pytest.mark.parametrize("option", [{"columns": list("abcde")}, {"header": False}], ids=str)
+def test_an_option_for_reading_works_or_is_refused(tmp_path, kind, option):
+    data, model = SOURCES[kind](ROWS, tmp_path), ftrl.train(ROWS, label="y", **PLAIN)
+    for job in partial(ftrl.train, label="y"), model.predict:
+        with pytest.raises(ftrl.FtrlError, match=f"--{next(iter(option))} does nothing for"):
+            job(data, **option)
+
+
+def test_an_option_for_reading_may_be_for_only_some_of_the_files(tmp_path):
+    files = [parquet(ROWS, tmp_path), write(tmp_path / "t.csv", csv_text(ROWS, delimiter="^"))]
+    assert ftrl.train(files, label="y", separator="^", **PLAIN).rows == 2 * len(ROWS)

@@ -121,16 +121,13 @@ class FTRLClassifier(_FixedOptions, Options, base.Classifier):
         return {negative: 1.0} if positive is None else {negative: 1.0 - chance, positive: chance}
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        labels, places = np.asarray(y), np.zeros(len(y))
+        labels = y.to_list() if hasattr(y, "to_list") else y
+        labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
         try:
-            left = np.ones(len(labels), bool)
-            while left.any():  # classes get their numbers in order of appearance
-                (label,) = labels[[left.argmax()]].tolist()
-                rows = labels == label
-                places[rows] = (
-                    self._numbers[label] if label in self._numbers else self._number(label)
-                )
-                left &= ~rows
+            for label in dict.fromkeys(labels):  # classes get their numbers in order of appearance
+                if label not in self._numbers:
+                    self._number(label)
+            places = np.fromiter(map(self._numbers.__getitem__, labels), float, len(labels))
             if self._many and len(labels) and not self.model.core.started:
                 begin(self.model, X, ["0"])  # as row by row: no class before its first row
             self.model.learn(_rows(self.model, X), places, w)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from ftrl.io.files.input import InputFile
     from ftrl.io.writer import Writer
 
+_OF_DELIMITED_TEXT = "separator", "header", "columns", "decimal"
+IDLE_IN_MEMORY = *_OF_DELIMITED_TEXT, "encoding", "format"
+
 
 class Format(ABC):
     """A kind of file. Subclass it, and pass an instance to `register`."""
@@ -27,6 +30,7 @@ class Format(ABC):
     extensions: tuple[str, ...] = ()  # in lower case, with no dot
     start: bytes | None = None  # a pattern that recognises its text, where the name says nothing
     magic: bytes | None = None  # in place of that, the first bytes of a format that is not text
+    idle_options: tuple[str, ...] = ()  # the options for reading that mean nothing for it
 
     @abstractmethod
     def open(self, file: InputFile) -> TableSource | SparseSource:
@@ -68,6 +72,7 @@ class _Tsv(Format):
 class _Parquet(Format):
     name, extensions = "parquet", ("parquet", "pq", "parq")
     magic = b"PAR1\x15"
+    idle_options = *_OF_DELIMITED_TEXT, "encoding"
 
     def open(self, file: InputFile) -> TableSource:
         from ftrl.io.arrow.parquet import Parquet
@@ -83,6 +88,7 @@ class _Parquet(Format):
 class _JsonLines(Format):
     name, extensions = "jsonl", ("jsonl", "ndjson", "json")
     start = rb"\s*\{"
+    idle_options = _OF_DELIMITED_TEXT
 
     def open(self, file: InputFile) -> TableSource:
         from ftrl.io.jsonl.reader import JsonLines
@@ -93,6 +99,7 @@ class _JsonLines(Format):
 class _Vw(Format):
     name, extensions = "vw", ("vw",)
     start = rb"\s*(?:[^\t|\n]*\t)?(?:[-+.\deE]+ +){1,3}[^\s|,;]*\|[^\n|]* |\s*\|"
+    idle_options = *_OF_DELIMITED_TEXT, "date_order"
 
     def open(self, file: InputFile) -> SparseSource:
         from ftrl.io.vw.parsing import parse_vw
@@ -104,6 +111,7 @@ class _Vw(Format):
 class _Libsvm(Format):
     name, extensions = "libsvm", ("svm", "libsvm", "svmlight")
     start = rb"(?:\s*#.*\n)*\s*[-+.\deE]+(?:[ \t]+\w+:[-+.\deE]+)+[ \t]*(?:[#\r\n]|$)"
+    idle_options = *_OF_DELIMITED_TEXT, "date_order"
 
     def open(self, file: InputFile) -> SparseSource:
         from ftrl.io.vw.parsing import parse_libsvm

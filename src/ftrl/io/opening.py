@@ -1,7 +1,7 @@
 """From whatever the user passed to a source of rows."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,13 @@ from ftrl.io.base import Shard, SparseSource, TableSource, stated_notation
 from ftrl.io.cells.converting import Notation
 from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.files.input import InputFile
-from ftrl.io.files.paths import is_pipe
+from ftrl.io.files.paths import is_pipe, without_secrets
 from ftrl.io.folders.listing import files_of
 from ftrl.io.folders.partitions import partition_of
 from ftrl.io.folders.source import with_partition
-from ftrl.io.formats import format_by_contents, format_by_name, format_named
+from ftrl.io.formats import IDLE_IN_MEMORY, format_by_contents, format_by_name, format_named
 from ftrl.io.reading import Reading
+from ftrl.options import flag
 
 _IN_MEMORY = "iloc", "get_columns", "column_names"  # marks of pandas, Polars and Arrow tables
 
@@ -54,6 +55,24 @@ def parts_of(data: Any) -> list[Any]:
     if all(map(is_path, parts)):
         return files_of(parts)
     return list(parts) if all(isinstance(part, Shard) for part in parts) else [data]
+
+
+def refuse_idle_reading(parts: Sequence[Any], options: Mapping[str, Any]) -> None:
+    """Refuse an option for reading that none of the parts would use."""
+
+    def idle_options(part: Any) -> Sequence[str]:
+        if isinstance(part, Shard):  # of one file, perhaps, among others that use them
+            return ()
+        if not is_path(part):
+            return IDLE_IN_MEMORY
+        format = format_named(options["format"]) if options.get("format") else format_by_name(part)
+        return format.idle_options if format else ()
+
+    for name, value in options.items():
+        given = value is not None and not (isinstance(value, tuple) and not value)
+        if given and all(name in idle_options(part) for part in parts):
+            data = without_secrets(os.fspath(parts[0])) if is_path(parts[0]) else "data in memory"
+            raise FtrlError(f"{flag(name)} does nothing for {data}. Leave it out")
 
 
 def open_source(

@@ -78,6 +78,7 @@ SAVED = {
     "semicolons": csv_text(ROWS, delimiter=";"),
     "tabs": csv_text(ROWS, delimiter="\t"),
     "spaces": csv_text(ROWS, delimiter=" "),
+    "hive": csv_text(ROWS, delimiter="\x01"),
     "pipes": csv_text(ROWS, delimiter="|"),
     "all quoted": csv_text(ROWS, quoting=csv.QUOTE_ALL),
     "separator hint": "sep=;\n" + csv_text(ROWS, delimiter=";"),

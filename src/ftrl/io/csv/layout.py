@@ -17,7 +17,7 @@ from ftrl.io.files.input import InputFile
 from ftrl.io.files.streams import TextStream
 from ftrl.io.reading import Reading
 
-SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|\x01"  # the last is what Hive writes
 _TITLE_ROWS = 30  # how far down a header may stand
 _SYMBOLS = "$€£% \xa0"
 _QUOTED = re.compile(r'"[^"]*"')
