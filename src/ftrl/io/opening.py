@@ -17,7 +17,7 @@ from ftrl.io.folders.listing import files_of
 from ftrl.io.folders.partitions import partition_of
 from ftrl.io.folders.source import with_partition
 from ftrl.io.formats import IDLE_IN_MEMORY, format_by_contents, format_by_name, format_named
-from ftrl.io.reading import Reading
+from ftrl.io.reading import Reading, is_given
 from ftrl.options import flag
 
 _IN_MEMORY = "iloc", "get_columns", "column_names"  # marks of pandas, Polars and Arrow tables
@@ -69,8 +69,7 @@ def refuse_idle_reading(parts: Sequence[Any], options: Mapping[str, Any]) -> Non
         return format.idle_options if format else ()
 
     for name, value in options.items():
-        given = value is not None and not (isinstance(value, tuple) and not value)
-        if given and all(name in idle_options(part) for part in parts):
+        if is_given(value) and all(name in idle_options(part) for part in parts):
             data = without_secrets(os.fspath(parts[0])) if is_path(parts[0]) else "data in memory"
             raise FtrlError(f"{flag(name)} does nothing for {data}. Leave it out")
 

@@ -3,6 +3,12 @@
 from dataclasses import dataclass
 
 from ftrl.errors import FtrlError
+from ftrl.options import names_of
+
+
+def is_given(value: object) -> bool:
+    """Say whether an option for reading has a value. It may be an array of names."""
+    return value is not None and not (isinstance(value, tuple) and not value)
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,7 @@ class Reading:
     date_order: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", names_of(self.columns))
         choices = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
         for name, allowed in choices.items():
             if getattr(self, name) not in (None, *allowed):

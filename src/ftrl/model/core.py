@@ -15,6 +15,7 @@ from ftrl.features.vocabulary import Extent, Vocabulary
 from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
 from ftrl.io.batches import Group, RawLabels
 from ftrl.io.opening import open_source
+from ftrl.io.reading import is_given
 from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, first_labels, infer_schema
 from ftrl.model.history import RunRecord, Unfinished, extended
@@ -91,7 +92,7 @@ class Core:
     def open(self, data: Any, prompt: bool = False, **reading: Any) -> TableSource | SparseSource:
         settings = self.settings
         known = list(self.schema.roles) or [name for name in [settings.label] if name]
-        given = {name: value for name, value in reading.items() if value not in (None, ())}
+        given = {name: value for name, value in reading.items() if is_given(value)}
         first_run = not (self.history or given)
         return open_source(
             data,

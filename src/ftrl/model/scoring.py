@@ -12,7 +12,7 @@ from ftrl.errors import FtrlWarning
 from ftrl.io.base import TableSource
 from ftrl.io.batches import RawLabels
 from ftrl.io.cells.text import Texts
-from ftrl.io.opening import parts_of
+from ftrl.io.opening import parts_of, refuse_idle_reading
 from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column
 from ftrl.model.core import Core
@@ -80,6 +80,7 @@ class Scoring:
     ) -> None:
         self.core, self.counts = core, Summary(features=core.feature_count)
         self._parts, self._ids = parts_of(data), ids
+        refuse_idle_reading(self._parts, reading)
         self._reading, self._progress = reading, progress
         self._alarms: list[str] = []
         self._feed: dict[str, Any] = {

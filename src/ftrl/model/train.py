@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ftrl.errors import FtrlError
-from ftrl.io.opening import parts_of
+from ftrl.io.opening import parts_of, refuse_idle_reading
 from ftrl.io.output import refuse_overwriting
 from ftrl.io.threads import thread_count
 from ftrl.model.columns import with_label_of
@@ -48,6 +48,7 @@ def train(
     refuse_overwriting([output, predictions, coefficients], parts)
     refuse_overwriting([predictions, coefficients], [resume])
     refuse_replacing_data(output)
+    refuse_idle_reading(parts, options)
     row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
 
     def fresh() -> Model:

@@ -296,5 +296,7 @@ def test_a_row_that_equals_pandas_default_names_is_data(tmp_path):
 
 def test_a_later_file_may_spell_the_given_columns_in_its_own_order(tmp_path):
     model = ftrl.train(write(tmp_path / "t.csv", BODY), label="y", columns=HEADER.split(","))
+    by_array = model.predict(tmp_path / "t.csv", columns=np.array(HEADER.split(",")))
+    assert by_array.tolist() == model.predict(ROWS).tolist()
     later = write(tmp_path / "u.csv", SAVED["columns reversed"])
     assert model.predict(later).tolist() == model.predict(ROWS).tolist()

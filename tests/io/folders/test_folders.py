@@ -118,3 +118,11 @@ def test_workers_read_a_folder(events, expected, tmp_path):
     assert same_bits(ftrl.train(events, workers=1, **OPTIONS), expected)
     expected.write_predictions(events, tmp_path / "p.csv", workers=2)
     assert list(map(float, column(tmp_path / "p.csv"))) == expected.predict(TABLE).tolist()
+
+
+@pytest.mark.parametrize("name", ["part-0.snappy.parquet", "part-0.csv.gz"])
+def test_a_first_file_with_no_rows_changes_nothing(tmp_path, name):
+    folder = written(tmp_path / "events", name)
+    whole = ftrl.train(folder, label="y", shuffle=False)
+    WRITERS[name](TABLE[["x", "y"]][:0], folder / "month=2" / "city=007" / f"a-{name}")
+    assert same_bits(ftrl.train(folder, label="y", shuffle=False), whole)
