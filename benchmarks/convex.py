@@ -1,18 +1,22 @@
 """Convex games against the usual ways of playing them.
 
 python benchmarks/convex.py loops
+python benchmarks/convex.py family
 python benchmarks/convex.py exact
 python benchmarks/convex.py portfolio nyse_o.csv
 """
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from timing import print_table, race
 
 import ftrl
 from ftrl import domains, losses, regularizers, schedules
+
+COMPARED = 2000  # pulls; later, a bandit has magnified its rounding errors into other choices
 
 
 def numpy_loop(step, start, gradients):
@@ -66,9 +70,9 @@ LOOPS = {
 }
 
 
-def audited(learner, stream):
+def audited(learner, stream, delay=0):
     """Play, and ask the ledger for everything, so that no work is put off."""
-    ledger = ftrl.play(learner, stream)
+    ledger = ftrl.play(learner, stream, delay=delay)
     u = ledger.decisions[-1]
     ledger.regret(u), ledger.bound(u), ledger.terms(u), ledger.check()
     return ledger.decisions
@@ -93,6 +97,141 @@ def loops():
     sizes = [(10, 100_000), (1000, 10_000), (10, 1000), (100, 20_000)]
     rows = [loop_row(name, *size) for size in sizes for name in LOOPS]
     print_table(["learner", "dim", "rounds", "ftrl µs", "NumPy µs", "ratio"], rows)
+
+
+def numpy_betting(gradients):
+    theta, wealth, decisions = np.zeros(gradients.shape[1]), 1.0, np.zeros_like(gradients)
+    for t, g in enumerate(gradients):
+        x = decisions[t] = theta * (wealth / (t + 1))
+        wealth -= g @ x
+        theta -= g
+    return decisions
+
+
+def numpy_delayed(A, y, delay, rate):
+    """FTRL on the ball against squared losses, or without labels against the gradients ``A``."""
+    theta, decisions, gradients = np.zeros(A.shape[1]), np.zeros_like(A), np.zeros_like(A)
+    for t, a in enumerate(A):
+        x = decisions[t] = to_ball(rate * theta)
+        gradients[t] = a if y is None else (a @ x - y[t]) * a
+        if t >= delay:
+            theta -= gradients[t - delay]
+    return decisions
+
+
+def numpy_osd(gradients, path, rate):
+    """Return the regret against a moving comparator."""
+    x, regret = np.zeros(gradients.shape[1]), 0.0
+    for t, g in enumerate(gradients):
+        regret += g @ (x - path[t])
+        x = to_ball(x - rate(t + 1) * g)
+    return regret
+
+
+def numpy_leader(Q, b):
+    x, decisions, H, pull = np.zeros(b.shape[1]), np.zeros_like(b), 0 * Q, 0 * b[0]
+    for t in range(len(b)):
+        decisions[t], H, pull = x, H + Q, pull - b[t]
+        x = np.linalg.solve(H, pull)
+    return decisions
+
+
+def exp3_chances(theta, t):
+    weights = np.exp((theta - theta.max()) * np.sqrt(np.log(theta.size) / (t * theta.size)))
+    return weights / weights.sum()
+
+
+def tsallis_chances(theta, t):
+    lags, level = (theta.max() - theta) / np.sqrt(t), 1.0
+    while True:
+        roots = 1 / (level + lags)
+        x = roots * roots
+        if (mass := x.sum()) < 1 + 1e-12:
+            return x
+        level += (np.sqrt(mass) - 1) * mass / (x @ roots)
+
+
+def numpy_tsallis(gradients):
+    theta, decisions = np.zeros(gradients.shape[1]), np.zeros_like(gradients)
+    for t, g in enumerate(gradients):
+        decisions[t] = tsallis_chances(theta, t + 1)
+        theta -= g
+    return decisions
+
+
+def numpy_bandit(chances, table):
+    rng, theta, arms = np.random.default_rng(0), np.zeros(table.shape[1]), []
+    for t, row in enumerate(table, start=1):
+        x = chances(theta, t)
+        arms.append(arm := rng.choice(x.size, p=x))
+        theta[arm] -= row[arm] / x[arm]
+    return arms[:COMPARED]
+
+
+def pulled(bandit, table):
+    arms = []
+    for row in table:
+        arms.append(arm := bandit.choose())
+        bandit.observe(arm, row[arm])
+    return arms[:COMPARED]
+
+
+def played_arms(bandit, table):
+    ledger = ftrl.play(bandit, table)
+    ledger.regret(), ledger.bound(), ledger.check()
+    return ledger.arms[:COMPARED]
+
+
+def family(rounds=20_000, dim=10):
+    rng, rounds = np.random.default_rng(0), int(rounds)
+    g = rng.normal(size=(rounds, dim))
+    g /= np.linalg.norm(g, axis=1, keepdims=True)
+    y, table = g.sum(axis=1), 1.0 * (rng.random((rounds, dim)) < np.linspace(0.3, 0.7, dim))
+    path = np.repeat(g[:20], -(-rounds // 20), axis=0)[:rounds]
+    ball, psi, Q = domains.Ball(dim), regularizers.Euclidean(), np.eye(dim) + 0.1
+
+    def delayed():
+        ledger = ftrl.play(ftrl.FTRL(psi, ball, 0.01), losses.Squared.rows(g, y), delay=10)
+        ledger.regret(path[0]), ledger.bound(path[0]), ledger.check()
+        return ledger.decisions[:-1]
+
+    def moving(rate):
+        ledger = ftrl.play(ftrl.OSD(ball, rate), g)
+        ledger.bound(path), ledger.check()
+        return ledger.regret(path)
+
+    def falling(t):
+        return 1 / t
+
+    tsallis = regularizers.Tsallis(), domains.Simplex(dim), schedules.InverseSqrt(2.0)
+    pairs = {
+        "Coin betting": (lambda: audited(ftrl.CoinBetting(dim), g)[:-1], lambda: numpy_betting(g)),
+        "FTRL, 10 rounds late": (
+            lambda: audited(ftrl.FTRL(psi, ball, 0.01), g, delay=10)[:-1],
+            lambda: numpy_delayed(g, None, 10, 0.01),
+        ),
+        "The same, squared losses": (delayed, lambda: numpy_delayed(g, y, 10, 0.01)),
+        "OSD, moving comparator": (lambda: moving(0.1), lambda: numpy_osd(g, path, lambda t: 0.1)),
+        "The same, rate a function": (lambda: moving(falling), lambda: numpy_osd(g, path, falling)),
+        "FTRL with Tsallis": (
+            lambda: audited(ftrl.FTRL(*tsallis), g)[:-1],
+            lambda: numpy_tsallis(g),
+        ),
+        "Follow-the-Leader, curved": (
+            lambda: audited(ftrl.FollowTheLeader(domains.Reals(dim)), losses.Quadratic.rows(Q, g))[
+                :-1
+            ],
+            lambda: numpy_leader(Q, g),
+        ),
+    }
+    for cls, chances in ((ftrl.Exp3, exp3_chances), (ftrl.TsallisINF, tsallis_chances)):
+        for how, ours in (("play", played_arms), ("choose and observe", pulled)):
+            pairs[f"{cls.__name__}, {how}"] = (
+                lambda cls=cls, ours=ours: ours(cls(dim), table),
+                partial(numpy_bandit, chances, table),
+            )
+    rows = [[name, *compare(*sides, rounds, 1e-7)] for name, sides in pairs.items()]
+    print_table(["learner", "ftrl µs", "NumPy µs", "ratio"], rows)
 
 
 def exact_row(dim, rounds=500):
@@ -157,4 +296,6 @@ def portfolio(path):
 
 
 if __name__ == "__main__":
-    {"loops": loops, "exact": exact, "portfolio": portfolio}[sys.argv[1]](*sys.argv[2:])
+    {"loops": loops, "family": family, "exact": exact, "portfolio": portfolio}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -29,9 +29,6 @@ class Hypentropy(regularizers.Regularizer):
     def dual_map(self, theta, domain):
         return np.clip(self.beta * np.sinh(np.clip(theta, -50, 50)), domain.lower, domain.upper)
 
-    def dual_norm(self, g):
-        return np.sqrt(np.sum(g * g))
-
 
 A, u = np.random.default_rng(0).normal(size=(600, 300)), np.zeros(300)
 u[:3] = 0.8, -0.6, 0.5

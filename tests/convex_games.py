@@ -18,6 +18,7 @@ REGULARIZERS = {
     "euclidean": regularizers.Euclidean(),
     "mahalanobis": regularizers.Mahalanobis(METRIC, CENTER),
     "entropy": regularizers.Entropy(),
+    "tsallis": regularizers.Tsallis(),
     "pnorm": regularizers.PNorm(1.4),
     "elastic": regularizers.ElasticNet(l1=0.15, l2=0.05),
     "diagonal": regularizers.AdaptiveDiagonal(1.0),
@@ -33,6 +34,7 @@ SCHEDULES = {
     "given": schedules.Given(np.linspace(1.0, 0.2, 64)),
     "lipschitz": schedules.Lipschitz(3.0, alpha=0.8),
     "adaptive": schedules.Adaptive(3.0, alpha=1.3),
+    "function": lambda t: 1.2 / t**0.6,
     "mixability": schedules.Mixability(),
 }
 KINDS = ["linear", "quadratic", "squared", "logistic", "absolute", "hinge", "custom"]
@@ -50,6 +52,9 @@ def random_loss(kind, rng, dim=DIM):
         return losses.Linear(a + 0.3)
     if kind == "quadratic":
         root = rng.normal(size=(dim, 2)) / 2
+        return losses.Quadratic(root @ root.T, a, y)
+    if kind == "curved":
+        root = rng.normal(size=(dim, dim + 2)) / 2
         return losses.Quadratic(root @ root.T, a, y)
     if kind == "squared":
         return losses.Squared(a, y + a.sum(), weight=rng.uniform(0.2, 1))

@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "ftrl.blending": ["Blender", "blend"],
     "ftrl.games.audits.base": ["NoBound"],
+    "ftrl.games.inequalities": ["difference_bound", "suboptimality_bound"],
+    "ftrl.games.learners.bandits": ["Exp3", "TsallisINF"],
+    "ftrl.games.learners.betting": ["CoinBetting"],
     "ftrl.games.ledger.checks": ["CheckFailed"],
     "ftrl.games.play": ["play"],
     "ftrl.games.learners.family": ["FTRL", "AdaGrad", "AdaHedge", "FollowTheLeader", "Hedge"],

@@ -15,9 +15,13 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
         ("ftrl_and_osd", "OSD: regret -"),
         ("portfolios", "online Newton step: wealth"),
         ("own_regularizer", "Hypentropy(beta=0.001): regret"),
+        ("curvature", "Follow-the-Leader"),
+        ("coin_betting", "coin betting"),
+        ("bandits", "TsallisINF"),
         ("blend_forecasts", "RMSE: blend"),
     ],
 )
+@pytest.mark.slow
 def test_an_example_runs_and_draws_its_picture(name, printed, tmp_path, monkeypatch, capsys):
     matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)

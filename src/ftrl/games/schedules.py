@@ -2,7 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +14,16 @@ from ftrl._native.arrays import Array
 from ftrl._native.vectors import as_floats, dot, inner_loop, softmax_into
 from ftrl.errors import FtrlError, require_positive
 
-__all__ = ["Adaptive", "Constant", "Given", "InverseSqrt", "Lipschitz", "Mixability", "Schedule"]
+__all__ = [
+    "Adaptive",
+    "Constant",
+    "Function",
+    "Given",
+    "InverseSqrt",
+    "Lipschitz",
+    "Mixability",
+    "Schedule",
+]
 
 TABLE, INVERSE_SQRT, ADAPTIVE, MIXABILITY = range(4)
 RatePlan = tuple[int, float, float, Array]  # kind, scale, offset, table
@@ -31,7 +43,7 @@ def rate_after(plan: RatePlan, rounds: int, spent: float) -> float:
         return scale / math.sqrt(offset + spent)
     if kind == MIXABILITY:
         return scale / spent if spent > 0 else math.inf
-    return float(table[min(rounds, table.size - 1)])
+    return float(table[min(rounds - int(offset), table.size - 1)])
 
 
 @inner_loop
@@ -104,6 +116,37 @@ class Given(Schedule):
         return f"Given({self.rates.size} rates)"
 
 
+class Function(Schedule):
+    """η_{t-1} = ``rate(t)``, for t from 1. It may be asked twice, so must depend on t alone."""
+
+    def __init__(self, rate: Callable[[int], float]) -> None:
+        self.rate = rate
+        self._first, self._known = 0, _NO_TABLE  # the latest answers; the audit asks for the same
+
+    def plan(self, strong_convexity: float, dim: int) -> RatePlan:
+        return self.table(0, 1)
+
+    def table(self, first: int, count: int) -> RatePlan:
+        """Return a plan that covers ``count`` rates, from η_first."""
+        if not self._first <= first <= self._first + self._known.size - count:
+            answers = list(map(self.rate, range(first + 1, first + count + 1)))
+            self._first, self._known = first, _as_rates(answers, first)
+        return TABLE, 0.0, float(self._first), self._known
+
+    def __repr__(self) -> str:
+        return f"Function({getattr(self.rate, '__name__', self.rate)})"
+
+
+def _as_rates(answers: list[float], first: int) -> Array:
+    with suppress(FtrlError):
+        if (rates := as_floats("rates", answers, len(answers))).min(initial=1.0) > 0:
+            return rates
+    t = next(t for t, x in enumerate(answers) if not (isinstance(x, Real) and 0 < x < math.inf))
+    raise FtrlError(
+        f"round {first + t + 1}: the schedule gave {answers[t]!r}; a rate must be a positive number"
+    )
+
+
 @dataclass(frozen=True)
 class _Tuned(Schedule):
     lipschitz: float
@@ -141,3 +184,36 @@ class Mixability(Schedule):
 
     def plan(self, strong_convexity: float, dim: int) -> RatePlan:
         return MIXABILITY, math.log(max(dim, 2)), 0.0, _NO_TABLE
+
+
+ScheduleLike = Schedule | float | Callable[[int], float]
+
+
+def as_schedule(given: ScheduleLike) -> Schedule:
+    """Return a number as a `Constant` schedule, and a function of the round as a `Function`."""
+    if isinstance(given, Schedule):
+        return given
+    if isinstance(given, Real):
+        return Constant(float(given))
+    if callable(given) and not isinstance(given, type):
+        return Function(given)
+    raise FtrlError(
+        "schedule must be a number, a function of the round or a Schedule,"
+        f" such as schedules.InverseSqrt(1.0) or schedules.Given(rates); got {given!r}"
+    )
+
+
+class Rates:
+    """A schedule as it applies to one regularizer and domain."""
+
+    def __init__(self, schedule: Schedule, strong_convexity: float, dim: int) -> None:
+        self._schedule, self._plan = schedule, schedule.plan(strong_convexity, dim)
+
+    def plan(self, first: int, count: int) -> RatePlan:
+        """Return a plan that covers at least ``count`` rates, from η_first."""
+        schedule = self._schedule
+        return schedule.table(first, count) if isinstance(schedule, Function) else self._plan
+
+    def after(self, rounds: int, spent: float) -> float:
+        """Return η after ``rounds`` rounds."""
+        return rate_after(self.plan(rounds, 1), rounds, spent)

@@ -7,15 +7,14 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl._native.compile import kernel
 from ftrl._native.vectors import TINY, add_into, dot, multiply_into, scale_into
-from ftrl.games.audits.base import (
+from ftrl.games.audits.base import Audit, NoBound, Rounds
+from ftrl.games.audits.log import (
     ALLOWED,
     CHARGE,
     RESIDUAL,
     ROUNDING,
     STABILITY,
-    Audit,
-    NoBound,
-    Rounds,
+    diagonal_size,
 )
 from ftrl.games.domains import Domain
 from ftrl.games.domains.geometry import Shape, length, unbalanced
@@ -49,6 +48,7 @@ def _books(rule: NewtonRule, sums: Sums, points: Array, gradients: Array, log: A
         multiply_into(bent, A, step)
         multiply_into(force, A, x)
         size = length(force) + length(g) + (length(c) if leads else 0.0)
+        size += 1e-6 * diagonal_size(A) * (length(x) + length(before))
         if leads:  # F_t(x_t) = F_{t+1}(x_t), so stability is a difference of F_{t+1}
             for j in range(c.size):
                 force[j] = c[j] - force[j]
@@ -71,12 +71,14 @@ class NewtonAudit(Audit):
         super().__init__()
         self._rule, self._strength = rule, strength
         self._sums, self._constant = first_sums(domain.dim, strength), 0.0
-        self._first = domain.project(np.zeros(domain.dim))
+        self._first = domain.origin
 
     def _fill(self, rounds: Rounds, log: Array) -> None:
         if not self.rounds:
-            log[RESIDUAL, 0] = length(rounds.points[0] - self._first)
-        self._constant += _books(self._rule, self._sums, rounds.points, rounds.gradients, log)
+            log[RESIDUAL, 0] = length(rounds.stretch.points[0] - self._first)
+        self._constant += _books(
+            self._rule, self._sums, rounds.stretch.points, rounds.gradients, log
+        )
 
     def penalty(self, u: Array) -> float:
         first, leads = self._first, self._rule[3]

@@ -8,7 +8,15 @@ from ftrl._native.arrays import Array
 from ftrl._native.compile import kernel
 from ftrl._native.vectors import TINY, add_into, dot, multiply_into, scale_into
 from ftrl.errors import FtrlError
-from ftrl.games.audits.base import ALLOWED, CHARGE, RESIDUAL, ROUNDING, STABILITY, Audit, Rounds
+from ftrl.games.audits.base import Audit, Rounds
+from ftrl.games.audits.log import (
+    ALLOWED,
+    CHARGE,
+    RESIDUAL,
+    ROUNDING,
+    STABILITY,
+    diagonal_size,
+)
 from ftrl.games.domains.geometry import length
 from ftrl.games.losses import LossArrays
 from ftrl.games.losses.packed import Packed
@@ -29,7 +37,7 @@ def _books(A: Array, L: Array, b: Array, losses: Packed, points: Array, log: Arr
         scale_into(work, math.sqrt(weight), a)
         growth = rotate_in(L, work)
         multiply_into(work, A, x)
-        size = length(work) + length(b)
+        size = length(work) + length(b) + 1e-6 * diagonal_size(A) * length(x)
         add_into(work, -1.0, b)
         log[RESIDUAL, t] = length(work) / (size + TINY)
 
@@ -61,8 +69,8 @@ class VovkAudit(Audit):
         self._largest_square = self._saved = 0.0
 
     def _fill(self, rounds: Rounds, log: Array) -> None:
-        batch = require_squared(rounds.losses)
-        _books(self._A, self._L, self._b, batch.arrays, rounds.points, log)
+        batch = require_squared(rounds.stretch.losses)
+        _books(self._A, self._L, self._b, batch.arrays, rounds.stretch.points, log)
         squares = batch.weights * batch.labels**2
         self._largest_square = squares.max(initial=self._largest_square)
         self._saved += (0.5 * squares - rounds.values).sum()

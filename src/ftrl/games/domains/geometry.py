@@ -3,7 +3,9 @@
 import math
 
 from ftrl._native.arrays import Array
+from ftrl._native.compile import loop
 from ftrl._native.vectors import TINY, absolute_total, dot, inner_loop, largest, scale, total
+from ftrl.maths.formulas import soft_threshold
 
 REALS, BALL, BOX, SIMPLEX = range(4)
 Shape = tuple[int, float, Array, Array]  # kind, radius, lower, upper
@@ -87,6 +89,15 @@ def outside(shape: Shape, x: Array) -> float:
     return excess / (norm + TINY)
 
 
+@loop
+def first_outside(shape: Shape, points: Array, tolerance: float) -> int:
+    """Return the index of the first point that is outside the domain, or -1."""
+    for i in range(len(points)):
+        if not outside(shape, points[i]) <= tolerance:
+            return i
+    return -1
+
+
 @inner_loop
 def unbalanced(shape: Shape, x: Array, force: Array) -> float:
     """Return how much of ``force`` the boundary at ``x`` does not take up. It overwrites it.
@@ -107,3 +118,41 @@ def unbalanced(shape: Shape, x: Array, force: Array) -> float:
             room = upper[i] - x[i] if force[i] > 0 else x[i] - lower[i]
             force[i] = force[i] if room > TOUCHING * abs(x[i]) else 0.0
     return length(force)
+
+
+@inner_loop
+def shrink(shape: Shape, theta: Array, l1: float, out: Array) -> None:
+    """Write the θ that stands for ``theta'x - l1‖x‖₁`` in a Euclidean dual map."""
+    kind, _, lower, upper = shape
+    for i in range(out.size):
+        if kind == SIMPLEX or lower[i] >= 0:
+            out[i] = theta[i] - l1
+        elif upper[i] <= 0:
+            out[i] = theta[i] + l1
+        else:
+            out[i] = soft_threshold(theta[i], l1)
+
+
+@inner_loop
+def absorb_l1(shape: Shape, x: Array, l1: float, at_zero: float, force: Array) -> None:
+    """Add the pull of ``l1‖x‖₁`` to ``force``. A zero can hold back up to ``at_zero``."""
+    for i in range(x.size):
+        if x[i] != 0:
+            force[i] -= math.copysign(l1, x[i])
+        else:
+            force[i] = (
+                force[i] - at_zero if shape[0] == SIMPLEX else soft_threshold(force[i], at_zero)
+            )
+
+
+@inner_loop
+def most_gained(flat: float, slope: float, curvature: float) -> float:
+    """Bound how far a function falls below its value at a point with a gradient g.
+
+    One part of the function alone would limit that to ``flat``, in a norm of its own. The other is
+    ``curvature``-strongly convex in the Euclidean norm, in which g has the length ``slope``.
+    Dividing g between them at best gives the harmonic sum; in one norm, ``‖g‖²/(2(μ + m))``.
+    """
+    if not curvature > 0:
+        return flat
+    return 1.0 / (1.0 / flat + 2.0 * (curvature / slope) / slope)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl._native.compile import kernel
-from ftrl._native.vectors import dot, inner_loop, scale, scale_into, total
+from ftrl._native.vectors import dot, inner_loop, largest, scale, scale_into, total
 from ftrl.games.domains.geometry import BALL, REALS, SIMPLEX, Shape, length, project
 from ftrl.maths.cholesky import factor, solve, solve_lower
 
@@ -37,6 +37,9 @@ def minimize_diagonal(shape: Shape, h: Array, x: Array) -> None:
             x[i] /= h[i] + shift
         project(shape, x)
         return
+    top = largest(x, 1.0)  # taken out first, as a large common pull would swamp the rest
+    for i in range(x.size):
+        x[i] -= top
     threshold, kept = -math.inf, x.size + 1
     while True:  # Michelot's method, weighted
         mass, weight, count = 0.0, 0.0, 0

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
-from ftrl.games.audits.base import NO_HINTS, Audit
+from ftrl.games.audits.base import Audit
 from ftrl.games.domains import Domain
 from ftrl.games.losses import Linear, LossArrays, RoundLoss
 from ftrl.games.losses.runs import LossRun, as_loss, group_one
+from ftrl.games.streams import require_dimension
+from ftrl.games.stretch import Stretch
 
 
 class Player(Protocol):
@@ -29,20 +31,18 @@ def require_part(name: str, part: object, kind: type, example: str) -> None:
         raise FtrlError(f"{name} must be a {kind.__name__}, such as {example}; got {part!r}")
 
 
-def require_dimension(group: LossRun, dim: int, first_round: int) -> None:
-    if isinstance(group, LossArrays) and group.rows.shape[1] != dim:
-        got = group.rows.shape[1]
-        raise FtrlError(f"round {first_round}: the loss has dimension {got}, the learner {dim}")
-
-
 class GameLearner(ABC):
     """Holds a decision, and moves it after each loss."""
 
+    linearize = True  # whether it learns from a loss's gradient alone
+
     def __init__(self, domain: Domain) -> None:
         require_part("domain", domain, Domain, "domains.Ball(3)")
+        if not hasattr(domain, "shape"):
+            raise FtrlError(f"{type(domain).__name__} must call super().__init__(dim, diameter)")
         self.domain = domain
         self.rounds = 0
-        self._x = domain.project(np.zeros(domain.dim))
+        self._x = domain.origin
 
     @property
     def decision(self) -> Array:
@@ -51,35 +51,38 @@ class GameLearner(ABC):
 
     def update(self, loss: RoundLoss | ArrayLike) -> None:
         """Take the round's loss, or just its gradient, and move to the next decision."""
-        self.run(group_one(as_loss(loss)), np.empty((2, self.domain.dim)))
+        points = np.empty((2, self.domain.dim))
+        self.run(self.stretch(group_one(as_loss(loss)), points, points))
 
-    def run(self, group: LossRun, points: Array, hints: Array = NO_HINTS) -> None:
-        """Play several rounds. ``points`` receives each decision, and the one after the last."""
-        require_dimension(group, self.domain.dim, self.rounds + 1)
-        if points.shape != (len(group) + 1, self.domain.dim):
-            raise FtrlError(f"points must have a row for each decision, got {points.shape}")
-        if self.rounds + len(group) > self.horizon:
+    def stretch(self, losses: LossRun, points: Array, played: Array) -> Stretch:
+        """Return rounds to `run`, with room for all that the learner writes."""
+        return Stretch(losses, points, played)
+
+    def run(self, stretch: Stretch) -> None:
+        """Play several rounds, and write the decisions. The hints are those after the first."""
+        count, dim = len(stretch.losses), self.domain.dim
+        require_dimension(stretch.losses, dim, self.rounds + 1)
+        if not stretch.points.shape == stretch.played.shape == (count + 1, dim):
+            raise FtrlError(f"points must have a row for each decision, got {stretch.points.shape}")
+        if self.rounds + count > self.horizon:
             raise FtrlError(f"round {self.horizon + 1}: the schedule has no rate left; give more")
-        points[0] = self._x
-        self._run(group, points, hints)
+        stretch.points[0] = self._x
+        self._run(stretch)
 
     @property
     def horizon(self) -> float:
         """The number of rounds that the learner can play."""
         return np.inf
 
-    def preview(self, loss: RoundLoss) -> None:  # noqa: B027
-        """See what the rules of the game reveal of a loss before the decision: here, nothing."""
-
-    def _run(self, group: LossRun, points: Array, hints: Array) -> None:
+    def _run(self, stretch: Stretch) -> None:
         """Play on the losses' gradients."""
-        if isinstance(group, LossArrays):
-            self._moved(points, self._advance(group, points, hints), len(group))
+        if isinstance(stretch.losses, LossArrays):
+            self._moved(stretch.points, self._advance(stretch), len(stretch.losses))
             return
-        for t, loss in enumerate(group):
+        for t, loss in enumerate(stretch.losses):
             name = f"round {self.rounds + 1}: the gradient"
-            slope = Linear.rows(as_floats(name, loss.gradient(self.decision), self._x.size)[None])
-            GameLearner._run(self, slope, points[t : t + 2], hints[t : t + 1])
+            slope = as_floats(name, loss.gradient(stretch.played[t].copy()), self._x.size)
+            GameLearner._run(self, stretch.part(t, t + 1)._replace(losses=Linear.rows(slope[None])))
 
     def _moved(self, points: Array, played: int, wanted: int) -> None:
         self.rounds += played
@@ -91,7 +94,7 @@ class GameLearner(ABC):
             )
 
     @abstractmethod
-    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
+    def _advance(self, stretch: Stretch) -> int:
         """Run the compiled loop, and return how many rounds it could play."""
 
     @abstractmethod

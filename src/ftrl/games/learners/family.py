@@ -8,7 +8,7 @@ from ftrl.games import regularizers, schedules
 from ftrl.games.domains import Domain, Simplex
 from ftrl.games.learners.leader import Leader
 from ftrl.games.learners.responses import tangent
-from ftrl.games.schedules import Schedule
+from ftrl.games.schedules import ScheduleLike
 from ftrl.tangents import Direction, Tangent
 
 
@@ -21,7 +21,7 @@ class FTRL(Leader):
     gradient, unless `expect` gives a better one.
 
     >>> from ftrl import domains
-    >>> learner = FTRL(regularizers.Euclidean(), domains.Ball(2), schedules.Constant(0.5))
+    >>> learner = FTRL(regularizers.Euclidean(), domains.Ball(2), 0.5)
     >>> learner.update([1.0, -1.0])
     >>> learner.decision
     array([-0.5,  0.5])
@@ -54,12 +54,11 @@ class FollowTheLeader(FTRL):
 class Hedge(FTRL):
     """Exponential weights over ``experts``. The default rate suits losses in [-1, 1]."""
 
-    def __init__(self, experts: int, rate: float | Schedule | None = None) -> None:
+    def __init__(self, experts: int, rate: ScheduleLike | None = None) -> None:
         domain = Simplex(experts)
         if rate is None:
             rate = schedules.InverseSqrt(math.sqrt(math.log(max(experts, 2))))
-        schedule = rate if isinstance(rate, Schedule) else schedules.Constant(rate)
-        super().__init__(regularizers.Entropy(), domain, schedule)
+        super().__init__(regularizers.Entropy(), domain, rate)
 
 
 class AdaHedge(FTRL):

@@ -10,16 +10,20 @@ from ftrl._native.arrays import Array, aligned_zeros
 from ftrl._native.vectors import as_floats
 from ftrl.errors import FtrlError
 from ftrl.games import regularizers, schedules
-from ftrl.games.audits.leader import LeaderAudit, LeaderRule
+from ftrl.games.audits.leader import LeaderAudit
+from ftrl.games.audits.leader_loops import LeaderRule
 from ftrl.games.domains import Domain
 from ftrl.games.learners.base import GameLearner, require_part
 from ftrl.games.learners.leader_loops import adjust, dual_averaging, exact_quadratic
 from ftrl.games.losses import LossArrays, packed
 from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import Regularizer
-from ftrl.games.schedules import Schedule, rate_after
-from ftrl.games.solver.objective import LossSum, Objective
+from ftrl.games.regularizers.objectives import objective_of
+from ftrl.games.schedules import Rates, ScheduleLike, as_schedule
+from ftrl.games.solver.objective import Objective
 from ftrl.games.solver.search import NoMinimiser, minimize
+from ftrl.games.solver.sums import LossSum
+from ftrl.games.stretch import Stretch
 
 
 class Leader(GameLearner):
@@ -29,18 +33,17 @@ class Leader(GameLearner):
         self,
         regularizer: Regularizer,
         domain: Domain,
-        schedule: Schedule = schedules.Constant(1.0),  # noqa: B008
+        schedule: ScheduleLike = 1.0,
         *,
         linearize: bool = True,
         optimistic: bool = False,
     ) -> None:
         super().__init__(domain)
         require_part("regularizer", regularizer, Regularizer, "regularizers.Euclidean()")
-        require_part("schedule", schedule, Schedule, "schedules.Constant(0.1)")
-        self.regularizer, self.schedule = regularizer, schedule
+        self.regularizer, self.schedule = regularizer, as_schedule(schedule)
         self.linearize, self.optimistic = bool(linearize), bool(optimistic)
         self._refuse_misfits()
-        self._plan = schedule.plan(regularizer.strong_convexity, domain.dim)
+        self._rates = Rates(self.schedule, regularizer.strong_convexity, domain.dim)
         self._state = regularizer.start(domain)
         self._theta, self._hint, *self._work = aligned_zeros(4, domain.dim)
         self._spent = 0.0
@@ -76,7 +79,7 @@ class Leader(GameLearner):
     @property
     def rate(self) -> float:
         """The rate behind the current decision."""
-        return rate_after(self._plan, self.rounds, self._spent)
+        return self._rates.after(self.rounds, self._spent)
 
     @property
     def horizon(self) -> float:
@@ -91,7 +94,7 @@ class Leader(GameLearner):
         """What the current decision minimises."""
         evidence = LossSum.of_dual_state(self._theta) if self.linearize else self._evidence
         psi = self.regularizer.now(self._state)
-        return Objective.of(evidence, psi, self.rate, self.rounds, self.hint)
+        return objective_of(evidence, psi, self.rate, self.rounds, self.hint)
 
     def expect(self, hint: ArrayLike) -> None:
         """Replace the guess of the coming gradient, and decide again."""
@@ -111,58 +114,64 @@ class Leader(GameLearner):
     def _has_dual_map(self) -> bool:
         return self.domain.bounded or not isinstance(self.regularizer, regularizers.Zero)
 
-    @property
-    def _rule(self) -> LeaderRule:
-        return self.domain.shape, self._plan, *self.regularizer.charges, self.optimistic
+    def _rule(self, rounds: int) -> LeaderRule:
+        """Return the rule for so many more rounds."""
+        plan = self._rates.plan(self.rounds, rounds + 1)
+        return self.domain.shape, plan, *self.regularizer.charges, self.optimistic
 
     def _lead_by_dual_map(self) -> Array:
         x, aim = self._x.copy(), self._work[0]
-        rate = adjust(self._rule, self.rounds, self.rate, self._theta, self._hint, aim)
-        self.regularizer.formulas().dual_map(self._state, self.domain.shape, aim, rate, x)
+        rate = adjust(self._rule(0), self.rounds, self.rate, self._theta, self._hint, aim)
+        self.regularizer.formulas(self.domain).dual_map(
+            self._state, self.domain.shape, aim, rate, x
+        )
         return x
 
-    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
-        loop = dual_averaging(self.regularizer.formulas())
-        state = self._state, self.rounds, self._spent, (self._theta, self._hint, *self._work)
-        played, self._spent = loop(self._rule, *state, batch.arrays, hints, points)
+    def _advance(self, stretch: Stretch) -> int:
+        loop = dual_averaging(self.regularizer.formulas(self.domain))
+        rule, progress = self._rule(len(stretch.losses)), (self._state, self.rounds, self._spent)
+        played, self._spent = loop(
+            rule, progress, (self._theta, self._hint, *self._work), stretch.course
+        )
         if not self.linearize:
-            self._evidence.add(batch.part(0, played), convex=True)
+            self._evidence.add(stretch.losses.part(0, played), convex=True)
         return int(played)
 
-    def _run(self, group: LossRun, points: Array, hints: Array) -> None:
-        self.kinds_seen.add(group.kind if isinstance(group, LossArrays) else None)
+    def _run(self, stretch: Stretch) -> None:
+        losses = stretch.losses
+        self.kinds_seen.add(losses.kind if isinstance(losses, LossArrays) else None)
         if self.linearize or (self.saw_only_linear and self._has_dual_map):
-            super()._run(group, points, hints)
+            super()._run(stretch)
             return
         t = 0
-        while (t := t + self._run_closed_form(group.part(t, len(group)), points[t:])) < len(group):
-            self._solve_round(group.part(t, t + 1), hints[t : t + 1])
+        while (t := t + self._run_closed_form(stretch.part(t, len(losses)))) < len(losses):
+            self._solve_round(losses.part(t, t + 1), stretch.hints[t : t + 1])
             t += 1
-            points[t] = self._x
+            stretch.points[t] = self._x
 
-    def _run_closed_form(self, group: LossRun, points: Array) -> int:
+    def _run_closed_form(self, stretch: Stretch) -> int:
         """Play while the objective is a positive definite quadratic; return how many rounds."""
         psi, evidence, dim = self.regularizer, self._evidence, self.domain.dim
-        if self.optimistic or psi.charges[0] or not (evidence.is_quadratic and self._has_dual_map):
+        if self.optimistic or psi.charges[0] or not self.domain.built_in:
             return 0
-        if not (isinstance(group, LossArrays) and evidence.folds(group)):
+        if not (evidence.is_quadratic and evidence.folds(stretch.losses)):
             return 0
         if (quadratic := psi.as_quadratic(dim)) is None:
             return 0
         A, m = quadratic
         Q = np.zeros((dim, dim)) if evidence.Q is None else evidence.Q.copy()
-        state = self._state, self.rounds, self._spent, self._theta
-        played, self._spent = exact_quadratic(psi.formulas())(
-            self._rule, *state, (A, A @ m), (Q, evidence.b.copy()), group.arrays, points
+        rule, progress = self._rule(len(stretch.losses)), (self._state, self.rounds, self._spent)
+        played, self._spent = exact_quadratic(psi.formulas(self.domain))(
+            rule, progress, (A, A @ m), (Q, evidence.b.copy(), self._theta), stretch.course
         )
         if played:
-            self._evidence = evidence.plus(group.part(0, played))
-            self._moved(points, played, played)
+            self._evidence = evidence.plus(stretch.losses.part(0, played))
+            self._moved(stretch.points, played, played)
         return int(played)
 
     def _solve_round(self, loss: LossRun, hints: Array) -> None:
         """Play one round through the solver. If it fails, the learner stays as it was."""
-        formulas, rounds = self.regularizer.formulas(), self.rounds + 1
+        formulas, rounds = self.regularizer.formulas(self.domain), self.rounds + 1
         (value,), (g,) = loss.along(self._x[None])
         if not math.isfinite(value + g @ g):
             self._moved(self._x[None], 0, 1)
@@ -170,8 +179,8 @@ class Leader(GameLearner):
         hint = (hints[0] if len(hints) else g) * self.optimistic
         state = copy.deepcopy(self._state) if self.regularizer.changes else self._state
         formulas.advance(state, g)
-        evidence, rate = self._evidence.plus(loss), rate_after(self._plan, rounds, spent)
-        objective = Objective.of(evidence, self.regularizer.now(state), rate, rounds, hint)
+        evidence, rate = self._evidence.plus(loss), self._rates.after(rounds, spent)
+        objective = objective_of(evidence, self.regularizer.now(state), rate, rounds, hint)
         try:
             self._x = minimize(objective, self.domain, self._x)
         except NoMinimiser as error:

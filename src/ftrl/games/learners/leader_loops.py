@@ -1,20 +1,21 @@
 """The compiled loops of FTRL."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import add_into, dot, inner_loop, scale_into
-from ftrl.games.audits.leader import LeaderRule
-from ftrl.games.domains.geometry import BOX, SIMPLEX
+from ftrl.games.audits.leader_loops import LeaderRule
+from ftrl.games.domains.geometry import BOX, SIMPLEX, shrink
 from ftrl.games.domains.programs import minimize_quadratic
-from ftrl.games.losses.packed import Packed, evaluate, find_gradient, gradient_store
-from ftrl.games.regularizers.fixed import shrink
+from ftrl.games.losses.packed import LINEAR, Course, evaluate, find_gradient, fold
 from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
 from ftrl.games.schedules import ADAPTIVE, MIXABILITY, mixability_gap, rate_after
-from ftrl.games.solver.objective import fold
+
+Progress = tuple[Any, int, float]  # the regularizer's state, the rounds, the schedule's sum
 
 
 @inner_loop
@@ -33,23 +34,19 @@ def adjust(
 @loop_per_regularizer
 def dual_averaging(formulas: Formulas) -> Any:
     _, dual_map, dual_norm, advance, *_ = formulas
+    in_python = not formulas.compiled
 
     def run(
         rule: LeaderRule,
-        state: Any,
-        rounds: int,
-        spent: float,
+        progress: Progress,
         vectors: tuple[Array, Array, Array, Array],  # θ, the hint, and two to work in
-        losses: Packed,
-        hints: Array,
-        points: Array,
+        course: Course,
     ) -> tuple[int, float]:
-        shape, plan, l1, l2, optimistic = rule
-        theta, hint, slope, work = vectors
-        store, stride = gradient_store(losses, slope)
+        (shape, plan, l1, l2, optimistic), (state, rounds, spent) = rule, progress
+        (theta, hint, slope, work), (losses, points, played, hints) = vectors, course
         for t in range(len(points) - 1):
-            x, g = points[t], store[t * stride]
-            if not find_gradient(losses, t, x, g):
+            x, g = points[t], losses[1][t] if losses[0] == LINEAR else slope
+            if not find_gradient(losses, t, played[t], g):
                 return t, spent
             if plan[0] == ADAPTIVE:
                 scale_into(work, 1.0, g)
@@ -62,7 +59,7 @@ def dual_averaging(formulas: Formulas) -> Any:
             rounds += 1
 
             rate = rate_after(plan, rounds, spent)
-            if shape[0] in (BOX, SIMPLEX):  # a warm start, for the maps that iterate
+            if in_python or shape[0] in (BOX, SIMPLEX):  # a warm start, for the maps that iterate
                 scale_into(points[t + 1], 1.0, x)
             if optimistic or l1 > 0 or l2 > 0:
                 if optimistic:
@@ -76,23 +73,20 @@ def dual_averaging(formulas: Formulas) -> Any:
     return run
 
 
-@loop_per_regularizer
+@partial(loop_per_regularizer, allocates=True)
 def exact_quadratic(formulas: Formulas) -> Any:
     dual_norm = formulas.dual_norm
 
     def run(
         rule: LeaderRule,
-        state: Any,
-        rounds: int,
-        spent: float,
-        theta: Array,
+        progress: Progress,
         mechanism: tuple[Array, Array],  # A and Am, of ψ = (x - m)'A(x - m)/2
-        evidence: tuple[Array, Array],  # Q and b; overwritten
-        losses: Packed,
-        points: Array,
+        evidence: tuple[Array, Array, Array],  # Q, b and θ; overwritten
+        course: Course,
     ) -> tuple[int, float]:
-        shape, plan, _, l2, _ = rule
-        (A, pull), (Q, b), dim = mechanism, evidence, theta.size
+        (shape, plan, _, l2, _), (state, rounds, spent) = rule, progress
+        (A, pull), (Q, b, theta), (losses, points, _, _) = mechanism, evidence, course
+        dim = theta.size
         g, c, H = np.empty(dim), np.empty(dim), np.empty((dim, dim))
         for t in range(len(points) - 1):
             if not math.isfinite(evaluate(losses, t, points[t], g) + dot(g, g)):

@@ -15,38 +15,38 @@ from ftrl.games.audits.mirror import MirrorAudit, MirrorRule
 from ftrl.games.domains import Domain
 from ftrl.games.domains.geometry import BOX, SIMPLEX
 from ftrl.games.learners.base import GameLearner, require_part
-from ftrl.games.losses import LossArrays, packed
+from ftrl.games.losses import packed
 from ftrl.games.regularizers import Regularizer
 from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
-from ftrl.games.schedules import ADAPTIVE, Schedule, rate_after
+from ftrl.games.schedules import ADAPTIVE, Rates, ScheduleLike, as_schedule, rate_after
+from ftrl.games.stretch import Stretch
 
 
 @loop_per_regularizer
 def mirror_descent(formulas: Formulas) -> Any:
     evaluate, dual_map, dual_norm, *_ = formulas
+    in_python = not formulas.compiled
 
     def run(
         rule: MirrorRule,
-        state: Any,
-        rounds: int,
-        spent: float,
-        image: Array,
-        losses: packed.Packed,
-        points: Array,
+        progress: tuple[Any, int, float],
+        vectors: tuple[Array, Array],
+        course: packed.Course,
     ) -> tuple[int, float]:
-        shape, plan, normalises = rule
-        store, stride = packed.gradient_store(losses, np.empty(image.size))
+        (shape, plan, sums), (state, rounds, spent) = rule, progress
+        losses, points, played, _ = course
+        image, slope = vectors
         for t in range(len(points) - 1):
-            g = store[t * stride]
-            if not packed.find_gradient(losses, t, points[t], g):
+            g = losses[1][t] if losses[0] == packed.LINEAR else slope
+            if not packed.find_gradient(losses, t, played[t], g):
                 return t, spent
             add_into(image, -rate_after(plan, rounds + t, spent), g)
             if plan[0] == ADAPTIVE:
                 spent += dual_norm(state, g) ** 2
-            if shape[0] in (BOX, SIMPLEX):  # a warm start, for the maps that iterate
+            if in_python or shape[0] in (BOX, SIMPLEX):  # a warm start, for the maps that iterate
                 scale_into(points[t + 1], 1.0, points[t])
             dual_map(state, shape, image, 1.0, points[t + 1])
-            if not normalises:
+            if not sums:
                 evaluate(state, points[t + 1], image)
         return len(points) - 1, spent
 
@@ -63,11 +63,11 @@ class OMD(GameLearner):
         self,
         regularizer: Regularizer,
         domain: Domain,
-        schedule: Schedule = schedules.Constant(1.0),  # noqa: B008
+        schedule: ScheduleLike = 1.0,
     ) -> None:
         super().__init__(domain)
         require_part("regularizer", regularizer, Regularizer, "regularizers.Euclidean()")
-        require_part("schedule", schedule, Schedule, "schedules.Constant(0.1)")
+        schedule = as_schedule(schedule)
         regularizer.require(domain)
         if not regularizer.strong_convexity > 0:
             raise FtrlError(f"OMD steps along ∇ψ, so ψ must be strongly convex; not {regularizer}")
@@ -76,21 +76,23 @@ class OMD(GameLearner):
         if isinstance(schedule, schedules.Mixability):
             raise FtrlError("the Mixability schedule starts at an infinite rate; use FTRL")
         self.regularizer, self.schedule = regularizer, schedule
-        plan = schedule.plan(regularizer.strong_convexity, domain.dim)
-        self._rule = domain.shape, plan, isinstance(regularizer, regularizers.Entropy)
+        self._sums = regularizer.meets_no_wall(domain)
+        self._rates = Rates(schedule, regularizer.strong_convexity, domain.dim)
         self._state, self._spent = regularizer.start(domain), 0.0
         self._x = as_floats("x₁", regularizer.dual_map(np.zeros(domain.dim), domain), domain.dim)
-        (self._image,) = aligned_zeros(1, domain.dim)
+        self._image, self._slope = aligned_zeros(2, domain.dim)
         self._image[:] = as_floats("∇ψ", regularizer.gradient(self._x), domain.dim)
 
     @property
     def horizon(self) -> float:
         return self.schedule.horizon
 
-    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
-        loop = mirror_descent(self.regularizer.formulas())
-        state = self._state, self.rounds, self._spent, self._image
-        played, self._spent = loop(self._rule, *state, batch.arrays, points)
+    def _advance(self, stretch: Stretch) -> int:
+        loop = mirror_descent(self.regularizer.formulas(self.domain))
+        plan = self._rates.plan(self.rounds, len(stretch.losses))
+        rule = self.domain.shape, plan, self._sums
+        progress = self._state, self.rounds, self._spent
+        played, self._spent = loop(rule, progress, (self._image, self._slope), stretch.course)
         return int(played)
 
     def audit(self) -> Audit:
@@ -106,6 +108,6 @@ class OSD(OMD):
     def __init__(
         self,
         domain: Domain,
-        schedule: Schedule = schedules.InverseSqrt(1.0),  # noqa: B008
+        schedule: ScheduleLike = schedules.InverseSqrt(1.0),  # noqa: B008
     ) -> None:
         super().__init__(regularizers.Euclidean(), domain, schedule)

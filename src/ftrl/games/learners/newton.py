@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from ftrl._native.arrays import Array
 from ftrl._native.compile import kernel
 from ftrl._native.vectors import add_into, dot, multiply_into, scale_into
 from ftrl.errors import FtrlError, require_positive
@@ -17,18 +16,19 @@ from ftrl.games.domains import Domain, Simplex
 from ftrl.games.domains.geometry import SIMPLEX, outside
 from ftrl.games.domains.programs import minimize_quadratic
 from ftrl.games.learners.base import GameLearner
-from ftrl.games.losses import LossArrays
-from ftrl.games.losses.packed import Packed, evaluate
+from ftrl.games.losses.packed import Course, evaluate
+from ftrl.games.stretch import Stretch
 from ftrl.maths.cholesky import add_outer, rotate_in, solve
 
 
 @kernel
-def _play(rule: NewtonRule, sums: Sums, losses: Packed, points: Array) -> int:
+def _play(rule: NewtonRule, sums: Sums, course: Course) -> int:
+    losses, points, played, _ = course
     (shape, gamma, delta, leads), (A, L, c) = rule, sums
     g = np.empty(c.size)
     for t in range(len(points) - 1):
         x, after = points[t], points[t + 1]
-        if not math.isfinite(evaluate(losses, t, x, g) + dot(g, g)):
+        if not math.isfinite(evaluate(losses, t, played[t], g) + dot(g, g)):
             return t
         add_outer(A, gamma, g)
         if leads:
@@ -60,6 +60,8 @@ class ONS(GameLearner):
 
     def __init__(self, domain: Domain, curvature: float, strength: float = 1.0) -> None:
         super().__init__(domain)
+        if not domain.built_in:
+            raise FtrlError(f"Newton steps project in a norm of their own, which {domain!r} cannot")
         require_positive("curvature", curvature)
         require_positive("strength", strength)
         self.curvature, self.strength = float(curvature), float(strength)
@@ -79,8 +81,8 @@ class ONS(GameLearner):
     def _rule(self) -> NewtonRule:
         return self.domain.shape, self.curvature, self._delta, self._leads
 
-    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
-        return _play(self._rule, self._sums, batch.arrays, points)
+    def _advance(self, stretch: Stretch) -> int:
+        return _play(self._rule, self._sums, stretch.course)
 
     def audit(self) -> Audit:
         return NewtonAudit(self._rule, self.domain, self.strength)

@@ -117,7 +117,7 @@ class _Response:
                 change = change - objective.strength * psi.hessian(x) @ mechanism.center
         if isinstance(psi, L1):
             d_l1 += d_strength
-        change = change + d_strength * objective.regularizer.gradient(x)
+        change = change + d_strength * objective.regularizer_gradient(x)
 
         where = f"decision {learner.rounds + 1}"
         try:
@@ -158,7 +158,8 @@ class _Response:
         def respond() -> Array:
             change = d_sum + d_hint
             if isinstance(psi, AdaptiveDiagonal):
-                weights: Any = twin.objective.regularizer.diagonal(twin.decision)
+                now: Any = twin.objective.regularizer
+                weights = now.diagonal(twin.decision)
                 change += 0.5 * d_squares / weights * twin.decision / twin.rate
             return self.at(twin, change, d_spent)
 

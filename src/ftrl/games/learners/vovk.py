@@ -13,8 +13,9 @@ from ftrl.games.audits.base import Audit
 from ftrl.games.audits.vovk import VovkAudit, require_squared
 from ftrl.games.domains import Reals
 from ftrl.games.learners.base import GameLearner
-from ftrl.games.losses import LossArrays, RoundLoss, Squared
+from ftrl.games.losses import RoundLoss, Squared
 from ftrl.games.losses.packed import Packed
+from ftrl.games.stretch import Stretch
 from ftrl.maths.cholesky import rotate_in, solve
 
 
@@ -43,6 +44,8 @@ class VovkAzouryWarmuth(GameLearner):
     It sees each row's features before it decides: `play` shows them, or call `expect`.
     """
 
+    linearize = False
+
     def __init__(self, dim: int, strength: float = 1.0) -> None:
         super().__init__(Reals(dim))
         require_positive("strength", strength)
@@ -57,11 +60,12 @@ class VovkAzouryWarmuth(GameLearner):
         solve(L, self._x)
 
     def preview(self, loss: RoundLoss) -> None:
+        """See what the rules of the game reveal of a loss before the decision: its features."""
         if isinstance(loss, Squared):
             self.expect(math.sqrt(loss.weight) * loss.a)
 
-    def _advance(self, batch: LossArrays, points: Array, hints: Array) -> int:
-        return _play(self._L, self._b, require_squared(batch).arrays, points)
+    def _advance(self, stretch: Stretch) -> int:
+        return _play(self._L, self._b, require_squared(stretch.losses).arrays, stretch.points)
 
     def audit(self) -> Audit:
         return VovkAudit(self.domain.dim, self.strength)

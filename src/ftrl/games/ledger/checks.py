@@ -1,15 +1,11 @@
 """The conditions that `Ledger.check` tests as the rounds go by."""
 
-from typing import Any
-
 import numpy as np
 
-from ftrl._native.arrays import Array
-from ftrl._native.compile import kernel
+from ftrl._native.arrays import Array, Flags
 from ftrl.errors import FtrlError
-from ftrl.games.audits.base import ALLOWED, RESIDUAL, ROUNDING, STABILITY
+from ftrl.games.audits.log import ALLOWED, RESIDUAL, ROUNDING, STABILITY
 from ftrl.games.domains import Domain
-from ftrl.games.domains.geometry import Shape, outside
 
 FEASIBLE, OPTIMAL = 1e-9, 1e-6  # relative tolerances
 
@@ -23,14 +19,6 @@ class CheckFailed(FtrlError):
 
     def __str__(self) -> str:
         return f"round {self.round}: {self.condition} fails: {self.detail}"
-
-
-@kernel
-def _first_outside(shape: Shape, points: Array) -> int:
-    for i in range(len(points)):
-        if not outside(shape, points[i]) <= FEASIBLE:
-            return i
-    return -1
 
 
 class Faults:
@@ -51,17 +39,17 @@ class Faults:
         return sorted(self._first.values(), key=lambda fault: fault.round)
 
     def find_infeasible(self, domain: Domain, points: Array, before: int) -> bool:
-        if (i := _first_outside(domain.shape, points)) >= 0:
+        if (i := domain.first_outside(points, FEASIBLE)) >= 0:
             self.add("feasibility", before + i + 1, f"{points[i]} is outside {domain!r}")
         return i >= 0
 
-    def find_in_log(self, log: Array, before: int, lemma_applies: Any) -> None:
+    def find_in_log(self, log: Array, before: int, lemma_applies: Flags | bool) -> None:
         if not (optimal := log[RESIDUAL] <= OPTIMAL).all():
             i = int(optimal.argmin())
             detail = f"the decision is not the minimiser (relative residual {log[RESIDUAL, i]:.2g})"
             self.add("optimality", before + i + 1, detail)
         stability, allowed, rounding = log[STABILITY, 1:], log[ALLOWED, 1:], log[ROUNDING, 1:]
-        if not (stable := (stability <= allowed + rounding) | ~lemma_applies).all():
+        if not (stable := (stability <= allowed + rounding) | np.logical_not(lemma_applies)).all():
             t = int(np.argmin(stable))
             detail = f"the term is {stability[t]:.6g}, above its bound {allowed[t]:.6g}"
             self.add("stability", before + t + 1, detail)

@@ -1,31 +1,23 @@
 """The regret ledger: what a learner lost, where that went, and what it was allowed to lose."""
 
 import math
-from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl._native.arrays import Array
-from ftrl._native.vectors import as_floats
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.vectors import as_floats, finite_array
 from ftrl.errors import FtrlError
-from ftrl.games.audits.base import (
-    ALLOWED,
-    NO_HINTS,
-    RATE,
-    ROUNDING,
-    STABILITY,
-    Audit,
-    NoBound,
-    Rounds,
-)
+from ftrl.games.audits.base import Audit, NoBound, Unaudited
 from ftrl.games.audits.leader import LeaderAudit
-from ftrl.games.domains import Domain
-from ftrl.games.ledger.checks import CheckFailed, Faults
-from ftrl.games.losses.runs import LossRun
-from ftrl.games.solver.objective import LossSum, charged
+from ftrl.games.audits.log import ALLOWED, RATE, STABILITY
+from ftrl.games.domains.geometry import length
+from ftrl.games.ledger.checks import CheckFailed
+from ftrl.games.ledger.records import Records
 from ftrl.games.solver.search import NoMinimiser, best_point
 from ftrl.plotting import axes
 
@@ -48,154 +40,140 @@ class RegretCurve(NamedTuple):
 
 
 class Ledger:
-    """The account of one run of `play`. Where ``u`` is omitted, it is the `best` in hindsight."""
+    """The account of one run of `play`. Where ``u`` is omitted, it is the `best` in hindsight.
 
-    def __init__(
-        self,
-        domain: Domain,
-        audit: Callable[[], Audit] | str,  # fresh books, or why there are none
-        *,
-        summary: bool = False,
-        comparators: Iterable[ArrayLike] = (),
-    ) -> None:
-        self.domain, self.summary = domain, summary
-        self.rounds, self.loss = 0, 0.0
-        self._new_audit = audit
-        self._books = audit if isinstance(audit, str) else audit()
-        self._charges = (0.0, 0.0) if isinstance(self._books, str) else self._books.charges
-        self._evidence, self._whole = LossSum(domain.dim, fold_rows=summary), True
-        self._named = [as_floats("a comparator", u, domain.dim) for u in comparators]
-        self._named_losses = np.zeros(len(self._named))
-        self._faults, self._turnover, self._slack = Faults(), 0.0, 1e-13
-        self._nonconvex: str | None = None
-        self._groups: list[tuple[LossRun, Array]] = []
-        self._columns: list[list[Array]] = []
-        self._decisions = self._last = np.zeros(domain.dim)
-        self._best: Array | None = None
+    For regret, its bound, its history and its check, ``u`` may also be a path, with a point for
+    each round.
+    """
 
-    def record(self, group: LossRun, points: Array, hints: Array = NO_HINTS) -> None:
-        """Enter more rounds: their losses, their decisions and the decision after them."""
-        if strayed := self._faults.find_infeasible(self.domain, points, self.rounds):
-            points = np.nan_to_num(points, posinf=0.0, neginf=0.0)
-        values, gradients = group.along(points)
-        if not strayed and np.isnan(values).any():
-            raise FtrlError(f"round {self.rounds + np.isnan(values).argmax() + 1}: the loss is NaN")
-        convex = group.convex
-        if self._nonconvex is None and not convex.all():
-            t = self.rounds + int(convex.argmin()) + 1
-            self._nonconvex = f"the loss of round {t} is not known to be convex"
+    def __init__(self, records: Records, decisions: Array | None = None) -> None:
+        self._records, self._decisions = records, decisions
+        self.domain, self.summary = records.domain, records.summary
+        self.rounds, self.loss = records.rounds, records.loss
+        if isinstance(records.books, Audit):
+            self.loss = records.books.settled(records.loss)
 
-        columns = []
-        if not isinstance(self._books, str):
-            log = self._books.record(Rounds(group, points, gradients, values, hints))
-            self._faults.find_in_log(log, self.rounds, convex | self._books.linearized)
-            self._slack = max(self._slack, log[ROUNDING].max())
-            columns = [] if self.summary else list(log[[STABILITY, ALLOWED, RATE], 1:])
-        if any(self._charges):
-            values = values + charged(self._charges, points[:-1])
-        if not self.summary:
-            self._groups.append((group, hints))
-            self._columns.append([values, *columns])
-        if not self.summary or self._evidence.folds(group):
-            self._evidence.add(group, convex=self._nonconvex is None)
-        else:
-            self._whole = False
-        self._named_losses += [group.values(u).sum() for u in self._named]
-        self.rounds += len(group)
-        self.loss += float(values.sum())
-        self._turnover += float(np.abs(values).sum())
-        self._last, self._best = points[-1].copy(), None
-
-    def close(self, decisions: Array) -> None:
-        """Keep the run's decisions, which have been entered."""
-        decisions.flags.writeable = False
-        self._decisions = decisions
-
-    def _require_rounds(self) -> None:
-        if self.summary:
-            raise FtrlError("a summary keeps nothing by round; play with summary=False")
-
-    def _column(self, index: int) -> Array:
-        self._require_rounds()
-        if index:
-            self._audit()
-        return np.concatenate([columns[index] for columns in self._columns])
+    # The rounds
 
     @property
     def decisions(self) -> Array:
-        """x₁ .. x_{T+1}."""
-        self._require_rounds()
+        """x₁ .. x_{T+1}. A bandit's are the chances of its arms."""
+        self._records.require_rounds()
+        if self._decisions is None:
+            played = [stretch.played[:-1] for stretch in self._records.stretches]
+            self._decisions = np.vstack([*played, self._records.last])
+        self._decisions.flags.writeable = False
         return self._decisions
 
     @property
     def losses(self) -> Array:
-        """ℓ_t(x_t), by round."""
-        return self._column(0)
+        """ℓ_t(x_t), by round. A bandit's is the mean over its arms, weighted by their chances."""
+        self._records.require_rounds()
+        return np.concatenate(self._records.values)
+
+    @property
+    def arms(self) -> Ints:
+        """The arm that a bandit pulled in each round."""
+        self._records.require_rounds()
+        arms = np.concatenate([stretch.arms for stretch in self._records.stretches])
+        if len(arms) != self.rounds:
+            raise FtrlError("only a bandit pulls arms; see decisions")
+        return arms
+
+    def _column(self, row: int) -> Array:
+        self._audit()
+        return self._records.column(row)
 
     @property
     def stability(self) -> Array:
         """``F_t(x_t) - F_{t+1}(x_{t+1}) + ℓ_t(x_t)``, by round."""
-        return self._column(1)
+        return self._column(STABILITY)
 
     @property
     def stability_bounds(self) -> Array:
         """The stability lemma's bound on each round's term."""
-        if self._nonconvex and not self._audit().linearized:
-            raise NoBound(f"no bound: {self._nonconvex}")
-        if np.isinf(allowed := self._column(2)).any():
-            raise NoBound("no bound: the regularizer is not strongly convex")
+        books = self._audit()
+        if self._records.nonconvex and not books.linearized:
+            raise NoBound(f"no bound: {self._records.nonconvex}")
+        if np.isinf(allowed := self._column(ALLOWED)).any():
+            raise NoBound(f"no bound: {books.unbounded}")
         return allowed
 
     @property
     def rates(self) -> Array:
         """η₀ .. η_{T-1}; zeros for a learner without a schedule."""
-        return self._column(3)
+        return self._column(RATE)
+
+    def interval(self, start: int, stop: int) -> "Ledger":
+        """Return the ledger of the rounds ``[start:stop]``, with a `best` point of their own."""
+        records = self._records
+        records.require_unchanged()
+        whole = all(isinstance(end, int | np.integer) for end in (start, stop))
+        if not (whole and 0 <= start < stop <= self.rounds):
+            raise FtrlError(f"an interval needs integers with 0 ≤ start < stop ≤ {self.rounds}")
+        part = partial(Records, self.domain, before=records.before + start)
+        later = start and isinstance(records.books, Audit)
+        try:
+            inside = part(partial(records.audit_after, start) if later else records.new_audit)
+        except NoBound as error:
+            inside = part(Unaudited(str(error), records.books.charges))
+        for stretch in records.between(start, stop):
+            inside.enter(stretch)
+        return Ledger(inside)
+
+    # Points
+
+    @cached_property
+    def _best(self) -> Array:
+        records = self._records
+        records.require_whole()
+        l1, l2 = (self.rounds * charge for charge in records.books.charges)
+        try:
+            return best_point(records.evidence, l1, l2, self.domain, records.last)
+        except NoMinimiser as error:
+            raise NoMinimiser(f"no best point in hindsight: {error}; name a u") from None
 
     @property
     def best(self) -> Array:
         """The point of the domain with the least total loss. For non-convex losses, locally."""
-        if self._best is None:
-            self._require_whole()
-            l1, l2 = (self.rounds * charge for charge in self._charges)
-            try:
-                self._best = best_point(self._evidence, l1, l2, self.domain, self._last)
-            except NoMinimiser as error:
-                raise NoMinimiser(f"no best point in hindsight: {error}; name a u") from None
         return self._best.copy()
 
-    def _require_whole(self) -> None:
-        if not self._whole:
-            raise FtrlError(
-                "a summary cannot sum losses of this kind;"
-                " name the points beforehand, with play(..., comparators=[u])"
-            )
+    @property
+    def average(self) -> Array:
+        """The mean of the decisions played: online-to-batch. See `average_bound`."""
+        if not self.rounds:
+            raise FtrlError("no round was played, so there is no average")
+        if self.summary:
+            return self._records.summed_points / self.rounds
+        return np.asarray(np.ones(self.rounds) @ self.decisions[:-1] / self.rounds)
 
-    def _point(self, u: ArrayLike | None, *, feasible: bool = True) -> Array:
-        point = self.best if u is None else as_floats("u", u, self.domain.dim)
-        if feasible and not self.domain.contains(point, 1e-7):
-            raise FtrlError(f"u must lie in {self.domain!r}")
+    def _comparator(self, u: ArrayLike | None, *, feasible: bool = True) -> Array:
+        """Return a point, or a path that moves."""
+        if u is None:
+            return self.best
+        dim = self.domain.dim
+        path = finite_array("u", u, (dim,), (self.rounds, dim))
+        path = as_floats("u", path.reshape(-1, dim), None, dim, copy=False)
+        if feasible and (t := self.domain.first_outside(path, 1e-7)) >= 0:
+            raise FtrlError(f"u{[t] if len(path) > 1 else ''} must lie in {self.domain!r}")
+        if len(path) and (path[-1] == path[0]).all() and (path == path[0]).all():
+            return np.array(path[0])
+        self._records.require_rounds()
+        return path
+
+    def _point(self, u: ArrayLike | None) -> Array:
+        if (point := self._comparator(u)).ndim > 1:
+            raise FtrlError("this needs one point u; regret, bound, history and check take a path")
         return point
 
-    def _audit(self) -> Audit:
-        if isinstance(self._books, str):
-            raise NoBound(f"only regret is accounted for: {self._books}")
-        return self._books
-
-    def _leader_audit(self) -> LeaderAudit:
-        if not isinstance(books := self._audit(), LeaderAudit):
-            raise NoBound("no bound: this form is for FTRL; use bound()")
-        books.require_surrogate(0.0, self._nonconvex)
-        return books
+    # Regret
 
     def loss_of(self, u: ArrayLike | None = None) -> float:
-        """Return the total loss of playing ``u`` in every round."""
-        u = self._point(u, feasible=False)
-        charge = self.rounds * float(charged(self._charges, u))
-        for named, loss in zip(self._named, self._named_losses, strict=True):
-            if np.array_equal(named, u):
-                return float(loss) + charge
-        self._require_whole()
-        return self._evidence.value(u) + charge
+        """Return the total loss of playing ``u``."""
+        u = self._comparator(u, feasible=False)
+        return (
+            self._records.loss_of(u) if u.ndim == 1 else float(self._records.losses_along(u).sum())
+        )
 
     def regret(self, u: ArrayLike | None = None) -> float:
         """Return ``Σ ℓ_t(x_t) - ℓ_t(u)``."""
@@ -208,28 +186,66 @@ class Ledger:
         stability = np.array([books.stability]) if self.summary else self.stability
         return RegretTerms(books.penalty(u), stability, books.gap(u) + excess, excess)
 
-    def _rounding(self, u: Array) -> float:
-        books = self._audit()
-        sizes = books.penalty(u), books.stability, books.surrogate_regret(u), self._turnover
-        return 1e-7 * sum(map(abs, sizes)) + self._slack
+    # Bounds
 
-    def bound(self, u: ArrayLike | None = None) -> float:
+    def _audit(self) -> Audit:
+        if isinstance(books := self._records.books, Unaudited):
+            raise NoBound(f"only regret is accounted for: {books.reason}")
+        return books
+
+    def _convex_audit(self) -> Audit:
+        (books := self._audit()).require_surrogate(0.0, self._records.nonconvex)
+        return books
+
+    def _leader_audit(self) -> LeaderAudit:
+        if not isinstance(books := self._convex_audit(), LeaderAudit):
+            raise NoBound("no bound: this form is for FTRL without delay; use bound()")
+        return books
+
+    def _rounding(self, u: Array) -> float:
+        books, records = self._audit(), self._records
+        if u.ndim > 1:
+            sizes = [np.abs(records.losses_along(u)).sum(), self.bound(u, curved=False)]
+        else:
+            sizes = [books.penalty(u), books.stability, books.surrogate_regret(u)]
+        return float(1e-7 * (sum(map(abs, sizes)) + records.turnover) + records.slack)
+
+    def _saving(self, u: Array) -> float:
+        """Return by how much the losses' strong convexity lowers a bound."""
+        return self._audit().saved + self._records.scatter.around(u)
+
+    def bound(self, u: ArrayLike | None = None, *, curved: bool = True) -> float:
         """Return the bound on ``regret(u)``, or raise `NoBound` with the assumption that fails.
 
-        For FTRL it is ``ψ(u)/η_{T-1} + Σ η_{t-1}‖g_t‖*²/(2μ)``.
+        For FTRL it is ``ψ(u)/η_{T-1} + Σ η_{t-1}‖g_t‖*²/(2μ)``, less what the losses' strong
+        convexity saves, unless ``curved`` is false. A bandit's bounds its expected regret.
         """
-        books = self._audit()
-        books.require_surrogate(0.0, self._nonconvex)
-        u = self._point(u)
+        books, u = self._convex_audit(), self._comparator(u)
+        if u.ndim > 1:
+            return float(self._records.bounds_along(books, u, curved=curved).sum())
         bound = books.bound(u)
         if books.assumes_curvature:
             excess = self.regret(u) - books.surrogate_regret(u) - self._rounding(u)
             books.require_surrogate(excess, None)
-        return float(bound)
+        if self._saving(u):  # then the bound can be exact, and must not lose to regret's rounding
+            bound += 1e-13 * (self._records.turnover + abs(bound))
+        if curved:
+            return float(bound - self._records.scatter.around(u))
+        if math.isinf(books.saved):
+            raise NoBound("no bound: only the losses are strongly convex; use curved=True")
+        return float(bound + books.saved)
+
+    def average_bound(self, u: ArrayLike | None = None) -> float:
+        """Return ``bound(u)/T``. If the losses are independent draws with the mean f, and u was
+        fixed beforehand, then on average over runs it bounds ``f(average) - f(u)``."""
+        if not self.rounds:
+            raise FtrlError("no round was played, so there is no average")
+        return self.bound(self._point(u)) / self.rounds
 
     def lipschitz_bound(self, u: ArrayLike | None = None) -> float:
         """Return ``(ψ(u)/α + α) G √(T/μ)``, for FTRL under `schedules.Lipschitz`."""
-        return self._leader_audit().lipschitz_bound(self._point(u))
+        books, u = self._leader_audit(), self._point(u)
+        return float(books.lipschitz_bound(u) - self._saving(u))
 
     def small_loss_bound(
         self, u: ArrayLike | None = None, smoothness: float | None = None
@@ -240,67 +256,79 @@ class Ledger:
         least for which ``‖g_t‖*² ≤ 2sℓ_t(x_t)`` held in every round, which is all the proof uses.
         """
         books, u = self._leader_audit(), self._point(u)
-        return books.small_loss_bound(u, self.loss_of(u), smoothness)
+        return float(books.small_loss_bound(u, self.loss_of(u), smoothness) - self._saving(u))
 
     def suboptimality(self, x: ArrayLike) -> float:
         """Bound ``F_{T+1}(x) - min F_{T+1}`` by strong convexity, from the gradient at ``x``."""
         return self._leader_audit().suboptimality(self._point(x))
 
+    # Checks
+
     def _probes(self) -> list[Array]:
         """Points at which a wrong gap would show: the best, and others around the last one."""
-        last, probes = (
-            np.nan_to_num(self._last),
-            [u for u in self._named if self.domain.contains(u)],
-        )
-        cheap = self._evidence.is_linear or self.domain.dim <= 100 or self._best is not None
+        records, domain = self._records, self.domain
+        last, probes = np.nan_to_num(records.last), [u for u in records.named if domain.contains(u)]
+        cheap = records.evidence.is_linear or domain.dim <= 100 or "_best" in vars(self)
         with suppress(FtrlError):  # there is none, or a summary cannot find it
             probes += [self.best] if cheap else []
-        downhill = -self._evidence.b / (np.linalg.norm(self._evidence.b) or 1.0)
-        return probes + [self.domain.project(x) for x in (0 * last, last + downhill)]
+        downhill = -records.evidence.b / (length(records.evidence.b) or 1.0)
+        return [*probes, domain.origin, domain.nearest(last + min(1.0, domain.diameter) * downhill)]
 
-    def faults(self) -> list[CheckFailed]:
+    def faults(self, *comparators: ArrayLike) -> list[CheckFailed]:
         """Return the first failure of each condition that `check` tests, earliest first."""
-        found = self._faults.copy()
-        if isinstance(self._books, str):
+        records, given = self._records, [self._comparator(u) for u in comparators]
+        found, books, end = records.faults.copy(), records.books, records.before + self.rounds
+        if isinstance(books, Unaudited) or (records.nonconvex and not books.linearized):
             return found.in_order()
-        for u in self._probes() if self._books.linearized or not self._nonconvex else []:
-            if not (gap := self._books.gap(u)) <= 0 and not gap <= self._rounding(u):
-                found.add("gap", self.rounds + 1, f"the gap is {gap:.3g} at u = {u}, above 0")
+        for path in (u for u in given if u.ndim > 1):
+            self.bound(path)  # with none there is nothing to check, and the caller must hear that
+        for u in given + self._probes():
+            gap = books.gap(u) if u.ndim == 1 else 0.0
+            if not gap <= 0 and not gap <= self._rounding(u):
+                found.add("gap", end + 1, f"the gap is {gap:.3g} at u = {u}, above 0")
             try:
                 regret, bound = self.regret(u), self.bound(u)
             except FtrlError:  # no bound, or a summary that cannot tell
                 continue
-            if not regret <= bound and not regret <= bound + self._rounding(u):
-                found.add("bound", self.rounds, f"regret {regret:.6g} passes its bound {bound:.6g}")
+            if regret <= bound or books.on_average:
+                continue
+            rounding = 1e-7 * (bound + records.turnover) if books.closed_form else self._rounding(u)
+            if not regret <= bound + rounding:
+                found.add("bound", end, f"regret {regret:.6g} passes its bound {bound:.6g}")
         return found.in_order()
 
-    def check(self) -> None:
+    def check(self, *comparators: ArrayLike) -> None:
         """Raise `CheckFailed`, naming the round and the condition, if the learner misplayed.
 
         It tests that each decision is feasible and optimal, that each stability term is within
-        its bound, that the gap is not positive, and that regret is within its bound.
+        its bound, that the gap is not positive, and that regret is within its bound. The last two
+        are tested at a few points, and at the points or paths given.
         """
-        if faults := self.faults():
+        if faults := self.faults(*comparators):
             raise faults[0]
-        if isinstance(self._books, str):
-            raise FtrlError(f"the decisions are feasible, but no more is known: {self._books}")
+        if isinstance(books := self._records.books, Unaudited):
+            raise FtrlError(f"the decisions are feasible, but no more is known: {books.reason}")
+
+    # Pictures
 
     def history(self, u: ArrayLike | None = None, points: int = 200) -> RegretCurve:
         """Return regret against ``u``, and its bound, after up to ``points`` of the rounds."""
-        self._require_rounds()
-        u = self._point(u)
+        records = self._records
+        records.require_unchanged()
+        u = self._comparator(u)
         stops = np.unique(np.linspace(0, self.rounds, points + 1).round().astype(int))
-        replay = Ledger(self.domain, self._new_audit, summary=True, comparators=[u])
-        decisions, rows = self._decisions.copy(), [(0.0, 0.0, math.nan)]
-        for group, hints in self._groups:
-            first, last = replay.rounds, replay.rounds + len(group)
-            for stop in np.union1d(stops[(stops > first) & (stops < last)], [last]).tolist():
-                i, j = replay.rounds - first, stop - first
-                replay.record(group.part(i, j), decisions[first + i : stop + 1], hints[i : j + 1])
-                if stop and stop in stops:
-                    rows.append((stop, replay.regret(u), replay._bound_or_nan(u)))
-        if abs(rows[-1][1] - self.regret(u)) > 1e-6 * (self._turnover + abs(self.loss_of(u))):
-            raise FtrlError("the array of gradients has been changed since it was played")
+        if u.ndim > 1:
+            bounds = np.full(self.rounds, math.nan)
+            with suppress(NoBound):
+                bounds = records.bounds_along(self._convex_audit(), u, curved=True).cumsum()
+            regrets = np.r_[0.0, np.cumsum(self.losses - records.losses_along(u))]
+            return RegretCurve(1.0 * stops, regrets[stops], np.r_[math.nan, bounds][stops])
+        replay = Records(self.domain, records.new_audit, summary=True, comparators=[u])
+        rows = [(0.0, 0.0, math.nan)]
+        for start, stop in pairwise(stops.tolist()):
+            for stretch in records.between(start, stop):
+                replay.enter(stretch)
+            rows.append((stop, Ledger(replay).regret(u), Ledger(replay)._bound_or_nan(u)))
         return RegretCurve(*np.array(rows).T)
 
     def _bound_or_nan(self, u: Array) -> float:

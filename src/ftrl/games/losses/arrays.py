@@ -10,6 +10,7 @@ from ftrl._native.arrays import Array
 from ftrl._native.vectors import is_semidefinite
 from ftrl.games.losses import packed
 from ftrl.games.losses.base import RoundLoss
+from ftrl.maths import scores
 
 
 class LossArrays:
@@ -46,9 +47,21 @@ class LossArrays:
     @cached_property
     def convex(self) -> Any:
         """Whether each loss is convex."""
+        convex = np.ones(len(self), dtype=bool)
+        if self.kind == packed.QUADRATIC and (doubtful := self.strong_convexity == 0).any():
+            convex[doubtful] = is_semidefinite(
+                self.matrices if doubtful.all() else self.matrices[doubtful]
+            )
+        return convex
+
+    @cached_property
+    def strong_convexity(self) -> Array:
+        """Each loss's modulus in the Euclidean norm: its least curvature anywhere."""
         if self.kind == packed.QUADRATIC:
-            return is_semidefinite(self.matrices)
-        return np.ones(len(self), dtype=bool)
+            return _least_eigenvalues(self.matrices)
+        if self.kind == scores.SQUARED and self.rows.shape[1] == 1:
+            return self.weights * self.rows[:, 0] ** 2
+        return np.zeros(len(self))
 
     @cached_property
     def row_sum(self) -> Array:
@@ -76,3 +89,13 @@ class LossArrays:
         out = np.empty((3, len(self)))
         packed.evaluate_rows(self.kind, self.rows @ x, self.labels, out)
         return out
+
+
+def _least_eigenvalues(matrices: Array) -> Array:
+    """Return each least eigenvalue, lowered by its rounding error, or 0 if that is more."""
+    least, repeats = np.empty(len(matrices)), np.empty(len(matrices), dtype=bool)
+    packed.screen_curvatures(matrices, least, repeats)
+    if (unknown := np.isnan(least)).any():
+        spectra = np.linalg.eigvalsh(matrices[unknown])
+        least[unknown] = np.maximum(spectra[:, 0] - 1e-14 * spectra.sum(axis=1), 0.0)
+    return np.asarray(least[~repeats][np.cumsum(~repeats) - 1])

@@ -7,17 +7,24 @@ from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import as_floats, differentiate
+from ftrl.errors import require_positive
 
 
 class RoundLoss(ABC):
     """A function of the decision. Subclass it, or use `Custom`, for a loss of your own.
 
-    The ledger gives a bound only if every loss says that it is ``convex``.
+    The ledger gives a bound only if every loss says that it is ``convex``, and a lower one if
+    they declare a ``strong_convexity``.
     """
 
     @property
+    def strong_convexity(self) -> float:
+        """An m for which the loss less ``m‖x‖²/2`` is convex, in the Euclidean norm; else 0."""
+        return 0.0
+
+    @property
     def convex(self) -> bool:
-        return False
+        return self.strong_convexity > 0
 
     @abstractmethod
     def value(self, x: Array) -> float:
@@ -40,7 +47,10 @@ class RoundLoss(ABC):
 
 
 class Custom(RoundLoss):
-    """A loss given by two functions of ``x``. Say ``convex=True`` only if it is."""
+    """A loss given by two functions of ``x``. Say ``convex=True`` only if it is.
+
+    A positive ``strong_convexity`` says so too.
+    """
 
     def __init__(
         self,
@@ -48,12 +58,19 @@ class Custom(RoundLoss):
         gradient: Callable[[Array], ArrayLike],
         *,
         convex: bool = False,
+        strong_convexity: float = 0.0,
     ) -> None:
+        require_positive("strong_convexity", strong_convexity, or_zero=True)
+        self._modulus = float(strong_convexity)
         self._value, self._gradient, self._convex = value, gradient, convex
 
     @property
+    def strong_convexity(self) -> float:
+        return self._modulus
+
+    @property
     def convex(self) -> bool:
-        return self._convex
+        return self._convex or self._modulus > 0
 
     def value(self, x: Array) -> float:
         return float(self._value(x))

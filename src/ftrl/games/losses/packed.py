@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ftrl._native.arrays import Array
-from ftrl._native.compile import formula, kernel
+from ftrl._native.arrays import Array, Flags
+from ftrl._native.compile import kernel
 from ftrl._native.vectors import add_into, dot, inner_loop, multiply_into, scale_into
 from ftrl.maths import scores
+from ftrl.maths.cholesky import factor
 
 LINEAR, QUADRATIC, LOG_WEALTH = -1, -2, -3  # the other kinds are those of ftrl.maths.scores
 
@@ -15,6 +16,8 @@ LINEAR, QUADRATIC, LOG_WEALTH = -1, -2, -3  # the other kinds are those of ftrl.
 # Arrays that a kind does not use are empty.
 Packed = tuple[int, Array, Array, Array, Array]
 NO_NUMBERS, NO_MATRICES = np.empty(0), np.empty((0, 0, 0))
+# What a learner's loop is given: the losses, the decisions to write, the points played, the hints.
+Course = tuple[Packed, Array, Array, Array]
 
 
 @inner_loop
@@ -43,18 +46,12 @@ def evaluate(losses: Packed, t: int, x: Array, gradient: Array) -> float:
     return float(weights[t] * value)
 
 
-@formula
-def gradient_store(losses: Packed, work: Array) -> tuple[Array, int]:
-    """Return ``store, stride``: round t's gradient will be ``store[t * stride]``.
-
-    Linear losses are their own gradients, so those need no copy.
-    """
-    return (losses[1], 1) if losses[0] == LINEAR else (work.reshape(1, -1), 0)
-
-
 @inner_loop
 def find_gradient(losses: Packed, t: int, x: Array, g: Array) -> bool:
-    """Fill a row of the `gradient_store`, and return whether it is safely finite."""
+    """Write the gradient of loss ``t``, and return whether it is safely finite.
+
+    Linear losses are their own gradients: pass the row itself as ``g``, and nothing is copied.
+    """
     value = 0.0 if losses[0] == LINEAR else evaluate(losses, t, x, g)
     return math.isfinite(value + dot(g, g))
 
@@ -93,3 +90,42 @@ def dots_and_sum(rows: Array, points: Array) -> tuple[Array, Array]:
     for t in range(products.size):
         products[t] = _dot_and_add(rows[t], points[t], summed)
     return products, summed
+
+
+@inner_loop
+def fold(losses: Packed, t: int, Q: Array, b: Array) -> float:
+    """Add loss ``t``, of a foldable kind, to ``(Q, b)``, and return its constant."""
+    kind, rows, labels, weights, matrices = losses
+    if kind == scores.SQUARED:
+        for i in range(b.size):
+            add_into(Q[i], weights[t] * rows[t, i], rows[t])
+        add_into(b, -weights[t] * labels[t], rows[t])
+        return float(0.5 * weights[t] * labels[t] ** 2)
+    add_into(b, 1.0, rows[t])
+    if kind == LINEAR:
+        return 0.0
+    for i in range(b.size):
+        add_into(Q[i], 1.0, matrices[t, i])
+    return float(labels[t])
+
+
+@kernel
+def screen_curvatures(matrices: Array, least: Array, repeats: Flags) -> None:
+    """Find the least eigenvalues that come cheaply, as 0 if not positive. The others become NaN.
+
+    A matrix that ``repeats`` the one before is left out.
+    """
+    dim = matrices.shape[1]
+    L = np.empty((dim, dim))
+    for t in range(len(matrices)):
+        Q, same, diagonal, least[t] = matrices[t], t > 0, True, math.inf
+        for i in range(dim):
+            least[t] = min(least[t], max(Q[i, i], 0.0))
+            for j in range(i + 1):
+                same &= Q[i, j] == matrices[max(t - 1, 0), i, j]
+                diagonal &= (i == j) | (Q[i, j] == 0)
+            if not (same or diagonal):
+                break
+        repeats[t] = same
+        if not (same or diagonal):
+            least[t] = math.nan if factor(Q, 0.0, dim, L) else 0.0

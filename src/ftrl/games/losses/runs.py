@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
 from ftrl._native.vectors import as_floats
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, require_positive
 from ftrl.games.losses import packed
 from ftrl.games.losses.arrays import LossArrays
 from ftrl.games.losses.base import RoundLoss
@@ -47,6 +47,13 @@ class LossObjects:
     @property
     def convex(self) -> Any:
         return np.array([loss.convex for loss in self], dtype=bool)
+
+    @property
+    def strong_convexity(self) -> Array:
+        moduli = np.array([loss.strong_convexity for loss in self], dtype=np.float64)
+        for modulus in moduli:
+            require_positive("a loss's strong_convexity", modulus, or_zero=True)
+        return moduli
 
     def along(self, points: Array) -> tuple[Array, Array]:
         pairs = list(zip(self, points.copy(), strict=False))

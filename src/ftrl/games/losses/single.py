@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
-from ftrl._native.vectors import as_floats, is_semidefinite
+from ftrl._native.vectors import as_floats, finite_array, is_semidefinite
 from ftrl.errors import FtrlError, require_positive
 from ftrl.games.losses import packed
 from ftrl.games.losses.arrays import LossArrays
@@ -24,6 +24,12 @@ class BuiltInLoss(RoundLoss):
     @property
     def convex(self) -> bool:
         return True
+
+    @property
+    def strong_convexity(self) -> float:
+        if type(self).value is not BuiltInLoss.value:  # a subclass that is another function
+            return 0.0
+        return float(LossArrays(type(self), self.pack()).strong_convexity[0])
 
     @abstractmethod
     def pack(self) -> packed.Packed:
@@ -84,6 +90,16 @@ class Quadratic(BuiltInLoss):
         matrix = as_floats("Q", Q, self.b.size, self.b.size, copy=False)
         self.Q: Array = 0.5 * (matrix + matrix.T)
         self.c = _finite("c", c)
+
+    @classmethod
+    def rows(cls, Q: ArrayLike, b: ArrayLike, c: ArrayLike = 0.0) -> LossArrays:
+        """Return one loss for each row of ``b``. ``Q`` and ``c`` are shared, or given by round."""
+        slopes = as_floats("b", b, None, None)
+        count, dim = slopes.shape
+        given = finite_array("Q", Q, (dim, dim), (count, dim, dim))
+        matrices, constants = np.empty((count, dim, dim)), np.empty(count)
+        matrices[:], constants[:] = 0.5 * (given + given.mT), finite_array("c", c, (), (count,))
+        return LossArrays(cls, (cls.kind, slopes, constants, packed.NO_NUMBERS, matrices))
 
     @property
     def convex(self) -> bool:

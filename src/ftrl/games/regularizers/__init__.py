@@ -5,12 +5,12 @@ from ftrl.games.regularizers.changing import AdaptiveDiagonal, Sequence
 from ftrl.games.regularizers.fixed import (
     L1,
     ElasticNet,
-    Entropy,
     Euclidean,
     Mahalanobis,
     PNorm,
     Zero,
 )
+from ftrl.games.regularizers.simplex import Entropy, Tsallis
 
 __all__ = [
     "L1",
@@ -22,5 +22,6 @@ __all__ = [
     "PNorm",
     "Regularizer",
     "Sequence",
+    "Tsallis",
     "Zero",
 ]

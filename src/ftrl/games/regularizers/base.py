@@ -1,36 +1,40 @@
-"""What every regularizer knows, and how the compiled loops call it."""
+"""What every regularizer knows."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
-from collections import namedtuple
-from dataclasses import fields, is_dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ftrl._native.arrays import Array
-from ftrl._native.compile import formula, inline
-from ftrl._native.vectors import as_floats, differentiate, inner_loop, scale_into
+from ftrl._native.vectors import as_floats, differentiate
 from ftrl.errors import FtrlError
-from ftrl.games.domains import Domain
-from ftrl.games.regularizers.formulas import Formulas, stay
+from ftrl.games.domains import Domain, Simplex
+from ftrl.games.domains.geometry import length
+from ftrl.games.regularizers.formulas import Formulas
+from ftrl.games.regularizers.methods import compiled_state, from_methods
 
 
 class Regularizer(ABC):
     """A convex function ψ, μ-strongly convex in some norm.
 
-    For one of your own, define `value`, `gradient`, `dual_map`, `dual_norm` and
-    ``strong_convexity`` (μ), and list the ``domains`` on which the dual map is right.
-    With ``compiled = True``, Numba compiles those four methods into the loops; they may then
-    use NumPy, the dataclass fields of ``self``, and the domain's ``dim``, ``radius``,
-    ``lower`` and ``upper``.
+    For one of your own, define `value`, `gradient` and ``strong_convexity`` (μ), and `dual_norm`
+    unless the norm is Euclidean. A solver then finds the dual map. A `dual_map` of your own is much
+    faster; list the ``domains`` on which it is right. With one, and ``compiled = True``, Numba
+    compiles the methods into the loops; they may then use NumPy, the dataclass fields of ``self``,
+    and the domain's ``dim``, ``radius``, ``lower`` and ``upper``.
     """
 
     domains: ClassVar[tuple[type[Domain], ...]] = (Domain,)
     compiled: ClassVar[bool] = False
     changes: ClassVar[bool] = False  # whether ψ itself differs from round to round
+    barrier: ClassVar[bool] = False  # whether it keeps every decision off the domain's walls
+
+    @property
+    def steep(self) -> bool:
+        """Whether ψ bends without limit as a coordinate nears 0."""
+        return self.barrier
 
     @property
     def strong_convexity(self) -> float:
@@ -49,13 +53,20 @@ class Regularizer(ABC):
     def gradient(self, x: Array) -> Array:
         """Return ∇ψ(x). The ledger tests the dual map against it."""
 
-    @abstractmethod
     def dual_map(self, theta: Array, domain: Domain) -> Array:
         """Return the point of the domain that maximises ``theta'x - ψ(x)``."""
+        return self.solve(theta, domain)
 
-    @abstractmethod
+    def solve(self, theta: Array, domain: Domain, near: Array | None = None) -> Array:
+        """Find the dual map numerically, starting ``near`` it if such a point is known."""
+        # Imported here, so that the loops' compile cache does not depend on the solver's source.
+        from ftrl.games.solver.search import solve_dual_map
+
+        return solve_dual_map(self, as_floats("theta", theta, domain.dim), domain, near)
+
     def dual_norm(self, g: Array) -> float:
-        """Return the norm in which gradients are measured."""
+        """Return the norm in which gradients are measured; by default, the Euclidean."""
+        return length(np.ascontiguousarray(g))
 
     def hessian(self, x: Array) -> Array:
         """Return ∇²ψ(x); by default, from finite differences."""
@@ -78,9 +89,18 @@ class Regularizer(ABC):
             raise FtrlError(f"no bound: {self!r} is not strongly convex")
         return rate * self.dual_norm(as_floats("g", g, None)) ** 2 / (2.0 * self.strong_convexity)
 
-    def pull_at_origin(self, domain: Domain) -> float:
-        """Return the size at which ∇ψ rounds, however near x is to the minimiser of ψ."""
-        return float(np.linalg.norm(self.gradient(domain.project(np.zeros(domain.dim)))))
+    def rounding(self, domain: Domain) -> tuple[float, float]:
+        """Return a and b: however small ∇ψ(x) is, it rounds like a number of size ``a + b‖x‖``."""
+        with np.errstate(all="ignore"):
+            pull = float(np.linalg.norm(self.gradient(domain.origin)))
+        return pull if math.isfinite(pull) else 0.0, 0.0
+
+    def meets_no_wall(self, domain: Domain) -> bool:
+        """Return whether ψ alone keeps the dual map from the domain's boundary."""
+        if self.steep or not (isinstance(domain, Simplex) and domain.built_in):
+            return self.steep
+        with np.errstate(all="ignore"):
+            return not np.isfinite(self.gradient(np.eye(1, domain.dim)[0])[1:]).any()
 
     def require(self, domain: Domain) -> None:
         """Refuse a domain on which the dual map is not known."""
@@ -88,17 +108,23 @@ class Regularizer(ABC):
             names = " or ".join(kind.__name__ for kind in self.domains)
             raise FtrlError(f"{self!r} has a dual map on {names} only, not on {domain!r}")
 
-    def formulas(self) -> Formulas:
-        return _from_methods(type(self))
+    @property
+    def _solves(self) -> bool:
+        return type(self).dual_map is Regularizer.dual_map
+
+    def _compiles(self, domain: Domain) -> bool:
+        return self.compiled and domain.built_in and not self._solves
+
+    def formulas(self, domain: Domain) -> Formulas:
+        """Return ψ as the loops call it."""
+        cls: type = type(self)
+        return from_methods(
+            cls, compiled=self._compiles(domain), solves=self._solves, steep=domain.built_in
+        )
 
     def start(self, domain: Domain) -> Any:
         """Return a fresh state for the formulas."""
-        if not self.compiled:
-            return self, domain
-        record: Any = self
-        names = tuple(field.name for field in fields(record)) if is_dataclass(record) else ()
-        settings = _record(names)(None, *(getattr(self, name) for name in names))
-        return settings, _Bounds(domain.dim, domain.radius, domain.lower, domain.upper)
+        return compiled_state(self, domain) if self._compiles(domain) else (self, domain)
 
     def now(self, state: Any) -> "Regularizer":
         """Return the fixed regularizer that ``state`` stands for."""
@@ -106,102 +132,3 @@ class Regularizer(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
-
-
-class _Bounds(NamedTuple):
-    dim: int
-    radius: float
-    lower: Array
-    upper: Array
-
-
-@functools.cache
-def _record(names: tuple[str, ...]) -> Any:
-    # Numba tells named tuples apart by their class names, and cannot type an empty one.
-    return namedtuple("_".join(["Settings", *names]), ["unused_", *names])
-
-
-@inner_loop
-def _fill(out: Array, result: Array) -> None:
-    if result.size != out.size:
-        raise FtrlError("a regularizer returned a vector of the wrong length")
-    scale_into(out, 1.0, result)
-
-
-@functools.cache
-def _from_methods(cls: Any) -> Formulas:
-    value, gradient, point, norm = cls.value, cls.gradient, cls.dual_map, cls.dual_norm
-
-    def evaluate(state: Any, x: Array, out: Array) -> float:
-        _fill(out, np.asarray(gradient(state[0], x), np.float64))
-        return float(value(state[0], x))
-
-    def dual_map(state: Any, shape: Any, theta: Array, rate: float, out: Array) -> None:
-        _fill(out, np.asarray(point(state[0], rate * theta, state[1]), np.float64))
-
-    def dual_norm(state: Any, g: Array) -> float:
-        return float(norm(state[0], g))
-
-    if cls.compiled:
-        for function in (value, gradient, point, norm, evaluate, dual_map, dual_norm):
-            formula(function)
-    return Formulas(evaluate, dual_map, dual_norm, stay, cls.compiled)
-
-
-class BuiltInRegularizer(Regularizer):
-    """A regularizer written as static formulas, from which its methods follow."""
-
-    _evaluate: ClassVar[Any]
-    _dual_map: ClassVar[Any]
-    _dual_norm: ClassVar[Any]
-    _advance: ClassVar[Any] = staticmethod(stay)
-
-    def _state(self, dim: int) -> Any:
-        return 0.0
-
-    def _is_ours(self) -> bool:
-        """A user's subclass may override a method, so it is called through its methods."""
-        return type(self).__module__.startswith("ftrl.")
-
-    def formulas(self) -> Formulas:
-        return _from_static(type(self)) if self._is_ours() else super().formulas()
-
-    def start(self, domain: Domain) -> Any:
-        return self._state(domain.dim) if self._is_ours() else super().start(domain)
-
-    def _both(self, x: Array) -> tuple[float, Array]:
-        x = as_floats("x", x, None)
-        out = np.empty_like(x)
-        return float(self._evaluate(self._state(x.size), x, out)), out
-
-    def value(self, x: Array) -> float:
-        return self._both(x)[0]
-
-    def gradient(self, x: Array) -> Array:
-        return self._both(x)[1]
-
-    def dual_map(self, theta: Array, domain: Domain) -> Array:
-        self.require(domain)
-        out = domain.project(np.zeros(domain.dim))
-        theta = as_floats("theta", theta, domain.dim)
-        self._dual_map(self._state(domain.dim), domain.shape, theta, 1.0, out)
-        return out
-
-    def dual_norm(self, g: Array) -> float:
-        g = as_floats("g", g, None)
-        return float(self._dual_norm(self._state(g.size), g))
-
-    def norm(self, x: Array) -> float:
-        """Return the norm in which ψ is strongly convex."""
-        return math.hypot(*x)
-
-
-@functools.cache
-def _from_static(cls: Any) -> Formulas:
-    functions = cls._evaluate, cls._dual_map, cls._dual_norm, cls._advance
-    return Formulas(*functions, compiled=True, cached=True)
-
-
-def static(function: Any) -> Any:
-    """Mark a built-in regularizer's formula: plain Python that the loops compile inline."""
-    return staticmethod(inline(function))

@@ -10,10 +10,11 @@ import numpy as np
 from ftrl._native.arrays import Array, aligned_zeros
 from ftrl._native.vectors import inner_loop, scale_into
 from ftrl.errors import FtrlError, require_positive
-from ftrl.games.domains import Domain
+from ftrl.games.domains import BUILT_IN, Domain
 from ftrl.games.domains.geometry import BOX, REALS, Shape, project
 from ftrl.games.domains.programs import minimize_diagonal
-from ftrl.games.regularizers.base import BuiltInRegularizer, Regularizer, static
+from ftrl.games.regularizers.base import Regularizer
+from ftrl.games.regularizers.built_in import BuiltInRegularizer, static
 from ftrl.games.regularizers.fixed import L1
 from ftrl.games.regularizers.formulas import Formulas
 
@@ -49,9 +50,10 @@ def _grow(weights: Array, g: Array) -> None:
 
 @dataclass(frozen=True)
 class AdaptiveDiagonal(BuiltInRegularizer):
-    """AdaGrad's ``Σ_i √(G² + Σ_{s<t} g_si²) x_i²/2``, with G = ``lipschitz``, on any domain."""
+    """AdaGrad's ``Σ_i √(G² + Σ_{s<t} g_si²) x_i²/2``, with G = ``lipschitz``."""
 
     lipschitz: float = 1.0
+    domains = BUILT_IN
     strong_convexity = 1.0
     changes = True
 
@@ -114,7 +116,8 @@ class _Cursor:
     def advance(self, g: Array) -> None:
         self.regularizer = self.sequence[self.round + 1]
         self.regularizer.require(self.domain)
-        self.formulas, self.state = self.regularizer.formulas(), self.regularizer.start(self.domain)
+        self.formulas = self.regularizer.formulas(self.domain)
+        self.state = self.regularizer.start(self.domain)
         self.round += 1
 
     def evaluate(self, x: Array, out: Array) -> float:
@@ -122,6 +125,9 @@ class _Cursor:
 
     def dual_map(self, shape: Shape, theta: Array, rate: float, out: Array) -> None:
         self.formulas.dual_map(self.state, shape, theta, rate, out)
+
+    def unbalanced(self, shape: Shape, x: Array, force: Array) -> float:
+        return self.domain.unbalanced(x, force)
 
     def dual_norm(self, g: Array) -> float:
         """Return the dual of the norm in which this round's ψ is 1-strongly convex."""
@@ -163,9 +169,12 @@ class Sequence(Regularizer):
     def dual_norm(self, g: Array) -> float:
         return self[1].dual_norm(g) / math.sqrt(self[1].strong_convexity)
 
-    def formulas(self) -> Formulas:
+    def rounding(self, domain: Domain) -> tuple[float, float]:
+        return self[1].rounding(domain)
+
+    def formulas(self, domain: Domain) -> Formulas:
         steps = _Cursor.evaluate, _Cursor.dual_map, _Cursor.dual_norm, _Cursor.advance
-        return Formulas(*steps, compiled=False)
+        return Formulas(*steps, _Cursor.unbalanced, steep=domain.built_in, compiled=False)
 
     def start(self, domain: Domain) -> Any:
         return _Cursor(self, domain)

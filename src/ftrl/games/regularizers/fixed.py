@@ -20,14 +20,21 @@ from ftrl._native.vectors import (
     multiply_into,
     scale,
     scale_into,
-    softmax_into,
 )
 from ftrl.errors import FtrlError, require_positive
-from ftrl.games.domains import Reals, Simplex
-from ftrl.games.domains.geometry import BALL, REALS, SIMPLEX, Shape, farthest, length, project
+from ftrl.games.domains import BUILT_IN, Domain, Reals
+from ftrl.games.domains.geometry import (
+    BALL,
+    REALS,
+    SIMPLEX,
+    Shape,
+    farthest,
+    length,
+    project,
+    shrink,
+)
 from ftrl.games.domains.programs import minimize_diagonal, minimize_within
-from ftrl.games.regularizers.base import BuiltInRegularizer, static
-from ftrl.maths.formulas import soft_threshold
+from ftrl.games.regularizers.built_in import BuiltInRegularizer, static
 
 
 class Euclidean(BuiltInRegularizer):
@@ -49,6 +56,11 @@ class Euclidean(BuiltInRegularizer):
     def _dual_norm(state: Any, g: Array) -> float:
         return length(g)
 
+    def dual_map(self, theta: Array, domain: Domain) -> Array:
+        if domain.built_in or not self._keeps_psi():
+            return super().dual_map(theta, domain)
+        return domain.nearest(as_floats("theta", theta, domain.dim))
+
     def diagonal(self, x: Array) -> Array | None:
         return np.ones(len(x)) if self._is_ours() else None
 
@@ -65,6 +77,7 @@ class ElasticNet(Euclidean):
 
     l1: float = 0.0
     l2: float = 0.0
+    domains = BUILT_IN
 
     def __post_init__(self) -> None:
         require_positive("l1", self.l1, or_zero=True)
@@ -134,49 +147,12 @@ class Mahalanobis(BuiltInRegularizer):
     def hessian(self, x: Array) -> Array:
         return self.metric
 
+    def rounding(self, domain: Domain) -> tuple[float, float]:
+        stiffness = float(self._arrays[3][-1])
+        return stiffness * length(self.center), stiffness
+
     def as_quadratic(self, dim: int) -> tuple[Array, Array] | None:
         return (self.metric, self.center) if self._is_ours() else None
-
-
-class Entropy(BuiltInRegularizer):
-    """``Σ x ln x + ln dim`` on the simplex. Its dual map is the softmax.
-
-    >>> Entropy().dual_map([0.0, -1.0], Simplex(2)).round(6)
-    array([0.731059, 0.268941])
-    """
-
-    strong_convexity = 1.0
-    domains = (Simplex,)
-
-    @static
-    def _evaluate(state: Any, x: Array, out: Array) -> float:
-        log_into(out, x)
-        value = dot(x, out) + float(state)
-        _add_constant(out, 1.0)
-        return value
-
-    @static
-    def _dual_map(state: Any, shape: Shape, theta: Array, rate: float, out: Array) -> None:
-        softmax_into(out, rate, theta)
-
-    @static
-    def _dual_norm(state: Any, g: Array) -> float:
-        return max(largest(g, 1.0), largest(g, -1.0))
-
-    def _state(self, dim: int) -> Any:
-        return math.log(dim)
-
-    def norm(self, x: Array) -> float:
-        return float(np.abs(x).sum())
-
-    def diagonal(self, x: Array) -> Array:
-        return np.asarray(1.0 / np.maximum(x, 1e-200))
-
-
-@inner_loop
-def _add_constant(out: Array, constant: float) -> None:
-    for i in range(out.size):
-        out[i] += constant
 
 
 @inner_loop
@@ -205,6 +181,7 @@ class PNorm(BuiltInRegularizer):
 
     p: float
     domains = (Reals,)
+    _may_be_steep = True
 
     def __post_init__(self) -> None:
         if not 1 < self.p <= 2:
@@ -213,6 +190,10 @@ class PNorm(BuiltInRegularizer):
     @property
     def strong_convexity(self) -> float:
         return self.p - 1.0
+
+    @property
+    def steep(self) -> bool:
+        return self.p < 2
 
     def _state(self, dim: int) -> Any:
         return float(self.p), self.p / (self.p - 1.0), np.empty(dim)
@@ -223,8 +204,8 @@ class PNorm(BuiltInRegularizer):
 
     @static
     def _dual_map(state: Any, shape: Shape, theta: Array, rate: float, out: Array) -> None:
-        _norm_gradient(state[1], theta, out)
-        scale(out, rate)
+        scale_into(state[2], rate, theta)  # first, or a small weight could underflow on the way
+        _norm_gradient(state[1], state[2], out)
 
     @static
     def _dual_norm(state: Any, g: Array) -> float:
@@ -265,7 +246,9 @@ class Zero(BuiltInRegularizer):
 
 
 class L1(Zero):
-    """``‖x‖₁``, as in the lasso. It is not strongly convex, so it earns no bound."""
+    """``‖x‖₁``, as in the lasso. It is not strongly convex, so it earns no bound alone."""
+
+    domains = BUILT_IN
 
     @static
     def _evaluate(state: Any, x: Array, out: Array) -> float:
@@ -280,16 +263,3 @@ class L1(Zero):
 
     def _state(self, dim: int) -> Any:
         return np.empty(dim)
-
-
-@inner_loop
-def shrink(shape: Shape, theta: Array, l1: float, out: Array) -> None:
-    """Write the θ that stands for ``theta'x - l1‖x‖₁`` in a Euclidean dual map."""
-    kind, _, lower, upper = shape
-    for i in range(out.size):
-        if kind == SIMPLEX or lower[i] >= 0:
-            out[i] = theta[i] - l1
-        elif upper[i] <= 0:
-            out[i] = theta[i] + l1
-        else:
-            out[i] = soft_threshold(theta[i], l1)

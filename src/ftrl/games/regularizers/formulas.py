@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ftrl._native.arrays import Array
-from ftrl._native.compile import formula, kernel
+from ftrl._native.compile import formula, inline, kernel
+from ftrl.games.domains.geometry import Shape, unbalanced
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,6 +18,8 @@ class Formulas(NamedTuple):
     dual_map: Callable[[Any, Any, Array, float, Array], None]  # shape, θ, η, point to write
     dual_norm: Callable[[Any, Array], float]
     advance: Callable[[Any, Array], None]  # the round's gradient; takes ψ_t to ψ_{t+1}
+    unbalanced: Callable[[Any, Any, Array, Array], float]  # shape, x, force; see `geometry`
+    steep: bool  # whether ∇ψ may tell a weight that has underflowed from a true 0
     compiled: bool
     cached: bool = False
 
@@ -26,8 +29,18 @@ def stay(state: Any, gradient: Array) -> None:
     """Advance a regularizer that never changes."""
 
 
-def loop_per_regularizer(build: Callable[[Formulas], F]) -> Callable[[Formulas], F]:
-    """Compile the loop that ``build`` closes over a regularizer's formulas, once for each."""
+@inline
+def unbalanced_in_shape(state: Any, shape: Shape, x: Array, force: Array) -> float:
+    return unbalanced(shape, x, force)
+
+
+def loop_per_regularizer(
+    build: Callable[[Formulas], F], allocates: bool = False
+) -> Callable[[Formulas], F]:
+    """Compile the loop that ``build`` closes over a regularizer's formulas, once for each.
+
+    Unless it ``allocates``, or a user's formulas may, it need not count references to its arrays.
+    """
 
     @functools.cache
     def loop(formulas: Formulas) -> F:
@@ -35,6 +48,6 @@ def loop_per_regularizer(build: Callable[[Formulas], F]) -> Callable[[Formulas],
         if not formulas.compiled:
             return run
         run.__qualname__ = f"{build.__name__}_{formulas.dual_map.__qualname__}"  # its cache file
-        return kernel(run, cache=formulas.cached)
+        return kernel(run, cache=formulas.cached, _nrt=allocates or not formulas.cached)
 
     return cast(Callable[[Formulas], F], loop)

@@ -7,38 +7,29 @@ stall, SciPy's SLSQP takes over. No point is returned unless its residual is sma
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl._native.vectors import TINY, inner_loop
+from ftrl._native.vectors import TINY
 from ftrl.errors import FtrlError
 from ftrl.games.domains import Ball, Domain, Simplex
-from ftrl.games.domains.geometry import SIMPLEX, Shape, unbalanced
-from ftrl.games.regularizers import Entropy, PNorm, Zero
-from ftrl.games.regularizers.fixed import shrink
-from ftrl.games.solver.objective import Kinks, Local, LossSum, Objective
+from ftrl.games.domains.geometry import absorb_l1, farthest, shrink, unbalanced
+from ftrl.games.losses import RoundLoss
+from ftrl.games.losses.runs import LossObjects
+from ftrl.games.solver.objective import Objective, SmoothPart
+from ftrl.games.solver.projected import descend
 from ftrl.games.solver.steps import minimize_with_l1, step_with_kinks
-from ftrl.maths.formulas import soft_threshold
+from ftrl.games.solver.sums import Kinks, Local, LossSum
 
 AIM, ACCEPT = 1e-13, 1e-7  # residuals, relative to the terms of the gradient
 
 
 class NoMinimiser(FtrlError):
     """The objective is unbounded below, or the solver could not prove a point optimal."""
-
-
-@inner_loop
-def absorb_l1(shape: Shape, x: Array, l1: float, at_zero: float, force: Array) -> None:
-    """Add the pull of ``l1‖x‖₁`` to ``force``. A zero can hold back up to ``at_zero``."""
-    for i in range(x.size):
-        if x[i] != 0:
-            force[i] -= math.copysign(l1, x[i])
-        else:
-            force[i] = (
-                force[i] - at_zero if shape[0] == SIMPLEX else soft_threshold(force[i], at_zero)
-            )
 
 
 def reach_of(domain: Domain, x: Array) -> float:
@@ -57,14 +48,13 @@ class _Search:
         self.kinks = objective.evidence.kinks()
         self.least_size, self.largest_size = TINY, math.inf
         if domain.bounded and not objective.strength:  # where every term of the gradient may fade
-            origin = domain.project(np.zeros(domain.dim))
-            self.least_size += 1e-6 * objective.local(origin).size
+            size = objective.local(domain.origin).size
+            self.least_size += 1e-6 * size if math.isfinite(size) else 0.0
         if self.kinks is not None and objective.l1:
             l1 = np.full(domain.dim, objective.l1)
             both = zip(self.kinks, (np.eye(domain.dim), 0 * l1, -l1, l1), strict=True)
             self.kinks = Kinks(*map(np.concatenate, both))
-        # These two bend without limit near zero, so steps follow their dual maps.
-        self.mirrored = isinstance(objective.regularizer, Entropy | PNorm)
+        self.mirrored = objective.steep  # then steps follow the regularizer's dual map
 
     def residual(self, x: Array, here: Local, H: Array, slopes: Array) -> float:
         size = here.size + float(np.linalg.norm(np.abs(H) @ np.abs(x))) + self.least_size
@@ -116,6 +106,7 @@ class _Search:
         psi, force = self.objective.regularizer, -g - self.objective.evidence.hessian(x) @ d
         if self.kinks is not None:
             force -= slopes @ self.kinks.rows
+        assert psi is not None
         start = psi.gradient(x)
         return lambda t: psi.dual_map(start + t * force / self.objective.strength, self.domain)
 
@@ -139,12 +130,22 @@ class _Search:
             rounding = 1e-13 if self.kinks is None else 1e-6
             size = here.size + 1e6 * self.least_size
             ceiling = here.value + rounding * (abs(here.value) + size * reach_of(self.domain, x))
-            trials = (step.path(0.5**halvings) for halvings in range(60))
-            better = next((z for z in trials if self.objective.value(z) <= ceiling), None)
+            better = self._backtrack(step, ceiling)
             if better is None or np.abs(better).max() > 1e100:
                 break
             x = better
         return best
+
+    def _backtrack(self, step: _Step, ceiling: float) -> Array | None:
+        """Return the furthest point of the step whose value is low enough."""
+        share = 1.0
+        for _ in range(60):
+            there = self.objective.local(x := step.path(share))
+            if there.finite and there.value <= ceiling:
+                return x
+            # A function such as x ln x has no gradient on the wall, but its minimum may be close.
+            share = 0.999 if share == 1 and not there.finite else share / 2
+        return None
 
     def library(self, x: Array) -> Array:
         from scipy import optimize
@@ -186,8 +187,8 @@ class _Search:
 
 def _starts(objective: Objective, domain: Domain, start: Array) -> Iterator[Array]:
     """The warm start; for a non-convex objective, also points along its lowest curvatures."""
-    if isinstance(objective.regularizer, PNorm) and not start.any():
-        start = 1e-9 * objective.regularizer.dual_map(-objective.local(start).gradient, domain)
+    if (psi := objective.regularizer) is not None and psi.steep and not start.any():
+        start = 1e-9 * psi.dual_map(-objective.local(start).gradient, domain)
     yield start
     if not objective.evidence.convex:
         reach = domain.diameter if domain.bounded else 1.0 + np.linalg.norm(start)
@@ -198,12 +199,18 @@ def _starts(objective: Objective, domain: Domain, start: Array) -> Iterator[Arra
 
 def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
     """Return the minimiser; for a non-convex objective, the best of a few local ones."""
-    search = _Search(objective, domain)
+    if not domain.built_in and objective.evidence.kinks() is not None:
+        raise NoMinimiser(f"on {domain!r}, the solver takes no hinge or absolute losses")
     with np.errstate(all="ignore"):
-        found = [search.solve(point) for point in _starts(objective, domain, start)]
+        solve = (
+            _Search(objective, domain).solve
+            if domain.built_in
+            else partial(descend, objective, domain)
+        )
+        found = [solve(point) for point in _starts(objective, domain, start)]
     proven = [x for x, residual in found if residual <= ACCEPT]
     if not proven:
-        advice = "A custom loss must be smooth for that"
+        advice = "A loss or regularizer of your own must be smooth, and its gradient right"
         if not domain.bounded:
             advice = f"It may be unbounded below on {domain!r}"
         residual = min(residual for _, residual in found)
@@ -213,14 +220,59 @@ def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
 
 def best_point(evidence: LossSum, l1: float, l2: float, domain: Domain, played: Array) -> Array:
     """Return the minimiser of the losses plus an elastic net. They are finite at ``played``."""
-    if not evidence.is_linear:
-        start = domain.project(np.zeros(domain.dim))
-        if not math.isfinite(evidence.value(start)):
-            start = domain.project(played)
-        return minimize(Objective(evidence, Zero(), 0.0, l1, l2, 0 * start), domain, start)
-    pull = -evidence.b
+    if not (evidence.is_linear and domain.built_in):
+        objective = Objective(evidence, l1=l1, l2=l2)
+        if math.isfinite(evidence.value(domain.origin)):
+            with suppress(NoMinimiser):  # as when it is very far; the learner may have come closer
+                return minimize(objective, domain, domain.origin)
+        return minimize(objective, domain, domain.nearest(played))
+    pull, best = -evidence.b, np.empty(domain.dim)
     shrink(domain.shape, pull, l1, pull)
-    best = domain.project(pull / l2) if l2 else Zero().dual_map(pull, domain)
+    farthest(domain.shape, pull, best)
+    best = domain.project(pull / l2) if l2 else best
     if not np.isfinite(best).all():
         raise NoMinimiser(f"the losses are unbounded below on {domain!r}")
     return best
+
+
+class _AsLoss(RoundLoss):
+    """A regularizer without its dual map, which the solver would otherwise use."""
+
+    convex = True
+
+    def __init__(self, psi: SmoothPart) -> None:
+        self._psi = psi
+
+    def value(self, x: Array) -> float:
+        return float(self._psi.value(x))
+
+    def gradient(self, x: Array) -> Array:
+        return np.asarray(self._psi.gradient(x), dtype=np.float64)
+
+    def hessian(self, x: Array) -> Array:
+        return self._psi.hessian(x)
+
+
+def solve_dual_map(psi: SmoothPart, theta: Array, domain: Domain, near: Array | None) -> Array:
+    """Return the point that maximises ``theta'x - ψ(x)``, starting ``near`` it if that is known."""
+    evidence = LossSum.of_dual_state(theta)
+    evidence.add(LossObjects([_AsLoss(psi)]), convex=True)
+    objective = Objective(evidence)
+    with np.errstate(all="ignore"):
+        starts = (x for x in _inner_points(domain, near) if objective.local(x).finite)
+        start = next(starts, None)
+    try:
+        if start is None:
+            raise NoMinimiser(f"it or its gradient is not finite in the middle of {domain!r}")
+        return minimize(objective, domain, start)
+    except NoMinimiser as error:
+        raise NoMinimiser(f"no dual map for {psi!r}: {error}; or define dual_map") from None
+
+
+def _inner_points(domain: Domain, near: Array | None) -> Iterator[Array]:
+    """Points to start from. The last is off the walls, on which a barrier is infinite."""
+    if near is not None:
+        yield near.copy()
+    yield domain.origin
+    margin = np.minimum(0.5 * (domain.upper - domain.lower), 1.0)
+    yield domain.nearest(np.clip(margin, domain.lower + margin, domain.upper - margin))

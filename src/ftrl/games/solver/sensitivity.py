@@ -9,7 +9,6 @@ from ftrl.errors import FtrlError
 from ftrl.games.domains import Ball, Domain, Simplex
 from ftrl.games.domains.geometry import TOUCHING
 from ftrl.games.domains.programs import minimize_within
-from ftrl.games.regularizers import Entropy, PNorm
 from ftrl.games.solver.objective import Objective
 
 
@@ -26,13 +25,15 @@ class Optimality:
     def __init__(self, objective: Objective, domain: Domain, x: Array) -> None:
         if objective.evidence.kinks() is not None:
             raise FtrlError("exact FTRL has tangents for smooth losses only, not hinge or absolute")
-        psi, simplex = objective.regularizer, isinstance(domain, Simplex)
+        if not domain.built_in:
+            raise FtrlError(f"tangents need a built-in domain; {domain!r} has only a projection")
+        simplex = isinstance(domain, Simplex)
         touching = TOUCHING * np.abs(x).max()
-        if not isinstance(psi, Entropy | PNorm):  # a solver may leave dust where 0 is meant
+        if not objective.steep:  # a solver may leave dust where 0 is meant
             x = np.where(np.abs(x) <= touching, 0.0, x)
         self.x, self.l1 = x, 0.0 if simplex else objective.l1
         self.has_l1 = not simplex  # on the simplex the L1 norm is constant
-        self.cusp = isinstance(psi, PNorm) and psi.p < 2 and not x.any()
+        self.cusp = objective.steep and not x.any()
         _, gradient, size = objective.local(x)
         tolerance = 1e-9 * size
 
@@ -52,14 +53,15 @@ class Optimality:
         uphill = gradient + np.where(x >= 0, self.l1, -self.l1) > tolerance
         downhill = gradient + np.where(x > 0, self.l1, -self.l1) < -tolerance
         self.up, self.down = ~(at_top | (cornered & uphill)), ~(at_bottom | (cornered & downhill))
-        if isinstance(psi, Entropy):  # which never reaches a wall, though a weight may underflow
+        if objective.barrier:  # which never reaches a wall, though a weight may underflow
             self.up = self.down = x > 0
         self._solve = self._factor(objective, bend)
 
     def _factor(self, objective: Objective, bend: float) -> Callable[[Array], Array]:
         """Return what applies H⁻¹ to columns, on the coordinates that can move."""
         moving, x = self.up | self.down, self.x
-        diagonal = objective.regularizer.diagonal(x) if objective.evidence.is_linear else None
+        psi = objective.regularizer
+        diagonal = psi.diagonal(x) if psi is not None and objective.evidence.is_linear else None
         if diagonal is not None:
             inverse = moving / (objective.strength * diagonal + objective.l2 + bend)
             return lambda v: inverse[:, None] * v

@@ -5,7 +5,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.games.domains import Ball, Domain, Simplex
 from ftrl.games.domains.programs import minimize_quadratic, minimize_within
-from ftrl.games.solver.objective import Kinks
+from ftrl.games.solver.sums import Kinks
 from ftrl.maths.formulas import soft_threshold
 
 

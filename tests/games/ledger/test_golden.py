@@ -38,6 +38,11 @@ def test_the_regret_equality(given, expected, read):
     ledger = ftrl.play(learner, read(map(losses.Quadratic, given["Q"], given["b"])))
     ledger.check()
     found = ledger.terms(u)._asdict()
-    found |= {"x": ledger.decisions, "regret": ledger.regret(u), "bound": ledger.bound(u)}
+    found |= {
+        "x": ledger.decisions,
+        "regret": ledger.regret(u),
+        "bound": ledger.bound(u, curved=False),
+    }
+    assert ledger.regret(u) <= ledger.bound(u) <= found["bound"]
     for name, value in expected.items():
         assert_close(found[name], value)

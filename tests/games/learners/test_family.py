@@ -61,7 +61,7 @@ def test_a_pickled_learner_carries_on(name):
     assert_allclose(resumed.decisions, ftrl.play(NAMED[name](), stream).decisions[5:], atol=1e-9)
 
 
-@pytest.mark.parametrize(("psi", "domain"), [p for p in PAIRS if p[0] in list(REGULARIZERS)[:4]])
+@pytest.mark.parametrize(("psi", "domain"), [p for p in PAIRS if p[0] in list(REGULARIZERS)[:5]])
 def test_lazy_mirror_descent_is_linearized_ftrl(psi, domain):
     psi, domain, rate = REGULARIZERS[psi], DOMAINS[domain], 0.3
     stream = random_stream("logistic", seed=4, rounds=20)
@@ -98,6 +98,7 @@ def test_both_indexings_of_the_inverse_square_root(lag):
     assert_allclose(ledger.decisions[1:], -GRADIENTS.cumsum(axis=0) / np.sqrt(t + 1 - lag))
 
 
+@pytest.mark.slow
 def test_the_leader_thrashes_and_ftrl_does_not():
     g, interval = np.r_[-0.5, np.resize([1.0, -1.0], 99)][:, None], domains.Box(1)
     assert ftrl.play(ftrl.FollowTheLeader(interval), g).regret([0.0]) == 99
@@ -128,6 +129,7 @@ def test_adahedge_matches_its_definition_at_any_scale():
         ledger.check()
 
 
+@pytest.mark.slow
 def test_vovk_azoury_warmuth_counts_the_coming_row():
     A, y = GRADIENTS, np.sin(np.arange(40.0))
     ledger = ftrl.play(ftrl.VovkAzouryWarmuth(DIM, 0.5), losses.Squared.rows(A, y))
@@ -150,6 +152,7 @@ def test_perfect_hints_leave_only_the_penalty(read):
 
 @pytest.mark.parametrize("compile_it", [False, True])
 @pytest.mark.parametrize("cls", [ftrl.FTRL, ftrl.OMD])
+@pytest.mark.slow
 def test_a_regularizer_of_ones_own(cls, compile_it):
     @dataclass(frozen=True)
     class Stiff(regularizers.Regularizer):
@@ -183,6 +186,7 @@ def test_a_regularizer_of_ones_own(cls, compile_it):
         ("nyse_o", ["27.0752", "250.5971", "27.0949", 109.1892]),
     ],
 )
+@pytest.mark.slow
 def test_published_portfolio_wealths(name, wealths):
     prices = np.loadtxt(shared_data(f"portfolio/{name}.csv"), delimiter=",", skiprows=1)
     assets = prices.shape[1]
@@ -224,6 +228,7 @@ def test_a_bad_stream_is_refused_by_round(stream, message):
     assert np.isfinite(learner.theta).all()
 
 
+@pytest.mark.slow
 def test_a_failed_solve_leaves_the_learner_as_it_was():
     learner = ftrl.FollowTheLeader(domains.Reals(2))
     learner.update(losses.Squared([1, 0], 2.0))

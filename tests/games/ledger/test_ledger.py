@@ -56,7 +56,11 @@ def assert_accounts(ledger, rng, bounded=True):
 @settings(max_examples=2, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6))
 def test_regret_never_passes_the_bound(psi, domain, seed):
-    rng, kinds, ran = np.random.default_rng(seed), itertools.cycle(KINDS[seed % 7 :] + KINDS), 0
+    rng, kinds, ran = (
+        np.random.default_rng(seed),
+        itertools.cycle([*KINDS[seed % 7 :], "curved", *KINDS]),
+        0,
+    )
     for style, schedule in itertools.product(STYLES, SCHEDULES.values()):
         parts = REGULARIZERS[psi], DOMAINS[domain], schedule
         try:
@@ -96,6 +100,7 @@ def test_newton_learners_keep_their_logarithmic_bound(cls, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_vovk_and_quadratic_ftrl_play_in_the_ledger(seed):
     stream, rng = random_stream("squared", seed, 40), np.random.default_rng(seed)
     assert_accounts(ftrl.play(ftrl.VovkAzouryWarmuth(DIM), stream), rng)
@@ -106,6 +111,7 @@ def test_vovk_and_quadratic_ftrl_play_in_the_ledger(seed):
     assert_allclose(ledger.decisions, ftrl.play(twin, stream).decisions, atol=1e-10)
 
 
+@pytest.mark.slow
 def test_adagrads_bound_is_within_its_closed_form():
     G = abs(GRADIENTS).max()
     ledger = ftrl.play(ftrl.AdaGrad(REALS, alpha=0.5, lipschitz=G), GRADIENTS)
@@ -137,6 +143,7 @@ def test_the_small_loss_form_does_not_grow_when_a_point_is_perfect():
 
 @pytest.mark.parametrize("kind", ["linear", "logistic", "absolute"])
 @pytest.mark.parametrize("linearize", [True, False])
+@pytest.mark.slow
 def test_strong_convexity_bounds_suboptimality(kind, linearize):
     learner = ftrl.FTRL(REGULARIZERS["mahalanobis"], REALS, linearize=linearize)
     ledger = ftrl.play(learner, random_stream(kind, 2, 8))
@@ -203,6 +210,7 @@ def test_a_rising_rate_earns_no_bound(cls):
         ledger.bound([-1])
 
 
+@pytest.mark.slow
 def test_other_failed_assumptions_are_named():
     with pytest.raises(ftrl.NoBound, match="bend less than curvature"):
         ftrl.play(ftrl.ONS(BALL, 1.0), GRADIENTS).bound()
@@ -353,5 +361,5 @@ def test_the_plot_draws_regret_under_its_bound(monkeypatch):
     regret, bound = (line.get_ydata() for line in ledger.plot(ax=Figure().subplots()).lines)
     assert_allclose([regret[-1], bound[-1]], [ledger.regret(), ledger.bound()])
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ftrl.FtrlError, match=r"ftrl\[report\]"):
+    with pytest.raises(ftrl.FtrlError, match=r"\[report\]"):
         ledger.plot()

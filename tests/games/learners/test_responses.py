@@ -65,6 +65,7 @@ def test_tangents_match_retraining(psi, domain, linearize):
 
 @pytest.mark.parametrize("linearize", [True, False])
 @pytest.mark.parametrize("domain", DOMAINS)
+@pytest.mark.slow
 def test_mechanism_directions_match_retraining(domain, linearize):
     def quadratic(h):
         psi = regularizers.Mahalanobis(METRIC + h * D_Q[0], CENTER + h * D_A[0])
@@ -82,6 +83,7 @@ def test_mechanism_directions_match_retraining(domain, linearize):
 
 @pytest.mark.parametrize("cls", [losses.Squared, losses.Hinge, losses.Absolute])
 @pytest.mark.parametrize("optimistic", [False, True])
+@pytest.mark.slow
 def test_the_total_response_follows_adaptive_rates_and_hints(optimistic, cls):
     def train(h):
         parts = regularizers.PNorm(1.6), DOMAINS["reals"], schedules.Adaptive(2.0, alpha=1 + h)
@@ -121,11 +123,13 @@ def lasso(strength):
 
 
 @pytest.mark.parametrize(("strength", "w", "dw"), [(0.25, np.log(3), -16 / 3), (0.6, 0, 0)])
+@pytest.mark.slow
 def test_the_logistic_lasso(strength, w, dw):
     assert_allclose(lasso(strength).decision, [w])
     assert_allclose(lasso(strength).tangent(MechanismDirection(strength=1.0)).vector, [dw])
 
 
+@pytest.mark.slow
 def test_the_lassos_kink_is_reported():
     with pytest.raises(ftrl.Kink):
         lasso(0.5).tangent(MechanismDirection(strength=1.0))
@@ -140,6 +144,7 @@ def test_the_lassos_kink_is_reported():
     ("domain", "x"),
     [("ball", [0.0, 0.42, 0.56]), ("box", [0.4, 0.0, 0.3]), ("simplex", [0.0, 0.3, 0.7])],
 )
+@pytest.mark.slow
 def test_a_constraint_with_no_multiplier_gives_one_sided_responses(domain, x, sign):
     def train(h):
         g = METRIC @ (CENTER - x) + h * sign * D_A[1]  # x is the free minimiser at h = 0
@@ -153,6 +158,7 @@ def test_a_constraint_with_no_multiplier_gives_one_sided_responses(domain, x, si
     assert_allclose(tangent.vector, (train(1e-7).decision - train(0).decision) / 1e-7, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_other_points_without_a_derivative_are_reported():
     direction = EvidenceDirection(b=np.ones((2, 1)))
     tied = trained([[1.0], [-1.0]], regularizers.Zero(), domains.Box(1))
@@ -166,6 +172,7 @@ def test_other_points_without_a_derivative_are_reported():
         exact.tangent(direction)
 
 
+@pytest.mark.slow
 def test_quadratic_ftrl_gives_the_same_tangents():
     ridge, stream = ftrl.QuadraticFTRL(DIM, 2.0, METRIC, CENTER), rows(0, losses.Squared)
     ridge.learn(A, Y, WEIGHT)
