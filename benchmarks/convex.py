@@ -2,6 +2,7 @@
 
 python benchmarks/convex.py loops
 python benchmarks/convex.py family
+python benchmarks/convex.py bounds
 python benchmarks/convex.py exact
 python benchmarks/convex.py portfolio nyse_o.csv
 """
@@ -234,6 +235,43 @@ def family(rounds=20_000, dim=10):
     print_table(["learner", "ftrl µs", "NumPy µs", "ratio"], rows)
 
 
+def bounds():
+    """How near each bound comes to the regret, on a stream that is hard for its learner."""
+    rng, line, euclidean = np.random.default_rng(0), domains.Box(1), regularizers.Euclidean()
+    bowls = losses.Quadratic.rows(np.eye(3), rng.normal(size=(200, 3)))
+    seasons = np.repeat([1.0, -1.0] * 5, 200)[:, None]
+    tracker = ftrl.play(ftrl.OSD(line, 0.05), seasons)
+    late = ftrl.play(ftrl.FTRL(euclidean, domains.Reals(1), 0.01), np.ones((500, 1)), delay=10)
+    tsallis = ftrl.FTRL(regularizers.Tsallis(), domains.Simplex(2), 0.2)
+    cases = {
+        "Exact FTRL, curved": (
+            ftrl.play(ftrl.FTRL(euclidean, domains.Reals(3), linearize=False), bowls),
+            None,
+        ),
+        "Follow-the-Leader": (ftrl.play(ftrl.FollowTheLeader(domains.Reals(3)), bowls), None),
+        "A moving comparator": (tracker, -seasons),
+        "An interval": (tracker.interval(200, 400), None),
+        "Delay": (late, [-5.0]),
+        "Coin betting": (
+            ftrl.play(ftrl.CoinBetting(1), [losses.Absolute([1.0], 1000)] * 2000),
+            None,
+        ),
+        "Tsallis": (ftrl.play(tsallis, np.tile([1.0, -1.0], (40, 1))), None),
+    }
+    rows = [[name, ledger.regret(u), ledger.bound(u)] for name, (ledger, u) in cases.items()]
+    runs = [
+        ftrl.play(ftrl.OSD(line, 0.05), 0.05 + rng.choice([-1, 1], (400, 1))) for _ in range(100)
+    ]
+    pairs = [(0.05 * (run.average[0] + 1), run.average_bound([-1.0])) for run in runs]
+    rows.append(["The average decision", *np.mean(pairs, axis=0)])
+    for cls in ftrl.Exp3, ftrl.TsallisINF:
+        runs = [
+            ftrl.play(cls(8, seed), rng.random((2000, 8)) < [0.85] + [1] * 7) for seed in range(100)
+        ]
+        rows.append([cls.__name__, np.mean([run.regret() for run in runs]), runs[0].bound()])
+    print_table(["", "regret", "bound", "ratio"], [[*row, row[2] / row[1]] for row in rows])
+
+
 def exact_row(dim, rounds=500):
     import cvxpy as cp
 
@@ -296,6 +334,6 @@ def portfolio(path):
 
 
 if __name__ == "__main__":
-    {"loops": loops, "family": family, "exact": exact, "portfolio": portfolio}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    {"loops": loops, "family": family, "bounds": bounds, "exact": exact, "portfolio": portfolio}[
+        sys.argv[1]
+    ](*sys.argv[2:])
