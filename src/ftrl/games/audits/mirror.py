@@ -35,9 +35,10 @@ SPENT, PSI, STRENGTH, PLAYED, OFFSET = range(5)
 
 @inner_loop
 def _take_in(
-    g: Array, before: Array, x: Array, image: Array, growth: float, theta: Array, anchor: Array
+    g: Array, before: Array, x: Array, growth: float, vectors: Array
 ) -> tuple[float, float, float, float]:
     """Update the sums. Return ``g`` and ``image`` times ``before``, then times the step."""
+    image, theta, anchor = vectors[0], vectors[1], vectors[2]
     loss = anchored = saved = rise = 0.0
     for j in range(g.size):
         theta[j] -= g[j]
@@ -80,13 +81,7 @@ def mirror_books(formulas: Formulas) -> Any:
     ) -> None:
         (shape, plan, sums), (modulus, least_pull, stiffness) = rule, constants
         state, rounds, carry, vectors = books
-        image, theta, anchor, force, work = (
-            vectors[0],
-            vectors[1],
-            vectors[2],
-            vectors[3],
-            vectors[4],
-        )
+        image, force, work = vectors[0], vectors[3], vectors[4]
         for i in range(1, len(points)):
             g, before, x = gradients[i - 1], points[i - 1], points[i]
             rate, norm = rate_after(plan, rounds + i - 1, carry[SPENT]), dual_norm(state, g)
@@ -99,7 +94,7 @@ def mirror_books(formulas: Formulas) -> Any:
 
             # The penalty Σ (1/η_{t-1} - 1/η_{t-2}) B(u, x_t) is ψ(u)/η, plus terms affine in u.
             growth = 1.0 / rate - carry[STRENGTH]
-            loss, anchored, saved, rise = _take_in(g, before, x, image, growth, theta, anchor)
+            loss, anchored, saved, rise = _take_in(g, before, x, growth, vectors)
             carry[OFFSET] += growth * (anchored - carry[PSI])
             size, reach = _balance(g, rate, x, sums, image, force)
             size += 1e-3 * least_pull + 1e-6 * stiffness * reach + math.sqrt(TINY)

@@ -210,7 +210,7 @@ def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
         found = [solve(point) for point in _starts(objective, domain, start)]
     proven = [x for x, residual in found if residual <= ACCEPT]
     if not proven:
-        advice = "A loss or regularizer of your own must be smooth, and its gradient right"
+        advice = "Try units nearer to 1. A function of your own must be smooth"
         if not domain.bounded:
             advice = f"It may be unbounded below on {domain!r}"
         residual = min(residual for _, residual in found)
