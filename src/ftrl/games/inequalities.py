@@ -15,12 +15,12 @@ from ftrl.games.losses import LossArrays, RoundLoss
 from ftrl.games.losses.runs import grouped
 from ftrl.games.regularizers import Regularizer, Zero
 from ftrl.games.regularizers.objectives import objective_of
-from ftrl.games.solver.objective import Objective
+from ftrl.games.solver.objective import GameObjective
 from ftrl.games.solver.search import minimize
 from ftrl.games.solver.sums import LossSum
 
 Summand = Regularizer | RoundLoss | LossArrays
-ConvexFunction = Summand | Sequence[Summand] | Objective
+ConvexFunction = Summand | Sequence[Summand] | GameObjective
 
 
 class Inequality(NamedTuple):
@@ -65,11 +65,11 @@ def suboptimality_bound(
     return Inequality(objective.value(x) - objective.value(minimize(objective, domain, x)), bound)
 
 
-def _natural_domain(objective: Objective, dim: int) -> Domain:
+def _natural_domain(objective: GameObjective, dim: int) -> Domain:
     return Simplex(dim) if objective.barrier else Reals(dim)
 
 
-def _inside(objective: Objective, domain: Domain, name: str, given: ArrayLike) -> Array:
+def _inside(objective: GameObjective, domain: Domain, name: str, given: ArrayLike) -> Array:
     if not domain.contains(point := as_floats(name, given, domain.dim), 1e-7):
         raise FtrlError(f"{name} must lie in {domain!r}")
     if objective.barrier and not point.min() > 0:
@@ -77,14 +77,14 @@ def _inside(objective: Objective, domain: Domain, name: str, given: ArrayLike) -
     return point
 
 
-def _suboptimality(objective: Objective, g: Array) -> float:
+def _suboptimality(objective: GameObjective, g: Array) -> float:
     if math.isinf(bound := objective.suboptimality(g)):
         raise NoBound("no bound: the function is not known to be strongly convex")
     return bound
 
 
-def _as_objective(f: ConvexFunction, dim: int) -> Objective:
-    if isinstance(f, Objective):
+def _as_objective(f: ConvexFunction, dim: int) -> GameObjective:
+    if isinstance(f, GameObjective):
         if f.evidence.dim != dim:
             raise FtrlError(f"the objective has dimension {f.evidence.dim}, and x has {dim}")
         return f

@@ -16,8 +16,8 @@ from ftrl.games.audits.delayed import DelayedAudit
 from ftrl.games.audits.leader import LeaderAudit
 from ftrl.games.domains import Reals
 from ftrl.games.learners.base import GameLearner, Player
+from ftrl.games.ledger.journal import AuditMaker, Journal
 from ftrl.games.ledger.ledger import Ledger
-from ftrl.games.ledger.records import AuditMaker, Records
 from ftrl.games.losses import LossArrays, RoundLoss
 from ftrl.games.schedules import as_schedule
 from ftrl.games.streams import checked_loss, chunk_size, chunks
@@ -57,7 +57,7 @@ def play(
     count = len(stream) if isinstance(stream, np.ndarray | LossArrays | list | tuple) else None
     _require_delay(learner, delay, hints)
     domain = getattr(learner, "domain", None) or Reals(np.size(learner.decision))
-    records = Records(domain, _audit_of(learner, delay), summary=summary, comparators=comparators)
+    journal = Journal(domain, _audit_of(learner, delay), summary=summary, comparators=comparators)
 
     guesses = np.empty((0, domain.dim))
     if hints is not None:
@@ -66,10 +66,10 @@ def play(
         guesses = as_floats("hints", hints, count, domain.dim)
     if count is not None and _runs_compiled(learner):
         track = _Track(domain.dim, delay, None if summary else count)
-        _play_compiled(learner, stream, guesses, track, records)
-        return Ledger(records, track.played)
-    _Stepwise(learner, _Track(domain.dim, delay, None), records).play(stream, guesses)
-    return Ledger(records)
+        _play_compiled(learner, stream, guesses, track, journal)
+        return Ledger(journal, track.played)
+    _Stepwise(learner, _Track(domain.dim, delay, None), journal).play(stream, guesses)
+    return Ledger(journal)
 
 
 def _require_delay(learner: object, delay: int, hints: ArrayLike | None) -> None:
@@ -148,7 +148,7 @@ class _Track:
 
 
 def _play_compiled(
-    learner: Any, stream: Any, guesses: Array, track: _Track, records: Records
+    learner: Any, stream: Any, guesses: Array, track: _Track, journal: Journal
 ) -> None:
     optimistic = getattr(learner, "optimistic", False)
     track.delay = min(track.delay, len(stream))
@@ -156,21 +156,21 @@ def _play_compiled(
         learner.expect(guesses[0])
     for losses in chunks(stream, learner.domain.dim):
         stretch = learner.stretch(losses, *track.window(len(losses), learner.decision))
-        ahead = guesses[records.rounds + 1 :][: len(losses)]
+        ahead = guesses[journal.rounds + 1 :][: len(losses)]
         first = learner.hint if optimistic else None
         learner.run(stretch._replace(hints=ahead))
         if first is not None:
             _, gradients = losses.along(stretch.played if learner.linearize else stretch.points)
             stretch = stretch._replace(hints=np.vstack([first, ahead, gradients[len(ahead) :]]))
-        records.enter(stretch)
+        journal.enter(stretch)
 
 
 class _Stepwise:
     """Asks a learner round by round, and enters the rounds in blocks."""
 
-    def __init__(self, learner: Any, track: _Track, records: Records) -> None:
-        self._learner, self._track, self._records = learner, track, records
-        self._dim, self._optimistic = records.domain.dim, getattr(learner, "optimistic", False)
+    def __init__(self, learner: Any, track: _Track, journal: Journal) -> None:
+        self._learner, self._track, self._journal = learner, track, journal
+        self._dim, self._optimistic = journal.domain.dim, getattr(learner, "optimistic", False)
         self._losses: list[RoundLoss] = []
         self._points: list[Array] = []
         self._hints: list[Array] = []
@@ -225,7 +225,7 @@ class _Stepwise:
         start, arms = 0, np.array(self._arms, dtype=np.int64)
         for losses in chunks(self._losses, self._dim):
             rows = slice(start, (stop := start + len(losses)) + 1)
-            self._records.enter(
+            self._journal.enter(
                 Stretch(losses, points[rows], played[rows], hints[rows], arms[start:stop])
             )
             start = stop

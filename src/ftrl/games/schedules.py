@@ -203,7 +203,7 @@ def as_schedule(given: ScheduleLike) -> Schedule:
     )
 
 
-class Rates:
+class ScheduledRates:
     """A schedule as it applies to one regularizer and domain."""
 
     def __init__(self, schedule: Schedule, strong_convexity: float, dim: int) -> None:

@@ -33,8 +33,8 @@ from ftrl.games.losses import LossArrays
 from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import L1, Regularizer
 from ftrl.games.regularizers.objectives import objective_of
-from ftrl.games.schedules import Rates, Schedule
-from ftrl.games.solver.objective import Objective, charged
+from ftrl.games.schedules import Schedule, ScheduledRates
+from ftrl.games.solver.objective import GameObjective, charged
 from ftrl.games.solver.search import minimize, reach_of
 from ftrl.games.solver.sums import LossSum
 
@@ -56,7 +56,7 @@ class LeaderAudit(Audit):
         self.linearized, self.optimistic = linearize, optimistic
         self.charges = regularizer.charges
         self._formulas, self._state = regularizer.formulas(domain), regularizer.start(domain)
-        self._rates = Rates(schedule, regularizer.strong_convexity, domain.dim)
+        self._rates = ScheduledRates(schedule, regularizer.strong_convexity, domain.dim)
         self._carry = np.zeros(FIRST + 1)
         self._theta, *self._work = aligned_zeros(3, domain.dim)
         self._hint, self._seen = np.zeros(domain.dim), 0
@@ -119,7 +119,7 @@ class LeaderAudit(Audit):
         reach = reach_of(self.domain, x) + reach_of(self.domain, best)
         return float((value - objective.value(best)) / (abs(value) + size * reach + TINY))
 
-    def _objective(self) -> Objective:
+    def _objective(self) -> GameObjective:
         evidence = LossSum.of_dual_state(self._theta) if self.linearized else self._evidence
         psi = self.regularizer.now(self._state)
         return objective_of(evidence, psi, self.rate, self._seen, self._hint)

@@ -29,7 +29,7 @@ from ftrl.games.audits.log import (
     settle_dust,
 )
 from ftrl.games.domains.geometry import Shape, absorb_l1, length, most_gained
-from ftrl.games.losses.packed import Packed, fold
+from ftrl.games.losses.packed import PackedLosses, fold
 from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer, stay
 from ftrl.games.schedules import MIXABILITY, RatePlan, mixability_gap, rate_after
 
@@ -164,7 +164,11 @@ def leader_books(formulas: Formulas) -> Any:
 
 @kernel
 def trace_quadratic(
-    losses: Packed, sums: tuple[Array, Array, float], points: Array, trace: Array, slopes: Array
+    losses: PackedLosses,
+    sums: tuple[Array, Array, float],
+    points: Array,
+    trace: Array,
+    slopes: Array,
 ) -> None:
     """Write the value and the gradient of the losses before each point, at it."""
     Q, b, c = sums

@@ -25,7 +25,7 @@ from ftrl.games.domains import Domain
 from ftrl.games.domains.geometry import Shape
 from ftrl.games.regularizers import Euclidean, Regularizer
 from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
-from ftrl.games.schedules import RatePlan, Rates, Schedule, rate_after
+from ftrl.games.schedules import RatePlan, Schedule, ScheduledRates, rate_after
 
 # Domain, schedule, and whether ψ keeps the decisions off every wall. Then the mirror image is kept
 # as a running sum, and a weight that has underflowed to 0 can still come back.
@@ -144,7 +144,7 @@ class MirrorAudit(Audit):
         super().__init__()
         self.regularizer, self.domain = regularizer, domain
         self._sums = regularizer.meets_no_wall(domain)
-        self._rates = Rates(schedule, regularizer.strong_convexity, domain.dim)
+        self._rates = ScheduledRates(schedule, regularizer.strong_convexity, domain.dim)
         self._constants = float(regularizer.strong_convexity), *regularizer.rounding(domain)
         self._state, self._carry = regularizer.start(domain), np.zeros(OFFSET + 1)
         self._vectors = aligned_zeros(5, domain.dim)

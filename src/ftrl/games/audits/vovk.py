@@ -19,14 +19,14 @@ from ftrl.games.audits.log import (
 )
 from ftrl.games.domains.geometry import length
 from ftrl.games.losses import LossArrays
-from ftrl.games.losses.packed import Packed
+from ftrl.games.losses.packed import PackedLosses
 from ftrl.games.losses.runs import LossRun
 from ftrl.maths import scores
 from ftrl.maths.cholesky import add_outer, rotate_in, solve
 
 
 @kernel
-def _books(A: Array, L: Array, b: Array, losses: Packed, points: Array, log: Array) -> None:
+def _books(A: Array, L: Array, b: Array, losses: PackedLosses, points: Array, log: Array) -> None:
     _, rows, labels, weights, _ = losses
     work = b.copy()
     solve(L, work)

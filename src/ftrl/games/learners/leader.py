@@ -19,8 +19,8 @@ from ftrl.games.losses import LossArrays, packed
 from ftrl.games.losses.runs import LossRun
 from ftrl.games.regularizers import Regularizer
 from ftrl.games.regularizers.objectives import objective_of
-from ftrl.games.schedules import Rates, ScheduleLike, as_schedule
-from ftrl.games.solver.objective import Objective
+from ftrl.games.schedules import ScheduledRates, ScheduleLike, as_schedule
+from ftrl.games.solver.objective import GameObjective
 from ftrl.games.solver.search import NoMinimiser, minimize
 from ftrl.games.solver.sums import LossSum
 from ftrl.games.stretch import Stretch
@@ -43,7 +43,7 @@ class Leader(GameLearner):
         self.regularizer, self.schedule = regularizer, as_schedule(schedule)
         self.linearize, self.optimistic = bool(linearize), bool(optimistic)
         self._refuse_misfits()
-        self._rates = Rates(self.schedule, regularizer.strong_convexity, domain.dim)
+        self._rates = ScheduledRates(self.schedule, regularizer.strong_convexity, domain.dim)
         self._state = regularizer.start(domain)
         self._theta, self._hint, *self._work = aligned_zeros(4, domain.dim)
         self._spent = 0.0
@@ -90,7 +90,7 @@ class Leader(GameLearner):
         return self.kinds_seen <= {packed.LINEAR}
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> GameObjective:
         """What the current decision minimises."""
         evidence = LossSum.of_dual_state(self._theta) if self.linearize else self._evidence
         psi = self.regularizer.now(self._state)

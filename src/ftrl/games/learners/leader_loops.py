@@ -15,7 +15,7 @@ from ftrl.games.losses.packed import LINEAR, Course, evaluate, find_gradient, fo
 from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
 from ftrl.games.schedules import ADAPTIVE, MIXABILITY, mixability_gap, rate_after
 
-Progress = tuple[Any, int, float]  # the regularizer's state, the rounds, the schedule's sum
+LeaderProgress = tuple[Any, int, float]  # the regularizer's state, the rounds, the schedule's sum
 
 
 @inner_loop
@@ -38,7 +38,7 @@ def dual_averaging(formulas: Formulas) -> Any:
 
     def run(
         rule: LeaderRule,
-        progress: Progress,
+        progress: LeaderProgress,
         vectors: tuple[Array, Array, Array, Array],  # θ, the hint, and two to work in
         course: Course,
     ) -> tuple[int, float]:
@@ -79,7 +79,7 @@ def exact_quadratic(formulas: Formulas) -> Any:
 
     def run(
         rule: LeaderRule,
-        progress: Progress,
+        progress: LeaderProgress,
         mechanism: tuple[Array, Array],  # A and Am, of ψ = (x - m)'A(x - m)/2
         evidence: tuple[Array, Array, Array],  # Q, b and θ; overwritten
         course: Course,

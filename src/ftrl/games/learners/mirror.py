@@ -18,7 +18,7 @@ from ftrl.games.learners.base import GameLearner, require_part
 from ftrl.games.losses import packed
 from ftrl.games.regularizers import Regularizer
 from ftrl.games.regularizers.formulas import Formulas, loop_per_regularizer
-from ftrl.games.schedules import ADAPTIVE, Rates, ScheduleLike, as_schedule, rate_after
+from ftrl.games.schedules import ADAPTIVE, ScheduledRates, ScheduleLike, as_schedule, rate_after
 from ftrl.games.stretch import Stretch
 
 
@@ -77,7 +77,7 @@ class OMD(GameLearner):
             raise FtrlError("the Mixability schedule starts at an infinite rate; use FTRL")
         self.regularizer, self.schedule = regularizer, schedule
         self._sums = regularizer.meets_no_wall(domain)
-        self._rates = Rates(schedule, regularizer.strong_convexity, domain.dim)
+        self._rates = ScheduledRates(schedule, regularizer.strong_convexity, domain.dim)
         self._state, self._spent = regularizer.start(domain), 0.0
         self._x = as_floats("x₁", regularizer.dual_map(np.zeros(domain.dim), domain), domain.dim)
         self._image, self._slope = aligned_zeros(2, domain.dim)

@@ -14,13 +14,13 @@ from ftrl.games.audits.vovk import VovkAudit, require_squared
 from ftrl.games.domains import Reals
 from ftrl.games.learners.base import GameLearner
 from ftrl.games.losses import RoundLoss, Squared
-from ftrl.games.losses.packed import Packed
+from ftrl.games.losses.packed import PackedLosses
 from ftrl.games.stretch import Stretch
 from ftrl.maths.cholesky import rotate_in, solve
 
 
 @kernel
-def _play(L: Array, b: Array, losses: Packed, points: Array) -> int:
+def _play(L: Array, b: Array, losses: PackedLosses, points: Array) -> int:
     _, rows, labels, weights, _ = losses
     played = len(points) - 1
     for t in range(len(points)):

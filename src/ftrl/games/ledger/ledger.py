@@ -17,7 +17,7 @@ from ftrl.games.audits.leader import LeaderAudit
 from ftrl.games.audits.log import ALLOWED, RATE, STABILITY
 from ftrl.games.domains.geometry import length
 from ftrl.games.ledger.checks import CheckFailed
-from ftrl.games.ledger.records import Records
+from ftrl.games.ledger.journal import Journal
 from ftrl.games.solver.search import NoMinimiser, best_point
 from ftrl.plotting import axes
 
@@ -46,43 +46,43 @@ class Ledger:
     each round.
     """
 
-    def __init__(self, records: Records, decisions: Array | None = None) -> None:
-        self._records, self._decisions = records, decisions
-        self.domain, self.summary = records.domain, records.summary
-        self.rounds, self.loss = records.rounds, records.loss
-        if isinstance(records.books, Audit):
-            self.loss = records.books.settled(records.loss)
+    def __init__(self, journal: Journal, decisions: Array | None = None) -> None:
+        self._journal, self._decisions = journal, decisions
+        self.domain, self.summary = journal.domain, journal.summary
+        self.rounds, self.loss = journal.rounds, journal.loss
+        if isinstance(journal.books, Audit):
+            self.loss = journal.books.settled(journal.loss)
 
     # The rounds
 
     @property
     def decisions(self) -> Array:
         """x₁ .. x_{T+1}. A bandit's are the chances of its arms."""
-        self._records.require_rounds()
+        self._journal.require_rounds()
         if self._decisions is None:
-            played = [stretch.played[:-1] for stretch in self._records.stretches]
-            self._decisions = np.vstack([*played, self._records.last])
+            played = [stretch.played[:-1] for stretch in self._journal.stretches]
+            self._decisions = np.vstack([*played, self._journal.last])
         self._decisions.flags.writeable = False
         return self._decisions
 
     @property
     def losses(self) -> Array:
         """ℓ_t(x_t), by round. A bandit's is the mean over its arms, weighted by their chances."""
-        self._records.require_rounds()
-        return np.concatenate(self._records.values)
+        self._journal.require_rounds()
+        return np.concatenate(self._journal.values)
 
     @property
     def arms(self) -> Ints:
         """The arm that a bandit pulled in each round."""
-        self._records.require_rounds()
-        arms = np.concatenate([stretch.arms for stretch in self._records.stretches])
+        self._journal.require_rounds()
+        arms = np.concatenate([stretch.arms for stretch in self._journal.stretches])
         if len(arms) != self.rounds:
             raise FtrlError("only a bandit pulls arms; see decisions")
         return arms
 
     def _column(self, row: int) -> Array:
         self._audit()
-        return self._records.column(row)
+        return self._journal.column(row)
 
     @property
     def stability(self) -> Array:
@@ -93,8 +93,8 @@ class Ledger:
     def stability_bounds(self) -> Array:
         """The stability lemma's bound on each round's term."""
         books = self._audit()
-        if self._records.nonconvex and not books.linearized:
-            raise NoBound(f"no bound: {self._records.nonconvex}")
+        if self._journal.nonconvex and not books.linearized:
+            raise NoBound(f"no bound: {self._journal.nonconvex}")
         if np.isinf(allowed := self._column(ALLOWED)).any():
             raise NoBound(f"no bound: {books.unbounded}")
         return allowed
@@ -106,18 +106,18 @@ class Ledger:
 
     def interval(self, start: int, stop: int) -> "Ledger":
         """Return the ledger of the rounds ``[start:stop]``, with a `best` point of their own."""
-        records = self._records
-        records.require_unchanged()
+        journal = self._journal
+        journal.require_unchanged()
         whole = all(isinstance(end, int | np.integer) for end in (start, stop))
         if not (whole and 0 <= start < stop <= self.rounds):
             raise FtrlError(f"an interval needs integers with 0 ≤ start < stop ≤ {self.rounds}")
-        part = partial(Records, self.domain, before=records.before + start)
-        later = start and isinstance(records.books, Audit)
+        part = partial(Journal, self.domain, before=journal.before + start)
+        later = start and isinstance(journal.books, Audit)
         try:
-            inside = part(partial(records.audit_after, start) if later else records.new_audit)
+            inside = part(partial(journal.audit_after, start) if later else journal.new_audit)
         except NoBound as error:
-            inside = part(Unaudited(str(error), records.books.charges))
-        for stretch in records.between(start, stop):
+            inside = part(Unaudited(str(error), journal.books.charges))
+        for stretch in journal.between(start, stop):
             inside.enter(stretch)
         return Ledger(inside)
 
@@ -125,11 +125,11 @@ class Ledger:
 
     @cached_property
     def _best(self) -> Array:
-        records = self._records
-        records.require_whole()
-        l1, l2 = (self.rounds * charge for charge in records.books.charges)
+        journal = self._journal
+        journal.require_whole()
+        l1, l2 = (self.rounds * charge for charge in journal.books.charges)
         try:
-            return best_point(records.evidence, l1, l2, self.domain, records.last)
+            return best_point(journal.evidence, l1, l2, self.domain, journal.last)
         except NoMinimiser as error:
             raise NoMinimiser(f"no best point in hindsight: {error}; name a u") from None
 
@@ -144,7 +144,7 @@ class Ledger:
         if not self.rounds:
             raise FtrlError("no round was played, so there is no average")
         if self.summary:
-            return self._records.summed_points / self.rounds
+            return self._journal.summed_points / self.rounds
         return np.asarray(np.ones(self.rounds) @ self.decisions[:-1] / self.rounds)
 
     def _comparator(self, u: ArrayLike | None, *, feasible: bool = True) -> Array:
@@ -158,7 +158,7 @@ class Ledger:
             raise FtrlError(f"u{[t] if len(path) > 1 else ''} must lie in {self.domain!r}")
         if len(path) and (path[-1] == path[0]).all() and (path == path[0]).all():
             return np.array(path[0])
-        self._records.require_rounds()
+        self._journal.require_rounds()
         return path
 
     def _point(self, u: ArrayLike | None) -> Array:
@@ -172,7 +172,7 @@ class Ledger:
         """Return the total loss of playing ``u``."""
         u = self._comparator(u, feasible=False)
         return (
-            self._records.loss_of(u) if u.ndim == 1 else float(self._records.losses_along(u).sum())
+            self._journal.loss_of(u) if u.ndim == 1 else float(self._journal.losses_along(u).sum())
         )
 
     def regret(self, u: ArrayLike | None = None) -> float:
@@ -189,12 +189,12 @@ class Ledger:
     # Bounds
 
     def _audit(self) -> Audit:
-        if isinstance(books := self._records.books, Unaudited):
+        if isinstance(books := self._journal.books, Unaudited):
             raise NoBound(f"only regret is accounted for: {books.reason}")
         return books
 
     def _convex_audit(self) -> Audit:
-        (books := self._audit()).require_surrogate(0.0, self._records.nonconvex)
+        (books := self._audit()).require_surrogate(0.0, self._journal.nonconvex)
         return books
 
     def _leader_audit(self) -> LeaderAudit:
@@ -203,16 +203,16 @@ class Ledger:
         return books
 
     def _rounding(self, u: Array) -> float:
-        books, records = self._audit(), self._records
+        books, journal = self._audit(), self._journal
         if u.ndim > 1:
-            sizes = [np.abs(records.losses_along(u)).sum(), self.bound(u, curved=False)]
+            sizes = [np.abs(journal.losses_along(u)).sum(), self.bound(u, curved=False)]
         else:
             sizes = [books.penalty(u), books.stability, books.surrogate_regret(u)]
-        return float(1e-7 * (sum(map(abs, sizes)) + records.turnover) + records.slack)
+        return float(1e-7 * (sum(map(abs, sizes)) + journal.turnover) + journal.slack)
 
     def _saving(self, u: Array) -> float:
         """Return by how much the losses' strong convexity lowers a bound."""
-        return self._audit().saved + self._records.scatter.around(u)
+        return self._audit().saved + self._journal.scatter.around(u)
 
     def bound(self, u: ArrayLike | None = None, *, curved: bool = True) -> float:
         """Return the bound on ``regret(u)``, or raise `NoBound` with the assumption that fails.
@@ -222,15 +222,15 @@ class Ledger:
         """
         books, u = self._convex_audit(), self._comparator(u)
         if u.ndim > 1:
-            return float(self._records.bounds_along(books, u, curved=curved).sum())
+            return float(self._journal.bounds_along(books, u, curved=curved).sum())
         bound = books.bound(u)
         if books.assumes_curvature:
             excess = self.regret(u) - books.surrogate_regret(u) - self._rounding(u)
             books.require_surrogate(excess, None)
         if self._saving(u):  # then the bound can be exact, and must not lose to regret's rounding
-            bound += 1e-13 * (self._records.turnover + abs(bound))
+            bound += 1e-13 * (self._journal.turnover + abs(bound))
         if curved:
-            return float(bound - self._records.scatter.around(u))
+            return float(bound - self._journal.scatter.around(u))
         if math.isinf(books.saved):
             raise NoBound("no bound: only the losses are strongly convex; use curved=True")
         return float(bound + books.saved)
@@ -266,19 +266,19 @@ class Ledger:
 
     def _probes(self) -> list[Array]:
         """Points at which a wrong gap would show: the best, and others around the last one."""
-        records, domain = self._records, self.domain
-        last, probes = np.nan_to_num(records.last), [u for u in records.named if domain.contains(u)]
-        cheap = records.evidence.is_linear or domain.dim <= 100 or "_best" in vars(self)
+        journal, domain = self._journal, self.domain
+        last, probes = np.nan_to_num(journal.last), [u for u in journal.named if domain.contains(u)]
+        cheap = journal.evidence.is_linear or domain.dim <= 100 or "_best" in vars(self)
         with suppress(FtrlError):  # there is none, or a summary cannot find it
             probes += [self.best] if cheap else []
-        downhill = -records.evidence.b / (length(records.evidence.b) or 1.0)
+        downhill = -journal.evidence.b / (length(journal.evidence.b) or 1.0)
         return [*probes, domain.origin, domain.nearest(last + min(1.0, domain.diameter) * downhill)]
 
     def faults(self, *comparators: ArrayLike) -> list[CheckFailed]:
         """Return the first failure of each condition that `check` tests, earliest first."""
-        records, given = self._records, [self._comparator(u) for u in comparators]
-        found, books, end = records.faults.copy(), records.books, records.before + self.rounds
-        if isinstance(books, Unaudited) or (records.nonconvex and not books.linearized):
+        journal, given = self._journal, [self._comparator(u) for u in comparators]
+        found, books, end = journal.faults.copy(), journal.books, journal.before + self.rounds
+        if isinstance(books, Unaudited) or (journal.nonconvex and not books.linearized):
             return found.in_order()
         for path in (u for u in given if u.ndim > 1):
             self.bound(path)  # with none there is nothing to check, and the caller must hear that
@@ -292,7 +292,7 @@ class Ledger:
                 continue
             if regret <= bound or books.on_average:
                 continue
-            rounding = 1e-7 * (bound + records.turnover) if books.closed_form else self._rounding(u)
+            rounding = 1e-7 * (bound + journal.turnover) if books.closed_form else self._rounding(u)
             if not regret <= bound + rounding:
                 found.add("bound", end, f"regret {regret:.6g} passes its bound {bound:.6g}")
         return found.in_order()
@@ -306,27 +306,27 @@ class Ledger:
         """
         if faults := self.faults(*comparators):
             raise faults[0]
-        if isinstance(books := self._records.books, Unaudited):
+        if isinstance(books := self._journal.books, Unaudited):
             raise FtrlError(f"the decisions are feasible, but no more is known: {books.reason}")
 
     # Pictures
 
     def history(self, u: ArrayLike | None = None, points: int = 200) -> RegretCurve:
         """Return regret against ``u``, and its bound, after up to ``points`` of the rounds."""
-        records = self._records
-        records.require_unchanged()
+        journal = self._journal
+        journal.require_unchanged()
         u = self._comparator(u)
         stops = np.unique(np.linspace(0, self.rounds, points + 1).round().astype(int))
         if u.ndim > 1:
             bounds = np.full(self.rounds, math.nan)
             with suppress(NoBound):
-                bounds = records.bounds_along(self._convex_audit(), u, curved=True).cumsum()
-            regrets = np.r_[0.0, np.cumsum(self.losses - records.losses_along(u))]
+                bounds = journal.bounds_along(self._convex_audit(), u, curved=True).cumsum()
+            regrets = np.r_[0.0, np.cumsum(self.losses - journal.losses_along(u))]
             return RegretCurve(1.0 * stops, regrets[stops], np.r_[math.nan, bounds][stops])
-        replay = Records(self.domain, records.new_audit, summary=True, comparators=[u])
+        replay = Journal(self.domain, journal.new_audit, summary=True, comparators=[u])
         rows = [(0.0, 0.0, math.nan)]
         for start, stop in pairwise(stops.tolist()):
-            for stretch in records.between(start, stop):
+            for stretch in journal.between(start, stop):
                 replay.enter(stretch)
             rows.append((stop, Ledger(replay).regret(u), Ledger(replay)._bound_or_nan(u)))
         return RegretCurve(*np.array(rows).T)

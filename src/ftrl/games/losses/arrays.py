@@ -16,7 +16,7 @@ from ftrl.maths import scores
 class LossArrays:
     """Built-in losses of one kind, as arrays. Make one with, say, ``Logistic.rows(A, y)``."""
 
-    def __init__(self, make: Callable[..., RoundLoss], arrays: packed.Packed) -> None:
+    def __init__(self, make: Callable[..., RoundLoss], arrays: packed.PackedLosses) -> None:
         self.make, self.arrays = make, arrays  # `make` is the class of the losses
         self.kind, self.rows, self.labels, self.weights, self.matrices = arrays
 

@@ -14,10 +14,10 @@ LINEAR, QUADRATIC, LOG_WEALTH = -1, -2, -3  # the other kinds are those of ftrl.
 
 # The kind, then by round: a row (or gradient, or b), a label (or c), a weight, a matrix.
 # Arrays that a kind does not use are empty.
-Packed = tuple[int, Array, Array, Array, Array]
+PackedLosses = tuple[int, Array, Array, Array, Array]
 NO_NUMBERS, NO_MATRICES = np.empty(0), np.empty((0, 0, 0))
 # What a learner's loop is given: the losses, the decisions to write, the points played, the hints.
-Course = tuple[Packed, Array, Array, Array]
+Course = tuple[PackedLosses, Array, Array, Array]
 
 
 @inner_loop
@@ -29,7 +29,7 @@ def row_loss(kind: int, s: float, y: float) -> tuple[float, float]:
 
 
 @inner_loop
-def evaluate(losses: Packed, t: int, x: Array, gradient: Array) -> float:
+def evaluate(losses: PackedLosses, t: int, x: Array, gradient: Array) -> float:
     """Return the value of loss ``t`` at ``x``, and write its gradient."""
     kind, rows, labels, weights, matrices = losses
     s = dot(rows[t], x)
@@ -47,7 +47,7 @@ def evaluate(losses: Packed, t: int, x: Array, gradient: Array) -> float:
 
 
 @inner_loop
-def find_gradient(losses: Packed, t: int, x: Array, g: Array) -> bool:
+def find_gradient(losses: PackedLosses, t: int, x: Array, g: Array) -> bool:
     """Write the gradient of loss ``t``, and return whether it is safely finite.
 
     Linear losses are their own gradients: pass the row itself as ``g``, and nothing is copied.
@@ -57,7 +57,7 @@ def find_gradient(losses: Packed, t: int, x: Array, g: Array) -> bool:
 
 
 @kernel
-def evaluate_along(losses: Packed, points: Array, values: Array, gradients: Array) -> None:
+def evaluate_along(losses: PackedLosses, points: Array, values: Array, gradients: Array) -> None:
     """Evaluate each loss at its own point."""
     for t in range(values.size):
         values[t] = evaluate(losses, t, points[t], gradients[t])
@@ -93,7 +93,7 @@ def dots_and_sum(rows: Array, points: Array) -> tuple[Array, Array]:
 
 
 @inner_loop
-def fold(losses: Packed, t: int, Q: Array, b: Array) -> float:
+def fold(losses: PackedLosses, t: int, Q: Array, b: Array) -> float:
     """Add loss ``t``, of a foldable kind, to ``(Q, b)``, and return its constant."""
     kind, rows, labels, weights, matrices = losses
     if kind == scores.SQUARED:

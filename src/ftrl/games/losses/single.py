@@ -32,7 +32,7 @@ class BuiltInLoss(RoundLoss):
         return float(LossArrays(type(self), self.pack()).strong_convexity[0])
 
     @abstractmethod
-    def pack(self) -> packed.Packed:
+    def pack(self) -> packed.PackedLosses:
         """Return the loss as the arrays of one round."""
 
     def _evaluate(self, x: Array) -> tuple[float, Array]:
@@ -70,7 +70,7 @@ class Linear(BuiltInLoss):
         unused = packed.NO_NUMBERS
         return LossArrays(cls, (cls.kind, rows, unused, unused, packed.NO_MATRICES))
 
-    def pack(self) -> packed.Packed:
+    def pack(self) -> packed.PackedLosses:
         return self.kind, self.g[None], packed.NO_NUMBERS, packed.NO_NUMBERS, packed.NO_MATRICES
 
     def hessian(self, x: Array) -> Array:
@@ -105,7 +105,7 @@ class Quadratic(BuiltInLoss):
     def convex(self) -> bool:
         return bool(is_semidefinite(self.Q[None])[0])
 
-    def pack(self) -> packed.Packed:
+    def pack(self) -> packed.PackedLosses:
         return self.kind, self.b[None], np.array([self.c]), packed.NO_NUMBERS, self.Q[None]
 
     def hessian(self, x: Array) -> Array:
@@ -138,7 +138,7 @@ class RowLoss(BuiltInLoss):
         require_positive("weight", weights.min(initial=0.0), or_zero=True)
         return LossArrays(cls, (cls.kind, rows, labels, weights, packed.NO_MATRICES))
 
-    def pack(self) -> packed.Packed:
+    def pack(self) -> packed.PackedLosses:
         label, weight = np.array([self.y]), np.array([self.weight])
         return self.kind, self.a[None], label, weight, packed.NO_MATRICES
 

@@ -38,7 +38,7 @@ class SmoothPart(Protocol):
 
 
 @dataclass(frozen=True)
-class Objective:
+class GameObjective:
     """``evidence + strength ψ + l1‖x‖₁ + l2‖x‖²/2 + hint'x``, where ψ is smooth."""
 
     evidence: LossSum

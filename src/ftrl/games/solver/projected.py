@@ -8,13 +8,13 @@ from ftrl._native.arrays import Array
 from ftrl._native.vectors import TINY
 from ftrl.games.domains import Domain
 from ftrl.games.domains.geometry import length
-from ftrl.games.solver.objective import Objective
+from ftrl.games.solver.objective import GameObjective
 from ftrl.games.solver.sums import Local
 
 AIM, PATIENCE, MOST_STEPS = 1e-12, 300, 20_000
 
 
-def descend(objective: Objective, domain: Domain, start: Array) -> tuple[Array, float]:
+def descend(objective: GameObjective, domain: Domain, start: Array) -> tuple[Array, float]:
     """Return the best point of an accelerated projected descent, and its relative residual.
 
     The momentum restarts when it points uphill (O'Donoghue and Candès 2015).
@@ -42,7 +42,7 @@ def descend(objective: Objective, domain: Domain, start: Array) -> tuple[Array, 
 
 
 def _step(
-    objective: Objective, domain: Domain, start: tuple[Array, Local], step: float
+    objective: GameObjective, domain: Domain, start: tuple[Array, Local], step: float
 ) -> tuple[Array, Local, float] | None:
     """Halve the step until it is short for the curvature met. Values would round too soon."""
     x, here = start

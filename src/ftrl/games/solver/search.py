@@ -20,7 +20,7 @@ from ftrl.games.domains import Ball, Domain, Simplex
 from ftrl.games.domains.geometry import absorb_l1, farthest, shrink, unbalanced
 from ftrl.games.losses import RoundLoss
 from ftrl.games.losses.runs import LossObjects
-from ftrl.games.solver.objective import Objective, SmoothPart
+from ftrl.games.solver.objective import GameObjective, SmoothPart
 from ftrl.games.solver.projected import descend
 from ftrl.games.solver.steps import minimize_with_l1, step_with_kinks
 from ftrl.games.solver.sums import Kinks, Local, LossSum
@@ -43,7 +43,7 @@ class _Step(NamedTuple):
 
 
 class _Search:
-    def __init__(self, objective: Objective, domain: Domain) -> None:
+    def __init__(self, objective: GameObjective, domain: Domain) -> None:
         self.objective, self.domain = objective, domain
         self.kinks = objective.evidence.kinks()
         self.least_size, self.largest_size = TINY, math.inf
@@ -185,7 +185,7 @@ class _Search:
         return x, residual
 
 
-def _starts(objective: Objective, domain: Domain, start: Array) -> Iterator[Array]:
+def _starts(objective: GameObjective, domain: Domain, start: Array) -> Iterator[Array]:
     """The warm start; for a non-convex objective, also points along its lowest curvatures."""
     if (psi := objective.regularizer) is not None and psi.steep and not start.any():
         start = 1e-9 * psi.dual_map(-objective.local(start).gradient, domain)
@@ -197,7 +197,7 @@ def _starts(objective: Objective, domain: Domain, start: Array) -> Iterator[Arra
                 yield 0.01 * start + 0.99 * domain.project(start + sign * reach * axis)
 
 
-def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
+def minimize(objective: GameObjective, domain: Domain, start: Array) -> Array:
     """Return the minimiser; for a non-convex objective, the best of a few local ones."""
     if not domain.built_in and objective.evidence.kinks() is not None:
         raise NoMinimiser(f"on {domain!r}, the solver takes no hinge or absolute losses")
@@ -221,7 +221,7 @@ def minimize(objective: Objective, domain: Domain, start: Array) -> Array:
 def best_point(evidence: LossSum, l1: float, l2: float, domain: Domain, played: Array) -> Array:
     """Return the minimiser of the losses plus an elastic net. They are finite at ``played``."""
     if not (evidence.is_linear and domain.built_in):
-        objective = Objective(evidence, l1=l1, l2=l2)
+        objective = GameObjective(evidence, l1=l1, l2=l2)
         if math.isfinite(evidence.value(domain.origin)):
             with suppress(NoMinimiser):  # as when it is very far; the learner may have come closer
                 return minimize(objective, domain, domain.origin)
@@ -257,7 +257,7 @@ def solve_dual_map(psi: SmoothPart, theta: Array, domain: Domain, near: Array | 
     """Return the point that maximises ``theta'x - ψ(x)``, starting ``near`` it if that is known."""
     evidence = LossSum.of_dual_state(theta)
     evidence.add(LossObjects([_AsLoss(psi)]), convex=True)
-    objective = Objective(evidence)
+    objective = GameObjective(evidence)
     with np.errstate(all="ignore"):
         starts = (x for x in _inner_points(domain, near) if objective.local(x).finite)
         start = next(starts, None)

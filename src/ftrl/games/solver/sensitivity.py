@@ -9,7 +9,7 @@ from ftrl.errors import FtrlError
 from ftrl.games.domains import Ball, Domain, Simplex
 from ftrl.games.domains.geometry import TOUCHING
 from ftrl.games.domains.programs import minimize_within
-from ftrl.games.solver.objective import Objective
+from ftrl.games.solver.objective import GameObjective
 
 
 class Kink(FtrlError):
@@ -22,7 +22,7 @@ class Optimality:
     A coordinate is free, held (by a wall or by L1), or at a kink, where it may move one way.
     """
 
-    def __init__(self, objective: Objective, domain: Domain, x: Array) -> None:
+    def __init__(self, objective: GameObjective, domain: Domain, x: Array) -> None:
         if objective.evidence.kinks() is not None:
             raise FtrlError("exact FTRL has tangents for smooth losses only, not hinge or absolute")
         if not domain.built_in:
@@ -57,7 +57,7 @@ class Optimality:
             self.up = self.down = x > 0
         self._solve = self._factor(objective, bend)
 
-    def _factor(self, objective: Objective, bend: float) -> Callable[[Array], Array]:
+    def _factor(self, objective: GameObjective, bend: float) -> Callable[[Array], Array]:
         """Return what applies H⁻¹ to columns, on the coordinates that can move."""
         moving, x = self.up | self.down, self.x
         psi = objective.regularizer

@@ -44,7 +44,7 @@ def squared_norms(rows: Array) -> Array:
     return np.asarray(np.einsum("ti,ti->t", rows, rows))
 
 
-class Records:
+class Journal:
     """Totals, the first faults, and, unless it is a ``summary``, every round."""
 
     def __init__(
