@@ -3,12 +3,27 @@
 import numpy as np
 
 
-def refit(X, y, weight=None, strength=1.0, metric=None, center=None, discount=1.0, window=None):
+def refit(
+    X,
+    y,
+    weight=None,
+    strength=1.0,
+    metric=None,
+    center=None,
+    discount=1.0,
+    window=None,
+    factors=None,
+):
     rows, dim = X.shape
     ages = np.arange(rows)[::-1]
     weight = (1.0 if weight is None else weight) * discount**ages * (ages < (window or rows))
     if isinstance(metric, str):
         squares = weight @ X**2 / (weight.sum() or 1)
+        if metric == "variance":  # of which the first column is the intercept
+            variances = weight @ (X - weight @ X / (weight.sum() or 1)) ** 2 / (weight.sum() or 1)
+            squares = np.where(variances > 1e-14 * squares, variances, squares)
+            squares[0] = 1e-30
+        squares = squares * (factors(X) if factors else 1)
         metric = np.diag(np.where(squares > 0, squares, 1))
     root = np.linalg.cholesky(strength * (np.eye(dim) if metric is None else metric)).T
     center = np.zeros((dim, *y.shape[1:])) if center is None else center

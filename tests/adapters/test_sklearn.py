@@ -10,7 +10,7 @@ from sklearn import datasets, linear_model
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import estimator_checks
 
 import ftrl
@@ -61,9 +61,11 @@ def test_a_raw_frame_gives_the_core_models_predictions(shop):
 
 
 def test_partial_fits_add_up_to_one_fit():
-    X, y = datasets.make_blobs(300, centers=4, random_state=0)
+    X, y = datasets.make_blobs(
+        300, centers=4, random_state=0
+    )  # the first 100 rows show what the columns are
     y, parts = np.array([7, 3, 9, 5])[y], FTRLClassifier()
-    for start, stop in (0, 1), (1, 100), (100, 300):
+    for start, stop in (0, 100), (100, 101), (101, 300):
         parts.partial_fit(X[start:stop], y[start:stop], classes=[3, 5, 7, 9])
     assert_array_equal(parts.predict_proba(X), FTRLClassifier().fit(X, y).predict_proba(X))
     with pytest.raises(ValueError, match="List it"):
@@ -100,6 +102,25 @@ def test_coefficients_give_the_scores():
     X, y = datasets.make_blobs(200, centers=3, random_state=1)
     fitted = FTRLClassifier(alpha=0.2).fit(X, y)
     assert_allclose(X @ fitted.coef_.T + fitted.intercept_, fitted.decision_function(X))
+
+
+def test_a_matrix_is_learned_as_its_table_is():
+    X, y = datasets.make_friedman1(1500, random_state=0)
+    frame = pd.DataFrame(X).add_prefix("x")
+    expected = FTRLRegressor().fit(frame, y).predict(frame)
+    assert_array_equal(FTRLRegressor().fit(X, y).predict(X), expected)
+    scaled = make_pipeline(StandardScaler(), FTRLRegressor()).fit(X, y)
+    assert_allclose(scaled.predict(X), expected, atol=0.01 * y.std())
+    assert_array_equal(scaled[-1].predict(scipy.sparse.csr_array(X)), scaled[-1].predict(X))
+
+
+def test_the_default_learner_s_coefficients_are_those_of_the_best_line():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(900, 5, 4000), rng.integers(0, 9, 4000), rng.random(4000) < 0.3]
+    y = X @ [-0.4, 1.0, 3.0] + rng.normal(size=4000)
+    fitted = FTRLRegressor().fit(X, y)
+    assert_allclose(fitted.coef_, [-0.4, 1.0, 3.0], rtol=0.05)
+    assert np.mean((X @ fitted.coef_ + fitted.intercept_ - y) ** 2) < 1.05
 
 
 def test_a_loss_of_the_wrong_kind_is_refused():

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
+from ftrl.adapters import linear_summary
 from ftrl.adapters.options import Options, RegressionOptions, begin
 from ftrl.errors import FtrlError, needing
 from ftrl.io.arrow.frames import to_arrow
@@ -54,25 +55,34 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Array:
-        """The weight of each column of a matrix. For a data frame, see ``model_.weights()``."""
-        if self.model_.core.schema.roles:
+        """The slope of each column of a matrix. For a data frame, see ``model_.weights()``.
+
+        The default learner gives a dense column a curve. This is then its best straight line.
+        """
+        if self._learned_a_table:
             raise AttributeError("a data frame's columns have many weights: see model_.weights()")
-        weights, found = (
-            self._weights(),
-            np.zeros((self.n_features_in_, self.model_.core.state.outputs)),
-        )
-        for name in filter(str.isdigit, weights):
-            found[int(name)] = weights[name]
-        return found.T if isinstance(self, ClassifierMixin) else found[:, 0]
+        slopes = self._line()[0]
+        return slopes.T if isinstance(self, ClassifierMixin) else slopes[:, 0]
 
     @property
     def intercept_(self) -> Any:
         """The constant term that goes with ``coef_``."""
-        found = np.zeros(self.model_.core.state.outputs) + self._weights().get("(intercept)", 0.0)
+        found = self._line()[1]
         return found if isinstance(self, ClassifierMixin) else found[0]
 
-    def _weights(self) -> dict[str, Any]:
-        return self.model_.weights()
+    @property
+    def _learned_a_table(self) -> bool:
+        schema = self.model_.core.schema
+        return bool(schema.roles) and not schema.is_of_matrix
+
+    def _line(self) -> tuple[Array, Array]:
+        core = self.model_.core
+        if core.schema.is_of_matrix:
+            return linear_summary.slopes_and_intercept(core, self._typical)
+        weights, slopes = self.model_.weights(), np.zeros((self.n_features_in_, core.state.outputs))
+        for name in () if core.schema.roles else filter(str.isdigit, weights):
+            slopes[int(name)] = weights[name]
+        return slopes, np.zeros(core.state.outputs) + weights.get("(intercept)", 0.0)
 
     def _rows(self, X: Any, first: bool) -> Any:
         """Check ``X`` as scikit-learn does, and return it in the form that the model learned."""
@@ -84,12 +94,12 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=first, skip_check_array=True)
         if first:
             return X
-        if not (names := list(self.model_.core.schema.roles)):
+        if not self._learned_a_table:
             return check_array(X, accept_sparse="csr") if is_table else X
         if is_table and hasattr(self, "feature_names_in_"):
             return X
         dense = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
-        return dict(zip(names, dense.T, strict=True))
+        return dict(zip(self.model_.core.schema.roles, dense.T, strict=True))
 
     def _model_options(self, loss: str) -> dict[str, Any]:
         options = self._options() | {"loss": self.loss or loss}
@@ -134,6 +144,9 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         core.settings = replace(core.settings, shuffle=order.shuffled)
         self.summary_ = model.learn(X, y, weights, threads=self.threads)
         self.summary_.notes += filter(None, [order.note])
+        if model.core.schema.is_of_matrix and isinstance(X, np.ndarray):
+            kept = self._typical if model is getattr(self, "model_", None) else None
+            self._typical: Array = linear_summary.typical_values(kept, X)
         self.model_: Model = model
         return self
 

@@ -29,6 +29,11 @@ class Schema:
         used = {name: ROLES[role] for name, role in roles.items() if role in ROLES}
         return cls(roles, {n: role.views_for(asked, kinds.get(n)) for n, role in used.items()})
 
+    @property
+    def is_of_matrix(self) -> bool:
+        """Whether the columns are those of a matrix that was read as a table."""
+        return bool(self.width and self.roles)
+
     def named(self, role: str) -> list[str]:
         return [name for name, its_role in self.roles.items() if its_role == role]
 

@@ -70,6 +70,7 @@ class Source:
 
     name = "the data"
     size: int | None = None  # in the units of `position`
+    width: int | None = None  # of a dense matrix
     is_text_file = False  # or a pipe
     threaded = False  # whether it may read ahead on a thread of its own
     notes: tuple[str, ...] = ()  # what the user should know about how it is read
@@ -108,7 +109,9 @@ class Source:
 class SparseSource(Source, ABC):
     """Rows that list their own features: VW and LIBSVM text, and matrices."""
 
-    width: int | None = None  # of a dense matrix
+    def as_table(self) -> "TableSource | None":
+        """Return a matrix as a table with the columns 0, 1, 2 and so on."""
+        return None
 
     @abstractmethod
     def sample(self) -> Rows:

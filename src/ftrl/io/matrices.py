@@ -1,17 +1,20 @@
-"""NumPy arrays and SciPy sparse matrices. Column j is the feature named j, with its value as is."""
+"""NumPy arrays and SciPy sparse matrices. Column j is the feature, or the column, named j."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.compile import loop
 from ftrl.errors import FtrlError
 from ftrl.io import batches
-from ftrl.io.base import HEAD_ROWS, Jobs, SparseSource
-from ftrl.io.batches import UNGROUPED, Features, Rows
-from ftrl.io.cells.converting import number_fault
+from ftrl.io.base import HEAD_ROWS, Jobs, SparseSource, TableSource, head_rows
+from ftrl.io.batches import UNGROUPED, Features, Origin, Rows, Table
+from ftrl.io.cells.converting import AS_CATEGORY, AS_MIXED, AS_NUMBER, Wanted, number_fault
 from ftrl.io.cells.text import padded
-from ftrl.io.cells.tokens import whole_token
+from ftrl.io.cells.tokens import number_token, whole_token
 from ftrl.io.limits import LARGEST_NUMBER
 
 _NO_TEXT = padded()
@@ -36,6 +39,9 @@ class Matrix(SparseSource):
     @property
     def position(self) -> int:
         return self._done
+
+    def as_table(self) -> "MatrixTable":
+        return MatrixTable(self._matrix)
 
     def sample(self) -> Rows:
         return self._rows(0, min(HEAD_ROWS, self._matrix.shape[0], self._stop(0)))
@@ -69,10 +75,7 @@ class Matrix(SparseSource):
         low, high = (values.min(), values.max()) if len(values) else (1.0, 1.0)
         if not -LARGEST_NUMBER <= low <= high <= LARGEST_NUMBER:
             at = np.flatnonzero(~(np.abs(values) <= LARGEST_NUMBER))
-            bad = np.zeros(stop - start, bool)
-            bad[starts.searchsorted(at, "right") - 1] = True
-            fault = number_fault(values[at[0]]) + "; only a data frame may have missing values"
-            origin.refuse(bad, lambda _: fault, str(columns[at[0]]))
+            _refuse(origin, starts.searchsorted(at, "right") - 1, columns[at[0]], values[at[0]])
         if not (low > 0 or values.all()):  # a zero is no feature, as in every sparse format
             kept = np.flatnonzero(values)
             starts, columns, values = kept.searchsorted(starts), columns[kept], values[kept]
@@ -92,3 +95,72 @@ class Matrix(SparseSource):
             one_hot=low == high == 1,
         )
         return Rows(origin, features)
+
+
+class MatrixTable(TableSource):
+    """A matrix as a table, in which a zero is a value like any other."""
+
+    name = Matrix.name
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.size, self._done = matrix, matrix.shape[0], 0
+        self.name_columns(range(matrix.shape[1]))
+        self.width = matrix.shape[1]
+
+    @property
+    def position(self) -> int:
+        return self._done
+
+    def sample(self, wanted: Sequence[Wanted]) -> Table:
+        stop = min(head_rows(len(self.columns)), self._matrix.shape[0])
+        return self._table(*self._plan(wanted), 0, stop)
+
+    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
+        plan, step = self._plan(wanted), self.batch_rows(max(len(self.columns), 1))
+        while (start := self._done) < self._matrix.shape[0]:
+            self._done = min(start + step, self._matrix.shape[0])
+            yield partial(self._table, *plan, start, self._done)
+
+    def _plan(self, wanted: Sequence[Wanted]) -> tuple[Ints, Ints]:
+        """Return the wanted columns' places, and which of them are to be read as tokens."""
+        for name, mode in (column[:2] for column in wanted):
+            if mode not in (AS_NUMBER, AS_CATEGORY, AS_MIXED):
+                raise FtrlError(
+                    f"a matrix holds only numbers, so its column {name} cannot be read as text, "
+                    "ids or dates. Give a data frame"
+                )
+        places = np.array([self.place(column.name) for column in wanted], np.int64)
+        return places, np.flatnonzero([column.mode != AS_NUMBER for column in wanted])
+
+    def _table(self, places: Ints, as_tokens: Ints, start: int, stop: int) -> Table:
+        part, origin = self._matrix[start:stop], self.origin_of(start, stop)
+        part = part if isinstance(part, np.ndarray) else part.toarray()
+        numbers = np.require(part.take(places, axis=1), np.float64, ["C", "W"])
+        if (
+            not -LARGEST_NUMBER
+            <= numbers.min(initial=0)
+            <= numbers.max(initial=0)
+            <= LARGEST_NUMBER
+        ):
+            rows, columns = np.nonzero(~(np.abs(numbers) <= LARGEST_NUMBER))
+            _refuse(origin, rows, places[columns[0]], numbers[rows[0], columns[0]])
+        cells = numbers.view(np.int64)
+        if len(as_tokens):
+            _write_tokens(numbers, as_tokens, cells)
+        no_spans = np.zeros((len(cells), 1), np.int64)
+        return Table(origin, cells, _NO_TEXT, no_spans, np.zeros(len(places), np.int64))
+
+
+@loop
+def _write_tokens(numbers: Array, columns: Ints, cells: Ints) -> None:
+    for row in range(len(cells)):
+        for column in columns:
+            cells[row, column] = number_token(numbers[row, column])
+
+
+def _refuse(origin: Origin, rows: Ints, column: int, value: float) -> None:
+    """Mark the rows that hold no proper number. The first has this value in this column."""
+    bad = np.zeros(len(origin.bad), bool)
+    bad[rows] = True
+    fault = number_fault(value) + "; only a data frame may have missing values"
+    origin.refuse(bad, lambda _: fault, str(column))

@@ -39,6 +39,11 @@ class Learner(ABC):
     exact: ClassVar[bool] = False
 
     @property
+    def reads_matrices_as_tables(self) -> bool:
+        """Whether a dense matrix's columns get `views`. If not, each is one feature, as it is."""
+        return False
+
+    @property
     def needs_order(self) -> str | None:
         """The option that gives the order of the rows a meaning, if one is set."""
         return None
@@ -47,6 +52,10 @@ class Learner(ABC):
     def rows_ahead(self) -> int:
         """How many rows before its label is known a row is predicted."""
         return 1
+
+    def without_intercept(self) -> Learner:
+        """Return the settings to start with if the model is to have no intercept."""
+        return self
 
     @abstractmethod
     def start(self, loss: Loss) -> State:

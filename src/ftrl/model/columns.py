@@ -66,7 +66,7 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         for column, view, _ in parents_of(cross):
             if schema.views[column][-1] == view and view in BIN_COUNTS:
                 schema.views[column] += ("bin3",)  # a named cross is made before the learner's bins
-    return replace(schema, notation=source.notation)
+    return replace(schema, notation=source.notation, width=source.width)
 
 
 def _split(source: TableSource, listed: str) -> list[str]:

@@ -94,7 +94,7 @@ class Core:
         known = list(self.schema.roles) or [name for name in [settings.label] if name]
         given = {name: value for name, value in reading.items() if is_given(value)}
         first_run = not (self.history or given)
-        return open_source(
+        source = open_source(
             data,
             settings.reading,
             known,
@@ -102,6 +102,11 @@ class Core:
             None if first_run else given,
             self.schema.notation,
         )
+        if isinstance(source, SparseSource):
+            is_new = not self.started and not self.schema.roles and source.width
+            if (is_new and settings.learner.reads_matrices_as_tables) or self.schema.is_of_matrix:
+                return source.as_table() or source
+        return source
 
     def start(self, source: TableSource | SparseSource, labels: RawLabels | None) -> None:
         """Read the loss, and the roles unless a replay has set them, from the first source."""

@@ -99,6 +99,7 @@ class Feed:
 
     def _jobs(self) -> Jobs[Rows]:
         model, source, schema = self.model, self.source, self.model.schema
+        matching.require_matrix_fit(source, schema)
         if isinstance(source, SparseSource):
             matching.require_sparse_fit(source, schema)
             return source.rows()

@@ -14,10 +14,24 @@ from ftrl.io.cells.converting import Wanted
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
 
 
+def require_matrix_fit(source: TableSource | SparseSource, schema: Schema) -> None:
+    """Refuse what cannot hold the columns of the matrix that a model learned from."""
+    if schema.width is None:
+        return
+    if source.width not in (None, schema.width):
+        raise FtrlError(f"the model learned from {schema.width} columns, but got {source.width}")
+    if isinstance(source, TableSource) and source.columns and not source.may_lack_columns:
+        names = schema.views or map(str, range(schema.width))
+        if any(source.find(name) is None for name in names):
+            raise FtrlError(
+                f"the model learned from a matrix, so its columns are named 0 to "
+                f"{schema.width - 1}, and those of {source.name} are not. Give a matrix, such as "
+                "table.to_numpy(), or train on the table"
+            )
+
+
 def require_sparse_fit(source: SparseSource, schema: Schema) -> None:
     """Refuse a matrix, VW or LIBSVM text that cannot hold the model's columns."""
-    if None not in (source.width, schema.width) and source.width != schema.width:
-        raise FtrlError(f"the model learned from {schema.width} columns, but got {source.width}")
     roles = {schema.roles[name] for name in schema.views}
     is_matrix = not source.is_text_file
     if roles - ({"linear"} if is_matrix else {"linear", "categorical"}) or (

@@ -28,7 +28,13 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
     with core.frozen(), other.frozen():
         ours, theirs = core.settings.options(), other.settings.options()
         for name in ("learner", *vars(core.settings.learner), *_MUST_AGREE):
-            _require_equal(name.replace("_", "-"), ours[name], theirs[name])
+            if name != "edition":
+                _require_equal(name.replace("_", "-"), ours[name], theirs[name])
+            elif ours[name] != theirs[name] and not core.settings.learner.exact:
+                raise FtrlError(
+                    "one of the models was begun by version 0.1.0, which learned numbers in "
+                    "other bins. Train that one again, or resume it on the other's data"
+                )
         if not other.started:
             return
         if not isinstance(other.state, Merges):

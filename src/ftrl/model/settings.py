@@ -112,7 +112,8 @@ class Settings:
                 "intercept. Leave it out"
             )
         crossing = "auto" in self.cross
-        return self.learner.start_crossing(loss) if crossing else self.learner.start(loss)
+        learner = self.learner if self.intercept else self.learner.without_intercept()
+        return learner.start_crossing(loss) if crossing else learner.start(loss)
 
     def loss_named(self, name: str) -> Loss:
         from ftrl.learners.base import Loss

@@ -40,6 +40,8 @@ from ftrl.quadratic.lag import (
     IDLE,
     OFFSETS,
     PEAK,
+    Relative,
+    column_squares,
     correct,
     finish_waking,
     follow,
@@ -64,7 +66,7 @@ def renew(
     prior: Array,
     linear: Array,
     fade: float,
-    relative: float,
+    relative: Relative,
     notes: Array,
     block: Array,
     work: Array,
@@ -74,12 +76,13 @@ def renew(
     probed = posterior.shape[1] > span
     overwrite(posterior, prior)
     for j in range(span):
-        live = relative > 0 and j < dim and evidence[ENERGY, j] > TINY
+        live = relative[0] > 0 and j < dim and evidence[ENERGY, j] > TINY
         if live:
-            posterior[PIVOT, j] = relative * (evidence[ENERGY, j] / evidence[TOTALS, WEIGHT])
+            squares = column_squares(evidence, j, relative[1])
+            posterior[PIVOT, j] = prior[PIVOT, j] * (squares / evidence[TOTALS, WEIGHT])
         notes[HELD, j] = posterior[PIVOT, j] if j < dim else 1.0
         notes[FIXED, j] = 0.0 if live else notes[HELD, j]
-        notes[IDLE, j] = relative > 0 and j < dim and not live
+        notes[IDLE, j] = relative[0] > 0 and j < dim and not live
         notes[PEAK, j] = evidence[ENERGY, j]
     for j in range(dim if probed else 0):
         posterior[TOP + j, span + j] = 1.0
@@ -136,7 +139,7 @@ def advance(
     weights: Array,
     predictions: Array,
     summed: int,
-    settings: tuple[float, int, int, float, float],
+    settings: tuple[float, int, int, Relative, float],
     clock: Array,
     posterior: Array,
     prior: Array,
@@ -182,11 +185,11 @@ def advance(
             if math.isnan(weights[done + n]):
                 place(block, stride * n, rows, done + n, 0.0, 1.0)
                 continue
-            if probed and relative and wakes(notes, rows, done + n, weights[done + n]):
+            if probed and relative[0] and wakes(notes, rows, done + n, weights[done + n]):
                 if n:  # it must lead a block
                     count = n
                     break
-                prepare_to_wake(posterior, notes, rows[done], weights[done], relative)
+                prepare_to_wake(posterior, prior, notes, rows[done], weights[done], relative[1])
                 waking = True
             place(block, stride * n, rows, done + n, weights[done + n], discount)
             if window and ahead >= window:
@@ -199,7 +202,7 @@ def advance(
         for k in range(0, stride * count, stride):
             if probed:
                 close, slope = correct(
-                    posterior, notes, block, k, dim, relative, tolerance, predictions[done]
+                    (posterior, prior), notes, block, k, relative, tolerance, predictions[done]
                 )
                 if age and not close:
                     age = -1

@@ -11,6 +11,7 @@ from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError
 from ftrl.quadratic import factor as layout
 from ftrl.quadratic.factor import absorb, combine, new_block, new_factor
+from ftrl.quadratic.lag import column_squares
 from ftrl.quadratic.rows import Rows, bounded
 from ftrl.tangents.directions import require_symmetric
 
@@ -76,6 +77,17 @@ class Evidence:
         """Each feature's weighted mean square; 0 for one that has always been 0."""
         energy = self.factor[layout.ENERGY, : self.dim]
         return np.where(energy > layout.TINY, energy / max(self.weight, layout.TINY), 0.0)
+
+    @property
+    def variances(self) -> Array:
+        """Each feature's variance, if the first is always 1. A constant has its mean square."""
+        squares = [column_squares(self.factor, j, True) for j in range(self.dim)]
+        return np.asarray(np.divide(squares, max(self.weight, layout.TINY)))
+
+    @property
+    def means(self) -> Array:
+        """Each feature's weighted mean."""
+        return self.factor[layout.SUM, : self.dim] / max(self.weight, layout.TINY)
 
     @property
     def root(self) -> Rows:

@@ -15,28 +15,48 @@ the coordinates that make ``P`` diagonal.
 import math
 
 from ftrl._native.arrays import Array
-from ftrl._native.compile import inline
-from ftrl._native.simd import LANES, fma, load, maximum, spread, store, total
-from ftrl.quadratic.factor import ENERGY, GUESSES, PIVOT, SUM, TINY, TOTALS, WEIGHT, WEIGHTS
+from ftrl._native.compile import inline, row_loop
+from ftrl._native.simd import LANES, fma, load, maximum, spread, store, total, where
+from ftrl.quadratic.factor import ENERGY, GUESSES, PIVOT, SUM, TINY, TOP, TOTALS, WEIGHT, WEIGHTS
 
 # Rows of `notes`. The wanted diagonal is FIXED plus a multiple of each column's mean square.
 # IDLE marks columns that have no mean square yet, and PEAK is for windows. Then z, by target.
 HELD, FIXED, IDLE, PEAK, OFFSETS = range(5)
 
+# Shares of a column's mean square. With a variance below the first, it is constant but for
+# rounding. Below the second, the variance cannot be told from the column's sums.
+CONSTANT, UNCLEAR = 1e-14, 1e-10
+
+Relative = tuple[float, bool]  # see `Mechanism.relative`
+
+
+@row_loop
+def column_squares(evidence: Array, j: int, centred: bool) -> float:
+    """Return a column's sum of squares: if ``centred``, about its mean, unless it is constant.
+
+    The first column is then all ones, so the factor's later rows hold what the mean leaves.
+    """
+    energy = evidence[ENERGY, j] if evidence[ENERGY, j] > TINY else 0.0
+    squares = evidence[PIVOT, j] if centred and j else 0.0
+    for i in range(1, j if centred else 0):
+        squares += evidence[PIVOT, i] * evidence[TOP + i, j] * evidence[TOP + i, j]
+    return float(squares if squares > CONSTANT * energy > 0 else energy)
+
 
 @inline
 def correct(
-    posterior: Array,
+    factors: tuple[Array, Array],
     notes: Array,
     block: Array,
     k: int,
-    dim: int,
-    relative: float,
+    relative: Relative,
     tolerance: float,
     predictions: Array,
 ) -> tuple[bool, float]:
     """Correct block row ``k``'s predictions. Return whether they are within ``tolerance`` of the
     label's spread, and the derivative of the row's loss in the regularizer's log strength."""
+    (posterior, prior), (strength, centred) = factors, relative
+    dim = len(prior) - TOP
     probes = -(-dim // LANES) * LANES
     span, weight = posterior.shape[1] - probes, max(posterior[TOTALS, WEIGHT], TINY)
     close, slope = True, 0.0
@@ -44,7 +64,12 @@ def correct(
         shift = reach = pull = moved = spread(0.0)
         for j in range(0, probes, LANES):
             held, energy = load(notes, HELD, j), load(posterior, ENERGY, j)
-            wanted = maximum(fma(relative / weight, energy, load(notes, FIXED, j)), 1e-300)
+            fixed = load(notes, FIXED, j)
+            wanted = maximum(fma(strength / weight, energy, fixed), 1e-300)
+            if centred:
+                squares = energy - load(posterior, SUM, j) * load(posterior, SUM, j) / weight
+                is_clear = (squares > UNCLEAR * energy) * (fixed == 0.0)
+                wanted = where(is_clear, load(prior, PIVOT, j) * squares / weight, held)
             idle = load(notes, IDLE, j)  # such a column has no effect, whatever its regularizer
             lack, inverse = (1.0 - idle) * (wanted - held), 1.0 / wanted
             probe, z = load(block, k, span + j), load(notes, OFFSETS + target, j)  # probe: -held*k
@@ -86,13 +111,16 @@ def wakes(notes: Array, rows: Array, r: int, weight: float) -> bool:
 
 @inline
 def prepare_to_wake(
-    posterior: Array, notes: Array, row: Array, weight: float, relative: float
+    posterior: Array, prior: Array, notes: Array, row: Array, weight: float, centred: bool
 ) -> None:
     """Give the idle columns of ``row`` their regularizer. Nothing yet depends on their pivots."""
     share = weight / (posterior[TOTALS, WEIGHT] + weight)
+    if centred and share < 1.0 - CONSTANT:
+        share *= 1.0 - share
     for j in range(len(row)):
         if notes[IDLE, j] and weight * row[j] * row[j] > TINY:
-            posterior[PIVOT, j] = notes[HELD, j] = max(relative * share * row[j] * row[j], 1e-300)
+            pivot = max(prior[PIVOT, j] * share * row[j] * row[j], 1e-300)
+            posterior[PIVOT, j] = notes[HELD, j] = pivot
 
 
 @inline

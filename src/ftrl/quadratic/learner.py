@@ -47,11 +47,13 @@ class QuadraticFTRL(QuadraticState):
         strength: How hard the regularizer pulls. Any positive number, however small, is stable.
         metric: A positive definite matrix or its diagonal; by default the identity.
             ``"mean_square"`` follows each column's mean square, so that units do not matter.
+            ``"variance"`` does so for origins too. The first column must then be all ones: it is
+            the intercept, and is not regularized.
         center: Where the regularizer pulls to; by default 0.
         discount: Each round multiplies the earlier losses by this. The regularizer never fades.
         window: Only this many of the latest rounds count.
         targets: The number of labels a row. By default the first ``y`` decides.
-        tolerance: With a discount or the ``"mean_square"`` metric, the predictions that
+        tolerance: With a discount or a metric that follows the data, the predictions that
             :meth:`learn` returns may be off by this share of the label's standard deviation.
             0 makes them exact, at ``O(dim**3)`` a row. Everything else is always exact.
     """
@@ -123,7 +125,7 @@ class QuadraticFTRL(QuadraticState):
     def _held_out_loss(self, X: ArrayLike, y: ArrayLike, weight: Any, method: str) -> Any:
         def at(strength: float) -> Mechanism:
             now = self.mechanism
-            return Mechanism(strength, now.metric, now.center, now.unit_free)
+            return Mechanism(strength, now.metric, now.center, now.follows)
 
         if method == "loo":
             rows, evidence = self._latest_rows(X, y, weight), self.evidence

@@ -14,17 +14,19 @@ from ftrl.quadratic.factor import PIVOT, TOP, new_factor
 from ftrl.quadratic.rows import bounded
 from ftrl.tangents.directions import require_symmetric
 
-MEAN_SQUARE = "mean_square"
+MEAN_SQUARE, VARIANCE = "mean_square", "variance"
+FREE = 1e-30  # a factor on the regularizer of a weight that is to have none
 
 
 @dataclass(frozen=True, eq=False)
 class Mechanism:
-    """A checked regularizer. If ``unit_free``, the evidence's mean squares replace the metric."""
+    """A checked regularizer. If it ``follows`` the evidence's mean squares or variances, they
+    multiply the metric."""
 
     strength: float
     metric: Array  # (dim, dim), or its diagonal
     center: Array  # the decision's shape
-    unit_free: bool = False
+    follows: str | None = None
 
     @classmethod
     def checked(
@@ -32,19 +34,20 @@ class Mechanism:
     ) -> "Mechanism":
         """Return the mechanism for a decision of this shape, or refuse a part by name."""
         require_positive("strength", strength)
-        dim, unit_free = shape[0], isinstance(metric, str)
-        if unit_free and metric != MEAN_SQUARE:
+        dim, follows = shape[0], metric if isinstance(metric, str) else None
+        if follows not in (None, MEAN_SQUARE, VARIANCE):
             raise FtrlError(
-                f"metric must be a matrix, a diagonal or {MEAN_SQUARE!r}, got {metric!r}"
+                f"metric must be a matrix, a diagonal, {MEAN_SQUARE!r} or {VARIANCE!r}, "
+                f"got {metric!r}"
             )
-        if metric is None or unit_free:
-            metric = np.ones(dim)
+        if metric is None or follows:
+            metric = np.r_[FREE if follows == VARIANCE else 1.0, np.ones(dim - 1)]
         metric = finite_array("metric", metric, (dim, dim), (dim,)).copy()
         center = np.zeros(dim) if center is None else bounded("center", center)
         center = finite_array("center", center, *dict.fromkeys([shape, (dim,)]))
         center = np.broadcast_to(center.T, shape[::-1]).T.copy()
         metric.flags.writeable = center.flags.writeable = False
-        mechanism = cls(float(strength), metric, center, unit_free)
+        mechanism = cls(float(strength), metric, center, follows)
         pivots = mechanism.factor[PIVOT, :dim]
         if not 1e-300 <= pivots.min() <= pivots.max() <= 1e300:
             raise FtrlError("strength times metric must lie between 1e-300 and 1e300")
@@ -79,16 +82,25 @@ class Mechanism:
         return self.metric if self.metric.ndim == 2 else np.diag(self.metric)
 
     @property
-    def relative(self) -> float:
-        """The multiple of each column's mean square that regularizes it; 0 for a fixed metric."""
-        return self.strength if self.unit_free else 0.0
+    def unit_free(self) -> bool:
+        """Whether the regularizer follows the evidence."""
+        return self.follows is not None
+
+    @property
+    def relative(self) -> tuple[float, bool]:
+        """The strength if it is `unit_free`, or else 0; and whether it follows variances."""
+        return self.strength * self.unit_free, self.follows == VARIANCE
+
+    def scales(self, evidence: Evidence) -> Array:
+        """Return what a `unit_free` metric is multiplied by; 0 for a column of zeros."""
+        return evidence.variances if self.follows == VARIANCE else evidence.mean_squares
 
     def at(self, evidence: Evidence) -> "Mechanism":
         """Return the fixed mechanism that this one is, given this evidence."""
         if not self.unit_free:
             return self
-        squares = evidence.mean_squares
-        return Mechanism(self.strength, np.where(squares > 0, squares, 1.0), self.center)
+        scales = self.scales(evidence)
+        return Mechanism(self.strength, np.where(scales > 0, scales, 1) * self.metric, self.center)
 
     def weigh(self, vectors: Array) -> Array:
         """Return the metric times a vector, or times each column of a matrix."""

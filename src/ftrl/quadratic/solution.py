@@ -40,7 +40,17 @@ class Solution:
         factor = new_factor(evidence.dim, len(linear))
         notes, block = np.zeros((OFFSETS, factor.shape[1])), new_block(factor)
         fade, work = float(linear.any()), np.zeros_like(linear)
-        renew(factor, evidence.factor, mechanism.factor, linear, fade, 0.0, notes, block, work)
+        renew(
+            factor,
+            evidence.factor,
+            mechanism.factor,
+            linear,
+            fade,
+            mechanism.relative,
+            notes,
+            block,
+            work,
+        )
         return cls(factor, mechanism)
 
     @cached_property

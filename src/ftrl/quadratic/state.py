@@ -15,7 +15,7 @@ from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError, require_positive
 from ftrl.quadratic import removal
 from ftrl.quadratic.evidence import Evidence, loss_rows
-from ftrl.quadratic.mechanism import MEAN_SQUARE, Mechanism
+from ftrl.quadratic.mechanism import Mechanism
 from ftrl.quadratic.rows import Rows, bounded
 from ftrl.quadratic.solution import Solution
 from ftrl.quadratic.stream import Stream
@@ -203,7 +203,9 @@ class QuadraticState:
     def observe(self, Q: ArrayLike, b: ArrayLike, c: ArrayLike = 0.0) -> None:
         """Learn one loss ``x'Qx/2 + b'x + c``. ``Q`` must be positive semidefinite."""
         if self.mechanism.unit_free:
-            raise FtrlError(f"the {MEAN_SQUARE!r} metric is taken from rows; use learn()")
+            raise FtrlError(
+                f"the {self.mechanism.follows!r} metric is taken from rows; use learn()"
+            )
         linear = bounded("b", b)
         stream = self._stream_for(linear.shape[1:])
         shape, rows = stream.shape, loss_rows(Q, stream.shape)
@@ -265,12 +267,19 @@ class QuadraticState:
     def with_mechanism(self, **parts: Any) -> Self:
         """Return a copy with another ``strength``, ``metric`` or ``center``; no data is reread."""
         now = self.mechanism
-        metric = MEAN_SQUARE if now.unit_free else now.metric
+        metric = now.follows or now.metric
         parts = {"strength": now.strength, "metric": metric, "center": now.center} | parts
+        mechanism = Mechanism.checked(self._stream.shape, **parts)
+        if now.follows and mechanism.follows == now.follows:
+            mechanism = replace(mechanism, metric=now.metric)
         other = object.__new__(type(self))
         vars(other).update(vars(self), _losses=copy.copy(self._losses))
-        other._change_to(self._stream.under(Mechanism.checked(self._stream.shape, **parts)))
+        other._change_to(self._stream.under(mechanism))
         return other
+
+    def weigh_features(self, factors: Array) -> None:
+        """Give a metric that follows the data a factor for each feature."""
+        self._change_to(self._stream.under(replace(self.mechanism, metric=factors)))
 
     def widen(self, dim: int) -> None:
         """Add features that have been 0 so far. Their metric is the identity, their centre 0."""

@@ -38,19 +38,48 @@ def sales(rows=300, seed=0):
 def design(table):
     columns = {"(intercept)": 1.0, "price is missing": table["price"].isna()}
     shops = pd.get_dummies(table["shop"], prefix="shop", prefix_sep="=")
-    return table[["price", "size"]].fillna(0).assign(**columns).join(shops).astype(float)
+    return pd.DataFrame(columns).join([table[["price", "size"]].fillna(0), shops]).astype(float)
 
 
 def oracle(table, strength=None, half_life=np.inf, window=None):
     """Return the learned rows, and the settings as the oracle takes them."""
     learned = (table["y"].notna() & (table["w"] > 0)).to_numpy()
     rows = [part.to_numpy()[learned] for part in (design(table), table["y"], table["w"])]
-    penalty = {"strength": strength} if strength else {"strength": 0.1, "metric": "mean_square"}
+    of_price = design(table).columns.str.startswith("price")
+
+    def factors(X):
+        return np.where(of_price & X[:, 1].any(), 1e-9, 1)  # once a price has been missing
+
+    default = {"strength": 0.1, "metric": "variance", "factors": factors}
+    penalty = {"strength": strength} if strength else default
     return learned, rows, {"discount": 0.5 ** (1 / half_life), "window": window, **penalty}
 
 
 def train(table, **options):
     return ftrl.train(table, label="y", weight="w", learner="ridge", **options)
+
+
+@pytest.mark.parametrize("gaps", [0.0, 0.1])
+@pytest.mark.parametrize("settings", [{}, {"half_life": 200}, {"window": 300}], ids=str)
+def test_a_column_s_origin_and_unit_change_no_prediction(settings, gaps):
+    rng = np.random.default_rng(1)
+    x = rng.integers(0, 10, 500)
+    table = pd.DataFrame({"x": np.where(rng.random(500) < gaps, np.nan, x), "same": 0.1, "w": 1})
+    table["y"] = 5 * x + rng.normal(size=500)
+    expected = train(table, **settings).predict(table)
+    for origin, unit in (2015, 1), (1.7e9, 86_400), (-40.5, 1e-3):
+        moved = table.assign(x=origin + unit * table.x)
+        model = train(moved, **settings)
+        assert_allclose(model.predict(moved), expected, atol=2e-3)
+        assert model.weights()["x"] * unit == pytest.approx(5, rel=0.01)
+        assert abs(model.weights().get("same", 0.0)) < 1e-6
+
+
+def test_a_category_that_is_left_alone_by_a_removal_gets_no_weight():
+    table = sales().assign(shop=lambda t: np.where(t.index % 3, "north", "south"))
+    model, north = train(table), table[table.shop == "north"]
+    model.remove(table[table.shop == "south"])
+    assert_allclose(model.predict(table), train(north).predict(table), atol=1e-6)
 
 
 def same_weights(model, other):

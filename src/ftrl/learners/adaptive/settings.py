@@ -48,6 +48,10 @@ class Adaptive(Learner):
             object.__setattr__(self, "ahead", int(self.ahead))
 
     @property
+    def reads_matrices_as_tables(self) -> bool:
+        return self.edition > 1
+
+    @property
     def needs_order(self) -> str | None:
         return "ahead" if self.ahead else None
 

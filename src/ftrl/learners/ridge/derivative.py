@@ -15,7 +15,7 @@ class RidgeInfluence:
     """Judges rows against a target with this ``gradient`` and ``curvature`` in the decision.
 
     Without a row the Hessian loses one rank, which Sherman and Morrison's formula undoes. The
-    unit-free regularizer also moves a little with the mean squares; iteration takes that in.
+    unit-free regularizer also moves a little with the variances; iteration takes that in.
     """
 
     def __init__(
@@ -26,8 +26,10 @@ class RidgeInfluence:
         self._gradient = np.zeros(quadratic.dim)
         self._gradient[: len(state.slots)] = gradient[state.slots]
         self._adjoint = self._solution.solve(self._gradient)
-        self._squares, self._total = quadratic.evidence.mean_squares, quadratic.evidence.weight
-        self._relative = quadratic.mechanism.relative
+        evidence, (strength, self._centred) = quadratic.evidence, quadratic.mechanism.relative
+        self._squares, self._total = quadratic.mechanism.scales(evidence), evidence.weight
+        self._means = evidence.means * self._centred
+        self._relative = strength * quadratic.mechanism.metric if strength else None
         mechanism, x = self._solution.mechanism, self._solution.decision
         self._pull = mechanism.strength * mechanism.weigh(x)  # the regularizer's gradient
         self._balance, self._size = self._pull.copy(), np.abs(self._pull)
@@ -54,21 +56,22 @@ class RidgeInfluence:
         gains = self._solution.solve(X.T).T
         errors, rest = without_each_row(self._solution, rows, np.einsum("ri,ri->r", X, gains))
         shifts = gains * (weights[:, None] * errors)
-        if self._relative:
-            self._follow_metric(rows, gains * (weights / rest)[:, None], shifts)
+        if self._relative is not None:
+            self._follow_metric(self._relative, rows, gains * (weights / rest)[:, None], shifts)
         influences = -shifts @ self._gradient
         if self._curvature is not None:
             influences -= 0.5 * np.einsum("ri,ri->r", shifts @ self._curvature, shifts)
         return influences, scores + np.einsum("ri,ri->r", X, shifts)
 
-    def _follow_metric(self, rows: Rows, gains: Array, shifts: Array) -> None:
-        """Correct the decision's ``shifts`` for the mean squares that each row takes with it."""
+    def _follow_metric(self, factors: Array, rows: Rows, gains: Array, shifts: Array) -> None:
+        """Correct the decision's ``shifts`` for the variance that each row takes with it."""
         X, weights = rows.X, rows.weights
         others = self._total - weights
         share = np.divide(weights, others, out=0 * others, where=others > 1e-12 * self._total)
-        change = (self._squares - X * X) * share[:, None]
+        stretch = 1 + share[:, None] * self._centred  # a row also takes its part of the mean
+        change = (self._squares - stretch * (X - self._means) ** 2) * share[:, None]
         change[change < (1e-9 - 1) * self._squares] = 0.0  # a feature in no other row: weight 0
-        change *= -self._relative
+        change *= -factors
         units = np.sqrt(self._squares)
         moving, step = np.arange(len(X)), self._solution.decision + shifts
         for _ in range(_MOST_ROUNDS):
@@ -98,9 +101,9 @@ class RidgeInfluence:
             X, Y, weights = self._state.rows(piece)
             x, here = self._solution.decision, slice(piece.rows)
             weight_bars = -(X @ x - Y[:, 0]) * (X @ self._adjoint)
-            if self._relative:
+            if self._relative is not None:
                 metric_bar = -self._relative * self._adjoint * x
-                weight_bars += (X * X - self._squares) @ metric_bar / self._total
+                weight_bars += ((X - self._means) ** 2 - self._squares) @ metric_bar / self._total
             self._discount_bar += float(weight_bars @ (weights * ages[here] * discounts[here]))
             ages, discounts = ages[piece.rows :], discounts[piece.rows :]
 

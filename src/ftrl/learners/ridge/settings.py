@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from ftrl.errors import FtrlError, require_positive
@@ -24,8 +24,8 @@ UNIT_FREE_STRENGTH = 0.1  # in rows of evidence
 class Ridge(Learner):
     """Least squares with an L2 penalty, solved exactly after every row.
 
-    With no ``strength`` each weight is penalised by its feature's mean square, so units do not
-    matter. With one, the penalty is ``strength/2`` times the sum of the squared weights.
+    With no ``strength`` each weight is penalised by its feature's variance, so units and origins
+    do not matter. With one, the penalty is ``strength/2`` times the sum of the squared weights.
     ``half_life`` and ``window`` forget old rows, and are counted in rows that were learned.
     """
 
@@ -59,27 +59,34 @@ class Ridge(Learner):
         return "half_life" if self.half_life else "window" if self.window else None
 
     @property
-    def _mechanism(self) -> tuple[float, str | None]:
-        """The strength and the metric."""
-        from ftrl.quadratic.mechanism import MEAN_SQUARE
+    def _default_metric(self) -> str:
+        return "variance" if self.edition > 1 else "mean_square"
 
-        return (UNIT_FREE_STRENGTH, MEAN_SQUARE) if self.strength is None else (self.strength, None)
+    def _mechanism(self, default: str) -> tuple[float, str | None]:
+        """Return the strength and the metric."""
+        return (UNIT_FREE_STRENGTH, default) if self.strength is None else (self.strength, None)
+
+    def without_intercept(self) -> Ridge:
+        return replace(self, edition=1)  # nothing can then take up a column's mean
 
     def quadratic(self, dim: int) -> QuadraticFTRL:
         """Return the learner that these settings stand for, before any row."""
         from ftrl.quadratic.learner import QuadraticFTRL
 
         discount = 0.5 ** (1 / (self.half_life or math.inf))
-        return QuadraticFTRL(dim, *self._mechanism, None, discount, self.window)
+        return QuadraticFTRL(
+            dim, *self._mechanism(self._default_metric), None, discount, self.window
+        )
 
     def start(self, loss: Loss) -> RidgeState:
         from ftrl.learners.ridge.state import RidgeState, width_for
 
-        return RidgeState(self.quadratic(width_for(0)))
+        return RidgeState(self.quadratic(width_for(0)), self._default_metric)
 
     def retune(self, state: RidgeState) -> None:
-        strength, metric = self._mechanism
+        strength, metric = self._mechanism(state.default_metric)
         state.quadratic = state.quadratic.with_mechanism(strength=strength, metric=metric)
+        state.loosen()
 
     def curvature(self, state: RidgeState, batch: Batch) -> Array:
         return state.curvature(batch)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints, grown
+from ftrl._native.arrays import Array, Flags, Ints, grown
 from ftrl._native.binding import bound
 from ftrl._native.compile import Step, loop
 from ftrl._native.simd import padded
@@ -16,11 +16,13 @@ from ftrl.io.batches import Group
 from ftrl.learners.base import Batch, State
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.learner import QuadraticFTRL
+from ftrl.quadratic.mechanism import VARIANCE
 from ftrl.quadratic.removal import NOT_LEARNED
 from ftrl.quadratic.rows import CHUNK_VALUES, Rows
 from ftrl.quadratic.stream import NARROW
 
 MOST_FEATURES = 1_000
+LOOSE = 1e-9
 
 
 def width_for(features: int) -> int:
@@ -87,8 +89,10 @@ class RidgeState(State):
     solves with H, tangents, and the decision under another regularizer.
     """
 
-    def __init__(self, quadratic: QuadraticFTRL) -> None:
-        self.quadratic = quadratic
+    def __init__(self, quadratic: QuadraticFTRL, default_metric: str) -> None:
+        self.quadratic, self.default_metric = quadratic, default_metric
+        self.owners: Ints = np.zeros(0, np.int64)  # the group of each coordinate
+        self._loose: Flags = np.zeros(0, bool)  # by coordinate; see `loosen`
         self._fixed: Array | None = None  # the decision, in a state that only scores
         self.slots: Ints = np.zeros(0, np.int64)
         self._places: Ints = np.zeros(0, np.int64)  # of each slot: its coordinate plus one, or 0
@@ -97,11 +101,29 @@ class RidgeState(State):
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         self._places, self._groups = grown(self._places, slots), groups
 
-    def _admit(self, slots: Ints) -> None:
+    def _admit(self, slots: Ints, owners: Ints) -> None:
         self._places[slots] = len(self.slots) + 1 + np.arange(len(slots))
         self.slots = np.concatenate([self.slots, slots])
         if len(self.slots) > self.quadratic.dim:
             self.quadratic.widen(width_for(len(self.slots)))
+        self.owners = np.concatenate([self.owners, owners])
+        if any(self._groups[owner].view in ("missing", "value") for owner in owners[owners > 0]):
+            groups = [self._groups[owner] for owner in self.owners]
+            gaps = {group.column for group in groups if group.view == "missing"}
+            self._loose = np.array([g.column in gaps and not g.crossed for g in groups])
+
+    def loosen(self) -> None:
+        """All but lift the default penalty from columns with missing numbers.
+
+        Those count as 0, so such a column's variance grows with its distance from zero, and so
+        does the weight of its "is missing".
+        """
+        mechanism = self.quadratic.mechanism
+        if mechanism.follows == VARIANCE:
+            factors = mechanism.metric.copy()
+            factors[np.flatnonzero(self._loose)] = LOOSE
+            if not np.array_equal(factors, mechanism.metric):
+                self.quadratic.weigh_features(factors)
 
     def _new_entries(self, batch: Batch) -> Ints:
         """Return the entries at which slots first matter; past the limit, one too many."""
@@ -148,8 +170,10 @@ class RidgeState(State):
         rows = np.searchsorted(batch.starts, firsts, side="right") - 1
         for row in dict.fromkeys(rows.tolist()):
             self._play(batch.part(start, row), scores[start:])
-            self._admit(batch.slots[firsts[rows == row]])
-            start = row
+            self._admit(batch.slots[firsts[rows == row]], batch.groups[firsts[rows == row]])
+            self._play(batch.part(row, row + 1), scores[row:])
+            self.loosen()
+            start = row + 1
         self._play(batch.part(start, batch.rows), scores[start:])
         return scores + batch.offsets[:, None]
 
@@ -193,14 +217,22 @@ class RidgeState(State):
         return weights
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
-        return {"slots": self.slots, **self.quadratic.arrays()}
+        return {
+            "slots": self.slots,
+            "owners": self.owners,
+            "loose": np.flatnonzero(self._loose),
+            **self.quadratic.arrays(),
+        }
 
     def restore(self, arrays: Mapping[str, np.ndarray], slots: int, groups: int) -> None:
         used = arrays["slots"].astype(np.int64)
         if used.shape != (len(np.intersect1d(used, np.arange(slots))[:MOST_FEATURES]),):
             raise ValueError("its features do not match its weights")
         self.make_room(slots, (), 1)
-        self._admit(used)
+        self._admit(used, np.zeros(len(used), np.int64))
+        self.owners = np.arange(groups)[arrays["owners"]].reshape(used.shape)
+        self._loose = np.isin(np.arange(len(used)), arrays["loose"])
+        self.loosen()
         self.quadratic.restore(arrays)
 
     def require_full_memory(self, verb: str) -> None:
@@ -215,9 +247,10 @@ class RidgeState(State):
         theirs = slots[other.slots].astype(np.int64)
         if len(set(theirs.tolist())) < len(theirs):
             raise FtrlError("together the models have more features than --max-features allows")
-        new = theirs[self._places[theirs] == 0]
-        self._check_width(np.zeros(len(new), np.int64))
-        self._admit(new)
+        is_new = self._places[theirs] == 0
+        self._check_width(np.zeros(is_new.sum(), np.int64))
+        self._admit(theirs[is_new], groups[other.owners[is_new]])
+        self.loosen()
         evidence = other.quadratic.evidence.moved(self._places[theirs] - 1, self.quadratic.dim)
         self.quadratic.add_evidence(evidence, other.quadratic.rounds)
 
@@ -250,7 +283,7 @@ class _OneAtATime:
         scoring = math.isnan(self._label[0])
         if not (self._ready or self._prepare()) or not (scoring or self._pack()):
             self._out[:] = (self._state.score if scoring else self._state.learn)(self._batch)
-            self._ready = self._ready and self._dim == self._state.quadratic.dim
+            self._ready = self._ready and self._mechanism is self._state.quadratic.mechanism
         elif scoring:
             self._decide()
             self._score()
@@ -259,6 +292,7 @@ class _OneAtATime:
 
     def _prepare(self) -> bool:
         state, parts = self._state, tuple(self._batch)
+        self._mechanism = state.quadratic.mechanism  # it is replaced whenever the arrays are
         self._dim, buffers = state.quadratic.dim, state._buffers(1)
         decision = np.zeros((1, padded(self._dim)))
         if calls := state.quadratic.repeatedly(*buffers, self._out, decision):

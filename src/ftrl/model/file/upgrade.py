@@ -53,6 +53,9 @@ def _keep_the_first_rules_for_numbers(description: Description, arrays: Arrays) 
     settings = description["settings"]
     if settings["learner"] in ("adaptive", "ridge"):
         settings["edition"] = 1
+    if settings["learner"] == "ridge":
+        arrays["learner/owners"] = np.zeros(len(arrays["learner/slots"]), np.int64)
+        arrays["learner/loose"] = np.zeros(0, np.int64)
     if settings["learner"] == "adaptive":
         amounts, shared = arrays["learner/amounts"], np.pad(arrays["learner/shared"], (0, 24))
         shared[31] = -1e300  # no floor
