@@ -37,7 +37,7 @@ def lightgbm(task: Task, changes: bool, objective: str) -> np.ndarray:
 
     frame, cells, lags = task.frame, task.cells, lags_of(task)
     base = lags["latest 0"].fillna(0).to_numpy() * changes
-    parts = ("hour", "dayofweek", "month", "dayofyear")
+    parts = ("hour", "day_of_week", "month", "day_of_year")
     others = frame.drop(columns=["time", "y"])
     words = [n for n in others if n == "series" or not pd.api.types.is_numeric_dtype(others[n])]
     X = lags.sub(base, axis=0).assign(
@@ -58,13 +58,14 @@ def lightgbm(task: Task, changes: bool, objective: str) -> np.ndarray:
 def statsforecast(task: Task, most_origins: int = 300) -> np.ndarray:
     """Fit ETS (MSTL for hours) before each sixth, and run it on to each row's own origin.
 
-    Each origin costs a pass over the history, so only a sample is forecast; the rest are NaN.
+    Each origin costs a pass over the history, so only a sample of the origins, and every fifth
+    series, is forecast. The rest are NaN.
     """
     from statsforecast.models import MSTL, AutoETS
 
     (grid, series), h = grid_of(task), task.steps
     rng, forecasts = np.random.default_rng(0), np.full(grid.shape, np.nan)
-    for column in range(grid.shape[1]):
+    for column in range(0, grid.shape[1], 5):
         y = grid.iloc[:, column].ffill().to_numpy()
 
         def history(cell, y=y):

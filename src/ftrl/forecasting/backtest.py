@@ -71,7 +71,9 @@ class Backtest:
         naive = [float(np.abs(y - column[scored]).mean()) for column in self.forecasts.naive.T]
         summary.naive_mae, season = min(naive), (0, *clock.seasons)[int(np.argmin(naive))]
         back = -(-clock.steps_ahead // season) * season if season else 0
-        summary.naive = f"the label {clock.spell_steps(back)} before" if back else "the last label"
+        summary.naive = (
+            f"the label {clock.spell_steps(back)} before" if back else "the last known label"
+        )
         lower, upper = (self.forecasts.quantiles[scored, end] for end in (-2, -1))
         summary.level, summary.coverage = self.level, float(((lower <= y) & (y <= upper)).mean())
         return summary
