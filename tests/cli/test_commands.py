@@ -133,3 +133,18 @@ def test_train_and_inspect_agree_on_crosses_and_ids(folder):
     assert shown.count(" cross ") == 3
     assert f"and {crosses - 3} crosses" in shown
     assert "numeric ids: user" in cli("train", path, "--label", "y").err
+
+
+def test_lists_of_columns_are_written_alike_in_every_command(folder):
+    write(folder / "f.csv", '"p,q",a,b,c,d,y\n' + "1,2,3,4,5,6\n" * 3)
+    for command in "predict m clicks.csv", "diff m m clicks.csv":
+        for ids in "--id key,city", "--id key --id city":
+            assert cli(*f"{command} {ids}".split()).out.startswith("key,city,")
+    blended = cli(*["blend", "f.csv", "--label", "y", "--id", "p,q", "--ignore", "a, b"]).out
+    assert blended.startswith('"p,q",prediction,') and blended.splitlines()[0].count(",") == 4
+
+
+def test_the_help_of_train_starts_with_the_common_options():
+    first, *others = cli("train", "--help").out.split("\n\n")[3:]
+    assert "--label" in first and "--output" in first and first.count("\n  -") < 10
+    assert any(each.startswith("With --learner proximal") and "--l1" in each for each in others)

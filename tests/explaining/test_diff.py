@@ -118,17 +118,17 @@ def test_data_that_is_not_at_hand_is_asked_for(files, tmp_path):
     rows = table(200, "squared", 1)
     old, new = train(files[0], alpha=0.1), train(rows, alpha=0.2)
     with pytest.raises(
-        FtrlError, match=r"new model learned from a pipe or from memory.*--new-data"
+        FtrlError, match=r"new model learned from a pipe or from memory.*`new_data`"
     ):
         ftrl.diff(old, new, files[2])
     with pytest.raises(FtrlError, match="does not give the new model back"):
         ftrl.diff(old, new, files[2], new_data=files[2])
     expected = ftrl.diff(old, new, files[2], new_data=rows).data
     moved = shutil.move(files[0], tmp_path / "moved.csv")
-    with pytest.raises(FtrlError, match=r"0\.csv is gone.*--old-data"):
+    with pytest.raises(FtrlError, match=r"0\.csv is gone.*`old_data`"):
         ftrl.diff(old, new, files[2], new_data=rows)
     shutil.copy(files[1], files[0])
-    with pytest.raises(FtrlError, match=r"0\.csv has changed.*--old-data"):
+    with pytest.raises(FtrlError, match=r"0\.csv has changed.*`old_data`"):
         ftrl.diff(old, new, files[2], new_data=rows)
     assert (ftrl.diff(old, new, files[2], old_data=moved, new_data=files[1]).data == expected).all()
 

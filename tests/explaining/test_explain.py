@@ -159,7 +159,7 @@ def test_moved_or_changed_data_is_asked_for_and_never_guessed(tmp_path, options)
     rows.loc[50, "y"] += 1
     for edited in table(500, "squared"), rows.drop(columns="y"), rows:
         saved(edited, path)
-        with pytest.raises(FtrlError, match=r"a\.csv has changed.*--training"):
+        with pytest.raises(FtrlError, match=r"a\.csv has changed.*`training`"):
             ftrl.explain(model, test)
     with pytest.raises(FtrlError, match="does not give the model back"):
         ftrl.explain(model, test, 1, training=rows)

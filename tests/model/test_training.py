@@ -208,7 +208,7 @@ def test_a_full_model_shares_a_slot_and_evicts_nothing(tmp_path):
     model = ftrl.train(rows, label="y", learner="proximal", max_features=11, shuffle=False)
     assert set(model.weights()) == {"(intercept)", "a=(other)", *(f"a=v{i}" for i in range(10))}
     assert model.predict_one({"a": "never seen"}) == model.predict_one({"a": "v40"}) > 0.8
-    assert "--max-features" in model.summary.notes[0]
+    assert "`max_features`" in model.summary.notes[0]
 
 
 def test_features_never_share_a_slot_below_the_cap(tmp_path):
@@ -220,7 +220,7 @@ def test_features_never_share_a_slot_below_the_cap(tmp_path):
 @every_learner
 def test_a_sorted_file_is_shuffled_and_a_sorted_stream_is_stopped(learner):
     ordered = sorted(ROWS, key=lambda row: row["y"])
-    with pytest.raises(ftrl.FtrlError, match="--shuffle"):
+    with pytest.raises(ftrl.FtrlError, match="shuffle=True"):
         ftrl.train(iter(ordered), label="y", learner=learner)
     shuffled, natural = (ftrl.train(rows, label="y", learner=learner) for rows in (ordered, ROWS))
     assert shuffled.evaluate(clicks(2000, 1)).loss < 1.03 * natural.evaluate(clicks(2000, 1)).loss

@@ -18,6 +18,7 @@ from ftrl.io.cells.converting import AS_NUMBER, AS_TEXT, Wanted
 from ftrl.io.opening import is_path, open_source
 from ftrl.io.reading import Reading
 from ftrl.io.writer import Column, after_ids
+from ftrl.model.columns import names_in
 from ftrl.options import names_of, skips_bad_rows
 from ftrl.plotting import axes
 
@@ -98,7 +99,7 @@ def _weight_name(forecaster: str) -> str:
 
 
 def _columns(source: TableSource, names: Names) -> list[str]:
-    return [source.columns[source.place(name)] for name in names_of(names)]
+    return [source.columns[source.place(name)] for name in names_in(source, names_of(names))]
 
 
 def _split_columns(

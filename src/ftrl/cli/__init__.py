@@ -9,13 +9,14 @@ import signal
 import sys
 import threading
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from ftrl import __version__
 from ftrl.cli.console import plain, say_when_compiling
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, naming_flags
+from ftrl.options import flag
 
 _STOPPED = "Stopped. Every file is whole: as it was, unless it had just been written."
 _GRACE_SECONDS = 0.7
@@ -49,6 +50,17 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"ftrl.cli.{COMMANDS[cmd_name]}"), cmd_name)
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FtrlError as error:
+            # A part that checks its own argument starts with its name: "half_life must be ...".
+            name, must, rule = str(error).partition(" must ")
+            command = self.get_command(ctx, ctx.invoked_subcommand or "")
+            if command and any(flag(name) in option.opts for option in command.params):
+                raise FtrlError(flag(name) + must + rule) from None
+            raise
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="ftrl")
@@ -56,6 +68,7 @@ def commands() -> None:
     """Online learning by Follow-the-Regularized-Leader."""
 
 
+@naming_flags()
 def run(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:

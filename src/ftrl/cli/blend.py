@@ -13,8 +13,8 @@ from ftrl.cli.console import note, print_json, print_table
 @click.argument("file")
 @click.option("--label", metavar="COLUMN", required=True, help="The outcome being forecast.")
 @click.option("-o", "--output", metavar="OUT", help="[default: standard output, unless --json]")
-@click.option("--id", metavar="COLUMN", multiple=True, help="Not a forecaster; copied out.")
-@click.option("--ignore", metavar="COLUMN", multiple=True, help="Not a forecaster.")
+@click.option("--id", metavar="COLUMNS", multiple=True, help="Not a forecaster; copied out.")
+@click.option("--ignore", metavar="COLUMNS", multiple=True, help="Not a forecaster.")
 @click.option("--convex", is_flag=True, help="Keep weights from going negative.")
 @click.option(
     "--ahead", type=int, metavar="ROWS", help="How much later an outcome is known.  [default: 1]"

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from ftrl.reporting.numbers import figure
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -58,9 +60,7 @@ def print_table(rows: Iterable[Sequence[object]], err: bool = False) -> None:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.5g}"
-    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
+    return "" if value is None else figure(value)
 
 
 def print_summary(summary: Any, as_json: bool, err: bool = False, **more: Any) -> None:

@@ -23,7 +23,7 @@ _COLUMNS_SHOWN = 15
     default=None,
     help="Tell several changed settings apart.  [default: for small models]",
 )
-@click.option("--id", metavar="COLUMN", multiple=True, help="To copy.  [default: NEW's]")
+@click.option("--id", metavar="COLUMNS", multiple=True, help="To copy.  [default: NEW's]")
 @options.on_error_option
 @options.threads_option
 @options.reading_options

@@ -21,8 +21,8 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def _listed(_context: Any, _option: Any, names: str | None) -> tuple[str, ...] | None:
-    return tuple(name.strip() for name in names.split(",")) if names else None
+def _listed(_context: Any, _option: Any, lists: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for names in lists if names for name in names.split(","))
 
 
 def model_file(_context: Any, _option: Any, path: str | None) -> str | None:
@@ -59,7 +59,13 @@ reading_options: Callable[[Any], Any] = together(
     ),
     click.option("--separator", metavar="CHAR", help="Between cells; 'tab' for a tab."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
-    click.option("--columns", metavar="A,B,...", callback=_listed, help="Names for the columns."),
+    click.option(
+        "--columns",
+        metavar="COLUMNS",
+        multiple=True,
+        callback=_listed,
+        help="Names for the columns.",
+    ),
     click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
@@ -71,7 +77,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
-def declared(holder: type, prefix: str = "") -> list[Callable[[Any], Any]]:
+def declared(holder: type) -> list[Callable[[Any], Any]]:
     """Return a decorator for each of a dataclass's fields that is an `ftrl.options.option`."""
     hints, decorators = get_type_hints(holder), []
     for field in dataclasses.fields(holder):
@@ -84,7 +90,7 @@ def declared(holder: type, prefix: str = "") -> list[Callable[[Any], Any]]:
                 multiple=get_origin(hint) is tuple,
                 default=None,
                 metavar=shown.metavar,
-                help=prefix + shown.text,
+                help=shown.text[0].upper() + shown.text[1:],
             )
             decorators.append(decorator)
     return decorators

@@ -12,7 +12,7 @@ from ftrl.cli.console import note, print_summary, progress_bar
 @click.argument("model")
 @options.files_argument
 @click.option("-o", "--output", metavar="OUT", default="-", help="[default: standard output]")
-@click.option("--id", metavar="COLUMN", multiple=True, help="To copy.  [default: the model's]")
+@click.option("--id", metavar="COLUMNS", multiple=True, help="To copy.  [default: the model's]")
 @click.option(
     "--interval",
     type=float,

@@ -20,7 +20,7 @@ _ONLY_WITH = {"old_data": "old", "new_data": "old", "ignore": "label", "convex":
 @click.option("--old-data", metavar="FILE", multiple=True, help="Diff: its training data.")
 @click.option("--new-data", metavar="FILE", multiple=True, help="Diff: MODEL's training data.")
 @click.option("--label", metavar="COLUMN", help="Blend: the outcome being forecast.")
-@click.option("--ignore", metavar="COLUMN", multiple=True, help="Blend: not a forecaster.")
+@click.option("--ignore", metavar="COLUMNS", multiple=True, help="Blend: not a forecaster.")
 @click.option("--convex", is_flag=True, default=None, help="Blend: no negative weights.")
 @options.on_error_option
 @options.reading_options

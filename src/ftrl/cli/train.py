@@ -8,6 +8,7 @@ import click
 
 from ftrl.cli import options
 from ftrl.cli.console import note, print_summary, progress_bar
+from ftrl.cli.sections import Sectioned
 from ftrl.forecasting.settings import Timing
 from ftrl.learners.registry import LEARNERS
 from ftrl.model.settings import Settings
@@ -17,15 +18,30 @@ _LEARNER_OPTIONS = [name for kind in LEARNERS.values() for name in option_names(
 _NOT_THE_MAIN_JOB = ["learner", *_LEARNER_OPTIONS, "resume", "threads", "time"]
 _learner_options: Callable[[Any], Any] = options.together(
     click.option("--learner", type=click.Choice(list(LEARNERS)), help="[default: adaptive]"),
-    *(
-        decorator
-        for name, kind in LEARNERS.items()
-        for decorator in options.declared(kind, f"{name.capitalize()}: ")
-    ),
+    *(decorator for kind in LEARNERS.values() for decorator in options.declared(kind)),
 )
 
+# The sections of --help. A learner's options follow, under its name.
+_SECTIONS = {
+    "Common options": "label output id ignore resume predictions on-error json help",
+    "What to predict": "loss positive quantile delta weight offset negative-rate interval",
+    "Columns (by default, each one's role is read from its values)": (
+        "categorical numeric linear text list date add"
+    ),
+    "Forecasts": "time horizon series",
+    "The model": "learner cross factors intercept max-features",
+    "Going through the rows": "passes shuffle seed checkpoint threads workers scheduler",
+    "Reading files (by default, all this is detected)": (
+        "format separator header columns encoding decimal date-order"
+    ),
+}
+_SECTIONS |= {
+    f"With --learner {name}": " ".join(option_names(kind)) for name, kind in LEARNERS.items()
+}
+_SECTIONS["With --learner ridge"] += " coefficients every"
 
-@click.command()
+
+@click.command(cls=Sectioned, sections=_SECTIONS)
 @options.files_argument
 @click.option(
     "-o", "--output", metavar="MODEL", callback=options.model_file, help="Where to save the model."
@@ -33,9 +49,9 @@ _learner_options: Callable[[Any], Any] = options.together(
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
 @click.option("--predictions", metavar="OUT", help="Write the progressive predictions.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds to them, as for 0.9.")
-@options.together(*options.declared(Settings), *options.declared(Timing, "Forecast: "))
+@options.together(*options.declared(Settings), *options.declared(Timing))
 @_learner_options
-@click.option("--coefficients", metavar="OUT", help="Ridge: write the weights' path.")
+@click.option("--coefficients", metavar="OUT", help="Write the weights' path.")
 @click.option("--every", type=int, metavar="ROWS", help="Between steps of that path.  [default: 1]")
 @click.option(
     "--checkpoint", type=float, metavar="SECONDS", help="Between checkpoints.  [default: 300]"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, Notes
 from ftrl.io.cells.text import Texts
 from ftrl.io.output import refuse_overwriting, table_output
 
@@ -100,7 +100,7 @@ class Explanation:
     suspects: list[Suspect] = field(default_factory=list)
     exact: bool = False  # whether the influences are, or only estimates
     files: list[tuple[str, int]] = field(default_factory=list)  # each with its number of rows
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=Notes)
     influences: Array = field(default_factory=_none, repr=False)
     losses: Array = field(default_factory=_none, repr=False)
 
@@ -153,7 +153,7 @@ class Diff:
     method: str = ""
     columns: list[ColumnChange] = field(default_factory=list)
     changes: list[SettingChange] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=Notes)
 
     def _repr_html_(self) -> str:
         from ftrl.reporting import notebook

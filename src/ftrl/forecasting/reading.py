@@ -21,7 +21,7 @@ from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, AS_NUMBER, AS_TEXT, W
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, is_number, token_numbers
 from ftrl.io.limits import LARGEST_NUMBER
-from ftrl.model.columns import column_named, infer_schema, no_label
+from ftrl.model.columns import column_named, infer_schema, names_in, no_label
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 
@@ -33,10 +33,7 @@ _NUMERIC = {"numeric": [True], "categorical": [False], "mixed": [True, False]}
 def schema_for(source: TableSource, core: Core, timing: Timing, horizon: Horizon) -> Schema:
     """Give each column its role, with the roles ``time`` and ``series`` among them."""
     settings, time = core.settings, column_named(source, timing.time or "")
-    listed = [
-        [name] if source.find(name) is not None else name.split(",") for name in timing.series
-    ]
-    series = [column_named(source, name.strip()) for names in listed for name in names]
+    series = [column_named(source, name) for name in names_in(source, timing.series)]
     schema = infer_schema(source, settings)
     own = {time: "time", **dict.fromkeys(series, "series")}
     if time in series or any(schema.roles.get(name) == "label" for name in own):
@@ -143,6 +140,7 @@ class Reader:
             core.schema = replace(schema, notation=source.notation)
         if self.ids is None:
             self.ids = tuple(dict.fromkeys([*schema.named("id"), *series, time]))
+        self.ids = names_in(source, self.ids)
         modes = {"numeric": AS_NUMBER, "label": AS_NUMBER, "time": AS_DATE if dated else AS_NUMBER}
         names = [time, *sorted(series, key=str.casefold), *_others(schema), *label[:labelled]]
         wanted = [Wanted(name, modes.get(schema.roles[name], AS_CATEGORY)) for name in names]

@@ -1,5 +1,6 @@
 """A model's first look at its data: the role of each column, its crosses, and its loss."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -49,7 +50,7 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
     lists = {role: getattr(settings, role) for role in CHOSEN_ROLES}
     lists |= {role: [name] for role in ("label", "weight") if (name := getattr(settings, role))}
     for role, names in lists.items():
-        for name in (column_named(source, n) for listed in names for n in _split(source, listed)):
+        for name in (column_named(source, listed) for listed in names_in(source, names)):
             if chosen.setdefault(name, role) != role:
                 raise FtrlError(f"the column {name!r} cannot be both {chosen[name]} and {role}")
     named = [name for name in source.columns if name]
@@ -69,8 +70,10 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
     return replace(schema, notation=source.notation, width=source.width)
 
 
-def _split(source: TableSource, listed: str) -> list[str]:
-    return [listed] if source.find(listed) is not None else [n.strip() for n in listed.split(",")]
+def names_in(source: TableSource, lists: Iterable[str]) -> tuple[str, ...]:
+    """Split lists of columns at their commas, unless a column has the whole of one as its name."""
+    split = ([each] if source.find(each) is not None else each.split(",") for each in lists)
+    return tuple(dict.fromkeys(name.strip() for names in split for name in names))
 
 
 def schema_like_sparse(source: TableSource, groups: list[Group], settings: Settings) -> Schema:

@@ -10,6 +10,7 @@ from ftrl._native.arrays import Array
 from ftrl._native.compile import inline, kernel, loop, row_loop
 from ftrl._native.intrinsics import float_to_bits
 from ftrl._native.vectors import softmax_into
+from ftrl.errors import Notes
 from ftrl.io.limits import MOST_CLASSES
 from ftrl.learners.base import SOFTMAX, Batch, Loss
 from ftrl.maths import scores
@@ -148,7 +149,9 @@ class Summary:
     baseline_loss: float | None = None  # of the best constant
     auc: float | None = None
     accuracy: float | None = None
+    baseline_accuracy: float | None = None  # of always predicting the commonest class
     rmse: float | None = None
+    baseline_rmse: float | None = None  # of always predicting the mean label
     mae: float | None = None  # of a forecast
     naive: str | None = None  # the best naive forecast, in words
     naive_mae: float | None = None
@@ -161,7 +164,10 @@ class Summary:
     workers: int | None = None  # on Dask
     exact: bool | None = None  # on Dask: whether the model is the one that one machine gives
     seconds: float = 0.0
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=Notes)
+
+    def __post_init__(self) -> None:
+        self.notes = Notes(self.notes)
 
     @property
     def beats_constant(self) -> bool:
@@ -228,6 +234,10 @@ class Metrics:
     def _mean_label(self) -> float:
         return float(self._sums[FIRST] + self._sums[SHIFTED] / self._sums[WEIGHT])
 
+    def _label_variance(self) -> float:
+        means = self._sums / self._sums[WEIGHT]
+        return float(max(means[SQUARES] - means[SHIFTED] ** 2, 0.0))
+
     def _shares(self) -> Array:
         """Return the share of the weight that each class, or each bin of labels, has."""
         if self._loss.two_classes:
@@ -237,7 +247,7 @@ class Metrics:
     def _baseline(self) -> float:
         sums, name, mean = self._sums / self._sums[WEIGHT], self._loss.name, self._mean_label()
         if name == "squared":
-            return float(max(sums[SQUARES] - sums[SHIFTED] ** 2, 0.0) / 2)
+            return self._label_variance() / 2
         if name == "poisson":
             return float(sums[ENTROPY] - (mean * math.log(mean) if mean > 0 else 0.0))
         if name == "hinge":
@@ -284,8 +294,10 @@ class Metrics:
         result.curve = [point for point in self._curve if point[0] < result.rows] + self._point()
         if loss.classifies:
             result.accuracy = float(sums[HITS] / sums[WEIGHT])
+            result.baseline_accuracy = float(self._shares().max())
         else:
             result.rmse = math.sqrt(sums[ERRORS] / sums[WEIGHT])
+            result.baseline_rmse = math.sqrt(self._label_variance())
         if loss.name not in ("softmax", "hinge"):
             result.mean_prediction = float(sums[PREDICTED] / sums[WEIGHT])
             result.mean_label = self._mean_label()

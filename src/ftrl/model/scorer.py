@@ -134,7 +134,7 @@ class Scorer:
                 writer.write(after_ids(fed.ids, columns))
             if writer.names is None:
                 names = ["prediction", *["lower", "upper"] * (interval is not None)]
-                writer.write({name: [] for name in [*(ids or core.schema.named("id")), *names]})
+                writer.write({name: [] for name in [*scoring.ids, *names]})
         counts = scoring.counts
         seconds = time.perf_counter() - began
         return replace(counts, rows=counts.rows - counts.skipped, unlabelled=0, seconds=seconds)

@@ -15,6 +15,7 @@ from ftrl.io.cells.text import Texts
 from ftrl.io.opening import parts_of, refuse_idle_reading
 from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column
+from ftrl.model.columns import names_in
 from ftrl.model.core import Core
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
@@ -83,6 +84,7 @@ class Scoring:
         refuse_idle_reading(self._parts, reading)
         self._reading, self._progress = reading, progress
         self._alarms: list[str] = []
+        self.ids: tuple[str, ...] = ()  # the names of those that are copied, once data is open
         self._feed: dict[str, Any] = {
             "labelled": labelled,
             "labels": labels,
@@ -97,9 +99,8 @@ class Scoring:
             source = core.open(part, prompt=True, **self._reading)
             try:
                 ids = tuple(core.schema.named("id")) if self._ids is None else self._ids
-                feed = Feed(
-                    core, source, ids=ids if isinstance(source, TableSource) else (), **self._feed
-                )
+                self.ids = names_in(source, ids) if isinstance(source, TableSource) else ()
+                feed = Feed(core, source, ids=self.ids, **self._feed)
                 for fed in feed:
                     count_rows(counts, fed)
                     counts.rows += fed.batch.rows

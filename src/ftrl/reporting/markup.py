@@ -5,6 +5,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ftrl.reporting import numbers
+from ftrl.reporting.numbers import is_number
+
 LONGEST_TEXT = 120  # characters of a table's cell
 
 
@@ -38,24 +41,9 @@ def tag(name: str, *contents: Any, **attributes: str) -> Html:
 
 
 def figure(value: Any, digits: int = 4) -> str:
-    """Spell a value for a reader.
-
-    >>> figure(12000), figure(-0.123456), figure(123456.7), figure(None), figure(("a", "b"))
-    ('12,000', '−0.1235', '123,457', '–', 'a, b')
-    """
-    if isinstance(value, list | tuple | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return ", ".join(map(figure, items)) or "–"
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "–"
-    if not _is_number(value):
-        return str(value)
-    whole = isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e12
-    return (f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}").replace("-", "−")
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    """Spell a value as `numbers.figure` does, but with a true minus sign."""
+    text = numbers.figure(value, digits)
+    return text.replace("-", "−") if is_number(value) else text
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
@@ -75,7 +63,7 @@ def _column(values: list[Any], low: float, high: float) -> tuple[str, list[Html]
     if isinstance(values[0], Bar):
         letters = max(len(figure(bar.value, 3)) for bar in values)
         return "text-align:right", [_bar(bar.value, low, high, letters) for bar in values]
-    numeric = any(map(_is_number, values)) and all(v is None or _is_number(v) for v in values)
+    numeric = any(map(is_number, values)) and all(v is None or is_number(v) for v in values)
     side = "text-align:right;white-space:nowrap" if numeric else "text-align:left"
     texts = [figure(value) for value in values]
     side += "" if numeric else f";min-width:{min(max(map(len, texts)) + 2, 9)}ch"

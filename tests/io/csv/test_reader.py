@@ -142,17 +142,17 @@ def test_a_file_without_a_header(tmp_path, clean):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ("a;y\n1,234;1\n2,500;0\n", "--decimal"),
-        ('a,b,y\n"1,2",1.500,1\n', "--decimal"),
-        ("a:b:y\n1:2:1\n", "--separator"),
-        ("a,y\nx,1\n".encode("utf-16-le"), "--encoding"),
+        ("a;y\n1,234;1\n2,500;0\n", "`decimal"),
+        ('a,b,y\n"1,2",1.500,1\n', "`decimal"),
+        ("a:b:y\n1:2:1\n", "`separator"),
+        ("a,y\nx,1\n".encode("utf-16-le"), "`encoding"),
         ("a,a,y\n1,2,1\n", "2 columns named 'a'"),
         ("a,y\nx,1,z\nx,0,w\n", "header names 2 columns"),
         ("a,label\nx,1\n", "no column 'y'"),
         (gzip.compress(CLEAN.encode())[:-200], "cut short"),
         (
             b"a,y\n" + b"abcdefghijklmnopqrstuvwxyz,1\n" * 9000 + b"\xe9,0\n",
-            "line 9002.*--encoding",
+            "line 9002.*`encoding",
         ),
         ("a,y\n" + "1,1\n2,0\n" * 600 + "many,1\n", "line 1202, column 'a': 'many'.*--categorical"),
         ("a,y\n" + "x,1\nx,0\n" * 600 + "x,7\n", "line 1202, column 'y'.*--loss"),

@@ -181,7 +181,7 @@ def test_bad_settings_are_refused_before_data_is_read(options, message):
 def test_past_its_width_it_points_to_the_sparse_learners():
     rows = ridge.MOST_FEATURES + 1
     table = sales(rows).assign(customer=[f"c{i}" for i in range(rows)], y=1.5, w=1)
-    with pytest.raises(FtrlError, match=r"1,000 features.*--learner proximal.*'customer'"):
+    with pytest.raises(FtrlError, match=r"1,000 features.*learner='proximal'.*'customer'"):
         train(table)
 
 

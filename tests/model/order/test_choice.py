@@ -74,7 +74,7 @@ def test_an_order_that_may_be_time_is_named():
         ftrl.train(drifting(), label="y").summary,
         ftrl.Model(label="y").learn(drifting()),
     ):
-        assert "--shuffle" in summary.notes[-1]
+        assert "shuffle=True" in summary.notes[-1]
 
 
 @pytest.mark.parametrize("rows", [30, 150, 2000, 40_000])
