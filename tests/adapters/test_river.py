@@ -48,7 +48,7 @@ def test_a_refused_row_leaves_no_class_behind():
     model = FTRLClassifier(loss="softmax")
     model.learn_one({"x": 1.0}, "a")
     with pytest.raises(ftrl.FtrlError):
-        model.learn_one({"x": float("inf")}, "b")
+        model.learn_one({"x": 1e99}, "b")
     model.learn_one({"x": 2.0}, "c")
     assert list(model.predict_proba_one({"x": 2.0})) == ["a", "c"]
 

@@ -153,7 +153,7 @@ def test_the_command(files, tmp_path):
     assert out.read_text().startswith("user,old,new,data,settings,interaction\n")
     assert np.array(column(out, "settings"), float).tolist() == expected.settings.tolist()
 
-    piped = "site,user,size\ns1,u1,0.5\ns1,u1,abc\n"
+    piped = "site,user,size\ns1,u1,0.5\ns1,u1,1e99\n"
     result = program("diff", old, new, "-", "--on-error", "skip", input=piped)
     assert result.out.splitlines()[2] == ",,,," and "alpha" in result.err
     (empty := tmp_path / "empty.csv").write_text("site,user,size\n")

@@ -124,7 +124,7 @@ def test_keys_that_come_late_are_learned(tmp_path):
         {"a": "x", "new": "v", "n": 2, "y": 1}
     ] * 9
     for data in (rows, jsonl(rows, tmp_path)):
-        assert {"new=v", "n"} <= set(ftrl.train(data, label="y", **PLAIN).weights())
+        assert {"new=v", "n=2"} <= set(ftrl.train(data, label="y", **PLAIN).weights())
 
 
 def test_keys_that_come_one_by_one_are_learned_as_in_a_batch():
@@ -158,7 +158,7 @@ def test_a_bad_line_is_named(tmp_path, name, contents, message):
 def test_a_bad_value_in_memory_is_named():
     frame = pd.DataFrame({"x": [1.0, 2.0, np.inf], "y": [0, 1, 0]})
     with pytest.raises(ftrl.FtrlError, match="row 3, column 'x'"):
-        ftrl.train(frame, label="y")
+        ftrl.train(frame, label="y", numeric="x")
     with pytest.raises(ftrl.FtrlError, match="row 3, column '0'"):
         ftrl.train(frame[["x"]].to_numpy(), frame["y"])
     with pytest.raises(ftrl.FtrlError, match="2 labels for 3 rows"):
@@ -215,7 +215,7 @@ def test_a_model_may_go_back_and_forth_between_matrices_and_text(tmp_path, cap):
 def test_unusual_types_in_memory():
     frame = pd.DataFrame({"band": pd.cut([1, 5], [0, 2, 9]), "tags": [["a"], ["b", 1]]})
     model = ftrl.train(frame, [1, 0], **PLAIN)
-    assert {"band=(0, 2]", 'tags=["b",1]'} <= set(model.weights())
+    assert {"band=(0, 2]", "tags=b", "tags=1"} <= set(model.weights())
     assert model.predict_one(frame.assign(other=1).iloc[0]) == model.predict(frame)[0]
     with pytest.raises(ftrl.FtrlError, match="row 1, column '1'"):
         ftrl.train(np.ma.masked_equal([[1, 9]], 9), [1])

@@ -196,7 +196,7 @@ def test_after_an_error_the_model_has_learned_whole_rows(tmp_path, monkeypatch, 
     model = ftrl.Model(learner, label="y")
     with pytest.raises(ftrl.FtrlError, match="line 3002") as caught:
         model.learn(
-            write(tmp_path / "t.csv", csv_text([*ROWS, {**ROWS[0], "price": "?!"}])), threads=3
+            write(tmp_path / "t.csv", csv_text([*ROWS, {**ROWS[0], "price": "1e99"}])), threads=3
         )
     assert f"first {model.rows:,} rows" in caught.value.__notes__[0]
     model.learn(ROWS[model.rows :])
@@ -289,7 +289,7 @@ def test_one_row_of_digits_does_not_make_a_column_of_codes_numeric():
     model.learn_one({"code": "50d83605", "price": 2.5}, 0)
     assert "code=50d83605" in model.weights()
     with pytest.raises(ftrl.FtrlError, match="column 'price'"):
-        model.learn_one({"code": "50d83605", "price": "cheap"}, 0)
+        model.learn_one({"code": "50d83605", "price": "1,5"}, 0)
 
 
 def test_a_stray_word_among_the_first_numbers_is_pointed_out():

@@ -12,7 +12,8 @@ from ftrl._native.arrays import Array
 from ftrl.blending.blender import Blender, readings
 from ftrl.blending.scorecard import Scorecard, Tally
 from ftrl.errors import FtrlError
-from ftrl.features.roles import infer_roles
+from ftrl.features.roles.numbers import holds_amounts
+from ftrl.features.roles.sample import samples_of
 from ftrl.io.base import TableSource
 from ftrl.io.cells.converting import AS_NUMBER, AS_TEXT, Wanted
 from ftrl.io.opening import is_path, open_source
@@ -109,9 +110,9 @@ def _split_columns(
     ids = _columns(source, id)
     taken = {label, *ids, *_columns(source, ignore)}
     rest = [name for name in source.columns if name not in taken]
-    roles = infer_roles(source, rest) if rest else {}
+    columns = samples_of(source, rest) if rest else []
     # A nameless column is the index that a data frame leaves in a CSV file.
-    forecasters = [name for name in rest if name and roles[name] in ("numeric", "mixed")]
+    forecasters = [column.name for column in columns if column.name and holds_amounts(column)]
     if not forecasters:
         raise FtrlError(f"{source.name} has no column of forecasts beside {label!r}")
     return forecasters, ids, [name for name in rest if name not in forecasters]

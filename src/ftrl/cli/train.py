@@ -1,6 +1,7 @@
 """``ftrl train``."""
 
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from ftrl.cli import options
 from ftrl.cli.console import note, print_summary, progress_bar
 from ftrl.cli.sections import Sectioned
+from ftrl.errors import FtrlWarning
 from ftrl.forecasting.settings import Timing
 from ftrl.learners.registry import LEARNERS
 from ftrl.model.settings import Settings
@@ -72,7 +74,8 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
         map(os.path.isfile, files)
     ):
         compile_on_two_cores()
-    with progress_bar() as progress:
+    # A warning would only repeat one of the summary's notes.
+    with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=FtrlWarning):
         model = ftrl.train(list(files), progress=progress, **options.given(settings))
     roles = model.roles
     for role in dict.fromkeys(roles.values()):

@@ -20,7 +20,6 @@ from ftrl.explaining.results import (
     Suspect,
 )
 from ftrl.explaining.training_data import NoReplay, trained
-from ftrl.io.opening import is_one_row
 from ftrl.io.threads import thread_count
 from ftrl.learners.abilities import Solves, Sweeps
 from ftrl.learners.base import Batch
@@ -55,7 +54,7 @@ def explain(
     The other options are those of `Model.predict`.
     """
     core, threads = trained(model), thread_count(threads)
-    if is_one_row(data):
+    if core.is_one_row(data):
         row = 1 if row is None else row
     for name, value, least in ("top", top, 0), ("row", 1 if row is None else row, 1):
         if not (hasattr(value, "__index__") and value >= least):

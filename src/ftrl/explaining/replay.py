@@ -122,7 +122,7 @@ def twin_of(model: Core, data: TrainingData) -> Core:
     """Return a model as ``model`` was before its first row."""
     twin = Core(Settings.of(model.settings.options() | dict(data.past_runs[0].options)))
     many = model.labels.loss.many_classes
-    twin.schema = copy.deepcopy(model.schema)  # other rows, or another version, may suggest others
+    twin.schema = model.schema.without(model.schema.late)  # other rows may suggest other roles
     # Only a first run over many rows took its classes from them, as the replay will.
     first_was_a_run = bool(model.history) and model.history[0].options is not None
     if data.past_runs[0].shuffled:  # its loss and classes came from all over its rows

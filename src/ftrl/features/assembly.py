@@ -3,7 +3,6 @@
 A row holds a feature for each view of a column, then the pieces of each bag, then its extras.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from ftrl._native.compile import inline, row_loop
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.pointers import address_of, rewrite
 from ftrl.features import views
+from ftrl.features.extras import KeyRules, extra_features
 from ftrl.features.roles import ROLES, Bag
 from ftrl.features.roles.base import GROWTH
 from ftrl.features.schema import Schema
@@ -21,7 +21,7 @@ from ftrl.io.batches import UNGROUPED, Features, Group, RawLabels, Rows, Table
 from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, AS_TEXT, Wanted, name_tokens
 from ftrl.io.cells.text import PADDING, ends, next_stop, span
 from ftrl.io.cells.tokens import MISSING, is_number, token_numbers, word_token
-from ftrl.io.records.extras import extra_features
+from ftrl.io.folders.source import with_constants
 
 FeatureArrays = tuple[Ints, Ints, Array, Ints]  # members, tokens, values and spans; see `Features`
 
@@ -52,6 +52,7 @@ def empty_arrays(count: int) -> FeatureArrays:
 
 
 _NO_EXTRAS = empty_arrays(0)
+_NO_OFFSET = "the offset is missing. Give every row one, or 0"
 
 
 @inline
@@ -129,23 +130,25 @@ def raw_labels(table: Table, column: int) -> RawLabels:
     return RawLabels(numbers, codes, tuple(table.spelling(row, column) for row in rows[firsts]))
 
 
+class Besides(NamedTuple):
+    """What is read from a table besides its features."""
+
+    label: Wanted | None = None
+    weight: str | None = None
+    ids: tuple[str, ...] = ()  # copied as text
+
+
 class RowBuilder:
-    """Reads a schema's features, and what else is wanted, from any table.
+    """Reads a schema's features, and what is wanted besides, from any table."""
 
-    ``label`` is the label's column and how to read it; ``ids`` are copied as text.
-    """
-
-    def __init__(
-        self,
-        schema: Schema,
-        label: Wanted | None = None,
-        weight: str | None = None,
-        ids: tuple[str, ...] = (),
-    ) -> None:
+    def __init__(self, schema: Schema, besides: Besides, rules: KeyRules) -> None:
+        (label, weight, ids), self.rules, self._late = besides, rules, schema.late
+        self.splits_lists = schema.canonical or len(rules.nested) > 0
         # In order of name, so that the order of a file's columns never changes a bit.
         names = sorted(schema.views, key=str.casefold)
         roles = [ROLES[schema.roles[name]] for name in names]
-        self.wanted = [Wanted(name, role.mode) for name, role in zip(names, roles, strict=True)]
+        self.wanted = list(map(schema.wanted, names))
+        self.width = len(names)  # the columns that give features come first
         bags = {i: role for i, role in enumerate(roles) if isinstance(role, Bag)}
         steps, self.groups = self._steps(schema, [i for i in range(len(names)) if i not in bags])
         self.bags = [Group(names[i], role.views[0]) for i, role in bags.items()]
@@ -159,6 +162,8 @@ class RowBuilder:
         self._known = list(schema.roles)
         self._one_hot = not np.isin(steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
         self._members: Ints = np.empty(0, np.uint32)
+        offsets = [self._want(Wanted(name, AS_NUMBER)) for name in schema.named("offset")]
+        self.offset = offsets[0] if offsets else None
         self._label = label and self._want(label)
         self._weight = None if weight is None else self._want(Wanted(weight, AS_NUMBER))
         self._ids = {name: self._want(Wanted(name, AS_TEXT)) for name in ids}
@@ -170,7 +175,7 @@ class RowBuilder:
         seen = [(i, view) for i in columns for view in schema.views[self.wanted[i].name]]
         steps, groups = [], []
         for source, view in sorted(seen, key=lambda s: schema.amounts_first and s[1] != "amount"):
-            name, mode = self.wanted[source]
+            name, mode = self.wanted[source][:2]
             kind, detail = (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
             steps.append((source, source, kind, detail, mode == AS_MIXED))
             groups.append(UNGROUPED if view == "linear" else Group(name, view))
@@ -180,12 +185,17 @@ class RowBuilder:
         self.wanted.append(column)
         return len(self.wanted) - 1
 
-    def jobs(self, source: TableSource) -> Jobs[Rows]:
-        source.unused = self._known
+    def introduce(self, source: TableSource) -> None:
+        """Tell a source what it needs to know before it is read."""
+        source.unused, source.splits_lists = self._known, self.splits_lists
         # Real values take about twice the memory on their way.
         source.features_in_a_row = len(self.recipe.steps) * (1 if self._one_hot else 2)
-        for job in source.tables(self.wanted):
-            yield partial(lambda table: self.rows(table()), job)
+
+    def tables(self, source: TableSource) -> Jobs[Table]:
+        """Yield the wanted columns. A late column that a table lacks is missing in every row."""
+        self.introduce(source)
+        late = () if source.may_lack_columns else self._late
+        return with_constants(source, dict.fromkeys(late, "")).tables(self.wanted)
 
     def rows(self, table: Table) -> Rows:
         rows = Rows(table.origin, self._features(table))
@@ -195,13 +205,17 @@ class RowBuilder:
             rows.labels = labels or raw_labels(table, self._label)
         if self._weight is not None:
             rows.weights = table.numbers(self._weight)
+        if self.offset is not None:
+            rows.offsets, name = table.numbers(self.offset), self.wanted[self.offset].name
+            table.origin.refuse(np.isnan(rows.offsets), lambda _: _NO_OFFSET, name)
+            rows.offsets[table.origin.bad] = 0.0
         rows.ids = {name: table.texts(column) for name, column in self._ids.items()}
         return rows
 
     def _features(self, table: Table) -> Features:
         steps = self.recipe.steps.copy()
         steps[:, views.FIELD] = table.fields[steps[:, views.SOURCE]]
-        extras = extra_features(table)
+        extras = extra_features(table, self.rules)
         if extras is None and not self.bags:
             return self._of_equal_length(table, steps)
         if extras is not None and not self.groups:
@@ -234,7 +248,7 @@ class RowBuilder:
         firsts, lasts = ends(table.spans[:, recipe.fields])
         sizes, starts = lasts - firsts + 1, np.zeros(count + 1, np.int64)
         fixed = count * len(recipe.steps) + rows.extra_starts[-1]
-        for growth in 1, GROWTH + 1:  # few splitters make their cells longer
+        for growth in 1, 4, GROWTH + 1:  # few splitters make their cells longer
             room = growth * sizes.sum() + GROWTH * sizes.max(initial=0) + 1
             text, out = np.empty(edge + room + PADDING, np.uint8), empty_arrays(fixed + room // 2)
             text[:edge] = table.text

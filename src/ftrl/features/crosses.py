@@ -24,7 +24,7 @@ def cross_of(left: Group, right: Group) -> Group:
 
 
 @loop
-def _count(starts: Ints, members: Ints, pairs: Ints, sizes: Ints, lengths: Ints) -> None:
+def count_crossed(starts: Ints, members: Ints, pairs: Ints, sizes: Ints, lengths: Ints) -> None:
     """Fill in each row's length with its crosses. ``sizes`` starts and ends as zeros."""
     for row in range(len(lengths)):
         length = starts[row + 1] - starts[row]
@@ -40,7 +40,7 @@ def _count(starts: Ints, members: Ints, pairs: Ints, sizes: Ints, lengths: Ints)
 
 
 @inline
-def _cross_token(left: int, right: int) -> int:
+def cross_token(left: int, right: int) -> int:
     return hashed_token(fold(left ^ 0x3C6EF372FE94F82B, MIXER) ^ right)
 
 
@@ -78,7 +78,7 @@ def fill_crosses(
                 while j >= top:
                     a, b = (j, i) if itself and tokens[j] < tokens[i] else (i, j)
                     members[u(to)] = pairs[pair, 2]
-                    tokens[u(to)] = _cross_token(tokens[u(a)], tokens[u(b)])
+                    tokens[u(to)] = cross_token(tokens[u(a)], tokens[u(b)])
                     values[u(to)], spans[u(to)] = values[u(a)] * values[u(b)], span(to - a, to - b)
                     to, j = to + 1, earlier[u(j - top)]
                 i = earlier[u(i - top)]
@@ -106,7 +106,9 @@ def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
         yield rows
         return
     groups, lengths = [*features.groups, *crosses], np.empty(len(features), np.int64)
-    _count(features.starts, features.members, pairs, np.zeros(len(groups), np.int64), lengths)
+    count_crossed(
+        features.starts, features.members, pairs, np.zeros(len(groups), np.int64), lengths
+    )
     rows.origin.refuse(
         lengths > MOST_FEATURES_IN_A_ROW,
         lambda row: (

@@ -36,6 +36,16 @@ class Store(NamedTuple):
     is_cross: Flags  # by group
 
 
+class Work(NamedTuple):
+    """Room for `index_rows` to work in, and what it notes."""
+
+    homes: Ints  # for each feature, and `AHEAD` more
+    owners: Ints  # for each feature
+    seen: Ints  # to find repeats in; empty if there are none
+    unknown: Ints  # a count of each group's unknown features
+    missed: Ints  # unless it is empty: how many features were unknown, and then their places
+
+
 class Unindexed(NamedTuple):
     """Rows of features that are to be given their slots; see `Features`."""
 
@@ -66,6 +76,19 @@ def _find(table: Ints, group: int, token: int, place: int) -> int:
 @inline
 def _slot(table: Ints, group: int, token: int) -> int:
     return int(table[_find(table, group, token, _home(table, group, token)), 1] & 0xFFFFFFFF)
+
+
+@inline
+def is_known(store: Store, group: int, token: int) -> bool:
+    table = store.table
+    return bool(table[_find(table, group, token, _home(table, group, token)), 1])
+
+
+@loop
+def find_slots(store: Store, group: int, tokens: Ints, slots: Ints) -> None:
+    """Fill in the slot of each of a group's tokens, or -1."""
+    for i in range(len(tokens)):
+        slots[i] = _slot(store.table, group, tokens[i]) if is_known(store, group, tokens[i]) else -1
 
 
 @loop
@@ -147,18 +170,14 @@ def _add_intercept(target: Sparse, to: int) -> int:
 
 
 @row_loop
-def index_rows(
-    store: Store, rows: Unindexed, row: int, work: tuple[Ints, Ints, Ints, Ints], target: Sparse
-) -> int:
+def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Sparse) -> int:
     """Turn features into slots from ``row`` on. Return the row at which the store needs more room.
 
-    In a row to learn, new features get slots; in others they are dropped. ``work`` is room for
-    each feature's home (and `AHEAD` more) and group, room to find repeats in (empty if there are
-    none), and a count of each group's unknown features.
+    In a row to learn, new features get slots; in others they are dropped.
     """
     table, slot_groups, slot_tokens, names, name_text, counts, _ = store
     numbers, starts, (members, tokens, values, _), text, treatments = rows
-    homes, owners, seen, unknown = work
+    homes, owners, seen, unknown, missed = work
     out_starts, out_slots, out_groups, out_values = target
     first = starts[row]
     room = min(len(slot_groups), len(slot_tokens), len(names), len(table) * 5 // 8)
@@ -202,6 +221,9 @@ def index_rows(
             place = _find(table, group, token, signed(its_homes[i]))
             if table[place, 1] == 0:
                 unknown[members[start + i]] += 1
+                if len(missed):
+                    missed[0] += 1
+                    missed[missed[0]] = start + i
                 if counts[SIZE] >= counts[CAPACITY]:
                     token, place = OTHER, _find(table, group, OTHER, _home(table, group, OTHER))
                     counts[SHARED] += learning

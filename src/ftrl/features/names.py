@@ -2,6 +2,7 @@
 
 import calendar
 import struct
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -85,6 +86,8 @@ def feature_names(
     values[whole] = list(map(str, whole_of(tokens[whole]).tolist()))
     spellings = Texts(text, span(places, places + (names[hashed] & 0xFF))).strings()
     values[hashed] = list(map(str.strip, spellings))
+    words = np.flatnonzero(hashed & np.array([view == "words" for _, view in heads], bool)[owners])
+    values[words] = [unicodedata.normalize("NFC", word) for word in values[words]]
     found = starts[owners] + values
     others = np.flatnonzero(~(short | whole | hashed))
     found[others] = [

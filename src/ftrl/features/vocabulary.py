@@ -22,7 +22,9 @@ from ftrl.features.indexing import (
     Sparse,
     Store,
     Unindexed,
+    Work,
     fill_table,
+    find_slots,
     index_columns,
     index_rows,
 )
@@ -35,6 +37,7 @@ from ftrl.io.cells.tokens import MISSING, is_hashed, whole_token
 
 MOST_GROUPS = 500_000
 _MOST_DIRECT = 1 << 25  # columns of a matrix that are looked up in a plain array
+_UNNOTED = np.zeros(0, np.int64)
 
 
 class Extent(NamedTuple):
@@ -74,6 +77,7 @@ class Vocabulary:
         self._unhashed: int | None = None  # the first slot that the table lacks
         self._by_column: Ints = np.zeros(0, np.uint32)
         self._listed = 0  # the slots that are in that array, if they belong there
+        self.spellings: tuple[Ints, Ints] | None = None  # see `ftrl.features.respelling`
         self._latest: tuple[Any, Any] = None, None
         self._namespaces: tuple[int, Ints] = 0, np.zeros((0, 2), np.int64)  # of so many groups
 
@@ -133,6 +137,12 @@ class Vocabulary:
     def has(self, group: Group) -> bool:
         return group in self._numbers
 
+    def slots_of(self, group: Group, tokens: Ints) -> Ints:
+        """Return the slot of each of a group's tokens, or -1."""
+        slots = np.empty(len(tokens), np.int64)
+        find_slots(self.store(), self.numbers([group], False)[0], tokens, slots)
+        return slots
+
     def namespaces(self) -> Ints:
         """Return the token of the name and the number of each plain group, by rising token."""
         done, table = self._namespaces
@@ -164,12 +174,16 @@ class Vocabulary:
         return Store(self._table, *arrays, self.counts, self._is_cross)
 
     def index(
-        self, features: Features, learning: bool | Flags, skipped: Flags | None = None
+        self,
+        features: Features,
+        learning: bool | Flags,
+        skipped: Flags | None = None,
+        missed: Ints = _UNNOTED,
     ) -> tuple[Sparse, Ints]:
         """Return the rows' starts, slots, group numbers and values, with repeats summed.
 
         ``learning`` holds for all rows or for each. In the others, unknown features are dropped;
-        their counts by group are returned too.
+        their counts by group are returned too, and their places go to ``missed`` (see `Work`).
         """
         rows = len(features)
         count = int(features.starts[-1] - features.starts[0]) + rows
@@ -189,13 +203,19 @@ class Vocabulary:
         if not repeats and (features.columns or math.inf) <= _MOST_DIRECT:
             unknown = self._index_columns(*arguments)
         else:
-            unknown = self._index_rows(*arguments, repeats)
+            unknown = self._index_rows(*arguments, repeats, missed)
         used = slice(starts[-1])
         values = shared_ones(used.stop.item()) if as_ones else values[used]
         return (starts, slots[used], groups[used], values), unknown
 
     def _index_rows(
-        self, features: Features, numbers: Ints, treatments: Ints, target: Sparse, repeats: bool
+        self,
+        features: Features,
+        numbers: Ints,
+        treatments: Ints,
+        target: Sparse,
+        repeats: bool,
+        missed: Ints,
     ) -> Ints:
         starts, count = features.starts, len(target[1])
         longest = int(np.diff(starts).max(initial=0)) if repeats else 0
@@ -203,9 +223,9 @@ class Vocabulary:
         seen, unknown = np.full(repeats << bits, -1, np.int32), np.zeros(len(numbers), np.int64)
         homes, groups = np.empty((2, count + AHEAD), np.uint32)
         rows = Unindexed(numbers, starts, features.arrays, features.text, treatments)
-        row = more = 0
+        work, row, more = Work(homes, groups, seen, unknown, missed), 0, 0
         while True:
-            row = index_rows(self.store(more), rows, row, (homes, groups, seen, unknown), target)
+            row = index_rows(self.store(more), rows, row, work, target)
             if row == len(treatments):
                 return unknown
             more = int(starts[row + 1] - starts[row])

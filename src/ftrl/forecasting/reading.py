@@ -24,6 +24,7 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.model.columns import column_named, infer_schema, names_in, no_label
 from ftrl.model.core import Core
 from ftrl.model.data import Data
+from ftrl.model.strays import Strays
 
 _LARGEST_TIME = 1e15  # so that times, and the steps between them, are exact
 # What a column of each role gives: whether each of its cells is a number, or a category.
@@ -144,9 +145,18 @@ class Reader:
         modes = {"numeric": AS_NUMBER, "label": AS_NUMBER, "time": AS_DATE if dated else AS_NUMBER}
         names = [time, *sorted(series, key=str.casefold), *_others(schema), *label[:labelled]]
         wanted = [Wanted(name, modes.get(schema.roles[name], AS_CATEGORY)) for name in names]
-        source.unused = list(schema.roles)
+        wanted = [
+            column._replace(lenient=schema.roles[column.name] == "numeric") for column in wanted
+        ]
+        source.unused, strays = list(schema.roles), Strays(core.vocabulary, refuse=not self.skip)
         jobs = source.tables(wanted + [Wanted(name, AS_TEXT) for name in self.ids])
-        return [self._rows(job(), names) for job in jobs]
+        batches = []
+        for table in (job() for job in jobs):
+            strays.add(table, wanted)
+            batches.append(self._rows(table, names))
+        strays.finish()
+        source.notes += tuple(strays.notes(only_unknown=False))
+        return batches
 
     def _rows(self, table: Table, names: list[str]) -> Observations:
         """Convert a table of the named columns, which are followed by the ids."""

@@ -15,6 +15,7 @@ from ftrl.io.batches import Origin, Rows, Table
 from ftrl.io.cells.converting import Notation, Wanted
 from ftrl.io.cells.dates import DAY_FIRST, MONTH_FIRST
 from ftrl.io.cells.numbers import DECIMAL_COMMA, GROUPED
+from ftrl.io.cells.zones import AS_WRITTEN
 from ftrl.io.limits import MOST_COLUMNS
 from ftrl.io.reading import Reading
 
@@ -131,6 +132,9 @@ class TableSource(Source, ABC):
     may_lack_columns = False  # in records, a key that is absent is a missing value
     unused: Sequence[str] = ()  # keys that give no features unless they are wanted
     features_in_a_row = 0
+    splits_lists = False  # whether the items of a list are apart, under a key that is no column
+    has_few_keys = True  # False for records with too many keys for each to be a column
+    lost_ids: frozenset[str] = frozenset()  # columns whose ids came as floats too short for them
 
     @abstractmethod
     def sample(self, wanted: Sequence[Wanted]) -> Table:
@@ -151,6 +155,14 @@ class TableSource(Source, ABC):
 
     def may_turn_to_text(self, name: str) -> bool:
         """Whether a column is written as text, and more rows may follow the few at hand."""
+        return False
+
+    def zone_of(self, name: str) -> str:
+        """Return the name of the time zone that a column declares, if it has one."""
+        return AS_WRITTEN
+
+    def holds_classes(self, name: str) -> bool:
+        """Whether a column is declared to hold categories, whatever they look like."""
         return False
 
     def name_columns(self, names: Sequence[object]) -> None:

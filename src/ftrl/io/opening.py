@@ -29,7 +29,11 @@ def is_path(data: object) -> bool:
 
 def is_one_row(data: object) -> bool:
     """Tell a dict of values from a dict of columns."""
-    return isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values())
+    return isinstance(data, Mapping) and all(map(_is_one_value, data.values()))
+
+
+def _is_one_value(value: Any) -> bool:
+    return not isinstance(value, list | tuple) and np.ndim(value) == 0
 
 
 def reads_once(data: Any) -> bool:

@@ -9,12 +9,15 @@ import numpy as np
 from ftrl.errors import FtrlError
 from ftrl.features.assembly import raw_labels
 from ftrl.features.crosses import cross_of, parents_of
-from ftrl.features.roles import ROLES, infer_roles
+from ftrl.features.roles import ROLES, infer_roles, roles_of
 from ftrl.features.schema import Schema
 from ftrl.features.views import BIN_COUNTS
+from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.base import SparseSource, TableSource
 from ftrl.io.batches import UNGROUPED, Group, RawLabels
-from ftrl.io.cells.converting import AS_CATEGORY, Wanted
+from ftrl.io.cells.converting import AS_CATEGORY, Wanted, name_tokens
+from ftrl.io.cells.values import is_categorical
+from ftrl.model.labels import distinct_labels, labels_of
 from ftrl.model.settings import CHOSEN_ROLES, Settings
 
 
@@ -28,7 +31,16 @@ def column_named(source: TableSource, name: str) -> str:
 
 
 def with_label_of(settings: Settings, table: Any, y: Any) -> Settings:
-    """If ``y`` is one of a table's own columns, make that the label, so that it is no feature."""
+    """If ``y`` is one of a table's own columns, make that the label, so that it is no feature.
+
+    If it is declared to hold several categories, they are classes.
+    """
+    if (
+        is_categorical(y)
+        and not (settings.loss or settings.positive)
+        and len(distinct_labels(labels_of(y))) > 2
+    ):
+        settings = replace(settings, loss="softmax")
     name = getattr(y, "name", None)
     if settings.label or not hasattr(table, "shape") or name not in getattr(table, "columns", ()):
         return settings
@@ -42,20 +54,25 @@ def with_label_of(settings: Settings, table: Any, y: Any) -> Settings:
 def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Schema:
     """Give each column its role: the one that the user chose, or the one its values suggest."""
     if isinstance(source, SparseSource):
-        for role in ("weight", *CHOSEN_ROLES):
+        for role in ("weight", "offset", *CHOSEN_ROLES):
             if getattr(settings, role) and (role, getattr(settings, role)) != ("id", ("tag",)):
                 raise FtrlError(f"{source.name} has no named columns, so --{role} does not apply")
         return Schema(width=source.width)
     chosen: dict[str, str] = {}
     lists = {role: getattr(settings, role) for role in CHOSEN_ROLES}
-    lists |= {role: [name] for role in ("label", "weight") if (name := getattr(settings, role))}
+    lists |= {
+        role: [name] for role in ("label", "weight", "offset") if (name := getattr(settings, role))
+    }
     for role, names in lists.items():
         for name in (column_named(source, listed) for listed in names_in(source, names)):
             if chosen.setdefault(name, role) != role:
                 raise FtrlError(f"the column {name!r} cannot be both {chosen[name]} and {role}")
     named = [name for name in source.columns if name]
-    inferred = infer_roles(source, [name for name in named if name not in chosen])
-    roles = {name: chosen.get(name) or inferred[name] for name in [*named, *chosen]}
+    names = list(dict.fromkeys([*named, *chosen]))
+    used = [name for name in names if name not in chosen or chosen[name] in ROLES]
+    found, options = roles_of(source, used, chosen)
+    roles = {name: found.get(name) or chosen[name] for name in names}
+    inferred = {name: role for name, role in found.items() if name not in chosen}
     Schema(roles).prepare(source)
     kinds: dict[str, str] = {}
     for role in dict.fromkeys(inferred.values()):
@@ -67,7 +84,8 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         for column, view, _ in parents_of(cross):
             if schema.views[column][-1] == view and view in BIN_COUNTS:
                 schema.views[column] += ("bin3",)  # a named cross is made before the learner's bins
-    return replace(schema, notation=source.notation, width=source.width)
+    schema = replace(schema, notation=source.notation, width=source.width, options=options)
+    return replace(schema, canonical=True, grows=source.has_few_keys)
 
 
 def names_in(source: TableSource, lists: Iterable[str]) -> tuple[str, ...]:
@@ -76,12 +94,37 @@ def names_in(source: TableSource, lists: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for names in split for name in names))
 
 
+def schema_for(source: TableSource, schema: Schema, vocabulary: Vocabulary) -> Schema:
+    """Add a table's columns that the model knows only as keys, because it met them in dicts."""
+    if source.may_lack_columns or not vocabulary.has(UNGROUPED):
+        return schema
+    known = {name.casefold() for name in schema.roles}
+    names = [name for name in source.columns if name and name.casefold() not in known]
+    slots = vocabulary.slots_of(UNGROUPED, name_tokens(names)[0])
+    roles = {name: "linear" for name, slot in zip(names, slots, strict=True) if slot >= 0}
+    roles |= _as_namespaces(source, [name for name in names if vocabulary.has(Group(name))], schema)
+    more = Schema.of(roles, {}, {})
+    return replace(schema, roles=schema.roles | roles, views=schema.views | more.views)
+
+
+def _as_namespaces(source: TableSource, names: list[str], schema: Schema) -> dict[str, str]:
+    found = infer_roles(source, names) if names and schema.canonical else {}
+    return {name: "list" if found.get(name) == "list" else "categorical" for name in names}
+
+
 def schema_like_sparse(source: TableSource, groups: list[Group], settings: Settings) -> Schema:
-    """Read a table for a model that learned from a matrix or from VW: numbers count as they are."""
+    """Read a table for a model that learned from a matrix or from VW: numbers count as they are.
+
+    A record's lists, and the numbers nested under a namespace, are left to be read as extras.
+    """
     roles, namespaces = infer_schema(source, settings).roles, {group.column for group in groups}
-    for name, role in roles.items():
-        if role in ROLES:
-            as_is = role == "numeric" and name not in namespaces
+    features = [name for name, role in roles.items() if role in ROLES]
+    for name in features:
+        is_nested = name not in namespaces and name.partition(".")[0] in namespaces
+        if source.may_lack_columns and (is_nested or roles[name] == "list"):
+            del roles[name]
+        elif roles[name] != "list":
+            as_is = roles[name] == "numeric" and name not in namespaces
             roles[name] = "linear" if as_is else "categorical"
     return Schema.of(roles, settings.learner.views, {})
 

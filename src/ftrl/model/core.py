@@ -3,18 +3,19 @@
 import contextlib
 import copy
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ftrl.features.assembly import named_features
+from ftrl.features.extras import KeyRules
 from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Extent, Vocabulary
 from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
 from ftrl.io.batches import Group, RawLabels
-from ftrl.io.opening import open_source
+from ftrl.io.opening import is_one_row, open_source
 from ftrl.io.reading import is_given
 from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, first_labels, infer_schema
@@ -32,6 +33,7 @@ class Mark(NamedTuple):
 
     extent: Extent  # of the vocabulary
     classes: int
+    schema: Schema
     unstarted: Settings | None = None  # the settings, if the model had not started
 
 
@@ -89,13 +91,25 @@ class Core:
         other.vocabulary, other.state = copy.copy(self.vocabulary), self.state.for_scoring()
         return other
 
+    def is_one_row(self, data: Any) -> bool:
+        """Tell a dict of values from a dict of columns. A list may be either."""
+        if not isinstance(data, Mapping):
+            return False
+        bags = (
+            self.schema.named("list")
+            if self.schema.roles
+            else {g.column for g in self.vocabulary.groups}
+        )
+        others = {key: value for key, value in data.items() if key not in bags}
+        return is_one_row(data) or (bool(others) and is_one_row(others))
+
     def open(self, data: Any, prompt: bool = False, **reading: Any) -> TableSource | SparseSource:
         settings = self.settings
         known = list(self.schema.roles) or [name for name in [settings.label] if name]
         given = {name: value for name, value in reading.items() if is_given(value)}
         first_run = not (self.history or given)
         source = open_source(
-            data,
+            [data] if self.is_one_row(data) else data,
             settings.reading,
             known,
             prompt,
@@ -115,7 +129,11 @@ class Core:
             first = (
                 first_labels(source, schema) if labels is None else labels.part(slice(HEAD_ROWS))
             )
-            self.begin(schema, Labels.infer(first, self.settings))
+            names = [
+                name for name in schema.named("label") if name in getattr(source, "columns", ())
+            ]
+            declared = isinstance(source, TableSource) and any(map(source.holds_classes, names))
+            self.begin(schema, Labels.infer(first, self.settings, declared))
 
     def begin(self, schema: Schema, labels: Labels) -> None:
         self.crosses = crosses_of(self.settings, schema)
@@ -127,6 +145,12 @@ class Core:
         self.vocabulary.numbers(self.crosses, learning=True)
         self.name_linear_columns(schema, learning=True)
         self.make_room(len(labels.classes))
+
+    def key_rules(self) -> KeyRules:
+        """Return how the keys of a record that are no columns are read."""
+        if self.schema.roles:
+            return KeyRules(self.schema.canonical)
+        return KeyRules(nested=self.vocabulary.namespaces())
 
     def name_linear_columns(self, schema: Schema, learning: bool) -> None:
         if learning and (linear := schema.named("linear")):
@@ -154,16 +178,18 @@ class Core:
         return Mark(
             self.vocabulary.extent,
             len(self.labels.classes),
+            self.schema,
             None if self.started else self.settings,
         )
 
     def roll_back(self, mark: Mark) -> None:
         """Forget the features and classes that were read ahead of the learner."""
-        extent, classes, unstarted = mark
+        extent, classes, schema, unstarted = mark
         if unstarted:
             self.reset(unstarted)
         else:
             self.vocabulary.truncate(extent)
+            self.schema = schema
             del self.labels.classes[classes:]
 
     def record(self, run: RunRecord) -> None:

@@ -37,8 +37,24 @@ def row_count(table: Any) -> int | None:
     return shape[0] if shape and isinstance(shape[0], int) else None
 
 
+def _require_same_order(table: Any, given: dict[str, Any]) -> None:
+    """Refuse a pandas column that has a table's rows in another order.
+
+    Either its index or its order may be the one that was meant, so neither is guessed.
+    """
+    for name, column in given.items():
+        if hasattr(table, "iloc") and hasattr(column, "iloc"):
+            ours, theirs = table.index, column.index
+            if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+                raise FtrlError(
+                    f"the {name} have the table's index in another order. Match them by index with "
+                    ".loc[table.index], or by position with .to_numpy()"
+                )
+
+
 def data_of(data: Any, y: Any = None, weight: Any = None) -> Data:
     """Read what a user passed, and check that the labels and weights fit the rows."""
+    _require_same_order(data, {"labels": y, "weights": weight})
     labels = None if y is None else labels_of(y)
     weights = None if weight is None else np.array(weight, np.float64)
     rows = getattr(data, "shape", [len(data) if isinstance(data, list) else None])[0]

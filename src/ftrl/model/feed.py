@@ -4,17 +4,15 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Flags
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlError
-from ftrl.features.assembly import RowBuilder
-from ftrl.features.crosses import crossed
+from ftrl.features.assembly import Besides
+from ftrl.features.indexing import Sparse
 from ftrl.features.schema import Schema
-from ftrl.features.vocabulary import Extent
 from ftrl.io.base import Jobs, SparseSource, TableSource
 from ftrl.io.batches import Origin, RawLabels, Rows
 from ftrl.io.cells.converting import AS_CATEGORY, AS_NUMBER, Wanted
@@ -23,8 +21,10 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.threads import Pipeline
 from ftrl.learners.base import Batch
 from ftrl.model import matching
-from ftrl.model.columns import column_named, no_label, schema_like_sparse
-from ftrl.model.core import MOST_SCORES, Core
+from ftrl.model.columns import column_named, no_label
+from ftrl.model.core import MOST_SCORES, Core, Mark
+from ftrl.model.intake import Intake, crossed_parts
+from ftrl.model.labels import OtherLoss
 
 _SMALL = 2_000  # rows; threads would cost more than they save
 FIRST_SKIPPED = "The first row skipped: "
@@ -36,8 +36,7 @@ class Fed(NamedTuple):
     batch: Batch
     origin: Origin
     ids: dict[str, Texts]
-    extent: Extent  # of the vocabulary, once the batch was indexed
-    classes: int  # known by then
+    mark: Mark  # of the model, once the batch was indexed
 
     @property
     def skipped(self) -> Flags:
@@ -65,7 +64,8 @@ class Feed:
 
     def __post_init__(self) -> None:
         self.novelty = matching.Novelty()
-        self._notes: list[str] = []
+        self._intake: Intake | None = None
+        self._eligible: Flags | None = None  # the groups whose values may be respelled
         self._turn, self._stopped = threading.Lock(), False
         size = self.source.size
         if not self.source.is_text_file and size is not None and size < _SMALL:
@@ -73,13 +73,15 @@ class Feed:
         self.source.threaded = self.threads > 1
 
     def __iter__(self) -> Iterator[Fed]:
-        jobs = (partial(self._prepare, job) for job in self._jobs())
+        jobs = self._jobs()
         try:
             yield from Pipeline(
                 jobs, self._indexed, self.threads, may_block=self.source.size is None
             )
         finally:
             self.stop()
+        if self._intake:
+            self._intake.finish()
         for name, given in [
             ("labels", self.labels and self.labels.numbers),
             ("weights", self.weights),
@@ -94,28 +96,35 @@ class Feed:
 
     def remarks(self) -> list[str]:
         """Return what the user should know of how the source was read."""
-        notes = [f"{self.source.name}: {note}" for note in (*self.source.notes, *self._notes)]
+        own = self._intake.notes() if self._intake else []
+        notes = [f"{self.source.name}: {note}" for note in (*self.source.notes, *own)]
         return notes + ([FIRST_SKIPPED + self.first_fault] if self.first_fault else [])
 
-    def _jobs(self) -> Jobs[Rows]:
-        model, source, schema = self.model, self.source, self.model.schema
-        matching.require_matrix_fit(source, schema)
+    def alarms(self) -> list[str]:
+        """Return those of the `remarks` that make the results doubtful."""
+        own = self._intake.alarms() if self._intake else []
+        return [f"{self.source.name}: {note}" for note in own]
+
+    def _jobs(self) -> Jobs[Iterator[Rows]]:
+        """Yield the work that needs no order."""
+        model, source = self.model, self.source
+        matching.require_matrix_fit(source, model.schema)
         if isinstance(source, SparseSource):
-            matching.require_sparse_fit(source, schema)
-            return source.rows()
-        if not schema.roles:
-            schema = schema_like_sparse(source, model.vocabulary.groups, model.settings)
-            model.name_linear_columns(schema, self.learning)
-        matching.require_same_places(source, schema)
-        if not source.is_delimited and source.size != 0:
-            schema.prepare(source)
-        label, weight = self._label(source, schema), self._weight(source, schema)
-        builder = RowBuilder(schema, label, weight, self.ids)
-        if self.learning and not source.may_lack_columns:
-            self._notes += matching.ignored_columns(source, schema, builder.wanted)
-        if source.may_lack_columns and source.is_text_file and model.rows:
-            self._notes += matching.absent_keys(source, schema)
-        return builder.jobs(source)
+            matching.require_sparse_fit(source, model.schema)
+            return (partial(self._crossed, job) for job in source.rows())
+        kind = Intake
+        if self.learning and source.may_lack_columns and model.schema.canonical:
+            from ftrl.model.late_keys import GrowingIntake  # a run on CSV never loads it
+
+            kind = GrowingIntake
+        self._intake = kind(model, source, learning=self.learning, skip=self.skip)
+        return self._intake.jobs(partial(self._besides, source))
+
+    def _crossed(self, job: Callable[[], Rows]) -> Iterator[Rows]:
+        return crossed_parts(job(), self.model.crosses)
+
+    def _besides(self, source: TableSource, schema: Schema) -> Besides:
+        return Besides(self._label(source, schema), self._weight(source, schema), self.ids)
 
     def _label(self, source: TableSource, schema: Schema) -> Wanted | None:
         if not self.labelled or self.labels is not None:
@@ -129,11 +138,6 @@ class Feed:
         if not (self.labelled and self.weights is None and (names := schema.named("weight"))):
             return None
         return names[0] if self.learning or source.find(names[0]) is not None else None
-
-    def _prepare(self, job: Callable[[], Rows]) -> Iterator[Rows]:
-        """Do what needs no order. Only an unusually large batch leaves parts for later."""
-        parts = crossed(job(), self.model.crosses)
-        return chain([next(parts)], parts)
 
     def _indexed(self, parts: Iterator[Rows]) -> Iterator[Fed]:
         for rows in parts:
@@ -168,22 +172,53 @@ class Feed:
                 ),
                 model.settings.weight,
             )
-            labels = model.labels.encode(raw, origin, model.settings.label, self.learning)
+            labels = self._encoded(raw, origin)
         if origin.bad.any():
             if not self.skip:
                 origin.check()
             self.first_fault = self.first_fault or origin.fault
             labels, weights = np.where(origin.bad, np.nan, labels), np.where(origin.bad, 0, weights)
-        teaching = self.learning and ~np.isnan(labels) & (weights > 0)
-        sparse, unseen = model.vocabulary.index(rows.features, teaching, origin.bad)
-        if not self.learning:
+        if self.learning:
+            model.schema = self._intake.schema if self._intake else model.schema
+            teaching = ~np.isnan(labels) & (weights > 0)
+            sparse, _ = model.vocabulary.index(rows.features, teaching, origin.bad)
+        else:
+            sparse, unseen = self._looked_up(rows)
             self.novelty.add(rows.features, unseen)
         self.rows += count
         offsets = np.zeros(count) if rows.offsets is None else rows.offsets
         if not self.learning and model.settings.shift:
             offsets = offsets + model.settings.shift
         batch = Batch(*sparse, labels, weights, offsets)
-        return Fed(batch, origin, rows.ids, model.vocabulary.extent, len(model.labels.classes))
+        return Fed(batch, origin, rows.ids, model.mark())
+
+    def _encoded(self, raw: RawLabels, origin: Origin) -> Array:
+        labels, settings, was_bad = self.model.labels, self.model.settings, origin.bad.any()
+        numbers = labels.encode(raw, origin, settings.label, self.learning)
+        is_guess = labels.loss.two_classes and not (settings.loss or settings.positive)
+        if origin.fault and is_guess and self.learning and not (self.skip or was_bad):
+            error = OtherLoss(origin.fault)
+            if loss := labels.loss_that_fits(raw, origin.bad):
+                error.loss = loss
+                raise error
+        return numbers
+
+    def _looked_up(self, rows: Rows) -> tuple[Sparse, Ints]:
+        """Index rows that are not learned, with their unknown categories respelled."""
+        vocabulary, features, bad = self.model.vocabulary, rows.features, rows.origin.bad
+        if not (self._intake and self.model.schema.canonical):
+            return vocabulary.index(features, False, bad)
+        missed = np.empty(features.starts[-1] - features.starts[0] + 1, np.int64)
+        missed[0] = 0
+        found = vocabulary.index(features, False, bad, missed)
+        if missed[0]:
+            from ftrl.features.respelling import eligible_groups, respelled
+
+            if self._eligible is None:
+                self._eligible = eligible_groups(vocabulary, self.model.schema)
+            if respelled(vocabulary, self._eligible, features, missed):
+                return vocabulary.index(features, False, bad)
+        return found
 
 
 def _mismatch(name: str, count: int, source: TableSource | SparseSource) -> FtrlError:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Array
+from ftrl._native.arrays import Array, Flags
 from ftrl.errors import FtrlError
 from ftrl.features.assembly import raw_labels
 from ftrl.features.roles.numbers import AMOUNT
@@ -23,6 +23,8 @@ _YES = dict.fromkeys(["1", "true", "yes", "y", "t", "positive", "pos"], "1")
 _NO = dict.fromkeys(["0", "-1", "false", "no", "n", "f", "negative", "neg"], "0")
 _TRUTH = _YES | _NO
 _NOT_LABELS = "a label is a list or a dict. Give each row one number or one piece of text"
+_NUMBER = re.compile(r"-?\d[\d.e+-]*")
+_RARE = 0.1  # if so few labels are not zero, the first rows may well lack the larger ones
 _ENOUGH_TO_TELL = 10  # rows, before two whole numbers are taken for two classes
 
 
@@ -43,6 +45,18 @@ def _distinct(raw: RawLabels) -> tuple[list[str], np.ndarray]:
     codes = np.full(len(present), -1) if raw.codes is None else raw.codes.copy()
     codes[present] = places + len(raw.words)
     return [*raw.words, *(f"{number:.15g}" for number in numbers.tolist())], codes
+
+
+def distinct_labels(raw: RawLabels) -> list[str]:
+    """Return the distinct labels."""
+    names, codes = _distinct(raw)
+    return [names[code] for code in np.unique(codes[codes >= 0])]
+
+
+class OtherLoss(FtrlError):
+    """A late label shows that the loss that was read from the first rows is wrong."""
+
+    loss: str  # the one that fits
 
 
 def labels_of(values: Any) -> RawLabels:
@@ -88,8 +102,11 @@ class Labels:
     against_the_rest: bool = False  # every label but the positive one is negative
 
     @classmethod
-    def infer(cls, raw: RawLabels, settings: Settings) -> "Labels":
-        """Choose the loss, if the user has not, and the classes, from the first labels."""
+    def infer(cls, raw: RawLabels, settings: Settings, are_classes: bool = False) -> "Labels":
+        """Choose the loss, if the user has not, and the classes, from the first labels.
+
+        Labels that ``are_classes`` are never taken for amounts.
+        """
         names, codes = _distinct(raw)
         used = np.unique(codes[codes >= 0]).tolist()
         labels = list({_key(names[i]): names[i] for i in reversed(used)}.values())[::-1]
@@ -101,12 +118,13 @@ class Labels:
         name = settings.loss
         if name is None:
             two_codes = len(numbers) >= _ENOUGH_TO_TELL and not (numbers % 1).any()
+            two_codes = are_classes or (two_codes and not _is_rare_amount(numbers))
             if settings.positive or usual or (len(labels) == 2 and (two_codes or not numeric)):
                 name = "logistic"
             elif len(truths - {None}) == 2 and _mostly(codes, names):
                 name, usual = "logistic", True  # the others are mistakes, and are reported
             else:
-                name = "squared" if numeric else "softmax"
+                name = "squared" if numeric and not are_classes else "softmax"
         result = cls(settings.loss_named(name))
         if settings.positive is not None and not result.loss.two_classes:
             raise FtrlError(f"--positive is for two classes, but the loss is {name}")
@@ -146,6 +164,18 @@ class Labels:
         trial = replace(self, classes=list(self.classes))
         number = float(trial.encode(labels_of([label]), origin, None, learning=True)[0])
         return None if origin.bad[0] or math.isnan(number) or trial != self else number
+
+    def loss_that_fits(self, raw: RawLabels, unfit: Flags) -> str | None:
+        """Return the loss that some labels call for, of which a model of two classes refused some.
+
+        None means that those are more likely mistakes.
+        """
+        fitting, others = raw.part(np.flatnonzero(~unfit)), raw.part(np.flatnonzero(unfit))  # type: ignore[arg-type]
+        if all(map(_is_amount, raw.words)) and all(map(_NUMBER.fullmatch, self.classes)):
+            numbers = fitting.numbers[~np.isnan(fitting.numbers)]
+            return "squared" if np.count_nonzero(numbers) <= _RARE * len(numbers) else None
+        are_words = not any(map(_NUMBER.fullmatch, [*self.classes, *distinct_labels(others)]))
+        return "softmax" if self.classes and are_words else None
 
     def encode(self, raw: RawLabels, origin: Origin, column: str | None, learning: bool) -> Array:
         """Return each row's label as a number (NaN if missing), marking the rows with bad ones."""
@@ -218,6 +248,13 @@ class Labels:
             f"the label {label[:60]!r} is not {pair}. Correct it, or train with --loss softmax "
             "for more classes, --loss squared for amounts, or the right --positive"
         )
+
+
+def _is_rare_amount(numbers: Array) -> bool:
+    """Are these nearly all zero, but for a number too large to be the code of a class?"""
+    others = numbers[numbers != 0]
+    is_rare = 0 < len(others) < min(_ENOUGH_TO_TELL, len(numbers) / 20)
+    return bool(is_rare and abs(others[0]) >= 10)
 
 
 def _mostly(codes: np.ndarray, names: list[str]) -> bool:

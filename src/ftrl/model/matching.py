@@ -6,10 +6,16 @@ import numpy as np
 
 from ftrl._native.arrays import Ints
 from ftrl.errors import FtrlError
+from ftrl.features.assembly import RowBuilder
+from ftrl.features.extras import read_extras
 from ftrl.features.schema import Schema
+from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.base import SparseSource, TableSource
-from ftrl.io.batches import Features, Group
-from ftrl.io.cells.converting import Wanted
+from ftrl.io.batches import UNGROUPED, Features, Group, Table
+from ftrl.io.cells.converting import Wanted, name_tokens
+from ftrl.io.cells.extras import NAME, ROW
+from ftrl.io.cells.text import decode
+from ftrl.io.cells.tokens import MISSING
 
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
 
@@ -34,7 +40,7 @@ def require_sparse_fit(source: SparseSource, schema: Schema) -> None:
     """Refuse a matrix, VW or LIBSVM text that cannot hold the model's columns."""
     roles = {schema.roles[name] for name in schema.views}
     is_matrix = not source.is_text_file
-    if roles - ({"linear"} if is_matrix else {"linear", "categorical"}) or (
+    if roles - ({"linear"} if is_matrix else {"linear", "categorical", "list", "spaced list"}) or (
         is_matrix and not all(map(str.isdigit, schema.views))
     ):
         names = ", ".join(map(repr, list(schema.views)[:10]))
@@ -67,12 +73,52 @@ def ignored_columns(source: TableSource, schema: Schema, wanted: list[Wanted]) -
     return [f"Not in the model, so ignored: {', '.join(new[:10])}."] if new else []
 
 
-def absent_keys(source: TableSource, schema: Schema) -> list[str]:
-    """Return a note on the columns that a file of records lacks. Refuse one that lacks all."""
-    absent = [name for name in schema.views if source.find(name) is None]
+def absent_columns(source: TableSource, schema: Schema) -> list[str]:
+    """Return a note on the columns that a source may lack, and does. Refuse one that lacks all."""
+    optional = schema.views if source.may_lack_columns else schema.late
+    absent = [name for name in optional if source.find(name) is None]
     if absent and len(absent) == len(schema.views):
         source.place(absent[0])
     return [f"Its first rows lack {', '.join(absent[:10])}: taken as missing."] if absent else []
+
+
+class UnknownRows:
+    """Counts the records that have keys, none of which the model knows."""
+
+    def __init__(self, vocabulary: Vocabulary, watching: bool) -> None:
+        self._vocabulary, self._watching = vocabulary, watching
+        self._count, self._first = 0, ""
+
+    def add_columns(self, source: TableSource, schema: Schema, learning: bool) -> None:
+        """Look at a table that is given to a model with no columns of its own."""
+        names = list(schema.views)
+        if names and self._watching and not learning:
+            known = self._vocabulary.slots_of(UNGROUPED, name_tokens(names)[0]) >= 0
+            if not (known.any() or any(self._vocabulary.has(Group(name)) for name in names)):
+                self._first = f"The model knows none of its columns, such as {names[0]!r}"
+
+    def add(self, table: Table, builder: RowBuilder) -> None:
+        if table.extras is None or not len(table.extras) or not self._watching:
+            return
+        blank = ~table.spans[:, table.fields[: builder.width]].any(axis=1) & ~table.origin.bad
+        extras = table.extras[blank[table.extras[:, ROW]]]
+        if not len(extras):
+            return
+        keys, tokens, _, _ = read_extras(table.text, extras, builder.rules)
+        is_named = self._vocabulary.slots_of(UNGROUPED, tokens) >= 0
+        known = np.where(
+            keys == MISSING, is_named, np.isin(keys, self._vocabulary.namespaces()[:, 0])
+        )
+        strange = extras[~np.isin(extras[:, ROW], extras[known, ROW])]
+        self._count += len(np.unique(strange[:, ROW]))
+        if len(strange) and not self._first:
+            key, origin = decode(table.text, strange[0, NAME]), table.origin
+            where = f"{origin.unit} {origin.numbers[strange[0, ROW]]}"
+            self._first = f"The model knows none of the keys of {where}, such as {key[:40]!r}"
+
+    def notes(self) -> list[str]:
+        more = f", nor those of {self._count - 1:,} more" if self._count > 1 else ""
+        return [f"{self._first}{more}. All its values count as missing."] if self._first else []
 
 
 def may_be_strange(groups: list[Group], unseen: Ints, rows: int) -> bool:

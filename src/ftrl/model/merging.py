@@ -1,6 +1,7 @@
 """Adding up models that were trained apart. Features are matched by name."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,22 +75,36 @@ def _joint_schema(ours: Schema, theirs: Schema) -> Schema:
     _require_equal("having named columns", bool(ours.roles), bool(theirs.roles))
     if None not in (ours.width, theirs.width):
         _require_equal("their number of columns", ours.width, theirs.width)
-    for role in "label", "weight":
+    for role in "label", "weight", "offset":
         if ours.named(role) and theirs.named(role):
             _require_equal(f"their {role} column", ours.named(role), theirs.named(role))
     spellings, roles = {name.casefold(): name for name in ours.roles}, dict(ours.roles)
+    features = ours.views | theirs.views
     for name, role in theirs.roles.items():
         if name not in roles:
-            _require_equal("a column's name", spellings.get(name.casefold(), name), name)
-        elif ours.views.get(name) != theirs.views.get(name) and not {role, roles[name]} <= _NUMBERS:
+            if name not in theirs.late:
+                _require_equal("a column's name", spellings.get(name.casefold(), name), name)
+        elif role != roles[name] and name in features and not {role, roles[name]} <= _NUMBERS:
             raise FtrlError(
                 f"the column {name!r} is {roles[name]} in one model and {role} in another. "
                 "Give it one role when training both, as with --categorical or --numeric"
             )
+        elif name in ours.views:
+            _require_equal(
+                f"the zone of {name!r}", ours.wanted(name).zone, theirs.wanted(name).zone
+            )
         if name not in roles or role == "mixed":  # which also reads whatever "numeric" does
             roles[name] = role
     views = ours.views | {n: joint_views(ours.views.get(n, ()), v) for n, v in theirs.views.items()}
-    return Schema(roles, views, ours.width or theirs.width, ours.notation)
+    early = {name for one in (ours, theirs) for name in one.roles if name not in one.late}
+    return replace(
+        ours,
+        roles=roles,
+        views=views,
+        width=ours.width or theirs.width,
+        options=theirs.options | ours.options,
+        late=[name for name in roles if name not in early],
+    )
 
 
 def _join_classes(ours: Labels, theirs: Labels) -> list[int]:

@@ -110,6 +110,7 @@ class Scoring:
             finally:
                 source.close()
             counts.notes += feed.remarks()
+            self._alarms += feed.alarms()
             if strange := feed.novelty.strange_columns():
                 self._alarms.append(
                     f"{source.name}: most values of {', '.join(strange[:10])} were never seen in "
@@ -119,8 +120,12 @@ class Scoring:
 
     def warn(self) -> None:
         """Say what is doubtful about the data, where the caller's caller gets no notes."""
-        for alarm in self._alarms:
-            warnings.warn(alarm, FtrlWarning, stacklevel=_outside_the_package())
+        warn_of(self._alarms)
+
+
+def warn_of(alarms: list[str]) -> None:
+    for alarm in alarms:
+        warnings.warn(alarm, FtrlWarning, stacklevel=_outside_the_package())
 
 
 def _outside_the_package() -> int:

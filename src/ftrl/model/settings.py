@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # the command line is built from these fields, and must not l
 
 # Settings that say how to go through the data, and so may change when a model is resumed.
 RUN_OPTIONS = {"passes", "shuffle", "seed", "on_error", "max_features", "label", *vars(Reading())}
-CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "date")
+CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "list", "date")
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,14 @@ class Settings:
     positive: str | None = option(None, "The label whose probability is predicted.", "LABEL")
     weight: str | None = option(None, "Each row's weight.", "COLUMN")
     negative_rate: float | None = option(None, "The share of negative rows that was kept.", "R")
+    offset: str | None = option(None, "Added to the score, in training and in use.", "COLUMN")
     id: tuple[str, ...] = option((), "Copied to the predictions, and not learned from.", "COLUMNS")
     ignore: tuple[str, ...] = option((), "Left out.", "COLUMNS")
     categorical: tuple[str, ...] = option((), "Each value is a category.", "COLUMNS")
     numeric: tuple[str, ...] = option((), "Amounts, in any units.", "COLUMNS")
     linear: tuple[str, ...] = option((), "Numbers used as they are, with one weight.", "COLUMNS")
     text: tuple[str, ...] = option((), "Split into words.", "COLUMNS")
+    list: tuple[str, ...] = option((), "Text cells that hold lists, such as a|b.", "COLUMNS")
     date: tuple[str, ...] = option((), "Dates or times, split into calendar parts.", "COLUMNS")
     cross: tuple[str, ...] = option((), "Pair two columns, or: auto.", "A:B")
     intercept: bool = option(True, "[default: intercept]")
@@ -64,7 +66,7 @@ class Settings:
         object.__setattr__(self, "cross", tuple(dict.fromkeys(pairs)))
         for name in CHOSEN_ROLES:
             object.__setattr__(self, name, names_of(getattr(self, name)))
-        for name in ("label", "positive", "weight"):
+        for name in ("label", "positive", "weight", "offset"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))
         if only := self.learner.only_loss:

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from ftrl.errors import FtrlError
-from ftrl.io.opening import parts_of, refuse_idle_reading
+from ftrl.io.opening import parts_of, reads_once, refuse_idle_reading
 from ftrl.io.output import refuse_overwriting
 from ftrl.io.threads import thread_count
 from ftrl.model.columns import with_label_of
 from ftrl.model.data import Path, data_of
 from ftrl.model.file.archive import refuse_replacing_data
+from ftrl.model.labels import OtherLoss
 from ftrl.model.model import Model, load, model_of
+from ftrl.model.order.choice import Order
 from ftrl.model.settings import RUN_OPTIONS, Settings
 from ftrl.model.training.job import Job, Sorted
 from ftrl.model.training.observers import Progress
@@ -79,14 +81,25 @@ def train(
     outputs = Outputs(predictions=predictions, coefficients=coefficients, every=every)
     job = Job(output, outputs, thread_count(threads), checkpoint, progress)
     rows = data_of(data, y, row_weights)
-    if not model.core.started:
-        model.core.settings = with_label_of(model.settings, data, y)
-    try:
-        job.do(model.core, rows)
-    except Sorted as found:
+    order: Order | None = None
+    notes: list[str] = []
+    while True:  # what the later rows show may make the job start again
+        if not model.core.started:
+            model.core.settings = with_label_of(model.settings, data, y)
+        try:
+            job.do(model.core, rows, order, notes)
+            return model
+        except Sorted as found:
+            order = found.order
+        except OtherLoss as found:
+            if resume is not None or any(map(reads_once, parts)) or predictions == "-":
+                raise
+            options["loss"] = found.loss
+            notes.append(
+                f"The first rows showed two classes, but a later label is neither, so the loss is "
+                f"{found.loss}. If that label is a mistake, --loss logistic will name its row."
+            )
         model = fresh()
-        job.do(model.core, rows, found.order)
-    return model
 
 
 def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:

@@ -64,7 +64,7 @@ def test_other_keys_are_learned_alike_one_by_one(seed):
         single.learn_one(row)
     assert same_bits(single, batch)
     present = {k for row in rows for k, v in row.items() if k[0] == "k" and v is values[1]}
-    assert present <= set(batch.weights())
+    assert present <= {*batch.weights(), *batch.core.schema.late}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from ftrl.io.base import TableSource
 from ftrl.io.cells.converting import AS_TEXT
 
 Views = tuple[str, ...]
-GROWTH = 4  # a bag's splitter may write so many bytes for each byte of the cell, and for one more
+Options = dict[str, bool | str]  # the keywords of a `Wanted`
+GROWTH = 10  # a bag's splitter may write so many bytes for each byte of the cell, and for one more
 
 
 class Role:
@@ -31,6 +32,14 @@ class Role:
     def remark(self, column: Sample) -> str | None:
         """Return what the user should know about a column that this role has claimed."""
         return None
+
+    def chosen_for(self, column: Sample) -> "Role":
+        """Return the role of a column for which the user has chosen this one."""
+        return self
+
+    def options(self, column: Sample, chosen: bool) -> Options:
+        """Return how a column's cells are to be read, besides their mode. Models save this."""
+        return {}
 
     def prepare(self, source: TableSource, names: list[str]) -> None:
         """Look at the first rows of these columns, before a source is read."""

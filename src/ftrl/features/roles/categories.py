@@ -1,8 +1,12 @@
 """Columns in which each value is a feature."""
 
-from ftrl.features.roles.base import Role
+import re
+
+from ftrl.features.roles.base import Options, Role
 from ftrl.features.roles.sample import Sample
 from ftrl.io.cells.converting import AS_CATEGORY
+
+_NESTED = re.compile(r"\[ *(-?\d+\.\d*[, ] *-?\d|[\[{]).*\]", re.DOTALL)
 
 
 class Categorical(Role):
@@ -12,3 +16,14 @@ class Categorical(Role):
 
     def claims(self, column: Sample) -> bool:
         return True
+
+    def remark(self, column: Sample) -> str | None:
+        if column.share(_NESTED) < 0.5:
+            return None
+        return (
+            f"{column.name!r} holds lists of fractions, lists or objects, so each cell is read as "
+            "one category. Give each of their numbers a column of its own."
+        )
+
+    def options(self, column: Sample, chosen: bool) -> Options:
+        return {"ids": True}

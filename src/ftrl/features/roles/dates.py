@@ -1,6 +1,6 @@
 """Columns of dates and times, which are seen through their calendar parts."""
 
-from ftrl.features.roles.base import Measure
+from ftrl.features.roles.base import Measure, Options
 from ftrl.features.roles.sample import Sample
 from ftrl.io.base import TableSource
 from ftrl.io.cells.converting import AS_DATE, AS_TEXT, Wanted
@@ -11,8 +11,10 @@ class Date(Measure):
     name, mode, views = "date", AS_DATE, ("date", "month", "hour", "weekday")
 
     def claims(self, column: Sample) -> bool:
-        words = [] if column.numeric.any() else column.words
-        return bool(words) and all(map(LOOKS_LIKE_A_DATE.fullmatch, words))
+        return column.share(LOOKS_LIKE_A_DATE) >= 0.8
+
+    def options(self, column: Sample, chosen: bool) -> Options:
+        return {"lenient": not chosen, "zone": column.source.zone_of(column.name)}
 
     def prepare(self, source: TableSource, names: list[str]) -> None:
         """Let the first rows show whether day or month comes first."""

@@ -5,29 +5,59 @@ import re
 import numpy as np
 
 from ftrl.features.kinds import ID_VIEWS, number_kinds
-from ftrl.features.roles.base import Measure, Role, Views
+from ftrl.features.roles.base import Measure, Options, Role, Views
 from ftrl.features.roles.sample import Sample
 from ftrl.io.base import TableSource
 from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER
+from ftrl.io.cells.durations import LOOKS_LIKE_A_DURATION
+from ftrl.io.cells.tokens import is_whole, whole_of
 
-_MOSTLY = 0.8
+_MOSTLY, _RARELY = 0.8, 0.05
 _TOO_FEW = 20  # rows, to tell a column of numbers from codes that happen to be all digits
 AMOUNT = re.compile(r"[-−]?([$€£]) ?-?\d[\d.,]*|[-−]?\d[\d.,]*[ \xa0]?([$€£%])")
 _NEGATIVE = re.compile(r"\((\D{0,2}\d[\d.,]*\D{0,2})\)|−(\d[\d.,]*)|(\D{0,2}\d[\d.,]*)-")
 _NO_NUMBER = re.compile(
     r"-\d[\d.,]*|-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I
 )
+_OTHER_NUMBER = re.compile(f"true|false|{LOOKS_LIKE_A_DURATION.pattern}")
+_LONG = re.compile(r"-?[1-9]\d{15,}(\.0*)?|-?\d(\.\d+)?[eE]\+?15")  # too long for most amounts
+_CODE = re.compile(r"0\d+")
+_MISREAD = re.compile(r"[^:-~]*\d[.,]\d[^:-~]*")  # a number in another notation is never a stray
 
 
-def _all_read_as_numbers(column: Sample) -> bool:
-    """Whether each value is a number, an amount in one currency, or a way to say "missing"."""
+def _are_codes(column: Sample) -> bool:
+    """Whether a column has leading zeros, or mostly more digits than an amount has."""
+    return column.share(_CODE) > 0 or column.share(_LONG) >= 0.5
+
+
+def _reads_as_numbers(column: Sample) -> bool:
+    """Whether nearly every value is a number, an amount in one currency, a flag or a duration."""
     if column.only_numbers:
         return True
-    words = [_NEGATIVE.sub(r"-\1\2\3", w) if _NEGATIVE.fullmatch(w) else w for w in column.words]
-    if column.numeric.any() and all(map(_NO_NUMBER.fullmatch, words)):
-        return True
-    symbols = {found[1] or found[2] if found else "" for found in map(AMOUNT.fullmatch, words)}
-    return len(symbols) == 1 and "" not in symbols
+    symbols, strays, numbers = set(), 0.0, int(column.numeric.sum())
+    most = _RARELY * int(column.present.sum())
+    for written, count in column.counts.items():
+        word = _NEGATIVE.sub(r"-\1\2\3", written) if _NEGATIVE.fullmatch(written) else written
+        if found := AMOUNT.fullmatch(word):
+            symbols.add(found[1] or found[2])
+        if found or _OTHER_NUMBER.fullmatch(written) or _LONG.fullmatch(word):
+            numbers += 1
+        elif not _NO_NUMBER.fullmatch(word):
+            strays += count
+            if strays > most or _MISREAD.fullmatch(word):
+                return False
+    return numbers > 0 and len(symbols) <= 1 and not _are_codes(column)
+
+
+def _are_long_ids(column: Sample) -> bool:
+    """Whether a column's numbers recur, and have more digits than 32 bits of float can hold."""
+    tokens = column.tokens[column.numeric]
+    if not len(tokens) or not is_whole(tokens).all() or whole_of(tokens).max() <= 2**24:
+        return False
+    distinct = whole_of(np.unique(tokens))
+    last_two = distinct // 10 ** np.maximum(np.log10(np.abs(distinct) + 1).astype(int) - 5, 0) % 100
+    is_round = (last_two == 0).mean() >= 0.5  # as prices are
+    return bool(len(distinct) <= 0.9 * len(tokens) and not is_round)
 
 
 class Numeric(Measure):
@@ -37,7 +67,10 @@ class Numeric(Measure):
 
     def claims(self, column: Sample) -> bool:
         in_doubt = len(column.present) < _TOO_FEW and column.source.may_turn_to_text(column.name)
-        return _all_read_as_numbers(column) and not in_doubt
+        return _reads_as_numbers(column) and not in_doubt
+
+    def options(self, column: Sample, chosen: bool) -> Options:
+        return {"lenient": not chosen, "ids": _are_long_ids(column)}
 
     def kinds(self, source: TableSource, names: list[str]) -> dict[str, str]:
         return number_kinds(source, names)
@@ -52,16 +85,15 @@ class Mixed(Measure):
     name, mode, views = "mixed", AS_MIXED, Numeric.views
 
     def claims(self, column: Sample) -> bool:
-        if not column.present.any() or _all_read_as_numbers(column):
+        if not column.present.any() or _reads_as_numbers(column):
             return True
-        if any(word.isascii() and word.isdigit() for word in column.words):
-            return False  # codes, with leading zeros or too many digits for an amount
         numbers = column.tokens[column.numeric]
         few_words = len(column.words) <= 2 and len(np.unique(numbers)) > 20
-        return few_words or len(numbers) >= _MOSTLY * int(column.present.sum())
+        mostly = len(numbers) >= _MOSTLY * int(column.present.sum())
+        return (few_words or mostly) and not _are_codes(column)
 
     def remark(self, column: Sample) -> str | None:
-        if not column.words or _all_read_as_numbers(column):
+        if not column.words or _reads_as_numbers(column):
             return None
         row, origin = int((column.present & ~column.numeric).argmax()), column.table.origin
         return (
@@ -69,6 +101,11 @@ class Mixed(Measure):
             f"{column.spelling(row)[:40]!r} in {origin.unit} {origin.numbers[row]}. "
             "--numeric makes them errors."
         )
+
+
+def holds_amounts(column: Sample) -> bool:
+    """Whether a column has mostly numbers, or nothing yet. Flags and times do not count."""
+    return Mixed().claims(column) and column.share(_OTHER_NUMBER) < 0.5
 
 
 class Linear(Role):

@@ -1,5 +1,6 @@
 """The first rows of a column, as roles see them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,11 +33,34 @@ class Sample:
         return self.table.cells[:, self.place]
 
     @cached_property
+    def counts(self) -> dict[str, float]:
+        """Up to 50 of the values that are no plain numbers, and how many rows each stands for.
+
+        They are drawn evenly from the rows, so the counts are estimates if there are more.
+        """
+        rows = np.flatnonzero(self.present & ~self.numeric)
+        _, firsts, counts = np.unique(self.tokens[rows], return_index=True, return_counts=True)
+        scale = 1.0
+        if len(firsts) > _MOST_WORDS:
+            drawn = np.linspace(0, len(rows) - 1, _MOST_WORDS).astype(int)
+            _, places, counts = np.unique(self.tokens[rows[drawn]], True, return_counts=True)
+            firsts, scale = drawn[places], len(rows) / _MOST_WORDS
+        words = map(self.spelling, rows[firsts].tolist())
+        return dict(zip(words, (scale * counts).tolist(), strict=True))
+
+    @property
     def words(self) -> list[str]:
-        """Up to 50 of the distinct values that are no plain numbers."""
-        others = np.flatnonzero(self.present & ~self.numeric)
-        _, firsts = np.unique(self.tokens[others], return_index=True)
-        return [self.spelling(row) for row in others[firsts[:_MOST_WORDS]]]
+        """Some of the distinct values that are no plain numbers."""
+        return list(self.counts)
+
+    @property
+    def distinct(self) -> int:
+        return len(np.unique(self.tokens[self.present]))
+
+    def share(self, pattern: re.Pattern[str]) -> float:
+        """Return about what share of the values are words that match a pattern."""
+        matching = sum(count for word, count in self.counts.items() if pattern.fullmatch(word))
+        return matching and matching / int(self.present.sum())
 
     def spelling(self, row: int) -> str:
         return self.table.spelling(row, self.place)
@@ -44,7 +68,7 @@ class Sample:
 
 def samples_of(source: TableSource, names: list[str]) -> Iterator[Sample]:
     """Yield the first rows of each named column."""
-    table = source.sample([Wanted(name, AS_CATEGORY) for name in names])
+    table = source.sample([Wanted(name, AS_CATEGORY, canonical=True) for name in names])
     present = (table.cells != MISSING).T & ~table.origin.bad
     numeric = is_number(table.cells).T & present
     plain = ((numeric == present).all(axis=1) & present.any(axis=1)).tolist()

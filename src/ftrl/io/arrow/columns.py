@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ftrl.errors import FtrlError
-from ftrl.io.arrow import scan
+from ftrl.io.arrow import scan, types
 from ftrl.io.arrow.scan import ArrayLayout
 from ftrl.io.base import HEAD_ROWS, Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
@@ -25,9 +25,9 @@ from ftrl.io.cells.converting import (
 )
 from ftrl.io.cells.text import PADDING
 from ftrl.io.cells.tokens import ANY_HASHED
+from ftrl.io.cells.zones import name_of_zone
 from ftrl.io.threads import one_ahead
 
-_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NO_CODES = ArrayLayout(scan.NOTHING, size=0, step=0, data=0, length=0)
 _NUMPY_KINDS = {"f": scan.FLOAT, "i": scan.SIGNED, "u": scan.UNSIGNED}
 _TEXT_KINDS = {
@@ -73,7 +73,8 @@ class Columns:
         self._alive: list[Any] = []  # all that the layouts point into
         layouts = [self._layouts(*pair) for pair in zip(arrays, wanted, strict=True)]
         self._described = np.array(layouts, np.int64).reshape(-1, 2, len(_NO_CODES))
-        self._modes = np.array([column.mode for column in wanted], np.int64)
+        modes = np.array([column.mode for column in wanted], np.int64)
+        self._columns = modes, np.array([column.canonical for column in wanted], bool)
         self._text_in_a_row = 0
 
     def _layouts(self, array: Any, column: Wanted) -> tuple[ArrayLayout, ArrayLayout]:
@@ -92,16 +93,21 @@ class Columns:
     def _layout(self, array: Any, column: Wanted) -> ArrayLayout:
         self._alive.append(array)
         if isinstance(array, np.ndarray):
+            if array.itemsize > 8:
+                return self._layout(array.astype(np.float64), column)
             kind, size = _NUMPY_KINDS[array.dtype.kind], array.itemsize
             if column.mode != AS_DATE and _is_scanned(kind, size, column.mode):
                 return ArrayLayout(kind, size, array.strides[0], array.ctypes.data, len(array))
             return self._layout(pa.array(array, from_pandas=True), column)
-        if pa.types.is_duration(array.type) and self._notation.in_seconds:
-            ticks = array.view(pa.int64()).to_numpy(zero_copy_only=False)
-            return self._layout(ticks / _TICKS[array.type.unit], column)
-        if (found := _kind(array.type, column.mode)) is None:
+        if (seconds := types.seconds_of(array, column, self._notation)) is not None:
+            return self._layout(
+                seconds, column._replace(mode=AS_NUMBER) if column.mode == AS_DATE else column
+            )
+        if column.mode == AS_MIXED and column.canonical and array.type == pa.bool_():
+            return self._layout(array.cast(pa.int8()), column)
+        if isinstance(array, pa.ExtensionArray) or not (found := _kind(array.type, column.mode)):
             try:
-                return self._layout(array.cast(pa.large_string()), column)
+                return self._layout(types.text_of(array, column), column)
             except pa.ArrowException:
                 raise FtrlError(
                     f"{self.origin.source}, column {column.name!r} holds {array.type}. "
@@ -113,7 +119,7 @@ class Columns:
             self._alive.append(np.array(others, np.int64))
             more = self._alive[-1].ctypes.data
         elif kind in (scan.STRING, scan.TICKS):
-            more = others[0] if others else _TICKS[array.type.unit]
+            more = others[0] if others else types.TICKS[array.type.unit]
         valid = valid if array.null_count else 0
         return ArrayLayout(kind, size, size, data + first * size, len(array), valid, first, more)
 
@@ -126,7 +132,7 @@ class Columns:
         while True:
             text = np.empty(size + PADDING, np.uint8)
             size = scan.scan_columns(
-                self._described, start, self._modes, text, (spans, cells), faults
+                self._described, start, self._columns, text, (spans, cells), faults
             )
             if size + PADDING >= 1 << 31:
                 raise FtrlError(f"{origin.source} has cells too long to read. Shorten them")
@@ -152,6 +158,7 @@ class Columnar(TableSource):
 
     block_cells = 1 << 21  # converted at once
     _done = 0
+    keeps_lists = True  # or else each is the text that Python prints, as saved models may expect
 
     @property
     def position(self) -> int:
@@ -165,6 +172,14 @@ class Columnar(TableSource):
         """Yield the length and the arrays of blocks of about ``rows`` rows, or fewer."""
         raise NotImplementedError
 
+    def _type_of(self, name: str) -> Any:
+        _, arrays = self.head([self.place(name)], head_rows(len(self.columns)))
+        return getattr(arrays[0], "type", None) if arrays else None
+
+    def zone_of(self, name: str) -> str:
+        kind = self._type_of(name)
+        return name_of_zone(getattr(getattr(kind, "value_type", kind), "tz", None))
+
     def sample(self, wanted: Sequence[Wanted]) -> Table:
         places = [self.place(column.name) for column in wanted]
         count, arrays = self.head(places, head_rows(len(self.columns)))
@@ -174,8 +189,12 @@ class Columnar(TableSource):
 
     def _blocks_of(self, wanted: Sequence[Wanted]) -> Iterator[Columns]:
         rows = min(max(self.block_cells // max(len(wanted), 1), 2 * HEAD_ROWS), 1 << 19)
-        done = 0
+        done, self.keeps_lists = 0, any(column.canonical for column in wanted)
         for count, arrays in self.blocks([self.place(column.name) for column in wanted], rows):
+            pairs = zip(wanted, arrays, strict=True)
+            self.lost_ids |= {
+                c.name for c, array in pairs if c.ids and types.has_lost_digits(array)
+            }
             yield Columns(arrays, wanted, self.notation, self.origin_of(done, done + count))
             done += count
 
@@ -193,4 +212,8 @@ def whole(array: Any) -> Any:
     """Return a column as one array."""
     if not isinstance(array, pa.ChunkedArray):
         return array
-    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if array.num_chunks == 1:
+        return array.chunk(0)
+    if pa.types.is_dictionary(array.type):  # together, their values may need wider codes
+        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
+    return array.combine_chunks()

@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from ftrl.errors import FtrlError
 from ftrl.io.arrow.columns import Columnar, whole
+from ftrl.io.arrow.types import is_list_of_values
 from ftrl.io.base import HEAD_ROWS
-from ftrl.io.cells.values import as_text
+from ftrl.io.cells.values import as_bytes, is_categorical, listed
 
 
-def to_arrow(values: Any) -> Any:
+def to_arrow(values: Any, keeps_lists: bool = False) -> Any:
     """Return a column as an Arrow array. One of mixed or unusual types becomes text, as in CSV."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return whole(values)
@@ -25,7 +26,15 @@ def to_arrow(values: Any) -> Any:
         kind = getattr(array, "dictionary", array).type
         if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind)):
             return array
-    return pa.array([as_text(value) for value in values], pa.large_string())
+        if keeps_lists and is_list_of_values(kind) and not _has_strings(values):
+            return array
+    cells = map(as_bytes, map(listed, values) if keeps_lists else values)
+    return pa.array(list(cells), pa.large_binary())
+
+
+def _has_strings(values: Any) -> bool:
+    """Among lists, Arrow would take a string for the list of its characters."""
+    return any(issubclass(kind, str | bytes) for kind in set(map(type, values)))
 
 
 def _in_place(column: Any) -> Any:
@@ -34,6 +43,8 @@ def _in_place(column: Any) -> Any:
     if isinstance(dtype, np.dtype):
         is_plain = dtype.kind in "iuf" and dtype.isnative and column.ndim == 1
         return np.asarray(column) if is_plain and not np.ma.isMA(column) else None
+    if "Int128" in str(dtype) and hasattr(column, "to_arrow"):  # Polars has them, and Arrow not
+        return pa.chunked_array(column.cast(str))
     return pa.chunked_array(column) if hasattr(column, "to_arrow") else None
 
 
@@ -45,6 +56,12 @@ class Frame(Columnar):
     def __init__(self, table: Any) -> None:
         if isinstance(table, Mapping):
             names, self._columns = list(table), list(table.values())
+            for name, column in table.items():
+                if isinstance(column, str | bytes | Mapping) or not hasattr(column, "__len__"):
+                    raise FtrlError(
+                        f"{name!r} is one value, while other keys hold columns. Give each key a "
+                        "column; or, if this is one row, give it in a list: [row]"
+                    )
         elif isinstance(table, np.ndarray):
             names = list(table.dtype.names or range(table.shape[1]))
             self._columns = [table[n] for n in names] if table.dtype.names else list(table.T)
@@ -71,7 +88,10 @@ class Frame(Columnar):
         column = self._columns[place] if column is None else column
         if stop - start < self._rows:  # slicing costs more than a small table does
             column = getattr(column, "iloc", column)[start:stop]
-        return to_arrow(column)
+        return to_arrow(column, self.keeps_lists)
+
+    def holds_classes(self, name: str) -> bool:
+        return is_categorical(self._columns[self.place(name)])
 
     def head(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
         return next(iter(self.blocks(places, rows)), (0, []))

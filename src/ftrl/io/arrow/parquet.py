@@ -18,6 +18,19 @@ _READING = {"buffer_size": 1 << 18, "pre_buffer": False, "page_checksum_verifica
 _CODED_BYTES = 4.5  # for each value; text stored in less is mostly codes into a dictionary
 
 
+def _teach_arrow_periods(schema: Any) -> bool:
+    """Until pandas has given Arrow a period, Arrow reads periods as their ordinals."""
+    columns = (schema.pandas_metadata or {}).get("columns", [])
+    if not any(str(column["numpy_type"]).startswith("period[") for column in columns):
+        return False
+    try:
+        import pandas
+    except ImportError:
+        raise FtrlError("a column of periods needs pandas: pip install pandas") from None
+    pa.array(pandas.array([], "period[M]"))
+    return True
+
+
 class Parquet(Columnar):
     """A Parquet file."""
 
@@ -33,6 +46,8 @@ class Parquet(Columnar):
             self._file = pa.OSFile(path)
         with self._reading():
             self._parquet = file = pq.ParquetFile(self._file, **_READING)
+            if _teach_arrow_periods(file.schema_arrow):
+                self._parquet = file = pq.ParquetFile(self._file, **_READING)
             self._metadata, schema = file.metadata, file.schema_arrow
         self._names, self._has_text = (
             schema.names,

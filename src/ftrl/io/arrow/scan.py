@@ -6,7 +6,7 @@ Text is copied, and a number goes straight into its cell.
 import math
 from typing import NamedTuple
 
-from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import (
     bits_to_float,
@@ -18,13 +18,22 @@ from ftrl._native.intrinsics import (
     single_to_float,
 )
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.io.cells.converting import AS_CATEGORY, AS_MIXED, AS_NUMBER, AS_TEXT
+from ftrl.io.cells.converting import (
+    AS_CATEGORY,
+    AS_MIXED,
+    AS_NUMBER,
+    AS_TEXT,
+    EXACT_IN_A_FLOAT,
+    FALSE,
+    LONG,
+    TRUE,
+)
 from ftrl.io.cells.text import CONVERTED, MINUS, PADDING, ZERO, span
-from ftrl.io.cells.tokens import LONGEST_WHOLE, is_hashed, number_token, short_token
+from ftrl.io.cells.tokens import is_hashed, number_token
 from ftrl.io.limits import LARGEST_NUMBER
 
 NOTHING, FLOAT, SIGNED, UNSIGNED, TRUTH, TICKS, DAYS, STRING, VIEW = range(9)
-_TRUE, _FALSE = short_token("true"), short_token("false")
+_INF = tuple(b"-inf")
 _TILE = 64  # rows, which stay in the cache while their columns are filled
 _INLINE = 12  # bytes of text that a view holds by itself
 
@@ -128,9 +137,9 @@ def _copy_all(
 
 @inline
 def _write_digits(array: ArrayLayout, at: int, text: Bytes, used: int) -> int:
-    """Like `_copy_text`, for an integer."""
-    whole = _whole(array, at)
-    negative = whole < 0 and array.kind == SIGNED
+    """Like `_copy_text`, for a whole number."""
+    whole = int(_number(array, at)) if array.kind == FLOAT else _whole(array, at)
+    negative = whole < 0 and array.kind != UNSIGNED
     rest = left = u(-whole if negative else whole)
     end = used + negative + 1
     while left >= u(10):
@@ -140,6 +149,27 @@ def _write_digits(array: ArrayLayout, at: int, text: Bytes, used: int) -> int:
         for place in range(end - 1, used + negative - 1, -1):
             text[place], rest = ZERO + signed(rest % u(10)), rest // u(10)
     return end
+
+
+@inline
+def _write_infinity(number: float, text: Bytes, used: int) -> int:
+    skipped = int(number > 0)
+    for i in range(skipped, len(_INF) if used + PADDING < len(text) else 0):
+        text[used + i - skipped] = _INF[i]
+    return used + len(_INF) - skipped
+
+
+@loop
+def _write_long(layout: Ints, at: int, how: tuple[int, bool], text: Bytes, used: int) -> int:
+    """Like `_copy_text`, for a number that is long or is wanted as text. It may write nothing."""
+    array, (mode, canonical) = _layout(layout), how
+    number = _number(array, at)
+    if math.isinf(number):
+        return _write_infinity(number, text, used) if mode != AS_CATEGORY or canonical else used
+    is_exact = canonical and abs(number) <= EXACT_IN_A_FLOAT and number == int(number)
+    if mode != AS_NUMBER and (array.kind != FLOAT or is_exact):
+        return _write_digits(array, at, text, used)
+    return used
 
 
 @inline
@@ -172,14 +202,20 @@ def _all_plain(
 
 @loop
 def scan_columns(
-    layouts: Ints, first: int, modes: Ints, text: Bytes, table: tuple[Ints, Ints], faults: Ints
+    layouts: Ints,
+    first: int,
+    columns: tuple[Ints, Flags],
+    text: Bytes,
+    table: tuple[Ints, Ints],
+    faults: Ints,
 ) -> int:
     """Read rows from ``first`` on, and return how much text they have. It is whole if it fitted.
 
     Each column has two layouts: its values, and the codes that pick among them if there are any.
+    ``columns`` has their modes, and which are canonical (see `Wanted`).
     A row of ``faults`` gets a column whose number is too large, and that number's bits.
     """
-    (spans, cells), used = table, 0
+    (spans, cells), (modes, canonical), used = table, columns, 0
     for top in range(0, len(spans), _TILE):
         tile = slice(top, top + _TILE)
         for row in range(top, min(top + _TILE, len(spans))):
@@ -211,14 +247,17 @@ def scan_columns(
                     end = _copy_text(array, at, text, used)
                 else:
                     number = _number(array, at)
-                    is_long = as_token and kind != FLOAT and abs(number) >= 10.0**LONGEST_WHOLE
-                    if not (is_long or mode == AS_TEXT):
+                    if mode != AS_TEXT and not abs(number) >= LONG:
                         cell = number_token(number) if as_token else float_to_bits(number)
-                        is_word = as_token and kind == TRUTH
-                        cells[row, column] = (_TRUE if number else _FALSE) if is_word else cell
-                        if abs(number) > (math.inf if mode == AS_CATEGORY else LARGEST_NUMBER):
+                        is_truth = as_token and kind == TRUTH
+                        cells[row, column] = (TRUE if number else FALSE) if is_truth else cell
+                        continue
+                    end = _write_long(layouts[column, 0], at, (mode, canonical[column]), text, used)
+                    if end == used:
+                        cell = number_token(number) if as_token else float_to_bits(number)
+                        cells[row, column] = cell
+                        if mode != AS_CATEGORY and abs(number) > LARGEST_NUMBER:
                             faults[row, 0], faults[row, 1] = column, float_to_bits(number)
                         continue
-                    end = _write_digits(array, at, text, used)
                 spans[row, column], used = span(used, end), end
     return used

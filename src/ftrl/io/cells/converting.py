@@ -7,31 +7,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Bytes, Ints
-from ftrl._native.compile import row_loop
+from ftrl._native.arrays import Bytes, Flags, Ints
+from ftrl._native.compile import inline, loop, row_loop
 from ftrl._native.intrinsics import float_to_bits, unsigned
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells import dates
-from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, parse_amount, parse_number, plain_number
-from ftrl.io.cells.text import CONVERTED, Texts, decode, ends, trimmed
+from ftrl.io.cells.durations import parse_duration
+from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
+from ftrl.io.cells.numbers import (
+    NOT_A_NUMBER,
+    PLAIN,
+    is_digit,
+    parse_amount,
+    parse_number,
+    plain_number,
+)
+from ftrl.io.cells.text import (
+    COLON,
+    COMMA,
+    CONVERTED,
+    DOT,
+    MINUS,
+    PADDING,
+    ZERO,
+    Texts,
+    decode,
+    ends,
+    span,
+    trimmed,
+)
 from ftrl.io.cells.tokens import (
+    LONGEST_WHOLE,
     MISSING,
     cell_token,
     is_number,
+    number_token,
     plain_token,
     short_token,
     token_number,
+    whole_token,
+    word_token,
     word_tokens,
 )
+from ftrl.io.cells.zones import AS_WRITTEN, local_seconds, offset_at
 from ftrl.io.limits import LARGEST_NUMBER
 
 # How a column is read. MIXED is a category whose numbers are also used as numbers.
 AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
 
+STRAY = 0x7FF8000000000001  # the bits of a NaN that stands for a word among numbers or dates
+LONG, EXACT_IN_A_FLOAT = 10.0**LONGEST_WHOLE, 2.0**53
 THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # More ways to say "missing", which among categories may well be values.
 _NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
-_TRUE, _FALSE = short_token("true"), short_token("false")
+TRUE, FALSE = short_token("true"), short_token("false")
+_FIRST_REAL = whole_token(-1) + 1  # the tokens of other numbers follow those of short whole ones
+STRAYS, INSTANTS = range(2)  # the entries of a conversion's ``met``
+_INSTANT = 0.5  # added to the whole seconds of a time that has yet to be put on the local clock
 
 
 class Wanted(NamedTuple):
@@ -39,6 +71,12 @@ class Wanted(NamedTuple):
 
     name: str
     mode: int
+    lenient: bool = False  # whether a word among its numbers or dates is a value, and no error
+    zone: str = "UTC"  # to which times that have a zone are converted, or `AS_WRITTEN`
+    ids: bool = False  # whether every digit of its numbers matters
+    # Whether a value is the same in every type that can hold it: 1234567890123456.0 is that id,
+    # and among numbers true is 1 and a duration is its seconds.
+    canonical: bool = False
 
 
 class Notation(NamedTuple):
@@ -49,11 +87,90 @@ class Notation(NamedTuple):
     in_seconds: bool = True  # or else in each column's own unit, as some saved models expect
 
 
+class Conversion(NamedTuple):
+    """What the kernels need to convert some columns. The first four have an entry for each."""
+
+    fields: Ints  # where its cells are among the spans
+    modes: Ints
+    lenient: Flags
+    canonical: Flags
+    dated: Ints  # the columns of dates
+    zones: Ints  # for each of them: 0 as written, 1 in UTC, 2 in another zone
+    style: int  # of numbers
+    order: int  # of day and month
+    digits: Bytes  # room to work in, like the next
+    date_parts: Ints
+    met: Ints  # how many `STRAYS` and `INSTANTS` were left in the cells
+
+
+def conversion_of(wanted: Sequence[Wanted], fields: Ints, notation: Notation) -> Conversion:
+    _, modes, lenient, zones, _, canonical = zip(*wanted, strict=True) if wanted else [()] * 6
+    dated = [i for i, mode in enumerate(modes) if mode == AS_DATE] if AS_DATE in modes else []
+    return Conversion(
+        fields=fields,
+        modes=np.array(modes, np.int64),
+        lenient=np.array(lenient, bool),
+        canonical=np.array(canonical, bool),
+        dated=np.array(dated, np.int64),
+        zones=np.array([{AS_WRITTEN: 0, "UTC": 1}.get(zones[i], 2) for i in dated], np.int64),
+        style=notation.numbers,
+        order=notation.dates,
+        digits=np.empty(PADDING, np.uint8),
+        date_parts=np.empty(6, np.int64),
+        met=np.zeros(2, np.int64),
+    )
+
+
+@inline
+def _is_misread_number(text: Bytes, start: int, end: int) -> bool:
+    """Whether a cell is a number with marks that the source's notation lacks, such as 1,5."""
+    marked = False
+    for at in range(start, end):
+        if COLON <= text[at] < 0x80:
+            return False
+        is_mark = (text[at] == COMMA) | (text[at] == DOT)
+        marked |= (
+            is_mark and start < at < end - 1 and is_digit(text[at - 1]) & is_digit(text[at + 1])
+        )
+    return marked
+
+
+@inline
+def _other_number(text: Bytes, start: int, end: int, token: int) -> float:
+    """Return the number for a truth value or a duration, or else NaN."""
+    return 1.0 if token == TRUE else 0.0 if token == FALSE else parse_duration(text, start, end)
+
+
+@loop
+def _word_as_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, bool]:
+    """Read a cell that is no plain number. Return its bits, and whether it is a fault anywhere."""
+    token, value = cell_token(text, start, end, style), parse_amount(text, start, end, style)
+    value = _other_number(text, start, end, token) if math.isnan(value) else value
+    for missing in _NO_NUMBER:
+        if token == missing:
+            return float_to_bits(math.nan), False
+    if math.isnan(value):
+        return STRAY, _is_misread_number(text, start, end)
+    too_large = abs(value) > LARGEST_NUMBER
+    return float_to_bits(math.nan if too_large else value), too_large
+
+
+@loop
+def _long_token(text: Bytes, start: int, end: int, style: int, digits: Bytes) -> int:
+    """Return the token that a long whole number has when it is written as digits alone."""
+    value = parse_number(text, start, end, style)[1]
+    if not (LONG <= abs(value) <= EXACT_IN_A_FLOAT and value == int(value)):
+        return number_token(value)
+    rest, length, digits[0] = int(abs(value)), LONGEST_WHOLE + 1 + (value < 0), MINUS
+    for i in range(LONGEST_WHOLE + 1):
+        digits[length - 1 - i], rest = ZERO + rest % 10, rest // 10
+    return word_token(digits, 0, length)
+
+
 @row_loop
-def convert_cells(
-    text: Bytes, spans: Ints, fields: Ints, modes: Ints, style: int, cells: Ints, faults: Ints
-) -> None:
-    """Fill ``cells``. A row's entry in ``faults`` becomes a column with a bad number, or -1."""
+def convert_cells(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults: Ints) -> None:
+    """Fill ``cells``, but for dates. A row's entry in ``faults`` becomes a bad column, or -1."""
+    fields, modes, style = how.fields, how.modes, how.style
     for row in range(len(spans)):
         faults[row] = -1
         for column in range(len(fields)):
@@ -69,28 +186,67 @@ def convert_cells(
                     continue
             else:
                 token = cells[row, column] = plain_token(text, start, end)
-                if token >= 0:
+                if token >= 0 and (mode == AS_CATEGORY or (token != TRUE) & (token != FALSE)):
                     continue
             start, end = trimmed(text, start, end)
             if mode == AS_NUMBER:
                 kind, value = parse_number(text, start, end, style)
-                cells[row, column] = float_to_bits(value)
-                if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER:
-                    continue
-            token = cell_token(text, start, end, style)
-            if mode == AS_NUMBER:
-                value = parse_amount(text, start, end, style)
-                value = 1.0 if token == _TRUE else 0.0 if token == _FALSE else value
-                bad = not abs(value) <= LARGEST_NUMBER
-                for missing in _NO_NUMBER:
-                    bad &= token != missing
-                cells[row, column] = float_to_bits(math.nan if bad else value)
+                cell, bad = float_to_bits(value), False
+                if kind == NOT_A_NUMBER or abs(value) > LARGEST_NUMBER:
+                    cell, bad = _word_as_number(text, start, end, style)
+                    bad |= cell == STRAY and not how.lenient[column]
+                    cell = float_to_bits(math.nan) if bad else cell
+                    how.met[STRAYS] += cell == STRAY
             else:
-                cells[row, column] = token
-                bad = mode == AS_MIXED and is_number(token)
-                bad = bad and abs(token_number(token)) > LARGEST_NUMBER
-            if bad and token != MISSING and faults[row] < 0:
+                cell, bad = cell_token(text, start, end, style), False
+                if _FIRST_REAL <= cell < 0:
+                    size = abs(token_number(cell))
+                    bad = mode == AS_MIXED and size > LARGEST_NUMBER
+                    if size >= LONG and how.canonical[column]:
+                        cell = _long_token(text, start, end, style, how.digits)
+                elif mode == AS_MIXED and how.canonical[column] and not is_number(cell):
+                    value = _other_number(text, start, end, cell)
+                    cell = cell if math.isnan(value) else number_token(value)
+            cells[row, column] = cell
+            if bad and faults[row] < 0:
                 faults[row] = column
+
+
+@row_loop
+def convert_dates(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults: Ints) -> None:
+    """Go on to the columns of dates. `finish_instants` must follow if any instants are met."""
+    for i in range(len(how.dated)):
+        column, zone = how.dated[i], how.zones[i]
+        for row in range(len(spans)):
+            packed = spans[row, how.fields[column]]
+            if packed == CONVERTED:
+                continue
+            start, end = trimmed(text, *ends(packed))
+            seconds, ahead = dates.read_date(text, start, end, how.order, how.date_parts)
+            if zone and not math.isnan(ahead):
+                seconds += _INSTANT * (zone > 1) - ahead
+                how.met[INSTANTS] += zone > 1
+            cells[row, column] = float_to_bits(seconds)
+            if math.isnan(seconds) and cell_token(text, start, end, PLAIN) != MISSING:
+                if how.lenient[column] and not dates.begins_with_a_day(text, start, end):
+                    cells[row, column], how.met[STRAYS] = STRAY, how.met[STRAYS] + 1
+                elif faults[row] < 0:
+                    faults[row] = column
+
+
+def finish_instants(cells: Ints, wanted: Sequence[Wanted], how: Conversion) -> None:
+    """Put the times that have a zone on their columns' clocks."""
+    for column in how.dated[how.zones > 1].tolist():
+        seconds = cells.view(np.float64)[:, column]
+        rows = np.flatnonzero(seconds - np.floor(seconds) == _INSTANT)
+        seconds[rows] = local_seconds(np.floor(seconds[rows]), wanted[column].zone)
+
+
+def finish_instant(seconds: float, zone: str) -> float:
+    """Do the same for one cell of a column of dates."""
+    if seconds % 1 != _INSTANT:
+        return seconds
+    return seconds - _INSTANT + offset_at(seconds - _INSTANT, zone)
 
 
 def name_tokens(names: list[str]) -> tuple[Ints, Texts]:
@@ -120,6 +276,14 @@ def number_fault(written: object) -> str:
     return f"{shown} is not a finite number of size {LARGEST_NUMBER:g} or less. Correct or scale it"
 
 
+def date_fault(written: str) -> str:
+    """Say why a value is no usable date."""
+    written = written.strip()[:60]
+    if dates.LOOKS_LIKE_A_DATE.fullmatch(written) and not written[:4].isdigit():
+        return f"cannot tell day from month in {written!r}. Give --date-order dmy or mdy"
+    return f"{written!r} is not a date. Correct it, or make the column --categorical"
+
+
 def read_cells(
     origin: Origin,
     text: Bytes,
@@ -129,33 +293,38 @@ def read_cells(
     notation: Notation,
     *,
     cells: Ints | None = None,
+    extras: Ints | None = None,
 ) -> Table:
-    """Convert the ``fields`` of some rows of text, marking the rows with unreadable cells."""
-    modes = np.array([column.mode for column in wanted], np.int64)
+    """Convert the ``fields`` of some rows of text, marking the rows with unreadable cells.
+
+    A record's ``extras``, and the ``cells`` that are converted already, are given with them.
+    """
+    how, faults = conversion_of(wanted, fields, notation), np.empty(len(spans), np.int64)
     cells = np.empty((len(spans), len(wanted)), np.int64) if cells is None else cells
-    faults = np.empty(len(spans), np.int64)
-    convert_cells(text, spans, fields, modes, notation.numbers, cells, faults)
-    bad = faults >= 0
-    if bad.any():
+    convert_cells(text, spans, how, cells, faults)
+    if len(how.dated):
+        convert_dates(text, spans, how, cells, faults)
+        finish_instants(cells, wanted, how)
+    if (bad := faults >= 0).any():
         column = faults[bad.argmax()]
-        fault = number_fault(decode(text, spans[bad.argmax(), fields[column]]))
-        origin.refuse(bad, lambda _: fault, wanted[column].name)
-    table = Table(origin, cells, text, spans, fields)
-    for column in np.flatnonzero(modes == AS_DATE).tolist():
-        _read_dates(table, column, wanted[column].name, notation.dates)
+        fault = date_fault if wanted[column].mode == AS_DATE else number_fault
+        written = decode(text, spans[bad.argmax(), fields[column]])
+        origin.refuse(bad, lambda _: fault(written), wanted[column].name)
+    table = Table(origin, cells, text, spans, fields, extras)
+    if how.met[STRAYS]:
+        _list_strays(table, wanted, how.lenient)
     return table
 
 
-def _read_dates(table: Table, column: int, name: str, order: int) -> None:
-    text, spans = table.texts(column)
-    seconds, bad = table.cells[:, column].copy(), np.empty(len(spans), bool)
-    dates.read_dates(text, spans, order, np.empty(6, np.int64), seconds, bad)
-    table.cells[:, column] = seconds
-
-    def reason(row: int) -> str:
-        written = decode(text, spans[row]).strip()[:60]
-        if dates.LOOKS_LIKE_A_DATE.fullmatch(written) and not written[:4].isdigit():
-            return f"cannot tell day from month in {written!r}. Give --date-order dmy or mdy"
-        return f"{written!r} is not a date. Correct it, or make the column --categorical"
-
-    table.origin.refuse(bad, reason, name)
+def _list_strays(table: Table, wanted: Sequence[Wanted], lenient: Flags) -> None:
+    """Add a table's stray words to its extras, under the names of their columns."""
+    rows, columns = np.nonzero((table.cells == STRAY) & lenient)
+    used, places = np.unique(columns, return_inverse=True)
+    names, size = Texts.of([wanted[column].name for column in used]), len(table.text)
+    extras = np.zeros((len(rows), EXTRA_WIDTH), np.int64)
+    extras[:, ROW], extras[:, NAME] = rows, names.spans[places] + span(size, size)
+    extras[:, VALUE], extras[:, ORIGIN] = table.spans[rows, table.fields[columns]], columns
+    if table.extras is not None:
+        extras = np.concatenate([table.extras, extras])
+    table.extras = extras[extras[:, ROW].argsort(kind="stable")]
+    table.text = np.concatenate([table.text, names.text])

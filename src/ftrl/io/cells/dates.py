@@ -1,4 +1,4 @@
-"""Dates and times: from text to seconds since 1970 (UTC), and on to calendar parts."""
+"""Dates and times: from text to seconds since 1970, and on to calendar parts."""
 
 import math
 import re
@@ -7,14 +7,19 @@ import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
-from ftrl._native.intrinsics import float_to_bits, load_word
-from ftrl.io.cells.numbers import is_digit
-from ftrl.io.cells.text import COLON, CONVERTED, DOT, MINUS, PLUS, ZERO, ends, trimmed
-from ftrl.io.cells.tokens import MISSING, cell_token, short_token
+from ftrl._native.intrinsics import load_word
+from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, is_digit, parse_number
+from ftrl.io.cells.text import COLON, DOT, MINUS, PLUS, ZERO
+from ftrl.io.cells.tokens import short_token
 
 # How to read 01/02/2024.
 UNKNOWN_ORDER, DAY_FIRST, MONTH_FIRST = range(3)
 YEAR, MONTH, DAY, WEEKDAY, HOUR, DATE = range(6)
+
+# Seconds since 1970 on the clock that it is written in, and how far that clock is ahead of UTC.
+# Each is NaN if it is not known.
+Moment = tuple[float, float]
+_UNREADABLE = math.nan, math.nan
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH_WORDS = np.array([short_token(month) for month in _MONTHS.split()])
@@ -25,6 +30,7 @@ LOOKS_LIKE_A_DATE = re.compile(
     rf"|\d\d?[- ]{_NAME}[- ]\d\d(?:\d\d)?|{_NAME} \d\d?,? \d{{4}}){_TIME}",
     re.IGNORECASE,
 )
+_UTC, _GMT = short_token("utc"), short_token("gmt")
 _SLASHED = re.compile(r"(\d\d?)[-/](\d\d?)[-/]\d\d")
 
 
@@ -64,12 +70,12 @@ def calendar_part(seconds: float, part: int) -> int:
 
 
 @loop
-def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> float:
-    """Return the seconds since 1970, or NaN. ``fields`` is room for the numbers in the text."""
+def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Moment:
+    """``fields`` is room for the numbers in the text."""
     for i in range(6):
         fields[i] = 0
     count = month = offset = sign = half_day = 0
-    year_first = dotted = False
+    year_first = dotted = in_utc = False
     while at < end:
         start, value = at, 0
         while at < end and is_digit(text[at]) and at - start < 10:
@@ -88,11 +94,13 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> flo
         while at < end and ord("a") <= text[at] | 0x20 <= ord("z"):
             at += 1
         word = load_word(text, start) & 0xFFFFFF | 0x202020
+        in_utc |= (at - start == 3) & ((word == _UTC) | (word == _GMT))
+        in_utc |= (at - start == 1) & (word & 0xFF == ord("z"))
         if at - start >= 3 and count < 2:
             for i in range(12):
                 month = i + 1 if word == _MONTH_WORDS[i] else month
             if month == 0:
-                return math.nan
+                return _UNREADABLE
             fields[count], count = month, count + 1
             order = MONTH_FIRST if count == 1 else DAY_FIRST
         elif at - start == 2 and word >> 8 & 0xFF == ord("m"):
@@ -106,34 +114,47 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> flo
     if year_first:
         year, day = day, year
     elif order == UNKNOWN_ORDER and not dotted and day != month and max(day, month) <= 12:
-        return math.nan
+        return _UNREADABLE
     elif order == MONTH_FIRST or (order == UNKNOWN_ORDER and month > 12 and not dotted):
         day, month = month, day
     year += 0 if year >= 100 else 2000 if year < 69 else 1900
     hour = fields[3] % 12 + 12 * (half_day - 1) if half_day else fields[3]
     valid = count >= 3 and year <= 9999 and 1 <= month <= 12 and day >= 1
     if not valid or _days(year, month, day) >= _days(year + month // 12, month % 12 + 1, 1):
-        return math.nan
+        return _UNREADABLE
     if hour > 24 or fields[4] > 59 or fields[5] > 60:
-        return math.nan
-    return float(((_days(year, month, day) * 24 + hour) * 60 + fields[4] - offset) * 60 + fields[5])
+        return _UNREADABLE
+    seconds = float(((_days(year, month, day) * 24 + hour) * 60 + fields[4]) * 60 + fields[5])
+    return seconds, 60.0 * offset if sign or in_utc else math.nan
 
 
 @inline
-def read_date(text: Bytes, packed: int, order: int, fields: Ints) -> tuple[float, bool]:
-    """Return a cell's seconds since 1970 (NaN if it is missing), and whether it is unreadable."""
-    start, end = trimmed(text, *ends(packed))
-    seconds = _parse_date(text, start, end, order, fields)
-    return seconds, math.isnan(seconds) and cell_token(text, start, end, 0) != MISSING
+def _moment_of(number: float) -> Moment:
+    """Read 20240131, or a count since 1970 in the unit that puts it between 1973 and 2286."""
+    if 1e7 <= number < 1e8 and number == int(number):
+        year, month, day = int(number) // 10_000, int(number) // 100 % 100, int(number) % 100
+        days = _days(year, month, day)
+        if 1700 < year < 2300 and 1 <= month <= 12 and calendar_part(86400.0 * days, DAY) == day:
+            return 86400.0 * days, math.nan
+    for ticks in 1.0, 1e3, 1e6, 1e9:
+        if 1e8 * ticks <= abs(number) < 1e10 * ticks:
+            return float(math.floor(number / ticks)), 0.0
+    return _UNREADABLE
 
 
-@loop
-def read_dates(
-    text: Bytes, spans: Ints, order: int, fields: Ints, cells: Ints, unreadable: np.ndarray
-) -> None:
-    """Fill ``cells`` with the bits of each date's seconds, and flag the bad ones."""
-    for i in range(len(spans)):
-        unreadable[i] = False
-        if spans[i] != CONVERTED:
-            seconds, unreadable[i] = read_date(text, spans[i], order, fields)
-            cells[i] = float_to_bits(seconds)
+@inline
+def read_date(text: Bytes, start: int, end: int, order: int, fields: Ints) -> Moment:
+    """Read a trimmed cell. ``fields`` is room for six numbers."""
+    if start < end and text[start + 4] != MINUS:
+        kind, number = parse_number(text, start, end, PLAIN)
+        if kind != NOT_A_NUMBER:
+            return _moment_of(number)
+    return _parse_date(text, start, end, order, fields)
+
+
+@inline
+def begins_with_a_day(text: Bytes, start: int, end: int) -> bool:
+    """Whether a cell begins as 1/2/2024 does, so that it is a date in some order."""
+    mark = start + 1 + is_digit(text[start + 1])
+    is_marked = (text[mark] == MINUS) | (text[mark] == DOT) | (text[mark] == ord("/"))
+    return bool((end - start >= 6) & is_digit(text[start]) & is_marked & is_digit(text[mark + 1]))

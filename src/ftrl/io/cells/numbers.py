@@ -67,8 +67,11 @@ def digits_value(word: int, length: int) -> int:
 def _scaled(whole: Any, exponent: int) -> float:
     """Return ``whole * 10**exponent``, worked in pairs of floats (about 104 bits)."""
     high = float(whole)
-    if abs(exponent) > _REACH:
-        return math.inf if exponent > 0 and high > 0 else 0.0
+    if abs(exponent) > _REACH:  # here the last bit may be off
+        beyond = min(abs(exponent) - _REACH, _REACH)
+        if exponent > 0:
+            return float(high * _POWERS[2 * _REACH, 0] * _POWERS[u(_REACH + beyond), 0])
+        return float(high * _POWERS[0, 0] * _POWERS[u(_REACH - beyond), 0])
     low = float(signed(whole - np.uint64(high)))
     power, residue = _POWERS[u(_REACH + exponent), 0], _POWERS[u(_REACH + exponent), 1]
     product: float = high * power

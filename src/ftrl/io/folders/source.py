@@ -10,8 +10,10 @@ import numpy as np
 from ftrl.io.base import Jobs, SparseSource, TableSource
 from ftrl.io.batches import Table
 from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.extras import ORIGIN
 from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.cells.text import Texts, span
+from ftrl.io.cells.zones import AS_WRITTEN
 
 
 def with_partition(
@@ -22,6 +24,11 @@ def with_partition(
         if values:
             source.notes += (f"It is no table, so its folders' {', '.join(values)} is not used.",)
         return source
+    return with_constants(source, values)
+
+
+def with_constants(source: TableSource, values: Mapping[str, str]) -> TableSource:
+    """Add those of these columns that a table lacks, each with one value in every row."""
     values = {key: value for key, value in values.items() if source.find(key) is None}
     return cast(TableSource, _Partitioned(source, values)) if values else source
 
@@ -53,6 +60,12 @@ class _Partitioned:
         jobs = self._source.tables(self._in_file(wanted))
         return (partial(self._widened, job, wanted) for job in jobs)
 
+    def zone_of(self, name: str) -> str:
+        return AS_WRITTEN if name in self._values else self._source.zone_of(name)
+
+    def holds_classes(self, name: str) -> bool:
+        return name not in self._values and self._source.holds_classes(name)
+
     def _value(self, column: Wanted) -> str | None:
         values, place = list(self._values.values()), cast(TableSource, self).find(column.name)
         return values[place] if place is not None and place < len(values) else None
@@ -70,6 +83,9 @@ class _Partitioned:
         notation = self._source.notation._replace(numbers=PLAIN)
         own = read_cells(table.origin, text, spans, fields, [wanted[i] for i in added], notation)
         places, shift = np.array(list(added)) - fields, len(table.text)
+        if table.extras is not None:  # a stray knows its column by its place
+            origins = table.extras[:, ORIGIN]
+            origins += places.searchsorted(origins, "right")
         return replace(
             table,
             cells=np.ascontiguousarray(np.insert(table.cells, places, own.cells, axis=1)),

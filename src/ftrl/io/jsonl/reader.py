@@ -1,7 +1,8 @@
 """Files with one JSON object to a line."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,10 @@ import orjson
 
 from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl.errors import FtrlError
-from ftrl.io.base import Jobs, head_rows
+from ftrl.io.base import head_rows
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.extras import EXTRA_WIDTH, ROW
 from ftrl.io.cells.text import Texts, padded, span
 from ftrl.io.cells.values import as_text
 from ftrl.io.files.lines import Lines, first_lines, read_lines
@@ -20,9 +22,15 @@ from ftrl.io.files.streams import TextStream
 from ftrl.io.files.text_file import TextFile
 from ftrl.io.jsonl.scan import DEEPEST, ENCODED, doubts_table, key_table, scan_lines
 from ftrl.io.jsonl.values import write_values
-from ftrl.io.records.extras import EXTRA_WIDTH, ROW
-from ftrl.io.records.reader import Records, refuse_strays, scanned
-from ftrl.io.records.scan import RecordReader
+from ftrl.io.records.reader import Part, Records, refuse_malformed, scanned
+from ftrl.io.records.scan import LOOSE, RecordReader
+
+_LONG_INTEGER = re.compile(r"[:,\[]\s*-?\d{19,}\s*[,\]}]")
+
+
+def _loads(text: str) -> Any:
+    """Parse JSON quickly, unless that would round an integer of over 64 bits."""
+    return json.loads(text) if _LONG_INTEGER.search(text) else orjson.loads(text)
 
 
 def _parsed(lines: list[str], origin: Origin, rows: Ints) -> list[Any]:
@@ -30,8 +38,8 @@ def _parsed(lines: list[str], origin: Origin, rows: Ints) -> list[Any]:
     records, errors = [], {}
     for row, line in zip(rows.tolist(), lines, strict=True):
         try:
-            records.append(orjson.loads(line))
-        except ValueError:
+            records.append(_loads(line))
+        except (ValueError, RecursionError):
             try:
                 records.append(json.loads(line))  # Python writes NaN, which is not quite JSON
             except (ValueError, RecursionError) as error:
@@ -51,8 +59,8 @@ def _decoded(text: Bytes, spans: Ints, cells: Ints, left: Flags) -> Bytes:
     text = text[: write_values(text, spans, cells, size)]
     places = np.flatnonzero(spans == ENCODED)
     try:
-        values = orjson.loads(f"[{','.join(Texts(text, cells[places]).strings())}]")
-    except ValueError:
+        values = _loads(f"[{','.join(Texts(text, cells[places]).strings())}]")
+    except (ValueError, RecursionError):
         left[places // width], values = True, [""] * len(places)
     more = Texts.of(list(map(as_text, values)))
     spans[places] = more.spans + span(len(text), len(text))
@@ -80,13 +88,14 @@ class JsonLines(TextFile, Records):
         reader = self._reader(wanted, self.columns)
         return self._table(self._head, self._lines.part(slice(None)), wanted, reader)
 
-    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
-        reader = self._reader(wanted, self.unused)
+    def parts(self, width: int) -> Iterator[Part]:
+        return read_lines(self.stream, self.batch_rows(max(width, 1)))
+
+    def _reading(self, wanted: Sequence[Wanted], reader: RecordReader) -> Callable[[Part], Table]:
         found = ((key, reader.keys[key]) for key in [*reader.keys, *self.columns])
-        fields = {key: field for key, field in found if isinstance(field, int)}
+        fields = {k: f % LOOSE if f > 0 else f for k, f in found if isinstance(f, int)}
         known = key_table(fields), doubts_table(fields)
-        for lines in read_lines(self.stream, self.batch_rows(max(len(wanted), 1))):
-            yield partial(self._scanned, lines, known, wanted, reader)
+        return partial(self._scanned, known=known, wanted=wanted, reader=reader)
 
     def _scanned(
         self,
@@ -110,16 +119,15 @@ class JsonLines(TextFile, Records):
             size = len(text)
         if (left := np.flatnonzero(marks[:count])).size:
             records = _parsed(Texts(text, found[left, 1]).strings(), origin, left)
-            strays = np.zeros(count, bool)
-            text, spans[left], cells[left], more, strays[left] = scanned(
+            malformed = np.zeros(count, bool)
+            text, spans[left], cells[left], more, malformed[left] = scanned(
                 records, reader, text[:size]
             )
             more[:, ROW] = left[more[:, ROW]]
             extras = np.concatenate([extras, more])
             extras = extras[extras[:, ROW].argsort(kind="stable")]
-            refuse_strays(origin, strays)
-        table = read_cells(
-            origin, text, spans[:count], reader.fields, wanted, self.notation, cells=cells[:count]
+            refuse_malformed(origin, malformed)
+        spans, cells = spans[:count], cells[:count]
+        return read_cells(
+            origin, text, spans, reader.fields, wanted, self.notation, cells=cells, extras=extras
         )
-        table.extras = extras
-        return table

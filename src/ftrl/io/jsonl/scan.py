@@ -15,6 +15,8 @@ from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import float_to_bits, fold, load_word
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.converting import AS_NUMBER, name_tokens
+from ftrl.io.cells.escapes import BACKSLASH
+from ftrl.io.cells.extras import KEY, NAME, NUMBER, ORIGIN, ROW, VALUE
 from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, parse_number
 from ftrl.io.cells.text import (
     COLON,
@@ -30,10 +32,9 @@ from ftrl.io.cells.text import (
 )
 from ftrl.io.cells.tokens import MIXER, hashed_token, short_token, word_token
 from ftrl.io.limits import LARGEST_NUMBER
-from ftrl.io.records.extras import NAME, NUMBER, ROW, VALUE
 from ftrl.io.records.scan import UNUSED
 
-BACKSLASH, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"\\{}[]"
+OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"{}[]"
 ENCODED = CONVERTED - 1  # in place of a span: the cell has the span of the value's JSON
 _NULL, _TRUE, _FALSE = map(short_token, ["null", "true", "false"])
 DEEPEST, _BLURS = 16, 1 << 18
@@ -174,7 +175,7 @@ def _scan_object(
             if depth or encoded or doubts[_blur(text, *ends(name))] or used[0] == len(extras):
                 return -1
             extra, used[0] = extras[used[0]], used[0] + (value != 0)
-            extra[NAME], extra[NUMBER] = name, float_to_bits(number)
+            extra[NAME], extra[NUMBER], extra[ORIGIN] = name, float_to_bits(number), KEY
             extra[VALUE] = value if math.isnan(number) else CONVERTED
         elif field != UNUSED:
             converted = (modes[u(field)] == AS_NUMBER) & (abs(number) <= LARGEST_NUMBER)

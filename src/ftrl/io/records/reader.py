@@ -1,10 +1,11 @@
 """Rows given as dicts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +14,25 @@ from ftrl.errors import FtrlError
 from ftrl.io.base import Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.extras import EXTRA_WIDTH
 from ftrl.io.cells.text import PADDING
+from ftrl.io.cells.values import listed
+from ftrl.io.cells.zones import AS_WRITTEN, name_of_zone
 from ftrl.io.limits import LONGEST_LINE
-from ftrl.io.records.extras import EXTRA_WIDTH
-from ftrl.io.records.scan import Keys, Record, RecordReader, flat, scan_records
+from ftrl.io.records.scan import Keys, KeyTest, Record, RecordReader, flat, scan_records
 
-_FEW_KEYS = 200  # with more, as in bags of words, only the common keys become columns
+FEW_KEYS = 200  # with more, as in bags of words, only the common keys become columns
 _NO_TEXT = np.zeros(0, np.uint8)
+_TOO_FEW_ROWS = 20  # to show that a source spells its keys in another case than the model
+
+Part = Any  # a batch of records, as its source holds them before they are read
+
+
+class TableReader(NamedTuple):
+    """Reads some columns from a source's parts."""
+
+    read: Callable[[Part], Table]
+    keys: Keys
 
 
 def scanned(
@@ -30,10 +43,10 @@ def scanned(
     Their text follows the text ``before``.
     """
     spans = np.zeros((len(records), len(reader.fields)), np.int64)
-    cells, strays, used = (
+    cells, malformed, used = (
         np.empty_like(spans),
         np.zeros(len(records), bool),
-        np.array([len(before), 0]),
+        np.array([len(before), 0, 0]),
     )
     text, extras = (
         np.empty(2 * len(before) + 8 * spans.size + 4096, np.uint8),
@@ -42,16 +55,21 @@ def scanned(
     text[: len(before)], row = before, 0
     while True:
         room = text, extras, used
-        row = scan_records(id(records), row, reader.scanner, (spans, cells), room, strays)
+        row = scan_records(id(records), row, reader.scanner, (spans, cells), room, malformed)
         if row == len(records):
-            return text[: used[0] + PADDING], spans, cells, extras[: used[1]], strays
+            return text[: used[0] + PADDING], spans, cells, extras[: used[1]], malformed
         if len(text) > 8 * LONGEST_LINE:
             raise FtrlError("the rows have values too long to read. Shorten them")
-        keys = len(flat(records[row]))
+        keys = sum(_items_in(value) for value in flat(records[row]).values())
         if used[1] + keys > len(extras):
-            extras = grown(extras, keys * (len(records) - row) + used[1])
+            extras = grown(extras, min(keys * (len(records) - row), 1 << 20) + keys + used[1])
         else:
             text = grown(text, len(text) + 1)
+
+
+def _items_in(value: object) -> int:
+    items = listed(value)
+    return len(items) + 1 if isinstance(items, list) else 1
 
 
 def snapshots(records: Iterable[Record]) -> Iterator[Record]:
@@ -59,8 +77,8 @@ def snapshots(records: Iterable[Record]) -> Iterator[Record]:
     return (record.copy() if isinstance(record, dict) else record for record in records)
 
 
-def refuse_strays(origin: Origin, strays: Flags) -> None:
-    origin.refuse(strays, lambda _: "this is not an object with named values. Give one a row")
+def refuse_malformed(origin: Origin, malformed: Flags) -> None:
+    origin.refuse(malformed, lambda _: "this is not an object with named values. Give one a row")
 
 
 class Records(TableSource):
@@ -89,35 +107,68 @@ class Records(TableSource):
         for keys, count in Counter(map(tuple, map(flat, records) if nested else records)).items():
             names = [str(key).strip() for key in keys]
             self._keys.update(dict.fromkeys(names, count) if count > 1 else names)
-        few = len(self._keys) <= _FEW_KEYS
+        self.has_few_keys = few = len(self._keys) <= FEW_KEYS
         self.name_columns([k for k, n in self._keys.items() if few or 2 * n >= len(records)])
 
+    def _first_values(self, name: str) -> Iterator[object]:
+        records = (record for record in self._head if isinstance(record, Mapping))
+        return ((flat(record) if "." in name else record).get(name) for record in records)
+
     def may_turn_to_text(self, name: str) -> bool:
-        values = (record.get(name) for record in self._head if isinstance(record, Mapping))
-        return any(isinstance(value, str) for value in values)
+        return any(isinstance(value, str) for value in self._first_values(name))
+
+    def zone_of(self, name: str) -> str:
+        zones = filter(None, (getattr(value, "tzinfo", None) for value in self._first_values(name)))
+        names = set(map(name_of_zone, zones))
+        return names.pop() if len(names) == 1 else AS_WRITTEN
 
     def sample(self, wanted: Sequence[Wanted]) -> Table:
         reader = self._reader(wanted, self.columns)
         return self._table(self._head, self.origin_of(0, len(self._head)), wanted, reader)
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
-        rows, done, reader = chain(self._head, self._rest), 0, self._reader(wanted, self.unused)
+        read = self.reader_of(wanted).read
+        return (partial(read, part) for part in self.parts(len(wanted)))
+
+    def parts(self, width: int) -> Iterator[Part]:
+        """Yield the records in batches that suit so many columns."""
+        rows, done = chain(self._head, self._rest), 0
         first = [value for record in self._head[:16] for value in record.values()]
         size = len(first) + sum(len(value) for value in first if type(value) is str) // 8
-        step = self.batch_rows(max(len(wanted), size // 16, 1))
-        while part := list(islice(rows, step)):
-            yield partial(self._table, part, self.origin_of(done, done + len(part)), wanted, reader)
-            done += len(part)
+        step = self.batch_rows(max(width, size // 16, 1))
+        while records := list(islice(rows, step)):
+            yield records, done
+            done += len(records)
 
-    def _reader(self, wanted: Sequence[Wanted], unused: Sequence[str]) -> RecordReader:
-        keys = Keys([name for name, _ in wanted], unused, self._keys)
-        return RecordReader(wanted, keys, self._head[0] if self._head else {})
+    def reader_of(self, wanted: Sequence[Wanted], learning: bool = False) -> TableReader:
+        """With ``learning``, a key may be kept apart from a column that it equals but for case."""
+        reader = self._reader(wanted, self.unused, self._stands_alone if learning else None)
+        return TableReader(self._reading(wanted, reader), reader.keys)
+
+    def _stands_alone(self, key: str, column: str) -> bool:
+        """A one-hot encoder makes keys such as g_a and g_A, and gives one at a time, as 1."""
+        values = self._first_values(key) if len(self._head) < _TOO_FEW_ROWS else ()
+        return column in self._keys or any(isinstance(v, Real) and v == 1 for v in values)
+
+    def _reading(self, wanted: Sequence[Wanted], reader: RecordReader) -> Callable[[Part], Table]:
+        def read(part: Part) -> Table:
+            records, done = part
+            return self._table(records, self.origin_of(done, done + len(records)), wanted, reader)
+
+        return read
+
+    def _reader(
+        self, wanted: Sequence[Wanted], unused: Sequence[str], apart: KeyTest | None = None
+    ) -> RecordReader:
+        keys = Keys([column.name for column in wanted], unused, self._keys, apart)
+        return RecordReader(wanted, keys, self._head[0] if self._head else {}, self.splits_lists)
 
     def _table(
         self, records: list[Record], origin: Origin, wanted: Sequence[Wanted], reader: RecordReader
     ) -> Table:
-        text, spans, cells, extras, strays = scanned(records, reader)
-        refuse_strays(origin, strays)
-        table = read_cells(origin, text, spans, reader.fields, wanted, self.notation, cells=cells)
-        table.extras = extras
-        return table
+        text, spans, cells, extras, malformed = scanned(records, reader)
+        refuse_malformed(origin, malformed)
+        self.lost_ids |= {wanted[i].name for i in np.flatnonzero(reader.scanner.lost).tolist()}
+        return read_cells(
+            origin, text, spans, reader.fields, wanted, self.notation, cells=cells, extras=extras
+        )

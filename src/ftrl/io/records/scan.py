@@ -6,9 +6,9 @@ is not the usual one at its place, and for a value or a record of an unusual typ
 
 import math
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,17 +29,19 @@ from ftrl._native.cpython import (
 )
 from ftrl._native.intrinsics import copy_from, float_to_bits, prefetch_at
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, AS_TEXT, Wanted
+from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, AS_TEXT, EXACT_IN_A_FLOAT, LONG, Wanted
+from ftrl.io.cells.extras import ITEM, KEY, NAME, NUMBER, ORIGIN, ROW, VALUE
 from ftrl.io.cells.text import CONVERTED, PADDING, span
-from ftrl.io.cells.tokens import LONGEST_WHOLE, number_token
-from ftrl.io.cells.values import as_text
+from ftrl.io.cells.tokens import number_token
+from ftrl.io.cells.values import as_bytes, listed
 from ftrl.io.limits import LARGEST_NUMBER
-from ftrl.io.records.extras import NAME, NUMBER, ROW, VALUE
 
 Record = Mapping[Any, Any]
-Scanner = tuple[Ints, Ints, Ints]  # objects; the usual keys with their fields; each field's mode
-Scratch = tuple[Bytes, Ints, Ints]  # for text and for extras, and how much of each is used
+KeyTest = Callable[[str, str], bool]  # of a key, and the column that it equals but for case
+Scratch = tuple[Bytes, Ints, Ints]  # for text and for extras; how much of each is used, and doubts
 
+LOOSE = 1 << 32  # added to the field of a key that names its column in another case
+LOST_DIGITS, LOOSE_FLAG = 1, 2  # doubts: an id was a float too short for it; such a key was 1
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
 _EXTRA = -2
@@ -52,6 +54,8 @@ _MOST_REMEMBERED = 1 << 19  # keys
     _NUMPY_FLOAT,
     _INT,
     _NUMPY_INT,
+    _FLOAT32,
+    _LIST,
     _DICT,
     _NONE,
     _TRUE,
@@ -63,7 +67,15 @@ _MOST_REMEMBERED = 1 << 19  # keys
     _FLATTEN,
     _KEYS,
     _FIND,
-) = range(16)
+) = range(18)
+
+
+class Scanner(NamedTuple):
+    objects: Ints  # the addresses of the Python objects above
+    usual: Ints  # the keys that are expected, in order, each with its field
+    modes: Ints  # by field, like the next two
+    ids: Flags
+    lost: Flags  # set once an id was a float too short for it
 
 
 def flat(record: Record) -> dict[Any, Any]:
@@ -77,64 +89,94 @@ def flat(record: Record) -> dict[Any, Any]:
     return result
 
 
-def _printed(value: object) -> bytes:
-    return as_text(value).encode(errors="replace")
+def _printed_as_list(value: object) -> bytes:
+    return as_bytes(listed(value))
 
 
-def _plain_extra(value: Any) -> float | str:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return _printed(value).decode()
+def _plain_extra(value: Any) -> float | bytes:
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
+        return as_bytes(value)
     return float(min(max(value, -_HUGE), _HUGE) if isinstance(value, int) else value)
+
+
+def _extra_or_items(value: Any) -> float | bytes | list[bytes | None]:
+    """Like `_plain_extra`, but a list gives its items and then None."""
+    if not isinstance(items := listed(value), list):
+        return _plain_extra(value)
+    whole = (int(item) if isinstance(item, float) and item % 1 == 0 else item for item in items)
+    return [*(as_bytes(item) for item in whole if item is not None and item == item), None]
 
 
 def _flattened(record: object) -> dict[Any, Any] | None:
     return flat(record) if isinstance(record, Mapping) else None
 
 
-_OBJECTS = str, float, np.float64, int, np.int64, dict, None, True, False, "True", "False"
+_TYPES = str, float, np.float64, int, np.int64, np.float32, list, dict
+_OBJECTS = *_TYPES, None, True, False, "True", "False"
 
 
 class Keys(dict[Any, int | str]):
     """The field of each key: a column's place, `UNUSED`, or for any other key its name.
 
-    Letter case is passed over, unless ``seen`` has both spellings.
+    Letter case is passed over, unless ``seen`` has both spellings or the key ``stands_alone``.
     """
 
-    def __init__(self, names: Sequence[str], unused: Iterable[str], seen: Collection[str]) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        unused: Iterable[str],
+        seen: Collection[str],
+        stands_alone: KeyTest | None = None,
+    ) -> None:
+        self.apart: list[str] = []  # the keys that have stood alone
+        self._stands_alone = stands_alone
         self._exact = dict.fromkeys(unused, UNUSED) | {name: i for i, name in enumerate(names)}
         self._loose = {name.casefold(): name for name in self._exact}
         self._seen = seen
         super().__init__(self._exact)
 
     def __missing__(self, key: Any) -> int | str:
-        name = _printed(str(key).strip()).decode()
+        name = as_bytes(str(key).strip()).decode()
         column = name if name in self._exact else self._loose.get(name.casefold())
         field: int | str = name if column is None else self._exact[column]
-        if column not in (None, name) and column in self._seen and name in self._seen:
-            field = UNUSED
+        if column is not None and column != name and isinstance(field, int) and field != UNUSED:
+            if self._stands_alone and self._stands_alone(name, column):
+                field = name
+                self.apart.append(name)
+            else:
+                field = UNUSED if column in self._seen and name in self._seen else field + LOOSE
         if len(self) < _MOST_REMEMBERED:
             self[key] = field
         return field
 
 
 class RecordReader:
-    """What the kernels need to read the ``wanted`` columns of records like ``example``."""
+    """What the kernels need to read the ``wanted`` columns of records like ``example``.
 
-    def __init__(self, wanted: Sequence[Wanted], keys: Keys, example: object) -> None:
-        self.keys, self.fields = keys, np.array([keys[name] for name, _ in wanted], np.int64)
-        self.modes = modes = np.array([mode for _, mode in wanted], np.int64)
+    With ``splits_lists``, each item of a list under a key that is no column is an extra.
+    """
+
+    def __init__(
+        self, wanted: Sequence[Wanted], keys: Keys, example: object, splits_lists: bool
+    ) -> None:
+        self.keys, self.fields = keys, np.array([keys[c.name] for c in wanted], np.int64)
+        self.modes = modes = np.array([column.mode for column in wanted], np.int64)
         modes[self.fields[self.fields != np.arange(len(wanted))]] = AS_TEXT  # wanted twice
         order = list(example) if isinstance(example, Mapping) else []
-        objects = *_OBJECTS, _printed, _plain_extra, _flattened, keys, keys.__getitem__
+        printed = _printed_as_list if any(column.canonical for column in wanted) else as_bytes
+        extra = _extra_or_items if splits_lists else _plain_extra
+        objects = *_OBJECTS, printed, extra, _flattened, keys, keys.__getitem__
         self._alive = order, objects
         fields = map(keys.__getitem__, order)
         usual = [
             (0, 0) if type(f) is str else (id(k), f) for k, f in zip(order, fields, strict=True)
         ]
-        self.scanner: Scanner = (
+        self.scanner = Scanner(
             np.array(list(map(id, objects))),
             np.array([*usual, (0, 0)], np.int64),
             modes,
+            np.array([column.ids for column in wanted], bool),
+            np.zeros(len(wanted), bool),
         )
 
 
@@ -147,7 +189,7 @@ def _number(value: int, objects: Ints) -> float:
         return math.inf if abs(real) > LARGEST_NUMBER else real
     if (kind == objects[_INT]) | (kind == objects[_NUMPY_INT]):
         real = float(whole_value(value))
-        return real if abs(real) < 10.0**LONGEST_WHOLE else math.inf
+        return real if abs(real) < LONG else math.inf
     return math.inf
 
 
@@ -171,31 +213,60 @@ def _write(value: int, objects: Ints, text: Bytes, used: Ints) -> int:
 
 
 @inline
-def _add_extra(name: int, value: int, row: int, objects: Ints, room: Scratch) -> bool:
-    """Note a key that is no column. Return whether there was room."""
+def _note_extra(
+    name: int, value: int, place: tuple[int, int], objects: Ints, room: Scratch
+) -> bool:
+    """Add an extra, if there is room. ``name`` is a span, and ``place`` a row and an origin."""
     text, extras, used = room
     if used[1] == len(extras):
         return False
-    number, written, plain = _number(value, objects), CONVERTED, 0
-    if number == math.inf and type_of(value) != objects[_STR]:
+    number = math.inf if type_of(value) == objects[_STR] else _number(value, objects)
+    is_number = number != math.inf or type_of(value) == objects[_FLOAT]
+    written = CONVERTED if is_number else _write(value, objects, text, used)
+    extra, used[1] = extras[used[1]], used[1] + 1
+    extra[ROW], extra[ORIGIN] = place
+    extra[NAME], extra[VALUE] = name, written
+    extra[NUMBER] = float_to_bits(
+        float_value(value) if is_number and number == math.inf else number
+    )
+    return written != NO_ROOM
+
+
+@inline
+def _add_extra(key: int, value: int, row: int, objects: Ints, room: Scratch) -> bool:
+    """Note a key that is no column. Return whether there was room."""
+    name, plain = _write(key, objects, room[0], room[2]), 0
+    if type_of(value) != objects[_STR] and _number(value, objects) == math.inf:
         value = plain = call(objects[_PLAIN_EXTRA], value)
-    if type_of(value) == objects[_STR]:
-        written = _write(value, objects, text, used)
-    elif plain:
-        number = float_value(plain)
+    is_list, fits, count = type_of(value) == objects[_LIST], name != NO_ROOM, 0
+    while fits:
+        item = list_item(value, count) if is_list else objects[_NONE] if count else value
+        if item == objects[_NONE]:
+            break
+        fits, count = (
+            _note_extra(name, item, (row, ITEM if is_list else KEY), objects, room),
+            count + 1,
+        )
     if plain:
         release(plain)
-    at, name = used[1], _write(name, objects, text, used)
-    extras[at, ROW], extras[at, NAME], extras[at, VALUE] = row, name, written
-    extras[at, NUMBER], used[1] = float_to_bits(number), at + 1
-    return name != NO_ROOM and written != NO_ROOM
+    return fits
+
+
+@inline
+def _has_lost_digits(value: int, objects: Ints) -> bool:
+    """Whether a value is a float so large that it cannot hold every whole number."""
+    kind = type_of(value)
+    if kind == objects[_FLOAT32]:
+        return bool(2.0**24 < abs(float_value(value)) < math.inf)
+    is_float = (kind == objects[_FLOAT]) | (kind == objects[_NUMPY_FLOAT])
+    return bool(is_float and EXACT_IN_A_FLOAT < abs(float_value(value)) < math.inf)
 
 
 @inline
 def _scan_items(
     record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
 ) -> int:
-    objects, usual, modes = scanner
+    objects, usual, modes, ids, lost = scanner
     text, _, used = room
     for field in range(len(modes)):
         spans[u(row), u(field)] = 0
@@ -220,11 +291,18 @@ def _scan_items(
         elif field == _EXTRA and value != objects[_NONE]:
             status = READ if _add_extra(name, value, row, objects, room) else NO_ROOM
         elif field >= 0 and value != objects[_NONE]:
-            mode, number = modes[u(field)], _number(value, objects)
-            if mode <= AS_MIXED and number != math.inf:
+            number = _number(value, objects)
+            if field >= LOOSE:
+                field -= LOOSE
+                used[2] |= LOOSE_FLAG * ((number == 1) | (value == objects[_TRUE]))
+            mode = modes[u(field)]
+            if mode <= AS_MIXED and not abs(number) >= LONG:
                 cell = float_to_bits(number) if mode == AS_NUMBER else number_token(number)
                 spans[u(row), u(field)], cells[u(row), u(field)] = CONVERTED, cell
             else:
+                is_text = type_of(value) == objects[_STR]
+                if not is_text and ids[u(field)] and _has_lost_digits(value, objects):
+                    lost[u(field)], used[2] = True, used[2] | LOST_DIGITS
                 written = spans[u(row), u(field)] = _write(value, objects, text, used)
                 status = min(written, READ)
         if found:
@@ -238,7 +316,7 @@ def scan_record(
     record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
 ) -> int:
     """Read a record into a row, and return `READ` or what stood in the way."""
-    objects, used = scanner[0], room[2]
+    objects, used = scanner.objects, room[2]
     size, extras, flattened = used[0], used[1], 0
     while True:
         status = NO_RECORD if flattened else _NESTED
@@ -256,7 +334,12 @@ def scan_record(
 
 @loop_with_gil
 def scan_records(
-    records: int, row: int, scanner: Scanner, table: tuple[Ints, Ints], room: Scratch, strays: Flags
+    records: int,
+    row: int,
+    scanner: Scanner,
+    table: tuple[Ints, Ints],
+    room: Scratch,
+    malformed: Flags,
 ) -> int:
     """Read a list of records from ``row`` on, and return the row for which there is no room."""
     spans, cells = table
@@ -264,5 +347,5 @@ def scan_records(
         status = scan_record(list_item(records, row), row, scanner, spans, cells, room)
         if status == NO_ROOM:
             break
-        strays[row], row = status != READ, row + 1
+        malformed[row], row = status != READ, row + 1
     return row

@@ -9,8 +9,10 @@ import numpy as np
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.binding import chained
 from ftrl._native.compile import inline, row_loop
-from ftrl._native.intrinsics import float_to_bits
+from ftrl._native.cpython import call, release
+from ftrl._native.intrinsics import bits_to_float
 from ftrl.features.assembly import (
+    Besides,
     FeatureArrays,
     Ingredients,
     Recipe,
@@ -18,20 +20,54 @@ from ftrl.features.assembly import (
     assemble,
     empty_arrays,
 )
-from ftrl.features.crosses import fill_crosses, pair_table, parents_of
-from ftrl.features.indexing import AHEAD, LEARN, LOOK, SIZE, Sparse, Store, Unindexed, index_rows
-from ftrl.io.batches import UNGROUPED
-from ftrl.io.cells.converting import AS_DATE, convert_cells
-from ftrl.io.cells.dates import read_date
+from ftrl.features.crosses import count_crossed, fill_crosses, pair_table, parents_of
+from ftrl.features.extras import KeyRules, extra_feature, group_named, stray_token
+from ftrl.features.indexing import (
+    AHEAD,
+    LEARN,
+    LOOK,
+    SIZE,
+    Sparse,
+    Store,
+    Unindexed,
+    Work,
+    index_rows,
+    is_known,
+)
+from ftrl.features.respelling import Spellings, catch_up, eligible_groups, respell, spellings_of
+from ftrl.io.batches import UNGROUPED, Group
+from ftrl.io.cells.converting import (
+    AS_DATE,
+    INSTANTS,
+    STRAY,
+    STRAYS,
+    Conversion,
+    Wanted,
+    conversion_of,
+    convert_cells,
+    convert_dates,
+    finish_instant,
+)
+from ftrl.io.cells.extras import EXTRA_WIDTH
 from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.cells.text import PADDING
 from ftrl.io.cells.tokens import MISSING
 from ftrl.io.limits import LARGEST_NUMBER
-from ftrl.io.records.extras import EXTRA_WIDTH, extra_feature
-from ftrl.io.records.scan import NO_ROOM, READ, Keys, RecordReader, Scanner, Scratch, scan_record
+from ftrl.io.records.scan import (
+    LOOSE_FLAG,
+    LOST_DIGITS,
+    NO_ROOM,
+    READ,
+    Keys,
+    RecordReader,
+    Scanner,
+    Scratch,
+    scan_record,
+)
 from ftrl.learners.base import Batch
 from ftrl.maths.scores import ScoreLoss
 from ftrl.model.core import Core
+from ftrl.model.late_keys import is_column_like, takes_columns
 from ftrl.model.metrics import fill_predictions
 
 UNUSUAL = NO_ROOM - 1  # a row for the batch path
@@ -44,11 +80,12 @@ class _Reading(NamedTuple):
 
     scanner: Scanner
     scratch: Scratch
-    fields: Ints
+    conversion: Conversion
     faults: Ints
-    dates: Ints  # the columns that hold them
-    date_order: int
-    date_parts: Ints
+    localise: int  # the address of a function that puts times on the model's clocks
+    learning_doubts: int  # the doubts of a scan that keep a row from being learned here
+    offset_column: int  # or -1
+    offset: Array
 
 
 class _Assembling(NamedTuple):
@@ -57,7 +94,10 @@ class _Assembling(NamedTuple):
     recipe: Recipe
     row: Ingredients
     namespaces: Ints  # see `Vocabulary.namespaces`
+    rules: KeyRules
     has_columns: bool
+    takes_columns: bool
+    stray_groups: Ints  # by column
     starts: Ints
     features: FeatureArrays
 
@@ -68,6 +108,8 @@ class _Crossing(NamedTuple):
     skipped: Flags
     pairs: Ints
     chains: tuple[Ints, Ints]
+    sizes: Ints  # room to count in; empty if the crosses cannot outgrow their own room
+    length: Ints
     features: FeatureArrays
 
 
@@ -77,54 +119,83 @@ class _Indexing(NamedTuple):
     store: Store
     numbers: Ints
     treatment: Ints
-    work: tuple[Ints, Ints, Ints, Ints]
+    work: Work
+    spellings: Spellings
     may_repeat: bool  # whether even the features of columns may share a slot
     target: Sparse
     label: Array
 
 
 @inline
-def _find(namespaces: Ints, token: int) -> int:
-    """Return the group of a namespace, or -1. The rows are (token, group), by rising token."""
-    low, high = 0, len(namespaces)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if namespaces[middle, 0] < token else (low, middle)
-    return int(namespaces[low, 1]) if low < len(namespaces) and namespaces[low, 0] == token else -1
-
-
-@inline
-def _read(record: int, reading: _Reading, row: Ingredients) -> int:
-    """Fill in the row's cells. Like the next three, return `READ`, `NO_ROOM` or `UNUSUAL`."""
+def _read(record: int, reading: _Reading, row: Ingredients, learning: bool) -> int:
+    """Fill in the row's cells. Like the next ones, return `READ`, `NO_ROOM` or `UNUSUAL`."""
     cells, spans, text, faults = row.cells, row.spans, row.text, reading.faults
-    (_, _, modes), (_, _, used) = reading.scanner, reading.scratch
-    used[0] = used[1] = 0
+    (_, _, used), how = reading.scratch, reading.conversion
+    used[0] = used[1] = used[2] = how.met[STRAYS] = how.met[INSTANTS] = 0
     status = scan_record(record, 0, reading.scanner, spans, cells, reading.scratch)
     if status != READ:
         return NO_ROOM if status == NO_ROOM else UNUSUAL
-    convert_cells(text, spans, reading.fields, modes, PLAIN, cells, faults)
-    for column in reading.dates:
-        seconds, bad = read_date(text, spans[0, column], reading.date_order, reading.date_parts)
-        cells[0, column], faults[0] = float_to_bits(seconds), 0 if bad else faults[0]
-    return READ if faults[0] < 0 else UNUSUAL
+    convert_cells(text, spans, how, cells, faults)
+    convert_dates(text, spans, how, cells, faults)
+    if how.met[INSTANTS]:
+        release(call(reading.localise, record))
+    if reading.offset_column >= 0:
+        reading.offset[0] = bits_to_float(cells[0, reading.offset_column])
+    doubts = used[2] & (reading.learning_doubts if learning else LOST_DIGITS)
+    return UNUSUAL if faults[0] >= 0 or doubts or math.isnan(reading.offset[0]) else READ
 
 
 @inline
-def _assemble(scratch: Scratch, making: _Assembling, learning: bool) -> int:
-    """Find the groups of the keys that are no columns, and then make all the features."""
+def _add_keys(scratch: Scratch, making: _Assembling, store: Store, learning: bool) -> int:
+    """Find the features of the keys that are no columns. Return how many, or `UNUSUAL`."""
     (text, extras, used), namespaces, count = scratch, making.namespaces, 0
     members, tokens, values, names = making.row.extras
+    knows_a_key = learning
+    for i in range(len(making.stray_groups)):
+        knows_a_key |= making.row.spans[0, i] != 0
     for i in range(used[1]):
-        key, token, value, name = extra_feature(text, extras, i)
-        group = _find(namespaces, key)
+        key, token, value, name = extra_feature(text, extras[i], making.rules)
+        group = group_named(namespaces, key)
         # A model with no columns takes a key for one, unless it is clear that that changes nothing.
         in_doubt = not making.has_columns and (
-            group < 0 if key != MISSING else _find(namespaces, token) >= 0
+            group < 0 if key != MISSING else group_named(namespaces, token) >= 0
         )
-        if in_doubt or abs(value) > LARGEST_NUMBER or (group < 0 and learning):
+        if in_doubt or abs(value) > LARGEST_NUMBER:
             return UNUSUAL
+        if learning and (
+            group < 0 or (making.takes_columns and is_column_like(key, value, used[1]))
+        ):
+            return UNUSUAL
+        if group >= 0 and not knows_a_key:
+            knows_a_key = key != MISSING or is_known(store, group, token)
         members[count], tokens[count], values[count], names[count] = group, token, value, name
         count += group >= 0 and value != 0
+    return count if knows_a_key else UNUSUAL
+
+
+@inline
+def _add_strays(how: Conversion, making: _Assembling, store: Store, count: int) -> int:
+    """Go on to the words among numbers. One that is new deserves a note, from the batch path."""
+    row, (members, tokens, values, names) = making.row, making.row.extras
+    for column in range(len(making.stray_groups)):
+        if row.cells[0, column] == STRAY and how.lenient[column]:
+            group, written = making.stray_groups[column], row.spans[0, column]
+            token = stray_token(row.text, written)
+            if count == len(members) or not is_known(store, group, token):
+                return UNUSUAL
+            members[count], tokens[count], values[count], names[count] = group, token, 1.0, written
+            count += 1
+    return count
+
+
+@inline
+def _assemble(reading: _Reading, making: _Assembling, store: Store, learning: bool) -> int:
+    _, _, used = reading.scratch
+    count = _add_keys(reading.scratch, making, store, learning) if used[1] else 0
+    if count >= 0 and reading.conversion.met[STRAYS]:
+        count = _add_strays(reading.conversion, making, store, count)
+    if count < 0:
+        return UNUSUAL
     making.row.extra_starts[1] = count
     fits = assemble(making.recipe, making.row, used[0], making.starts, making.features)
     return READ if fits else NO_ROOM
@@ -132,38 +203,53 @@ def _assemble(scratch: Scratch, making: _Assembling, learning: bool) -> int:
 
 @inline
 def _index(making: _Assembling, crossing: _Crossing, indexing: _Indexing) -> int:
-    starts, features = making.starts, making.features
+    starts, features, store, work = making.starts, making.features, indexing.store, indexing.work
     may_repeat = starts[1] > len(making.recipe.steps) or indexing.may_repeat
     if len(crossing.pairs):
-        skipped, pairs, chains, crossed = crossing
+        skipped, pairs, chains, sizes, length, crossed = crossing
+        if len(sizes):
+            count_crossed(starts, features[0], pairs, sizes, length)
+            if length[0] >= len(crossed[0]):
+                return NO_ROOM
         for group in range(len(chains[0])):
             chains[0][group] = -1
         starts[1] = fill_crosses(starts, skipped, pairs, chains, features, crossed)
         features = crossed
-    homes, owners, seen, unknown = indexing.work
-    places = len(seen) if may_repeat else 0
+    places = len(work.seen) if may_repeat else 0
     while places > 8 * starts[1]:
         places >>= 1
-    for i in range(places):
-        seen[i] = -1
     if indexing.treatment[0] == LOOK:
         indexing.label[0] = math.nan
     row = Unindexed(indexing.numbers, starts, features, making.row.text, indexing.treatment)
-    work = homes, owners, seen[:places], unknown
-    return READ if index_rows(indexing.store, row, 0, work, indexing.target) else UNUSUAL
+    work = Work(work.homes, work.owners, work.seen[:places], work.unknown, work.missed)
+    for attempt in range(2):  # the second is for a row that has been respelled
+        for i in range(places):
+            work.seen[i] = -1
+        if len(work.missed):
+            work.missed[0] = 0
+        if not index_rows(store, row, 0, work, indexing.target):
+            return UNUSUAL
+        if attempt or not (len(work.missed) and work.missed[0]):
+            break
+        if not catch_up(store, indexing.spellings):
+            return UNUSUAL
+        if not respell(store, indexing.spellings, row, work.missed):
+            break
+    return READ
 
 
 @row_loop
 def _indexed(
     record: int, stages: tuple[_Reading, _Assembling, _Crossing], indexing: _Indexing, status: Ints
 ) -> bool:
-    reading, making, crossing = stages
-    status[0] = _read(record, reading, making.row)
-    if status[0] == READ:
-        status[0] = _assemble(reading.scratch, making, indexing.treatment[0] == LEARN)
-    if status[0] == READ:
-        status[0] = _index(making, crossing, indexing)
-    return bool(status[0] == READ)
+    (reading, making, crossing), learning = stages, indexing.treatment[0] == LEARN
+    result = _read(record, reading, making.row, learning)
+    if result == READ:
+        result = _assemble(reading, making, indexing.store, learning)
+    if result == READ:
+        result = _index(making, crossing, indexing)
+    status[0] = result
+    return result == READ
 
 
 @row_loop
@@ -182,6 +268,18 @@ def _finish(
     return float(predictions[0, 0])
 
 
+def _localiser(cells: Ints, wanted: list[Wanted]) -> Callable[[object], None]:
+    """Return a function that does `finish_instants` for one row, with none of NumPy's overhead."""
+    seconds: Any = cells[0].view(np.float64).data
+    zones = [(i, column.zone) for i, column in enumerate(wanted) if column.mode == AS_DATE]
+
+    def localise(_: object) -> None:
+        for place, zone in zones:
+            seconds[place] = finish_instant(seconds[place], zone)
+
+    return localise
+
+
 class OneRow:
     """Room for one row of a model, with up to ``extras`` features besides those of its columns.
 
@@ -192,47 +290,57 @@ class OneRow:
     def __init__(self, model: Core, extras: int, example: object, learns: bool) -> None:
         self.model, self.extras, self._learns = model, extras, learns
         schema, settings, vocabulary = model.schema, model.settings, model.vocabulary
-        builder = RowBuilder(schema)
+        builder = RowBuilder(schema, Besides(), model.key_rules())
         parents = [g for cross in model.crosses for g in parents_of(cross) if vocabulary.has(g)]
         places = pair_table(parents, model.crosses)
         pairs = vocabulary.numbers([*parents, *model.crosses], False)[places].astype(np.uint32)
         has_many = np.array([g == UNGROUPED or g in builder.bags for g in parents], bool)
-        self.usable = all(map(vocabulary.has, builder.groups)) and not has_many[places[:, :2]].any()
+        crosses_bags = bool(has_many[places[:, :2]].any()) or (not schema.roles and len(pairs) > 0)
+        self.usable = all(map(vocabulary.has, builder.groups))
         self._may_repeat = UNGROUPED in builder.groups  # they share a slot once the model is full
 
-        columns = [name for name, _ in builder.wanted]
+        columns = [column.name for column in builder.wanted]
         unused = [*schema.roles, *filter(None, [settings.label, settings.weight])]
         seen = set(map(str, example)) if isinstance(example, Mapping) else ()
         keys = Keys(columns, unused, seen)
         self._own_keys = len(keys)
-        self._reader = reader = RecordReader(builder.wanted, keys, example)
+        self._reader = reader = RecordReader(builder.wanted, keys, example, builder.splits_lists)
         text = np.zeros(TEXT_FOR_EACH * (len(columns) + extras) + PADDING, np.uint8)
+        cells, spans = np.zeros((2, 1, len(columns)), np.int64)
+        conversion = conversion_of(
+            builder.wanted, reader.fields, schema.notation._replace(numbers=PLAIN)
+        )
+        self._localise = _localiser(cells, builder.wanted)
         reading = _Reading(
             scanner=reader.scanner,
-            scratch=(text, np.zeros((extras, EXTRA_WIDTH), np.int64), np.zeros(2, np.int64)),
-            fields=reader.fields,
+            scratch=(text, np.zeros((extras, EXTRA_WIDTH), np.int64), np.zeros(3, np.int64)),
+            conversion=conversion,
             faults=np.zeros(1, np.int64),
-            dates=np.flatnonzero(reader.modes == AS_DATE),
-            date_order=schema.notation.dates,
-            date_parts=np.zeros(6, np.int64),
+            localise=id(self._localise),
+            learning_doubts=LOST_DIGITS | LOOSE_FLAG * schema.canonical,
+            offset_column=-1 if builder.offset is None else builder.offset,
+            offset=np.zeros(1),
         )
-        cells, spans = np.zeros((2, 1, len(columns)), np.int64)
         uncrossed = len(builder.recipe.steps) + extras
         making = _Assembling(
             recipe=builder.recipe._replace(members=vocabulary.numbers(builder.groups, False)),
             row=Ingredients(cells, spans, text, np.zeros(2, np.int64), empty_arrays(extras)),
             namespaces=vocabulary.namespaces(),
+            rules=builder.rules,
             has_columns=bool(schema.roles),
+            takes_columns=learns and takes_columns(model, schema),
+            stray_groups=vocabulary.numbers(map(Group, columns[: builder.width]), False),
             starts=np.zeros(2, np.int64),
             features=empty_arrays(uncrossed),
         )
-        self._longest = longest = uncrossed + len(pairs) + 1
+        self._longest = longest = uncrossed + len(pairs) + 4 * extras * crosses_bags + 1
         chains = np.zeros(len(vocabulary.groups) + 1, np.int64), np.zeros(longest, np.int64)
-        crossing = _Crossing(np.zeros(1, bool), pairs, chains, empty_arrays(longest))
+        counts = np.zeros(len(chains[0]) * crosses_bags, np.int64), np.zeros(1, np.int64)
+        crossing = _Crossing(np.zeros(1, bool), pairs, chains, *counts, empty_arrays(longest))
         self._stages = reading, making, crossing
         slots, owners = np.zeros((2, longest), np.uint32)
         self._target = np.zeros(2, np.int64), slots, owners, np.zeros(longest)
-        self._batch = Batch(*self._target, np.zeros(1), np.ones(1), np.zeros(1))
+        self._batch = Batch(*self._target, np.zeros(1), np.ones(1), reading.offset)
         self.label: Any = self._batch.labels.data
         self.weight: Any = self._batch.weights.data
         self._scores, self._predictions = np.zeros((2, 1, model.state.outputs))
@@ -254,7 +362,12 @@ class OneRow:
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
         homes, owners = np.zeros((2, longest + AHEAD), np.uint32)
         self.unseen = np.zeros(groups, np.int64)  # counts each group's unknown values
-        work = homes, owners, seen, self.unseen
+        work = Work(homes, owners, seen, self.unseen, np.zeros(0, np.int64))
+        missed = np.zeros((longest + 1) * model.schema.canonical, np.int64)
+        eligible = eligible_groups(vocabulary, model.schema)
+        spellings = spellings_of(
+            vocabulary, eligible, (more + longest) * self._learns * bool(eligible.any())
+        )
         if self._learns:  # otherwise other threads may be reading the model
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         step = model.state.bind(self._batch, self._scores, longest)
@@ -262,9 +375,15 @@ class OneRow:
         results = link, self._scores, self._predictions, vocabulary.counts
 
         def chain(treatment: int) -> Callable[[object], float]:
-            treatments, rest = np.full(1, treatment, np.int8), (self._target, self._batch.labels)
             indexing = _Indexing(
-                store, np.arange(groups), treatments, work, self._may_repeat, *rest
+                store=store,
+                numbers=np.arange(groups),
+                treatment=np.full(1, treatment, np.int8),
+                work=work._replace(missed=missed) if treatment == LOOK else work,
+                spellings=spellings,
+                may_repeat=self._may_repeat,
+                target=self._target,
+                label=self._batch.labels,
             )
             finish = _finish, (*results, treatment == LEARN)
             return chained((_indexed, (self._stages, indexing, self.status)), step, finish)

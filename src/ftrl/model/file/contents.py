@@ -9,7 +9,6 @@ import numpy as np
 from ftrl import __version__
 from ftrl.errors import FtrlError
 from ftrl.features.schema import Schema
-from ftrl.io.cells.converting import Notation
 from ftrl.io.output import replacing
 from ftrl.model.columns import crosses_of
 from ftrl.model.core import Core, Mark
@@ -33,15 +32,14 @@ def write_model(
     core: Core, file: BinaryIO, mark: Mark | None = None, unfinished: Unfinished | None = None
 ) -> None:
     """Write a model as it stands, or as it stood at a mark that its learner has not passed."""
-    extent, classes, unstarted = mark or core.mark()
+    extent, classes, schema, unstarted = mark or core.mark()
     description = {"version": __version__, "settings": core.settings.options(), "rows": core.rows}
     arrays: dict[str, np.ndarray] = {}
     if not unstarted:
         labels, summary = core.labels, core.summary
-        *notation, in_seconds = core.schema.notation
         description["features"], features = core.vocabulary.saved(extent)
         description |= {
-            "schema": vars(core.schema) | {"notation": notation, "in_seconds": in_seconds},
+            "schema": schema.saved(),
             "labels": [labels.loss.name, labels.classes[:classes], labels.against_the_rest],
             "learned": core.learned,
             "first_classes": core.first_classes,
@@ -116,14 +114,8 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
     def under(folder: str) -> dict[str, np.ndarray]:
         return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
 
-    schema, (loss, classes, against_the_rest) = description["schema"], description["labels"]
-    views = {name: tuple(views) for name, views in schema["views"].items()}
-    numbers, dates = map(count, schema["notation"])
-    notation = Notation(numbers, dates, bool(schema["in_seconds"]))
-    core.schema = Schema(
-        schema["roles"], views, schema["width"], notation, bool(schema["amounts_first"])
-    )
-    core.schema.check()
+    loss, classes, against_the_rest = description["labels"]
+    core.schema = Schema.restored(description["schema"])
     core.labels = Labels(core.settings.loss_named(loss), list(map(str, classes)), against_the_rest)
     core.crosses = crosses_of(core.settings, core.schema)
     vocabulary = core.vocabulary

@@ -40,6 +40,13 @@ def _state_how_rows_were_read(description: Description, _: Arrays) -> None:
 
 
 @_from_format(1)
+def _keep_how_text_was_split(description: Description, _: Arrays) -> None:
+    """Only ASCII characters parted words. For other cells, a schema's defaults are the old ways."""
+    roles = description["schema"]["roles"]
+    roles |= {name: "ascii text" for name, role in roles.items() if role == "text"}
+
+
+@_from_format(1)
 def _drop_repeated_passes(description: Description, _: Arrays) -> None:
     """A run's record gave its passes apart from its options, which the earliest records lack."""
     for run in description["history"]:

@@ -65,7 +65,7 @@ class Sampler:
         """Return some columns of a table, for about so many rows."""
         parts = [t.cells for s in self._sources(rows) for t in _tables(s, wanted)]
         cells = np.concatenate([np.zeros((0, len(wanted)), np.int64), *parts])
-        return [_column(*column, cells[:, i].copy()) for i, column in enumerate(wanted)]
+        return [_column(c.name, c.mode, cells[:, i].copy()) for i, c in enumerate(wanted)]
 
     def matrix_columns(self, rows: Callable[[int], int]) -> list[Column]:
         """Return the columns of a dense matrix. ``rows`` says how many rows so many may have."""

@@ -30,8 +30,11 @@ class Job:
     checkpoint: float  # seconds
     progress: Progress | None
 
-    def do(self, core: Core, data: Data, order: Order | None = None) -> None:
-        """Train ``core``, and save it. After an error it must be thrown away."""
+    def do(self, core: Core, data: Data, order: Order | None, said: list[str]) -> None:
+        """Train ``core``, and save it, with ``said`` among its notes.
+
+        After an error it must be thrown away.
+        """
         data, notes = left_to_learn(core, data, self.outputs)
         if not data.parts:
             self._save(core)
@@ -53,7 +56,7 @@ class Job:
                 if order.shuffled:
                     raise Sorted(order)
                 notes += filter(None, [order.note if order.is_known else KEPT])
-            summary.notes += notes
+            summary.notes += said + notes
             metrics = in_order.metrics if run.shuffles else figures.metrics
             known = bool(unfinished), is_blind and not order.is_known
             check_result(Result(core, data.parts, summary, metrics, run.first_row, *known))

@@ -23,7 +23,7 @@ from ftrl.model.feed import Fed, Feed
 from ftrl.model.history import LearnedFile, RunRecord
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import Order
-from ftrl.model.scoring import count_rows
+from ftrl.model.scoring import count_rows, warn_of
 from ftrl.model.training import repeats
 from ftrl.model.training.delay import Delay
 from ftrl.model.training.observers import Observer, Position
@@ -103,7 +103,7 @@ class Run:
             start = 0
             for each in fed:
                 stop = start + each.batch.rows
-                yield each.batch, np.arange(start, stop), Mark(each.extent, each.classes)
+                yield each.batch, np.arange(start, stop), each.mark
                 start = stop
             return
         from ftrl.model.training.shuffling import shuffled
@@ -145,6 +145,7 @@ class Run:
                     yield fed
                 if first_pass:
                     self._counts.notes += feed.remarks()
+                    warn_of(feed.alarms())
                     self._note(part, source, feed.rows)
             finally:
                 source.close()

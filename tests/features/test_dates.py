@@ -1,0 +1,50 @@
+"""Calendar parts follow the local clock."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ftrl
+
+AT = pd.date_range("2023-03-01", periods=24 * 30, freq="h", tz="America/Denver")  # clocks change
+OPEN = (AT.hour >= 8) & (AT.hour < 17)
+
+
+def trained(at, **options):
+    return ftrl.train(pd.DataFrame({"at": at, "y": OPEN}), label="y", alpha=1.0, **options)
+
+
+def predictions(model, at):
+    found = model.predict(pd.DataFrame({"at": at})).tolist()
+    assert [model.predict_one({"at": moment}) for moment in at] == found
+    return found
+
+
+def test_a_model_keeps_its_zone_and_converts_zoned_times_to_it(tmp_path):
+    trained(AT).save(tmp_path / "m.ftrl")
+    model, naive = ftrl.load(tmp_path / "m.ftrl"), AT.tz_localize(None)
+    expected = predictions(trained(naive), naive)
+    assert ((np.array(expected) > 0.5) == OPEN).all()
+    in_utc = AT.tz_convert("UTC")
+    as_text = in_utc.strftime("%Y-%m-%dT%H:%M:%SZ"), AT.tz_convert("Asia/Kolkata").astype(str)
+    for at in AT, naive, in_utc, *as_text, in_utc.as_unit("ms").asi8:
+        assert predictions(model, at) == expected
+
+
+def test_times_with_only_offsets_are_read_as_written():
+    assert trained(AT.astype(str)).weights() == trained(AT.tz_localize(None)).weights()
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_counts_since_1970_are_times(unit):
+    naive = AT.tz_localize(None)
+    assert trained(naive.as_unit(unit).asi8, date="at").weights() == trained(naive).weights()
+
+
+def test_eight_digits_are_a_date_and_a_small_number_is_none():
+    days = AT.tz_localize(None).normalize()
+    assert (
+        trained(days.strftime("%Y%m%d").astype(int), date="at").weights() == trained(days).weights()
+    )
+    with pytest.raises(ftrl.FtrlError, match="'2023' is not a date"):
+        trained(AT.year, date="at")
