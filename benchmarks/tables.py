@@ -62,7 +62,22 @@ OTHER = {
         reading={**NO_HEADER, "sep": "\t", "quoting": csv.QUOTE_NONE},
     ),
 }  # fmt: skip
+# Tables whose labels depend on their columns in ways that no sum of single effects can follow.
+INTERACTING = {
+    "abalone": Table("abalone/abalone.csv", "8", "squared", reading=NO_HEADER),
+    "bike": OTHER["bike"],
+    "california": Table("california_housing/housing.csv", "median_house_value", "squared"),
+    "king county": Table("king_county/kc_house_data.csv", "price", "squared"),
+    "medical": Table("medical_costs/insurance.csv", "charges", "squared"),
+    "protein": Table("protein/CASP.csv", "RMSD", "squared"),
+    "wine": Table("wine_quality/winequality-white.csv", "11", "squared", reading=NO_HEADER),
+    "phoneme": Table("phoneme/phoneme.csv", "5", reading=NO_HEADER),
+    "covertype": Table("covertype/train.csv", "Cover_Type", "softmax"),
+    "letter": Table("letter/letter.csv", "lettr", "softmax"),
+    "diabetes": OTHER["diabetes"],
+}
 SET_ASIDE = ("airline", "bank-additional", "criteo-raw", "fraud", "telco")
+SET_ASIDE += ("king county", "wine", "covertype")
 
 
 def as_numbers(column: pd.Series) -> pd.Series | None:

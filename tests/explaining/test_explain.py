@@ -72,11 +72,12 @@ def test_ridge_sensitivities_match_retraining(tmp_path, settings):
 @pytest.mark.parametrize(
     ("loss", "options"),
     [(loss, options) for loss in LOSSES if loss != "quantile" for options in SPARSE]
-    + [("logistic", more) for more in ({"passes": 3}, {"cross": "auto"}, {"ahead": 1})],
+    + [("logistic", more) for more in ({"passes": 3, "cross": "none"}, {"cross": "none"}, {"ahead": 1})],
 )
 def test_estimates_follow_real_deletions(tmp_path, loss, options):
     rows, test = table(400, loss), table(1, loss, seed=1)
-    options = {"loss": loss, **LOSSES[loss], **options}
+    # Deleting any row grows other trees, which hides that row's own effect. They are tested apart.
+    options = {"loss": loss, "passes": 1, **LOSSES[loss], **options}
     found = ftrl.explain(train(saved(rows, tmp_path / "a.csv"), **options), test, 1)
     places = [row - 1 for _, row, _ in found.rows] + list(range(5, 400, 40))
     expected = deletions(rows, test, 1, found.of_class, places, **options)

@@ -26,7 +26,7 @@ def arrays_of(core):
 
 
 ROWS, LATER = records(1500), records(200, seed=1)
-CASES = {name: {"learner": name} for name in LEARNERS} | {"crossing": {"cross": "auto"}}
+CASES = {name: {"learner": name} for name in LEARNERS} | {"plain": {"cross": "none"}}
 
 
 @pytest.fixture(params=CASES)
@@ -51,8 +51,9 @@ def test_before_any_row_it_predicts_zero(options):
     assert model.predict_one(LATER[0]) == model.scorer().predict_one(LATER[0]) == 0
 
 
-def test_batches_and_single_rows_change_no_bit(model, options):
-    other = ftrl.Model(**options)
+def test_batches_and_single_rows_change_no_bit(options):
+    model, other = (ftrl.Model(passes=1, **options) for _ in range(2))
+    model.learn(ROWS)
     other.learn(ROWS[:1000])
     for row in ROWS[1000:1100]:
         other.learn_one(row)

@@ -305,7 +305,7 @@ def long_tail(rows=1500):
     ]
 
 
-@pytest.mark.parametrize("options", [{"learner": "proximal"}, {}, {"cross": "auto"}])
+@pytest.mark.parametrize("options", [{"learner": "proximal"}, {"cross": "none"}, {"passes": 1}])
 def test_room_for_later_classes_changes_nothing(options):
     rows = long_tail()
     whole = ftrl.train(rows, label="y", **options)

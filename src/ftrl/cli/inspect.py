@@ -45,9 +45,7 @@ def inspect(model: str, top: int, as_json: bool) -> None:
         [name, _text(value)] for name, value in (found["settings"] | lists).items() if value != []
     )
     click.echo()
-    columns, hidden = found["columns"], 0
-    if "auto" in found["settings"].get("cross", ()):
-        columns, hidden = _with_best_crosses(columns, top)
+    columns, hidden = _with_best_crosses(found["columns"], top)
     print_table(_column_rows(columns))
     if hidden:
         click.echo(f"and {hidden:,} crosses that help less; --top or --json shows them")
@@ -68,7 +66,7 @@ def _with_best_crosses(columns: list[dict[str, Any]], top: int) -> tuple[list[di
     crosses = [
         c | {"views": [view]} for c in columns if c["role"] == "cross" for view in c["views"]
     ]
-    crosses.sort(key=lambda cross: -cross["views"][0]["help"])
+    crosses.sort(key=lambda cross: -cross["views"][0].get("help", 0.0))
     return [c for c in columns if c["role"] != "cross"] + crosses[:top], len(crosses[top:])
 
 

@@ -19,6 +19,7 @@ from ftrl.cli.console import note, print_summary, progress_bar
     metavar="LEVEL",
     help="Ridge: add lower and upper bounds, as for 0.95.",
 )
+@click.option("--explain", is_flag=True, default=None, help="Add each column's part in the score.")
 @options.on_error_option
 @options.threads_option
 @options.dask_options

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import distributed
 
@@ -16,6 +16,7 @@ from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
 from ftrl.errors import FtrlError
 from ftrl.io.base import FileSize
+from ftrl.learners.abilities import Settles
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.feed import FIRST_SKIPPED
@@ -39,6 +40,13 @@ class Outcome:
 
     def __sizeof__(self) -> int:
         return len(self.model)
+
+
+class Place(NamedTuple):
+    """Which of a round's shares a worker has."""
+
+    number: int
+    has_company: bool
 
 
 def scorer_of(contents: bytes) -> Scorer:
@@ -74,10 +82,12 @@ def measure(contents: bytes, paths: list[str], reading: dict[str, Any]) -> list[
 
 @reusing_memory()
 def learn(
-    base: Outcome, share: Share, place: int, threads: int | None, topic: str | None
+    base: Outcome, share: Share, place: Place, threads: int | None, topic: str | None
 ) -> Outcome:
     """Go on from ``base`` with a share. The worker in place 0 also carries its figures on."""
-    model, kept = unpacked(base.model), base if place == 0 else Outcome(b"")
+    model, kept = unpacked(base.model), base if place.number == 0 else Outcome(b"")
+    if place.has_company and isinstance(model.state, Settles):
+        model.state.settle(True)
     history, metrics = list(model.history), copy.deepcopy(kept.metrics)
     figures = Figures(model, _reporter(topic), metrics)
     run = Run(model, Data(share), threads=_threads(threads), observers=[figures])
@@ -86,7 +96,7 @@ def learn(
         notes += counts.notes
     counts.notes = notes
     model.history, model.summary = history, None  # the history decides how files are opened
-    learners = kept.learners | ({place} if run.done else set())
+    learners = kept.learners | ({place.number} if run.done else set())
     return Outcome(packed(model), figures.metrics, added(kept.counts, counts), learners)
 
 

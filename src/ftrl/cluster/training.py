@@ -7,9 +7,10 @@ from typing import Any
 from ftrl.cluster import tasks
 from ftrl.cluster.connection import Cluster, Future, connected, shared_paths
 from ftrl.cluster.files import measured, reporting
-from ftrl.cluster.plan import Share
+from ftrl.cluster.plan import SECOND_LOOK_ROWS, Share
 from ftrl.cluster.tasks import Outcome
 from ftrl.errors import FtrlError
+from ftrl.learners.abilities import Settles
 from ftrl.model.core import Core
 from ftrl.model.file.contents import copy_of, packed, unpacked
 from ftrl.model.history import RunRecord
@@ -41,12 +42,13 @@ def train(
             rounds = [[files.whole()]]
         else:
             mixing = bool(settings.shuffle or order.shuffled) and not exact
-            rounds = files.rounds(cluster.shares, model.rows, exact, mixing)
+            alone = SECOND_LOOK_ROWS if settings.looks_again else 0
+            rounds = files.rounds(cluster.shares, model.rows, exact, mixing, alone)
         topic, bases = cluster.topic if progress else None, [base]
         for shares in rounds:  # every round's model is kept, so a lost worker costs one round
             bases.append(_round(cluster, bases[-1], shares, threads, topic))
         outcome: Outcome = cluster.result(
-            bases[-1], reporting(progress, files.rows * settings.passes)
+            bases[-1], reporting(progress, files.rows * settings.pass_count)
         )
         count = min(len(outcome.learners), len(cluster.addresses))
     trained, summary = _finished(model, outcome, exact)
@@ -69,8 +71,6 @@ def _require_mergeable(model: Core) -> None:
         raise FtrlError(
             "a checkpoint continues on one machine. Leave out --workers and --scheduler"
         )
-    if "auto" in model.settings.cross:
-        raise FtrlError("each worker would find other crosses. Give --cross A:B instead of auto")
     if (learner := model.settings.learner).exact and learner.needs_order:
         raise FtrlError(
             f"with a half-life or a window, {learner.name} needs its rows in order. "
@@ -83,7 +83,8 @@ def _round(
 ) -> Future:
     def joined(start: int, stop: int) -> Future:
         if stop - start == 1:
-            return cluster.submit(start, tasks.learn, base, shares[start], start, threads, topic)
+            place = tasks.Place(start, len(shares) > 1)
+            return cluster.submit(start, tasks.learn, base, shares[start], place, threads, topic)
         middle = (start + stop + 1) // 2
         return cluster.submit(start, tasks.join, base, joined(start, middle), joined(middle, stop))
 
@@ -92,6 +93,8 @@ def _round(
 
 def _finished(first: Core, outcome: Outcome, apart: bool) -> tuple[Core, Summary]:
     model = unpacked(outcome.model)
+    if isinstance(model.state, Settles):
+        model.state.settle(False)
     if apart and first.rows:
         model, added = copy_of(first), model
         merge_into(model, added)

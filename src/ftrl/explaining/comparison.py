@@ -164,14 +164,21 @@ class Comparison:
     def column_parts(self, model: Core) -> dict[str, tuple[Ints, Array]]:
         """Return, by column, the sample's rows in whose score it plays a part, and those parts."""
         linear, outputs = LinearPart(model), self._own(model, self.outputs[self.sampled])
-        rows = linear.rows(self._samples[model].rows[1])
-        names, columns = np.unique(linear.columns(), return_inverse=True)
-        owners = np.repeat(np.arange(rows.rows), np.diff(rows.starts))
-        weights = linear.weights
-        if model.labels.loss.many_classes:
-            weights = weights - weights.mean(axis=1, keepdims=True)
-        parts = weights[rows.slots, outputs[owners]] * rows.values * (outputs[owners] >= 0)
-        columns = columns.astype(np.min_scalar_type(len(names)))[rows.groups]
+        sample, many = self._samples[model].rows[1], model.labels.loss.many_classes
+        rows, (added_names, added), own = (
+            linear.rows(sample),
+            linear.added(sample),
+            linear.columns(),
+        )
+        names, numbers = np.unique([*own, *added_names], return_inverse=True)
+        numbers, every = numbers.astype(np.min_scalar_type(len(names))), np.arange(rows.rows)
+        owners = np.repeat(every, np.diff(rows.starts))
+        weights = linear.weights - many * linear.weights.mean(axis=1, keepdims=True)
+        added = added[every, :, outputs] - many * added.mean(axis=2)
+        parts = np.r_[weights[rows.slots, outputs[owners]] * rows.values, added.ravel()]
+        owners = np.r_[owners, np.repeat(every, len(added_names))]
+        parts *= outputs[owners] >= 0
+        columns = np.r_[numbers[rows.groups], np.tile(numbers[len(own) :], rows.rows)]
         order = np.argsort(columns, kind="stable")
         cuts = np.searchsorted(columns[order], np.arange(1, len(names)))
         pieces = zip(np.split(owners[order], cuts), np.split(parts[order], cuts), strict=True)

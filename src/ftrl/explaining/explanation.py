@@ -121,8 +121,12 @@ def _score_of(model: Core, batch: Batch, of_class: Any) -> tuple[Explanation, Tr
     features = list(map(Contribution, linear.names(slots), (columns[g] for g in groups), parts))
     if batch.offsets[0] and not many:
         features.append(Contribution("(offset)", "(offset)", float(batch.offsets[0])))
-    gradient = np.zeros_like(linear.weights)
-    gradient[slots] = np.outer(values, mix)
+    names, added = linear.added(batch)
+    for name in dict.fromkeys(names):
+        part = float(added[0, np.equal(names, name)].sum(axis=0) @ mix)
+        features.append(Contribution(f"{name} (in trees and factors)", name, part))
+    gradient = linear.no_gradient()
+    linear.add_gradient(batch, mix[None], gradient)
     result = Explanation(
         "score",
         prediction=float(predictions_of(model, row_scores)[0, k]),
@@ -135,7 +139,7 @@ def _score_of(model: Core, batch: Batch, of_class: Any) -> tuple[Explanation, Tr
 
 def _loss_on(model: Core, scoring: Scoring) -> tuple[Explanation, Traced]:
     linear, state = LinearPart(model), model.state
-    gradient, total, weight = np.zeros_like(linear.weights), 0.0, 0.0
+    gradient, total, weight = linear.no_gradient(), 0.0, 0.0
     curvature: Array | None = None
     for fed in scoring:
         batch = fed.batch

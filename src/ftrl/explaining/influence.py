@@ -91,7 +91,8 @@ class Trace:
                 totals[:] += batch.weights @ np.c_[~np.isnan(batch.labels), losses]
 
         with closing(Tape(self._replay.threads)) as tape:
-            tracing = Tracing(model.labels.loss, tape, gradient is None, self._linear.owners)
+            owners, slots = self._linear.owners, len(model.vocabulary)
+            tracing = Tracing(model.labels.loss, tape, gradient is None, owners, slots)
             self.files = self._replay.play(twin, self._data, learn)
             require_same(twin, model, self._data)
             if sweep is None:
@@ -134,7 +135,7 @@ class Trace:
         if (
             model.settings.learner.needs_order
             or len(past_runs) > 1
-            or past_runs[0].options["passes"] > 1
+            or (past_runs[0].options["passes"] or 1) > 1
         ):
             self._read(data, count)
         else:

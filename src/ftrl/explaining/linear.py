@@ -46,7 +46,8 @@ def fits(batch: Batch, model: Core) -> bool:
 class LinearPart:
     """A row's score is its offset plus ``weights`` times the values of its `rows`.
 
-    For the adaptive learner those are in standard units, and hold the crosses that it made.
+    For the adaptive learner those are in standard units, and hold the crosses that it made. What
+    its trees and factors give is `added`.
     """
 
     def __init__(self, model: Core) -> None:
@@ -55,20 +56,33 @@ class LinearPart:
 
     def rows(self, batch: Batch) -> Batch:
         """Return a frozen model's batch with the slots, groups and values of ``weights``."""
-        return self._state.term_rows(batch._replace(labels=np.full(batch.rows, np.nan)))
+        return self._state.term_rows(batch.unlabelled(), len(self._vocabulary))
 
     def scores(self, batch: Batch) -> Array:
         """Return the model's scores. For many rows this is quicker than asking its learner."""
-        return scores_by(self.weights, self.rows(batch), self.weights.shape[1])
+        linear = scores_by(self.weights, self.rows(batch), self.weights.shape[1])
+        return np.asarray(linear + self._state.added(batch)[1].sum(axis=1))
 
     def add_gradient(self, batch: Batch, seeds: Array, out: Array) -> None:
         """Add to ``out`` the gradient in the weights of the rows' scores times ``seeds``."""
         rows = self.rows(batch)
         _add_gradient(rows.starts, rows.slots, rows.values, seeds, out)
+        self._state.add_added_gradient(batch, seeds, out[len(self.weights) :])
+
+    def no_gradient(self) -> Array:
+        """Return the zeros that `add_gradient` adds to."""
+        return np.zeros((len(self.weights) + self._state.added_size, self.weights.shape[1]))
+
+    def added(self, batch: Batch) -> tuple[list[str], Array]:
+        """Return columns, and (rows, columns, outputs): what trees and factors add for each."""
+        (slots, parts), vocabulary = self._state.added(batch), self._vocabulary
+        groups = (vocabulary.groups[group] for group in vocabulary.owners[slots[slots >= 0]])
+        return ["(intercept)"] * int((slots < 0).sum()) + list(map(column_of, groups)), parts
 
     def names(self, terms: Ints) -> list[str]:
-        parents, crosses = self._state.term_parents(terms), np.arange(len(terms))
-        places = np.where(parents[:, 1] < 0, parents[:, 0], len(self._vocabulary) + crosses)
+        slots = len(self._vocabulary)
+        parents = self._state.term_parents(terms, slots)
+        places = np.where(parents[:, 1] < 0, parents[:, 0], slots + np.arange(len(terms)))
         return self._vocabulary.names_with(places, parents)
 
     def columns(self) -> list[str]:

@@ -29,6 +29,8 @@ def _by_run(model: Core, name: str, by_data: bool) -> Any:
         options = model.settings.options() | dict(run.options or ONE_PASS)
         if not by_data:  # then not to choose comes to the same as choosing no shuffle
             options |= {"shuffle": True} if options["shuffle"] else {"shuffle": False, "seed": 0}
+        if not (model.settings.learner.looks_again and model.settings.finds_crosses):
+            options["passes"] = options["passes"] or 1
         values.append(tuple(value) if isinstance(value := options[name], list) else value)
     while len(values) > 1 and values[-1] == values[-2]:
         values.pop()
@@ -43,6 +45,8 @@ def options_of(old: Core, new: Core, same_data: bool) -> tuple[OptionSet, Option
         names = sorted(RUN_OPTIONS - {"label"}) if same_data else _OF_LEARNING
         chosen |= {name: _by_run(model, name, by_data) for name in names}
         chosen |= {role: tuple(sorted(chosen[role])) for role in CHOSEN_ROLES}
+        if model.settings.learner.crosses_by_default:
+            chosen["cross"] = tuple(cross for cross in chosen["cross"] if cross != "auto")
         both.append(chosen | {"label": [*model.schema.named("label"), None][0]})
     first, second = both
     if old.labels.loss.name == new.labels.loss.name:
@@ -82,7 +86,7 @@ def steps(old: OptionSet, new: OptionSet) -> Iterator[tuple[list[str], OptionSet
         columns = [column for role in CHOSEN_ROLES for column in chosen[role]]
         try:
             settings = Settings.of(_for_run(chosen, 0))
-            if "auto" in settings.cross:
+            if settings.finds_crosses:
                 settings.start(settings.loss_named(settings.loss or "logistic"))
         except FtrlError:
             continue
@@ -99,7 +103,7 @@ def _fitted_to(chosen: OptionSet, model: Core) -> OptionSet:
         return name.strip().casefold() in known or name == "last"
 
     def crossable(cross: str) -> bool:
-        return cross == "auto" or any(has(a) and has(b) for a, b in readings_of(cross))
+        return ":" not in cross or any(has(a) and has(b) for a, b in readings_of(cross))
 
     if not known:
         return chosen

@@ -35,6 +35,28 @@ class Reorders(Protocol):
 
 
 @runtime_checkable
+class Settles(Protocol):
+    def settle(self, settled: bool) -> None:
+        """Stop choosing crosses, so that several workers keep the same ones; or start again."""
+
+
+@runtime_checkable
+class LooksAgain(Protocol):
+    """A state that, at the end of its first run, goes over the last rows again in memory."""
+
+    def watch(self) -> None:
+        """Keep the rows that are learned from now on, as many as there is room for."""
+
+    def recall(self, batch: Batch) -> None:
+        """Keep rows that were learned before a checkpoint."""
+
+    def look_again(self, pair: tuple[str, ...]) -> None:
+        """Add what helps. ``pair`` is two columns that must have factors, or is empty."""
+
+    def stop_watching(self) -> None: ...
+
+
+@runtime_checkable
 class Removes(Protocol):
     def remove(self, batches: Iterable[Batch]) -> int:
         """Take out learned rows, all of them or none. Return how many had a label and a weight."""

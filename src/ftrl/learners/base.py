@@ -4,11 +4,11 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.compile import Step
 from ftrl.errors import FtrlError, require_positive
 from ftrl.io.batches import Group
@@ -90,6 +90,14 @@ class Batch(NamedTuple):
     def longest(self) -> int:
         return int(np.diff(self.starts).max(initial=0))
 
+    @property
+    def learned(self) -> Flags:
+        """Which rows are learned, and not only scored."""
+        return ~np.isnan(self.labels) & (self.weights > 0)
+
+    def unlabelled(self) -> "Batch":
+        return self._replace(labels=np.full(self.rows, np.nan))
+
     def part(self, start: int, stop: int) -> "Batch":
         """Return some of the rows, without copying. Their ``starts`` need not begin at 0."""
         by_row = (array[start:stop] for array in self[4:])
@@ -116,6 +124,7 @@ class State(ABC):
     """What a learner has learned. The result never depends on how rows were cut into batches."""
 
     outputs = 1  # scores for each row: the classes so far under softmax, or else 1
+    upkeep: Array = np.zeros(1)  # a bound function sets it once `make_room` must be called
 
     @abstractmethod
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
@@ -138,7 +147,7 @@ class State(ABC):
 
     def score(self, batch: Batch) -> Array:
         """Return the scores, and learn nothing. Every prediction comes from here, or `bind`."""
-        return self.learn(batch._replace(labels=np.full(batch.rows, np.nan)))
+        return self.learn(batch.unlabelled())
 
     def for_scoring(self) -> Self:
         """Return a state that scores as this one does, for one thread's use while nothing learns.
@@ -177,17 +186,34 @@ class State(ABC):
         """Return the weights as the learner holds them, for the values of `term_rows`."""
         return Terms(owners, self.weights(owners))
 
-    def term_rows(self, batch: Batch) -> Batch:
-        """Return unlabelled rows with the slots, groups and values that `terms` are for."""
+    def term_rows(self, batch: Batch, slots: int) -> Batch:
+        """Return unlabelled rows as `terms` are for them, given the size of the vocabulary."""
         return batch
 
-    def term_parents(self, terms: Ints) -> Ints:
+    def term_parents(self, terms: Ints, slots: int) -> Ints:
         """Return the two slots that each term crosses; or its own slot, and -1."""
         return np.stack([terms, np.full(len(terms), -1)], axis=1)
 
     def term_groups(self, groups: Sequence[Group]) -> Sequence[Group]:
         """Return the groups of `term_rows`, given the vocabulary's."""
         return groups
+
+    def added(self, batch: Batch) -> tuple[Ints, Array]:
+        """Return what rows' scores hold besides their terms: (rows, parts, outputs), and first a
+        slot for each part, whose column gets the credit. The slot is -1 for a constant."""
+        return np.zeros(0, np.int64), np.zeros((batch.rows, 0, self.outputs))
+
+    @property
+    def added_size(self) -> int:
+        """How many weights lie behind `added`. In a gradient, they follow the terms."""
+        return 0
+
+    def add_added_gradient(self, batch: Batch, seeds: Array, out: Array) -> None:  # noqa: B027
+        """Add to ``out`` the gradient in those weights of the rows' scores times ``seeds``."""
+
+    def describe_added(self) -> dict[str, Any]:
+        """Return what `added` consists of, as plain values."""
+        return {}
 
     @property
     def crossed_count(self) -> int:
@@ -222,5 +248,16 @@ def checked(arrays: Mapping[str, np.ndarray], name: str, *shape: int | None) -> 
         n in (None, m) for n, m in zip(shape, array.shape, strict=True)
     )
     if not (fits and np.isfinite(array).all()):
+        raise ValueError(f"its array {name!r} is wrong")
+    return array
+
+
+def checked_numbers(
+    arrays: Mapping[str, np.ndarray], name: str, below: int, *shape: int | None
+) -> Ints:
+    """Return a saved array of whole numbers from 0 to just below a limit. See `checked`."""
+    checked(arrays, name, *shape)
+    array = np.require(arrays[name], np.int64, ["C", "W"])
+    if not ((array >= 0) & (array < below)).all():
         raise ValueError(f"its array {name!r} is wrong")
     return array

@@ -57,6 +57,16 @@ class Learner(ABC):
         """Return the settings to start with if the model is to have no intercept."""
         return self
 
+    @property
+    def crosses_by_default(self) -> bool:
+        """Whether `start_crossing` is used unless the user declines it."""
+        return False
+
+    @property
+    def looks_again(self) -> bool:
+        """Whether a state from `start_crossing` is to have a second look; see `LooksAgain`."""
+        return False
+
     @abstractmethod
     def start(self, loss: Loss) -> State:
         """Return the state before any row."""

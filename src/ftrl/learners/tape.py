@@ -168,13 +168,14 @@ class Tracing(NamedTuple):
     tape: Tape
     progressive: bool  # whether the target includes each row's loss before it was learned
     owners: Ints  # the group of each of the learner's terms when the run ends
+    slots: int  # in the vocabulary by then
 
 
 class Sweep(ABC):
     """Differentiates a sparse learner's run, whose state is two numbers for each weight."""
 
     def __init__(self, tracing: Tracing) -> None:
-        self.loss, self.tape, self.progressive, self.owners = tracing
+        self.loss, self.tape, self.progressive, self.owners, _ = tracing
         self._numbers: Ints = np.zeros(0, np.uint32)
 
     @abstractmethod

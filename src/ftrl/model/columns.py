@@ -77,7 +77,7 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
     kinds: dict[str, str] = {}
     for role in dict.fromkeys(inferred.values()):
         kinds |= ROLES[role].kinds(source, Schema(inferred).named(role))
-    if settings.cross:  # crosses are made from the views that other kinds leave out
+    if settings.named_crosses:  # crosses are made from the views that other kinds leave out
         kinds = {name: kind for name, kind in kinds.items() if kind == "continuous"}
     schema = Schema.of(roles, settings.learner.views, kinds)
     for cross in crosses_of(settings, schema):
@@ -169,7 +169,7 @@ def crosses_of(settings: Settings, schema: Schema) -> list[Group]:
         return Group(column, schema.views[column][-1]) if column else None
 
     crosses = []
-    for cross in (cross for cross in settings.cross if cross != "auto"):
+    for cross in settings.named_crosses:
         pairs = [(group(left), group(right)) for left, right in readings_of(cross)]
         found = [(left, right) for left, right in pairs if left and right]
         if len(found) != 1 or "linear" in (found[0][0].view, found[0][1].view):
@@ -180,3 +180,11 @@ def crosses_of(settings: Settings, schema: Schema) -> list[Group]:
             raise FtrlError(f"cannot cross {cross!r}: give two {among}, as A:B")
         crosses.append(cross_of(*found[0]))
     return list(dict.fromkeys(crosses))
+
+
+def factor_columns(settings: Settings, schema: Schema) -> tuple[str, ...]:
+    """Return the two columns, or namespaces, that the user asked to have factors."""
+    if settings.factors is None:
+        return ()
+    left, right = parents_of(crosses_of(replace(settings, cross=(settings.factors,)), schema)[0])
+    return left.column, right.column

@@ -18,7 +18,7 @@ from ftrl.io.batches import Group, RawLabels
 from ftrl.io.opening import is_one_row, open_source
 from ftrl.io.reading import is_given
 from ftrl.learners.base import Batch, State, cap_for
-from ftrl.model.columns import crosses_of, first_labels, infer_schema
+from ftrl.model.columns import crosses_of, factor_columns, first_labels, infer_schema
 from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
@@ -137,6 +137,7 @@ class Core:
 
     def begin(self, schema: Schema, labels: Labels) -> None:
         self.crosses = crosses_of(self.settings, schema)
+        factor_columns(self.settings, schema)
         self.state = self.settings.start(labels.loss)
         self.schema, self.labels, self.started = schema, labels, True
         self.first_classes = len(labels.classes)

@@ -104,6 +104,7 @@ def describe(core: Core, top: int) -> dict[str, Any]:
         "rows": core.rows,
         "features": core.feature_count,
         "nonzero": len(_nonzero(core)[0]),
+        "added": core.state.describe_added(),
         "files": paths_in(core.history),
         "columns": _columns(core),
         "weights": [{"name": n, "weight": w} for n, w in named_weights(core, top).items()],

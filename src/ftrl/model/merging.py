@@ -16,7 +16,7 @@ from ftrl.model.history import RunRecord
 from ftrl.model.labels import Labels
 
 # Settings that change what a model's numbers mean, apart from its learner, columns and labels.
-_MUST_AGREE = ("cross", "intercept")
+_MUST_AGREE = ("intercept",)
 
 _NUMBERS = {"numeric", "mixed"}
 
@@ -36,6 +36,8 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
                     "one of the models was begun by version 0.1.0, which learned numbers in "
                     "other bins. Train that one again, or resume it on the other's data"
                 )
+        for name in ("named_crosses", "finds_crosses"):
+            _require_equal("cross", getattr(core.settings, name), getattr(other.settings, name))
         if not other.started:
             return
         if not isinstance(other.state, Merges):

@@ -125,6 +125,15 @@ class Model:
         with self._held() as scorer:
             return scorer.predict(data, **options)
 
+    def contributions(self, data: Any, **options: Any) -> dict[str, Array]:
+        """Return each column's part in each row's score, and the ``(intercept)``.
+
+        The parts add up to the score: the prediction of an amount, log-odds, or a log-rate. With
+        many classes, each has a column for each of `classes`. The options are those of `predict`.
+        """
+        with self._held() as scorer:
+            return scorer.contributions(data, **options)
+
     def write_predictions(
         self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
     ) -> Summary:

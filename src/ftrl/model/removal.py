@@ -32,7 +32,7 @@ def remove_rows(
         )
     if not core.started:
         raise FtrlError("the model has learned nothing, so there is nothing to remove")
-    if any(run.options and run.options["passes"] > 1 for run in core.history):
+    if any(run.options and (run.options["passes"] or 1) > 1 for run in core.history):
         raise FtrlError(
             "the model made several passes, so it holds rows more than once. Retrain it"
         )

@@ -17,6 +17,7 @@ from ftrl.io.output import refuse_overwriting, table_output
 from ftrl.io.writer import after_ids
 from ftrl.learners.abilities import GivesIntervals
 from ftrl.learners.base import Batch
+from ftrl.model.contributions import Contributions
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
 from ftrl.model.evaluation import Evaluation, evaluate
@@ -103,6 +104,16 @@ class Scorer:
         predictions = np.concatenate([np.empty((0, core.state.outputs)), *parts])
         return predictions if core.labels.loss.many_classes else predictions[:, 0]
 
+    def contributions(self, data: Any, **options: Any) -> dict[str, Array]:
+        """Return each column's part in each row's score; with many classes, in each class's."""
+        core, scoring = self.core, Scoring(self.core, data, **options)
+        split = Contributions(core)
+        none = np.empty((0, len(split.names), core.state.outputs))
+        parts = np.concatenate([none, *(split.of(fed.batch, fed.skipped) for fed in scoring)])
+        scoring.warn()
+        parts = parts if core.labels.loss.many_classes else parts[..., 0]
+        return dict(zip(split.names, parts.swapaxes(0, 1), strict=True))
+
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes, a dict of their probabilities."""
         single = self._own.single or self._lay_out_single_rows(row)
@@ -120,17 +131,26 @@ class Scorer:
         return lower, upper
 
     def write_predictions(
-        self, data: Any, output: Path, id: Any = None, interval: float | None = None, **options: Any
+        self,
+        data: Any,
+        output: Path,
+        id: Any = None,
+        interval: float | None = None,
+        explain: bool = False,
+        **options: Any,
     ) -> Summary:
         """Stream predictions to a file, after the ``id`` columns (by default, the model's)."""
         refuse_overwriting([output], parts_of(data))
         core, began, ids = self.core, time.perf_counter(), names_of(id) or None
         with table_output(output) as writer:
             scoring = Scoring(core, data, ids=ids, **options)
+            split = Contributions(core) if explain else None
             for fed in scoring:
                 columns = prediction_columns(core, core.state.score(fed.batch), fed.skipped)
                 if interval is not None:
                     columns |= self._bounds(fed, interval)
+                if split:
+                    columns |= split.columns(fed.batch, fed.skipped)
                 writer.write(after_ids(fed.ids, columns))
             if writer.names is None:
                 names = ["prediction", *["lower", "upper"] * (interval is not None)]

@@ -45,13 +45,16 @@ class Settings:
     text: tuple[str, ...] = option((), "Split into words.", "COLUMNS")
     list: tuple[str, ...] = option((), "Text cells that hold lists, such as a|b.", "COLUMNS")
     date: tuple[str, ...] = option((), "Dates or times, split into calendar parts.", "COLUMNS")
-    cross: tuple[str, ...] = option((), "Pair two columns, or: auto.", "A:B")
+    cross: tuple[str, ...] = option((), "Pair two columns; auto; or none.  [default: auto]", "A:B")
+    factors: str | None = option(None, "Low-rank factors for two columns, such as ids.", "A:B")
     intercept: bool = option(True, "[default: intercept]")
     # None until the model starts: it depends on the classes.
     max_features: int | None = option(
         None, "Caps memory.  [default: 10000000; fewer past 8 classes]", "N"
     )
-    passes: int = option(1, "Times to go through the files.", "N")
+    passes: int | None = option(
+        None, "Times to go through the files.  [default: once, and a second look in memory]", "N"
+    )
     # None: `ftrl.train` shuffles rows that are sorted by anything but time.
     shuffle: bool | None = option(
         None, "Learn the rows in random order.  [default: if sorted, but not by time]"
@@ -98,8 +101,33 @@ class Settings:
         if len(self.cross) > MOST_CROSSES:
             raise FtrlError(f"{len(self.cross):,} crosses are past the limit of {MOST_CROSSES:,}")
         for cross in self.cross:
-            if ":" not in cross and cross != "auto":
-                raise FtrlError(f"a cross is two columns or namespaces, as in A:B, got {cross!r}")
+            if ":" not in cross and cross not in ("auto", "none"):
+                raise FtrlError(f"a cross is A:B, auto or none, got {cross!r}")
+        if {"auto", "none"} <= set(self.cross):
+            raise FtrlError("--cross is auto or none, and cannot be both")
+        if not isinstance(self.factors, str | None):
+            object.__setattr__(self, "factors", ":".join(map(str, self.factors)))
+        if self.factors is not None and ":" not in self.factors:
+            raise FtrlError(f"--factors takes two columns, as in A:B, got {self.factors!r}")
+
+    @property
+    def pass_count(self) -> int:
+        return self.passes or 1
+
+    @property
+    def named_crosses(self) -> list[str]:
+        return [cross for cross in self.cross if ":" in cross]
+
+    @property
+    def finds_crosses(self) -> bool:
+        by_default = self.learner.crosses_by_default and "none" not in self.cross
+        return by_default or "auto" in self.cross
+
+    @property
+    def looks_again(self) -> bool:
+        """Whether a new model is to have trees and factors, where they help."""
+        wanted = self.finds_crosses and self.passes != 1
+        return self.learner.looks_again and wanted and self.loss != "hinge"  # it is flat in parts
 
     @property
     def shift(self) -> float:
@@ -113,9 +141,13 @@ class Settings:
                 "--negative-rate is for a model with two classes, the logistic loss and an "
                 "intercept. Leave it out"
             )
-        crossing = "auto" in self.cross
+        if self.factors and (loss.many_classes or not self.looks_again):
+            raise FtrlError(
+                "--factors is for the adaptive learner, on two classes or an amount, without "
+                "--loss hinge, --ahead, --sparsity, --cross none or --passes 1. Leave it out"
+            )
         learner = self.learner if self.intercept else self.learner.without_intercept()
-        return learner.start_crossing(loss) if crossing else learner.start(loss)
+        return learner.start_crossing(loss) if self.finds_crosses else learner.start(loss)
 
     def loss_named(self, name: str) -> Loss:
         from ftrl.learners.base import Loss

@@ -78,7 +78,7 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
 )
 def test_the_sweep_differentiates_the_run_with_its_steering_held(tmp_path, loss, options):
     path, test = saved(table(80, loss), tmp_path / "a.csv"), table(1, loss, seed=1)
-    model = train(path, loss=loss, sparsity=0.05, **options)
+    model = train(path, loss=loss, sparsity=0.05, cross="none", **options)
     found, probe = ftrl.explain(model, test, 1), next(iter(Scoring(model.core, test))).batch
     k = model.classes.index(found.of_class) if found.of_class else 0
     given = model, recording(model, path), probe, k

@@ -70,7 +70,7 @@ def test_rows_of_weight_zero_are_not_learned(options):
 def test_exported_weights_give_the_score():
     rng = np.random.default_rng(0)
     X = rng.normal([0, 500, 0], [1, 20, 1e-3], (2000, 3)) * (rng.random((2000, 3)) < [0.3, 1, 1])
-    model = learned(csr_array(X), 1000 + X @ [2, 0.1, 900] + rng.normal(size=2000))
+    model = learned(csr_array(X), 1000 + X @ [2, 0.1, 900] + rng.normal(size=2000), cross="none")
     weights = model.weights()
     by_hand = weights["(intercept)"] + X @ [weights[name] for name in "012"]
     assert_allclose(model.predict(X), by_hand, rtol=1e-12)

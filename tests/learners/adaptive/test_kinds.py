@@ -31,7 +31,7 @@ def test_views_follow_the_values(name):
     assert views_of(pd.DataFrame({"x": HEADS[name][0]}))["x"] == HEADS[name][1]
 
 
-@pytest.mark.parametrize("options", [{"numeric": "x"}, {"cross": "auto"}, {"cross": "x:other"}])
+@pytest.mark.parametrize("options", [{"numeric": "x"}, {"cross": "x:other"}])
 def test_a_column_that_is_named_or_crossed_keeps_every_view(options):
     assert views_of(pd.DataFrame({"x": POPULAR, "other": "a"}), **options)["x"][:4] == ALL
 
@@ -69,7 +69,7 @@ def test_an_amount_reaches_past_its_range_unless_it_only_went_one_way():
     beyond = pd.DataFrame({"x": [16.5, 1e6]})
     swung = np.random.default_rng(22).permutation(x)
     for values, end in (swung, 15), (x, 10):
-        model = learned(pd.DataFrame({"x": values}), 3 * values)
+        model = learned(pd.DataFrame({"x": values}), 3 * values, cross="none")
         at_the_edge = model.predict(pd.DataFrame({"x": [10.0]}))[0]
         assert model.predict(beyond) == pytest.approx(
             at_the_edge + (end - 10) * model.weights()["x"], rel=1e-3

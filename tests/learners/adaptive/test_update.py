@@ -29,7 +29,7 @@ def held_still(labels, strength=2.0, drift=0.0):
     """Learn one live feature whose mechanism takes no steps."""
     engine, rows = Engine(Loss("logistic"), 1.0, 0.0), len(labels)
     engine.make_room(1, 1)
-    engine.add_groups([Prior(strength, drift)])
+    engine.add_groups(first=0, priors=[Prior(strength, drift)])
     engine.groups[0, at.DUE] = engine.shared[at.EPOCH_END] = 1e9
     zeros, ones = np.zeros(rows, np.uint32), np.ones(rows)
     return engine, Batch(np.arange(rows + 1), zeros, zeros, ones, np.array(labels), ones, 0 * ones)

@@ -5,6 +5,7 @@ remains is a smooth map from evidence to evidence, and that is differentiated ex
 """
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,9 @@ from ftrl.learners.adaptive import wild, working
 from ftrl.learners.adaptive.engine import Driver
 from ftrl.learners.adaptive.loop import run
 from ftrl.learners.adaptive.moves import AFTER_ROW, SOURCE, waiting
+from ftrl.learners.adaptive.second_look.choosing import FirstLook, targets_of
+from ftrl.learners.adaptive.second_look.trees import derivative as trees
+from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.adaptive.state import AdaptiveState
 from ftrl.learners.adaptive.update import decide, evidence, retained
 from ftrl.learners.base import SOFTMAX, Batch
@@ -201,13 +205,39 @@ class AdaptiveSweep(Sweep, Driver):
         super().__init__(tracing)
         self.state, self._setting_bars = state, np.zeros(3)
         state.engine.driver = self
+        # What the second look saw, and the target's gradient in the trees' values.
+        self._window: Window | None = None
+        self._first_look: FirstLook | None = None
+        self._window_places: list[Ints] = []
+        self._by_node: Array = np.zeros(0)
+        # The tape refers to slots, so the crosses must stay where they will be in the end.
+        state.crosses.begin_at(state.engine, max(tracing.slots, state.crosses.slots.start))
 
     def edited(self, change: np.ndarray) -> None:
         self.tape.write([change])
 
     def learn(self, batch: Batch, places: Ints) -> Array:
-        self._places = places
-        return self.state.learn(batch)
+        state, self._places = self.state, places
+        if state.window and not state.engine.shared[at.REPEATS]:
+            self._window = state.window
+            self._window_places.append(places[batch.learned])
+        elif self._window and not (state.window or self._first_look):
+            self._first_look = state.first_look()  # the next run begins
+        return state.learn(batch)
+
+    def aim(self, gradient: Array) -> None:
+        additions, terms = self.state.additions, len(self.owners)
+        super().aim(additions.linear_share * gradient[:terms])
+        self._by_node = gradient[terms:]
+
+    def back(self, shape: tuple[int, ...], influences: Array, threads: int) -> None:
+        super().back(shape, influences, threads)
+        if self._window and self._by_node.any():
+            first, forest = self._first_look or self.state.first_look(), self.state.additions.forest
+            first = replace(first, outputs=forest.values.shape[1])
+            rows = self._window.last_rows(self._window.fitting(first.outputs))
+            found = trees.influences(forest, rows, targets_of(first, rows), self._by_node)
+            influences[np.concatenate(self._window_places)[-rows.rows :]] += found
 
     def run(self, *arguments: Any) -> None:
         *settings, arrays, scratch, out, moves = arguments

@@ -88,11 +88,16 @@ class Engine:
         self.features = grown(self.features, slots)
         self.slots = max(self.slots, slots)
 
-    def add_groups(self, priors: list[Prior]) -> None:
-        first, more = len(self.groups), len(priors)
-        self.groups = np.concatenate([self.groups, np.zeros((more, at.GROUP_WIDTH))])
-        self.tallies = np.concatenate([self.tallies, np.zeros((more, *self.tallies.shape[1:]))])
-        self.restart_groups(np.arange(first, first + more), priors)
+    def add_groups(self, priors: list[Prior], first: int) -> None:
+        """Insert groups before the one that is now ``first``."""
+        places = np.full(len(priors), first)
+        self.groups, self.tallies = (
+            np.insert(a, places, 0, 0) for a in (self.groups, self.tallies)
+        )
+        self.restart_groups(first + np.arange(len(priors)), priors)
+
+    def keep_groups(self, count: int) -> None:
+        self.groups, self.tallies = self.groups[:count], self.tallies[:count]
 
     def restart_groups(self, numbers: Ints, priors: list[Prior]) -> None:
         strength, drift, follows, least, live_factor = np.array(priors, float).reshape(-1, 5).T
@@ -126,15 +131,23 @@ class Engine:
         )
         return state, self.loss, self.ahead, self.sparsity, tuple(batch), scratch, out
 
-    def precisions(self, owners: Ints) -> Array:
-        """Return ``strength + H`` for the first slots, whose groups are ``owners``."""
+    def precisions(self, owners: Ints, slots: slice | None = None) -> Array:
+        """Return ``strength + H`` for some slots, or the first, whose groups are ``owners``."""
         strengths = self.groups[owners, at.STRENGTH] * self.shared[at.COMMON]
-        return np.asarray(strengths[:, None] + self.features[: len(owners), :, at.H])
+        return np.asarray(strengths[:, None] + self.features[slots or slice(len(owners)), :, at.H])
 
-    def decisions(self, owners: Ints) -> Array:
+    def shift_weights(self, owners: Ints, change: Array) -> None:
+        """Add to the weights of the first slots, in the snapshot too."""
+        features, precisions = self.features[: len(owners)], self.precisions(owners)
+        features[..., at.Z] -= change * precisions
+        if not self.live:
+            stale = precisions - features[..., at.H] + features[..., at.STALE_H]
+            features[..., at.STALE_Z] -= change * stale
+
+    def decisions(self, owners: Ints, slots: slice | None = None) -> Array:
         """Return the (slots, outputs) minimisers of evidence plus mechanism."""
-        z, threshold = self.features[: len(owners), :, at.Z], self.sparsity * self.shared[at.UNIT]
-        precisions = self.precisions(owners)
+        z = self.features[slots or slice(len(owners)), :, at.Z]
+        threshold, precisions = self.sparsity * self.shared[at.UNIT], self.precisions(owners, slots)
         if threshold == 0:
             return np.asarray((0.0 - z) / precisions)
         limit = threshold * np.sqrt(precisions)

@@ -12,7 +12,6 @@ from ftrl._native.simd import LANES, load, spread, store, total
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive import steering, taming, wild, working
 from ftrl.learners.adaptive.moves import make_moves
-from ftrl.learners.adaptive.scaling import prepare
 from ftrl.learners.adaptive.update import decide, evidence, retained
 from ftrl.maths import scores
 
@@ -175,11 +174,3 @@ def run(
             _start_again(state)
         if new and shared[at.ROWS] >= shared[at.EPOCH_END]:
             _next_epoch(state, ahead)
-
-
-@row_loop
-def scale_and_run(raw: Any, scaling: Any, arguments: Any) -> None:
-    """Fill the batch among `run`'s ``arguments`` from a raw one, and run."""
-    state, loss, ahead, sparsity, batch, scratch, out, moves = arguments
-    prepare(raw, scaling, state[4], moves)
-    run(state, loss, ahead, sparsity, batch, scratch, out, moves)

@@ -36,7 +36,7 @@ class Adaptive(Learner):
     views = VIEWS
     influence_note = (
         "Influences are first-order estimates, "
-        "with the learned strengths and forgetting held fixed."
+        "with the learned strengths, forgetting, the shapes of trees and any factors held fixed."
     )
 
     def __post_init__(self) -> None:
@@ -59,15 +59,26 @@ class Adaptive(Learner):
     def rows_ahead(self) -> int:
         return self.ahead or 1
 
-    def start(self, loss: Loss) -> AdaptiveState:
-        from ftrl.learners.adaptive.state import AdaptiveState
+    @property
+    def crosses_by_default(self) -> bool:
+        return self.edition > 1
 
-        return AdaptiveState(loss, float(self.ahead or math.inf), self.sparsity, self.edition > 1)
+    @property
+    def looks_again(self) -> bool:
+        # Trees do not follow a stream from row to row, and are no part of a sparse export.
+        return self.edition > 1 and self.ahead is None and not self.sparsity
+
+    def start(self, loss: Loss) -> AdaptiveState:
+        return self._state(loss, crossing=False)
 
     def start_crossing(self, loss: Loss) -> AdaptiveState:
-        from ftrl.learners.adaptive.crossing import CrossingState
+        return self._state(loss, crossing=True)
 
-        return CrossingState(loss, float(self.ahead or math.inf), self.sparsity, self.edition > 1)
+    def _state(self, loss: Loss, crossing: bool) -> AdaptiveState:
+        from ftrl.learners.adaptive.state import AdaptiveState, Setup
+
+        ahead = float(self.ahead or math.inf)
+        return AdaptiveState(loss, Setup(ahead, self.sparsity, self.edition, crossing))
 
     def sweep(self, state: AdaptiveState, tracing: Tracing) -> Sweep:
         from ftrl.learners.adaptive.derivative import AdaptiveSweep

@@ -257,11 +257,12 @@ def _finish(
     link: tuple[ScoreLoss, float, Array],
     scores: Array,
     predictions: Array,
-    counts: Ints,
+    room: tuple[Ints, Array],
     learning: bool,
 ) -> float:
     if learning:
-        return float(counts[SIZE])
+        counts, upkeep = room
+        return math.inf if upkeep[0] else float(counts[SIZE])
     loss, shift, floor = link
     scores[0, 0] = max(scores[0, 0] + shift, floor[0])
     fill_predictions(loss, scores, predictions)
@@ -370,9 +371,10 @@ class OneRow:
         )
         if self._learns:  # otherwise other threads may be reading the model
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
+        room = vocabulary.counts, model.state.upkeep
         step = model.state.bind(self._batch, self._scores, longest)
         link = model.labels.loss.code, model.settings.shift, model.state.floor
-        results = link, self._scores, self._predictions, vocabulary.counts
+        results = link, self._scores, self._predictions, room
 
         def chain(treatment: int) -> Callable[[object], float]:
             indexing = _Indexing(

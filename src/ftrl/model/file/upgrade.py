@@ -77,3 +77,30 @@ def _list_what_was_learned(description: Description, _: Arrays) -> None:
     files = (file for run in description["history"] for file in run["files"])
     description["learned"] = {file["fingerprint"]: 1 for file in files}
     description["first_classes"] = 0  # only a run that chose to shuffle needs it
+
+
+@_from_format(1)
+def _put_crosses_after_the_vocabulary(description: Description, arrays: Arrays) -> None:
+    """Automatic crosses were the groups 1 to 1,024, and their features were among the others."""
+    if description["settings"]["learner"] != "adaptive":
+        return
+    own = {n.removeprefix("learner/"): arrays.pop(n) for n in list(arrays) if "learner/" in n}
+    features, groups, never = own["features"], len(own["amounts"]), 1 << 62
+    keys, owners = own.get("keys", np.zeros(0, int)), own.get("owners", np.zeros(0, int))
+    crossed, pairs = np.flatnonzero(keys), own.pop("lanes", np.zeros((0, 3), int))[:, :2]
+    pairs = pairs[: np.flatnonzero(pairs[:, 0]).max(initial=-1) + 1]
+    own |= {"keys": keys[crossed], "owners": owners[crossed] - 1, "crosses": pairs}
+    own |= {"crossed_features": features[crossed], "limits": np.array([never, 0, 0])}
+    own.setdefault("counts", np.zeros((groups, 2), int))
+    own.setdefault("tried", np.zeros((0, 2), int))
+    homes = own.pop("homes", np.zeros(0, int))
+    own["seen"] = np.packbits(homes > 0)
+    if "auto" in description["settings"]["cross"]:
+        order = np.r_[0, 1024 + np.arange(1, groups), 1 + np.arange(len(pairs))]
+        own["groups"], own["tallies"] = own["groups"][order], own["tallies"][order]
+        own["features"] = np.r_[np.zeros((1, *features.shape[1:])), features][homes]
+        rows, classes = int(own["shared"][0]), features.shape[1]
+        most = 2_000_000 >> max((classes - 1).bit_length() - 3, 0)
+        review = 64 if rows < 64 else max(2048, 1 << rows.bit_length())
+        own["limits"] = np.array([review, most // max(int(np.count_nonzero(pairs[:, 0])), 1), most])
+    arrays |= {f"learner/{name}": array for name, array in own.items()}

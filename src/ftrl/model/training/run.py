@@ -16,7 +16,9 @@ from ftrl.io.base import Source, TableSource
 from ftrl.io.files.paths import is_url
 from ftrl.io.opening import is_path, reads_once
 from ftrl.io.threads import one_ahead
+from ftrl.learners.abilities import LooksAgain
 from ftrl.learners.base import Batch
+from ftrl.model.columns import factor_columns
 from ftrl.model.core import Core, Mark
 from ftrl.model.data import Data, row_count
 from ftrl.model.feed import Fed, Feed
@@ -69,13 +71,18 @@ class Run:
     def shuffles(self) -> bool:
         return bool(self.core.settings.shuffle or self.order.shuffled)
 
+    @property
+    def _is_first(self) -> bool:
+        """Whether this run is to end with a second look."""
+        return self.first_row == 0 and self.core.settings.looks_again
+
     def go(self) -> Summary:
         """Learn, and return how the first pass went. After an error the model is still whole."""
         core, settings, began = self.core, self.core.settings, time.perf_counter()
-        if settings.passes > 1 and any(map(reads_once, self.data.parts)):
+        if settings.pass_count > 1 and any(map(reads_once, self.data.parts)):
             raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
         try:
-            for number in range(settings.passes):
+            for number in range(settings.pass_count):
                 if core.started and self.done >= self.skip_first:
                     core.state.repeat(self._earlier + number, self.done // max(number, 1))
                 with closing(self.batches(number)) as batches:  # so no thread outlives an error
@@ -83,6 +90,9 @@ class Run:
                         self._take(batch, places, mark, number)
                 for batch in self._delay.rest() if self._delay else ():
                     self._learn(batch, self._reached)
+            if core.started and isinstance(core.state, LooksAgain):
+                core.state.repeat(0, 0)
+                core.state.look_again(factor_columns(settings, core.schema))
         except BaseException as error:
             core.roll_back(self._reached)
             if isinstance(error, FtrlError) and self.done:
@@ -94,6 +104,8 @@ class Run:
         finally:
             if core.started:
                 core.state.repeat(0, 0)
+                if isinstance(core.state, LooksAgain):
+                    core.state.stop_watching()
         return self._finish(time.perf_counter() - began)
 
     def batches(self, number: int) -> Generator[tuple[Batch, Ints, Mark], None, None]:
@@ -177,6 +189,9 @@ class Run:
     def _take(self, batch: Batch, places: Ints, mark: Mark, number: int) -> None:
         """Learn the next rows of a pass, and tell the observers."""
         passed = min(max(self.skip_first - self.done, 0), batch.rows)
+        if number == 0 and self._is_first and isinstance(state := self.core.state, LooksAgain):
+            state.watch()
+            state.recall(batch.part(0, passed))
         self.done += passed
         batch, places = batch.part(passed, batch.rows), places[passed:]
         if self._delay and number == 0:
@@ -245,7 +260,7 @@ class Run:
             core.record(RunRecord(self.done, files, options, apart, shuffled, summary.curve))
             self._remember_files()
             if self._table:
-                repeats.remember(core, self._table, core.settings.passes)
+                repeats.remember(core, self._table, core.settings.pass_count)
             core.summary = summary
         return summary
 

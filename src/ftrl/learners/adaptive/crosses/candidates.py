@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.features.crosses import parents_of
 from ftrl.io.batches import Group
-from ftrl.learners.adaptive.pairs import DISTINCT, MOST_IN_A_GROUP, USES
+from ftrl.learners.adaptive.crosses.pairs import DISTINCT, MOST_IN_A_GROUP, USES
 
 MOST_COLUMNS = 100  # only the most helpful columns are crossed
 # Two numbers are crossed view by view, and these say how promising each view is.
