@@ -72,7 +72,10 @@ def test_ridge_sensitivities_match_retraining(tmp_path, settings):
 @pytest.mark.parametrize(
     ("loss", "options"),
     [(loss, options) for loss in LOSSES if loss != "quantile" for options in SPARSE]
-    + [("logistic", more) for more in ({"passes": 3, "cross": "none"}, {"cross": "none"}, {"ahead": 1})],
+    + [
+        ("logistic", more)
+        for more in ({"passes": 3, "cross": "none"}, {"cross": "none"}, {"ahead": 1})
+    ],
 )
 def test_estimates_follow_real_deletions(tmp_path, loss, options):
     rows, test = table(400, loss), table(1, loss, seed=1)

@@ -1,4 +1,4 @@
-"""``cross="auto"`` finds planted interactions and keeps to its budget."""
+"""The search for crosses finds planted interactions and keeps to its budget."""
 
 import pickle
 
@@ -8,7 +8,7 @@ import pytest
 from adaptive_tables import best_loss, clicks, learned, log_loss
 
 import ftrl
-from ftrl.learners.adaptive import crossing
+from ftrl.learners.adaptive.crosses import review
 
 
 def letters(rows, columns, levels, seed=0):
@@ -27,7 +27,7 @@ def test_a_pure_interaction_is_found_and_named(columns):
     table, codes = letters(24_000, columns, 2)
     score = 3.0 * (codes[:, 1] ^ codes[:, -1]) - 1.5
     y, last = clicks(score), table.columns[-1]
-    model = learned(table[:20_000], y[:20_000], cross="auto")
+    model = learned(table[:20_000], y[:20_000], passes=1)
     assert log_loss(y[20_000:], model.predict(table[20_000:])) < 1.05 * best_loss(
         y[20_000:], score[20_000:]
     )
@@ -40,26 +40,32 @@ def test_a_pure_interaction_is_found_and_named(columns):
 def test_a_product_of_numbers_is_found(kind):
     X = np.random.default_rng(1).normal([0, 50, 0], [1, 10, 1], (6000, 3))
     y = X[:, 0] * (X[:, 1] - 50)
-    model = learned(kind(X[:5000]), y[:5000], cross="auto")
+    model = learned(kind(X[:5000]), y[:5000], passes=1)
     assert np.mean((model.predict(kind(X[5000:])) - y[5000:]) ** 2) < 0.05 * y.var()
 
 
 def test_the_budget_holds_and_dropping_keeps_the_main_effects(monkeypatch):
-    monkeypatch.setattr(crossing, "WIDE_ROWS", 256)
-    monkeypatch.setattr(crossing, "NARROWEST", 16)
-    monkeypatch.setattr(crossing, "MOST_FEATURES", 5000)
+    monkeypatch.setattr(review, "IN_A_ROW", 16)
+    monkeypatch.setattr(review, "MOST_FEATURES", 5000)
     table, codes = letters(20_000, 20, 30)
     y = clicks(np.sin(codes * np.arange(1, 21)).sum(axis=1) / 2)
     past, future = slice(16_384), slice(16_384, None)  # it stops just as crosses are dropped
-    model = learned(table[past], y[past], cross="auto")
+    model = learned(table[past], y[past], passes=1)
     assert len(crosses(model)) == 16
     assert model.describe()["features"] - len(model.core.vocabulary) <= 5000
-    plain = learned(table[past], y[past]).evaluate(table[future], y[future]).loss
+    plain = learned(table[past], y[past], cross="none").evaluate(table[future], y[future]).loss
     assert model.evaluate(table[future], y[future]).loss < 1.01 * plain
 
-    resumed = pickle.loads(pickle.dumps(learned(table[:5000], y[:5000], cross="auto")))
+    resumed = pickle.loads(pickle.dumps(learned(table[:5000], y[:5000], passes=1)))
     resumed.learn(table[5000:16_384], y[5000:16_384])
     assert resumed.weights() == model.weights()
+
+
+def test_columns_that_do_not_interact_end_with_no_crosses_and_no_trees():
+    table, codes = letters(70_000, 8, 12)
+    model = learned(table, clicks(np.sin(codes * np.arange(1, 9)).sum(axis=1) / 2))
+    assert not crosses(model)
+    assert not model.describe()["added"]
 
 
 def test_other_learners_refuse():

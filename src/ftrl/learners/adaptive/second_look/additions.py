@@ -25,7 +25,11 @@ from ftrl.learners.base import Batch, checked
 from ftrl.maths.scores import ScoreLoss
 
 # The figures. CURVATURE is the evidence behind TRUST, and the two limits bound a usual label.
-SCALE, TRUST, CURVATURE, KINK, LOWEST, HIGHEST = range(6)
+SCALE, TRUST, CURVATURE, KINK, LOWEST, HIGHEST, HELD_OUT = range(7)
+# From HELD_OUT on: the rows that were held out, and their mean loss under a constant, under the
+# linear part, and under the whole.
+_HELD_OUT = "rows", "constant", "before", "after"
+_FIGURES = HELD_OUT + len(_HELD_OUT)
 MEMORY = 2000  # rows, over which trust is judged
 MOST_MERGED_BYTES = 24_000_000
 Room = tuple[tuple[Ints, Ints], Array]
@@ -39,7 +43,7 @@ class Additions(NamedTuple):
 
     @classmethod
     def none(cls, outputs: int = 0) -> "Additions":
-        figures = np.array([1.0, 1.0, 0.0, 0.0, 0.0, 0.0])
+        figures = np.r_[1.0, 1.0, np.zeros(_FIGURES - 2)]
         return cls(figures, np.zeros(outputs), Forest.of(no_inputs(), [], outputs), no_factors())
 
     @property
@@ -58,11 +62,13 @@ class Additions(NamedTuple):
     def describe(self, groups: Sequence[Group]) -> dict[str, Any]:
         if not self.exist:
             return {}
+        held_out = dict(zip(_HELD_OUT, self.figures[HELD_OUT:].tolist(), strict=True))
         return {
             "trees": len(self.forest.roots),
             "factors": [groups[group].column for group in self.factors.groups],
             "linear_share": self.linear_share,
             "trust": self.trust,
+            "held_out": held_out | {"rows": int(held_out["rows"])},
         }
 
     def room(self, outputs: int) -> Room:
@@ -112,7 +118,7 @@ class Additions(NamedTuple):
         figures = np.maximum(ours.figures, theirs.figures)
         figures[LOWEST] = min(ours.figures[LOWEST], theirs.figures[LOWEST])
         figures[SCALE] = (1 - share) * ours.linear_share + share * theirs.linear_share
-        figures[TRUST] = 1.0
+        figures[TRUST], figures[HELD_OUT:] = 1.0, larger.figures[HELD_OUT:]
         constant = weights[0] * ours.constant + weights[1] * theirs.constant
         forest = weighted_sum(ours.forest, theirs.forest, weights)
         return Additions(figures, constant, forest, larger.factors)
@@ -140,7 +146,7 @@ class Additions(NamedTuple):
         if len(constant) > outputs:
             raise ValueError("its trees do not match its classes")
         factors = Factors.restored(under("factors/"), slots, groups)
-        return cls(checked(own, "figures", HIGHEST + 1), constant, forest, factors)
+        return cls(checked(own, "figures", _FIGURES), constant, forest, factors)
 
 
 @row_loop

@@ -23,7 +23,7 @@ from ftrl.learners.adaptive.second_look.trees.forest import Forest
 from ftrl.learners.adaptive.second_look.trees.inputs import census, choose_inputs
 from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.base import Batch
-from ftrl.maths.scores import ScoreLoss
+from ftrl.maths.scores import HUBER, ScoreLoss
 
 LEAST_ROWS = 200
 TRIAL_ROWS = 20_000  # of a large source, this many rows show first whether more are worth the time
@@ -87,7 +87,7 @@ def _shares(tested: Targets, parts: Array, rest: Array, must_pair: bool) -> Arra
             helps = 1 - loss / best > max(LEAST_GAIN, LEAST_EVIDENCE / evidence)
             if helps or (must_pair and INTERACTION in new):
                 best, shares = loss + 1e-300, mixed
-    return shares
+    return np.asarray(shares)
 
 
 def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | None:
@@ -97,7 +97,7 @@ def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | N
         np.bincount(found.owners, weights, len(first.groups)) for weights in (None, found.counts)
     )
     usable = found.single & (values > 0) & np.array([not g.crossed for g in first.groups])
-    large = usable & (values >= MANY_VALUES) & (2 * covered > rows.rows) & (first.helps > 0)
+    large = usable & (values >= MANY_VALUES) & (2 * covered > rows.rows)
     pair = np.flatnonzero(large)[np.argsort(-first.helps[large], kind="stable")][:2].tolist()
     if first.pair:
         named = (usable & np.equal([g.column for g in first.groups], name) for name in first.pair)
@@ -120,7 +120,9 @@ def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | N
 
 def targets_of(first: FirstLook, rows: Batch) -> Targets:
     labels, weights = np.clip(rows.labels, *first.label_range), rows.weights / rows.weights.mean()
-    return Targets(first.loss, first.kink, first.outputs, labels, weights, rows.offsets)
+    is_open = first.loss == (HUBER, 0)  # its threshold is the one that the linear part found
+    loss = (HUBER, first.kink) if is_open else first.loss
+    return Targets(loss, first.kink, first.outputs, labels, weights, rows.offsets)
 
 
 def _additions(first: FirstLook, rows: Batch, linear: Array) -> Additions:
@@ -151,9 +153,11 @@ def _additions(first: FirstLook, rows: Batch, linear: Array) -> Additions:
     scores = rest + np.tensordot(shares, parts, 1)
     curvature = (tested.derivatives(scores)[1] * (scores - linear[-held:]) ** 2).sum() / held
     figures = shares[LINEAR], 1.0, MEMORY * curvature, first.kink, *np.nan_to_num(first.label_range)
+    losses = [tested.loss(each) / tested.weights.sum() for each in (rest, linear[-held:], scores)]
     shift = shares[TREES] * (targets.best_constant() - constant)  # as the trees learned all rows
     forest = forest._replace(unit=forest.unit * shares[TREES])
-    return Additions(np.array(figures), (1 - shares[LINEAR]) * constant + shift, forest, factors)
+    constant = (1 - shares[LINEAR]) * constant + shift
+    return Additions(np.array([*figures, held, *losses]), constant, forest, factors)
 
 
 def second_look(first: FirstLook, window: Window) -> Additions:

@@ -153,20 +153,20 @@ def _leanings(rows: Batch, found: Census, slopes: Array) -> Array:
             own = found.owners == group
             direction = np.linalg.eigh(means[own].T @ -sums[own])[1][:, -1]
             means[own, 0] = means[own] @ direction
-    return np.round(means[:, 0] / (np.abs(means[:, 0]).max(initial=0.0) + 1e-300), 6)
+    return np.asarray(means[:, 0] / (np.abs(means[:, 0]).max(initial=0.0) + 1e-300)).round(6)
 
 
 def _ranks(column: Array, is_amount: bool, most: int) -> tuple[Array, Ints, int]:
     """Return a column's knots, their codes, and the code of a row that lacks it."""
     values = np.sort(column[column != 0] if is_amount else column)
-    kept = np.unique(values[np.linspace(0, len(values) - 1, most).astype(int)])
+    kept: Array = np.unique(values[np.linspace(0, len(values) - 1, most).astype(int)])
     above = values[values.searchsorted(kept[:-1], "right")]
     knots = np.append(kept[:-1] / 2 + above / 2, kept[-1])
     edges = values.searchsorted(np.r_[-np.inf, knots], "right") / len(values)
     low, high = values[len(values) // 200], values[-1 - len(values) // 200]
     place = np.clip((kept - low) / (high - low), 0, 1) if high > low else 0.5
     shares = (1 - EVEN) * (edges[:-1] + edges[1:]) / 2 + EVEN * place
-    codes = np.asarray(1.001 + shares * (TOP - 2), np.uint16)
+    codes: Ints = np.asarray(1.001 + shares * (TOP - 2), np.uint16)
     if is_amount and len(values) < len(column):
         return knots, codes, 0
     usual = values[len(values) // 2] if is_amount else 0.0
