@@ -51,3 +51,10 @@ def skips_bad_rows(on_error: str) -> bool:
     if on_error not in ("fail", "skip"):
         raise FtrlError(f"on_error must be 'fail' or 'skip', got {on_error!r}")
     return on_error == "skip"
+
+
+def refuse_idle(why: str, **given: object) -> None:
+    """Refuse the first of these options that is given, as it would do nothing."""
+    for name, value in given.items():
+        if value is not None and not (isinstance(value, tuple | list) and not value):
+            raise FtrlError(f"{flag(name)} does nothing {why}. Leave it out")

@@ -175,3 +175,27 @@ def test_the_command_starts_its_own_cluster(log, tmp_path):
     found = json.loads(done.stdout)
     assert (found["rows"], found["workers"], found["exact"]) == (6000, 2, False)
     assert "approximate" in done.stderr and "distributed" not in done.stderr
+
+
+def test_a_local_cluster_leaves_the_environment_as_it_was(monkeypatch):
+    for name in "MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS", "PYTHONHASHSEED":  # Dask sets these
+        monkeypatch.delenv(name, raising=False)
+    before = dict(os.environ)
+    with connected(1, None, None):
+        assert dict(os.environ) == before
+
+
+@pytest.mark.slow
+def test_a_terminated_command_says_one_line_and_leaves_no_worker(log):
+    command = [sys.executable, "-m", "ftrl", "train", str(log), "--label", "click"]
+    command += ["--workers", "2", "--passes", "1000000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        children = []
+        while sum(child.cpu_times().user > 1 for child in children) < 2:
+            assert process.poll() is None
+            time.sleep(0.1)
+            children = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+        said = process.stderr.read()  # it ends once the workers have gone too
+    assert process.returncode == 130
+    assert [line[:8] for line in said.strip().splitlines()] == ["Stopped."]

@@ -258,7 +258,8 @@ def test_metrics_agree_with_scikit_learn(path, tmp_path):
 @pytest.mark.parametrize("loss", ["squared", "huber", "quantile", "poisson"])
 def test_the_baseline_is_the_best_constant(loss):
     y = np.random.default_rng(0).gamma(2, 3, 500).round(1)
-    model = ftrl.train(np.ones((500, 1)), y, learner="proximal", loss=loss, quantile=0.8, delta=1.0)
+    own = {"quantile": {"quantile": 0.8}, "huber": {"delta": 1.0}}.get(loss, {})
+    model = ftrl.train(np.ones((500, 1)), y, learner="proximal", loss=loss, **own)
     best = minimize_scalar(
         lambda s: np.mean([scores.value(model.core.labels.loss.code, s, v) for v in y])
     )

@@ -8,6 +8,7 @@ from typing import Any
 from ftrl.model.columns import infer_schema
 from ftrl.model.labels import Labels
 from ftrl.model.model import Model
+from ftrl.model.settings import Settings
 
 ColumnNames = str | Iterable[str] | None
 
@@ -47,6 +48,11 @@ class RegressionOptions(Options):
     window: int | None = None
     quantile: float | None = None
     delta: float | None = None
+
+
+def with_loss(options: dict[str, Any], default: str) -> dict[str, Any]:
+    """Add this loss, unless the options name one or choose one, as ``quantile`` does."""
+    return options | {"loss": Settings.of(options).loss or default}
 
 
 def begin(model: Model, X: Any, classes: list[str]) -> None:

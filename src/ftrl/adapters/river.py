@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.adapters.options import Options, RegressionOptions, begin
+from ftrl.adapters.options import Options, RegressionOptions, begin, with_loss
 from ftrl.errors import FtrlError, needing
 from ftrl.model.model import Model
 from ftrl.options import option_names
@@ -21,7 +21,7 @@ _SIDES = {1: 1, 0: 0, -1: 0}  # True and False are among these
 
 def _live_model(options: dict[str, Any], loss: str, classifies: bool) -> Model:
     """Return a new model. In River, the next row is the one that counts, so ``ahead`` is 1."""
-    options = options | {"loss": options["loss"] or loss}
+    options = with_loss(options, loss)
     model = Model(**options)
     if model.core.labels.loss.classifies != classifies:
         raise FtrlError(f"the {options['loss']} loss is for the other kind of estimator")

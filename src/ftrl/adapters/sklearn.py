@@ -9,7 +9,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl.adapters import linear_summary
-from ftrl.adapters.options import Options, RegressionOptions, begin
+from ftrl.adapters.options import Options, RegressionOptions, begin, with_loss
 from ftrl.errors import FtrlError, needing
 from ftrl.io.arrow.frames import to_arrow
 from ftrl.model.data import data_of
@@ -102,12 +102,12 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         return dict(zip(self.model_.core.schema.roles, dense.T, strict=True))
 
     def _model_options(self, loss: str) -> dict[str, Any]:
-        options = self._options() | {"loss": self.loss or loss}
+        options = self._options()
         for name in _OF_ONE_CALL:
             del options[name]
         if self.learner == "ridge" and options.get("strength") is None:
             options["strength"] = options.pop("alpha")  # scikit-learn's name for it
-        return options
+        return with_loss(options, loss)
 
     def _model(self, X: Any, first: bool, loss: str, classes: int = 0) -> Model:
         """Return the model to go on with, or a new one that numbers classes as ``classes_``."""

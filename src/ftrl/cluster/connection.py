@@ -98,20 +98,35 @@ def connected(workers: int | None, scheduler: Any, threads: int | None) -> Itera
 @contextlib.contextmanager
 def _local_cluster(workers: int, threads: int) -> Iterator[Any]:
     loopback = "127.0.0.1"
-    with (
-        _main_script_hidden(),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=threads,
-            host=loopback,
-            dashboard_address=f"{loopback}:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=None,  # --max-features bounds a model, and none of it can spill
-            silence_logs=logging.CRITICAL,
-            preload=["ftrl.cluster.tasks"],
-        ) as cluster,
-    ):
-        yield cluster
+    with _main_script_hidden():
+        with _environment_for_workers():
+            cluster = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=threads,
+                host=loopback,
+                dashboard_address=f"{loopback}:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=None,  # --max-features bounds a model, and none of it can spill
+                silence_logs=logging.CRITICAL,
+                preload=["ftrl.cluster.tasks"],
+            )
+        with cluster:
+            yield cluster
+
+
+@contextlib.contextmanager
+def _environment_for_workers() -> Iterator[None]:
+    """Dask sets its workers' variables in this process, for them to inherit. Undo that after."""
+    before = dict(os.environ)
+    # If the program is stopped, Python's tracker frees the workers' semaphores. That is no news.
+    quiet = [before.get("PYTHONWARNINGS"), "ignore:resource_tracker:UserWarning"]
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, quiet))
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 from ftrl.cluster import tasks
 from ftrl.cluster.connection import Future, connected, shared_paths
 from ftrl.cluster.files import measured, reporting
+from ftrl.io.opening import refuse_idle_reading
 from ftrl.io.output import table_output
 from ftrl.io.reading import Reading
 from ftrl.model.core import Core
@@ -22,6 +23,7 @@ def write_predictions(
     """Write the file that `Model.write_predictions` writes on one machine."""
     began, paths, progress = time.perf_counter(), shared_paths(data), options.pop("progress", None)
     reading = {f.name: options.pop(f.name) for f in fields(Reading) if f.name in options}
+    refuse_idle_reading(paths, reading)
     total, begun = Summary(), False
     with (
         connected(workers, scheduler, options.get("threads")) as cluster,

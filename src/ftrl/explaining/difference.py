@@ -39,7 +39,7 @@ from ftrl.model.history import paths_in
 from ftrl.model.model import Model
 from ftrl.model.scoring import class_column
 from ftrl.model.training.observers import Progress
-from ftrl.options import names_of
+from ftrl.options import names_of, refuse_idle
 
 PARTS = ("old", "new", "data", "settings", "interaction")
 FREE_ROWS = 500_000  # so many rows are learned again, unasked, to tell the settings apart
@@ -71,6 +71,8 @@ def diff(
     before, after = trained(old), trained(new)
     given += paths_in([*before.history, *after.history])
     refuse_overwriting([output], given)
+    if not output:
+        refuse_idle("unless the rows are written, with -o", id=id)
     if before.labels.loss.many_classes != after.labels.loss.many_classes:
         raise FtrlError("only one of the models has many classes, so they cannot be compared")
     chosen = None if of_class is None else class_number(after, of_class)

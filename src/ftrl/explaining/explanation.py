@@ -29,6 +29,7 @@ from ftrl.model.data import Path, data_of
 from ftrl.model.model import Model
 from ftrl.model.scoring import Scoring, predictions_of
 from ftrl.model.training.observers import Progress
+from ftrl.options import refuse_idle
 
 
 def explain(
@@ -63,6 +64,12 @@ def explain(
         raise FtrlError("give the data that holds the row")
     if of_class is not None and row is None:
         raise FtrlError("a class can be chosen only for one row's score. Give the row")
+    if row is not None or data is None:
+        refuse_idle("unless a loss on labelled data is explained", y=y, weight=weight)
+    if data is None:
+        refuse_idle("without data to read", **options)
+    if not replay:
+        refuse_idle("without a replay", training=training)
     with core.frozen():
         if row is not None:
             result, target = _score_of(core, _row_of(core, data, row, options), of_class)
@@ -72,6 +79,10 @@ def explain(
             result, target = _loss_on(core, Scoring(core, data, labelled=True, **given))
         else:
             result, target = Explanation("progressive loss"), Traced()
+            if core.settings.learner.rows_ahead > 1:
+                result.notes.append(
+                    "This loss is for the next row, and takes no account of --ahead."
+                )
         try:
             if replay:
                 trace = Trace(core, training, target, Replay(threads, progress))

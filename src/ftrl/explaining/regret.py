@@ -23,6 +23,7 @@ from ftrl.model.data import Path
 from ftrl.model.inspection import column_of
 from ftrl.model.model import Model
 from ftrl.model.training.observers import Progress
+from ftrl.options import refuse_idle
 
 CURVE_POINTS = 20
 
@@ -47,6 +48,8 @@ def certificate(
         require_positive("norm", norm, or_zero=True)
         if against is not None or norm > 1e100:
             raise FtrlError("give either a norm, of at most 1e100, or a model to compare with")
+    if not curve:
+        refuse_idle("without --curve", training=training)
     with core.frozen():
         learner = core.settings.learner
         if not isinstance(learner, Certifies):

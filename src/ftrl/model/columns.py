@@ -57,6 +57,8 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         for role in ("weight", "offset", *CHOSEN_ROLES):
             if getattr(settings, role) and (role, getattr(settings, role)) != ("id", ("tag",)):
                 raise FtrlError(f"{source.name} has no named columns, so --{role} does not apply")
+        if not source.is_text_file and any(c.strip(": ") and ":" in c for c in settings.cross):
+            raise FtrlError(f"{source.name} has no named columns to cross. Give a data frame")
         return Schema(width=source.width)
     chosen: dict[str, str] = {}
     lists = {role: getattr(settings, role) for role in CHOSEN_ROLES}

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, factor_columns, first_labels, infer_schema
 from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
+from ftrl.model.locks import Locked
 from ftrl.model.metrics import Summary
 from ftrl.model.settings import Settings
 
@@ -37,14 +37,14 @@ class Mark(NamedTuple):
     unstarted: Settings | None = None  # the settings, if the model had not started
 
 
-class Core:
+class Core(Locked):
     """Settings, columns, labels, features, the learner's state and the history of its runs.
 
     `ftrl.Model` holds one, and shows users only what they call.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.lock = threading.RLock()
+        super().__init__()
         self.reset(settings)
 
     @property

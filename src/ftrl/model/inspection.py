@@ -95,7 +95,6 @@ def _columns(core: Core) -> list[dict[str, Any]]:
 
 def describe(core: Core, top: int) -> dict[str, Any]:
     settings = core.settings.options()
-    settings["quantile"] = settings["quantile"] if core.labels.loss.name == "quantile" else None
     settings["seed"] = settings["seed"] if core.settings.shuffle else None
     return {
         "settings": {name: value for name, value in settings.items() if value not in (None, ())},

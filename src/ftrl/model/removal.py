@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ftrl.errors import FtrlError
+from ftrl.io.opening import refuse_idle_reading
 from ftrl.io.threads import thread_count
 from ftrl.learners.abilities import Removes
 from ftrl.learners.base import Batch
@@ -36,6 +37,8 @@ def remove_rows(
         raise FtrlError(
             "the model made several passes, so it holds rows more than once. Retrain it"
         )
+
+    refuse_idle_reading(data.parts, reading)
 
     def batches() -> Generator[Batch, None, None]:
         for part in data.parts:

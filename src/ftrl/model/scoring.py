@@ -19,7 +19,7 @@ from ftrl.model.columns import names_in
 from ftrl.model.core import Core
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
-from ftrl.options import skips_bad_rows
+from ftrl.options import refuse_idle, skips_bad_rows
 
 
 def count_rows(counts: Summary, fed: Fed) -> None:
@@ -99,6 +99,8 @@ class Scoring:
             source = core.open(part, prompt=True, **self._reading)
             try:
                 ids = tuple(core.schema.named("id")) if self._ids is None else self._ids
+                if not isinstance(source, TableSource) and self._ids not in (None, ("tag",)):
+                    refuse_idle(f"for {source.name}, which has no named columns", id=self._ids)
                 self.ids = names_in(source, ids) if isinstance(source, TableSource) else ()
                 feed = Feed(core, source, ids=self.ids, **self._feed)
                 for fed in feed:

@@ -13,7 +13,7 @@ from ftrl.io.limits import MOST_CROSSES
 from ftrl.io.reading import Reading
 from ftrl.learners.registry import LEARNERS, learner_class, register
 from ftrl.learners.settings import Learner
-from ftrl.options import LOSSES, names_of, option, option_names, skips_bad_rows
+from ftrl.options import LOSSES, names_of, option, option_names, refuse_idle, skips_bad_rows
 
 if TYPE_CHECKING:  # the command line is built from these fields, and must not load the compiler
     from ftrl.learners.base import Loss, State
@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # the command line is built from these fields, and must not l
 
 # Settings that say how to go through the data, and so may change when a model is resumed.
 RUN_OPTIONS = {"passes", "shuffle", "seed", "on_error", "max_features", "label", *vars(Reading())}
+_LOSS_OF = {"quantile": "quantile", "delta": "huber"}  # options that belong to one loss
 CHOSEN_ROLES = ("id", "ignore", "categorical", "numeric", "linear", "text", "list", "date")
 
 
@@ -30,7 +31,7 @@ class Settings:
 
     learner: Learner
     loss: str | None = option(None, "[default: from the label's values]", choices=LOSSES)
-    quantile: float = option(0.5, "The level of the quantile loss.  [default: 0.5]")
+    quantile: float = option(0.5, "Predict this quantile.  [default with --loss quantile: 0.5]")
     delta: float | None = option(None, "Huber's threshold.  [default: adaptive finds it; else 1]")
     label: str | None = option(None, "What to predict; 'last' is the last column.", "COLUMN")
     positive: str | None = option(None, "The label whose probability is predicted.", "LABEL")
@@ -76,12 +77,16 @@ class Settings:
             if self.loss not in (None, only) or self.positive is not None:
                 raise FtrlError(
                     f"the {self.learner.name} learner has only the {only} loss. "
-                    "Leave out --loss and --positive, or choose another --learner"
+                    "Leave out --loss, --quantile, --delta and --positive, or choose another "
+                    "--learner"
                 )
             object.__setattr__(self, "loss", only)
         if self.loss is not None:
             self.loss_named(self.loss)
         skips_bad_rows(self.on_error)
+        for name in "intercept", "shuffle":
+            if getattr(self, name) not in (None, True, False):
+                raise FtrlError(f"{name} must be True or False, got {getattr(self, name)!r}")
         if self.negative_rate is not None and not 0 < self.negative_rate <= 1:
             raise FtrlError(
                 f"negative_rate must be above 0 and at most 1, got {self.negative_rate}"
@@ -163,6 +168,9 @@ class Settings:
         reading = {name: given.pop(name) for name in option_names(Reading) if name in given}
         reading["columns"] = names_of(reading.get("columns"))
         learner = given.pop("learner", None)
+        for name, loss in _LOSS_OF.items():
+            if name in given and given.setdefault("loss", loss) != loss:
+                refuse_idle(f"under the {given['loss']} loss", **{name: given[name]})
         own = {name: given.pop(name) for name in list(given) if name not in option_names(cls)}
         if learner is None:  # the options that are given choose it
             fitting = [n for n, kind in LEARNERS.items() if set(own) <= set(option_names(kind))]
@@ -184,6 +192,7 @@ class Settings:
     def options(self) -> dict[str, Any]:
         """Return the flat options that `of` takes, as plain values."""
         options = {name: getattr(self, name) for name in option_names(self)}
+        options |= {name: None for name, loss in _LOSS_OF.items() if self.loss != loss}
         learner, reading = options["learner"], options.pop("reading")
         own = {name: getattr(learner, name) for name in option_names(learner)}
         return {**options, "learner": learner.name, **own, **vars(reading)}

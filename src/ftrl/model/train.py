@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, require_positive
 from ftrl.io.opening import parts_of, reads_once, refuse_idle_reading
 from ftrl.io.output import refuse_overwriting
 from ftrl.io.threads import thread_count
@@ -15,11 +15,12 @@ from ftrl.model.data import Path, data_of
 from ftrl.model.file.archive import refuse_replacing_data
 from ftrl.model.labels import OtherLoss
 from ftrl.model.model import Model, load, model_of
-from ftrl.model.order.choice import Order
+from ftrl.model.order.choice import Order, is_open
 from ftrl.model.settings import RUN_OPTIONS, Settings
 from ftrl.model.training.job import Job, Sorted
 from ftrl.model.training.observers import Progress
 from ftrl.model.training.outputs import Outputs
+from ftrl.options import flag, refuse_idle
 
 
 def train(
@@ -33,7 +34,7 @@ def train(
     coefficients: Path | None = None,
     every: int = 1,
     threads: int | None = None,
-    checkpoint: float = 300.0,
+    checkpoint: float | None = None,
     progress: Progress | None = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -43,7 +44,7 @@ def train(
     """Train a model on paths, a table, a matrix or dicts, and return it.
 
     The options are those of ``ftrl train``. ``model.summary`` tells how it went. With ``output``
-    the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds.
+    the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds (300).
     With ``workers``, a ``scheduler``'s address or a Dask ``client``, it is trained on Dask.
     """
     parts = parts_of(data)
@@ -57,17 +58,22 @@ def train(
         return Model(**options) if resume is None else _resumed(resume, options)
 
     model = fresh()
+    _refuse_idle(model, output, checkpoint, options.get("seed"))
     if model.timing:
         from ftrl.forecasting import training as forecasting
 
+        refuse_idle("for a forecast", checkpoint=checkpoint, every=None if every == 1 else every)
         dask = {"workers": workers, "scheduler": scheduler, "client": client}
         files = {"predictions": predictions, "interval": interval, "coefficients": coefficients}
         return forecasting.train(
             model, data, y, row_weights, output, progress=progress, **files, **dask
         )
+    refuse_idle("without --time and --horizon", interval=interval)
     if (workers, scheduler, client) != (None, None, None):
         from ftrl.cluster import training
 
+        refuse_idle("on Dask", checkpoint=checkpoint, every=None if every == 1 else every)
+        refuse_idle("beside a client", scheduler=client and scheduler)
         if predictions or coefficients or y is not None or row_weights is not None:
             raise FtrlError(
                 "on Dask there is no one order of rows. Leave out --predictions and "
@@ -79,7 +85,8 @@ def train(
             model.save(output)
         return model
     outputs = Outputs(predictions=predictions, coefficients=coefficients, every=every)
-    job = Job(output, outputs, thread_count(threads), checkpoint, progress)
+    seconds = 300.0 if checkpoint is None else checkpoint
+    job = Job(output, outputs, thread_count(threads), seconds, progress)
     rows = data_of(data, y, row_weights)
     order: Order | None = None
     notes: list[str] = []
@@ -102,6 +109,15 @@ def train(
         model = fresh()
 
 
+def _refuse_idle(model: Model, output: Path | None, checkpoint: float | None, seed: Any) -> None:
+    if checkpoint is not None:
+        require_positive("checkpoint", checkpoint, or_zero=True)
+    if output is None:
+        refuse_idle("without -o", checkpoint=checkpoint)
+    if seed and not (model.settings.shuffle or is_open(model.core)):
+        refuse_idle("where the rows keep their order", seed=seed)
+
+
 def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
     model = copy.deepcopy(resume) if isinstance(resume, Model) else load(resume)
     if model.timing:
@@ -118,9 +134,10 @@ def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
             name == "label" and stored[name] and (value or "").casefold() != stored[name].casefold()
         )
         if value != stored.get(name) and (name not in RUN_OPTIONS or label_moved):
+            was = model.core.labels.loss.name if name == "loss" else stored.get(name)
             raise FtrlError(
-                f"the model was trained with {name} {stored.get(name)!r}, and a resumed run keeps "
-                f"that. Leave out --{name.replace('_', '-')}, or train a new model"
+                f"the model was trained with {name} {was!r}, and a resumed run keeps "
+                f"that. Leave out {flag(name)}, or train a new model"
             )
         if (
             model.core.unfinished

@@ -83,9 +83,8 @@ def test_each_loss_follows_the_published_algorithm(loss):
         for j, g in enumerate(np.outer(row, slope)):
             z[j] = z[j] + g - (np.sqrt(n[j] + g * g) - np.sqrt(n[j])) / 0.2 * w[j]
             n[j] = n[j] + g * g
-    found = ftrl.train(
-        X, y, alpha=0.2, l1=0.3, loss=loss, delta=0.5, quantile=0.9, intercept=False
-    ).weights()
+    own = {"quantile": {"quantile": 0.9}, "huber": {"delta": 0.5}}.get(loss, {})
+    found = ftrl.train(X, y, alpha=0.2, l1=0.3, loss=loss, intercept=False, **own).weights()
     for j in range(11):
         np.testing.assert_allclose(found.get(str(j), 0.0), weight(j), atol=1e-12)
 

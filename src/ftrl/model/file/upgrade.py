@@ -13,23 +13,32 @@ Description = dict[str, Any]
 Arrays = dict[str, np.ndarray]  # named as in the file: "features/..." and "learner/..."
 Upgrade = Callable[[Description, Arrays], None]  # edits them in place
 
-_STEPS: list[tuple[int, Upgrade]] = []
+_STEPS: list[tuple[int, bool, Upgrade]] = []
 
 
 def upgrade(description: Description, arrays: Arrays) -> None:
     """Run, in order, every step for the file's format or a later one."""
-    if "schema" in description:  # a model that has learned nothing holds only its settings
-        for old_format, step in _STEPS:
-            if description["format"] <= old_format:
-                step(description, arrays)
+    for old_format, untrained_too, step in _STEPS:
+        # A model that has learned nothing holds only its settings.
+        if description["format"] <= old_format and (untrained_too or "schema" in description):
+            step(description, arrays)
 
 
-def _from_format(number: int) -> Callable[[Upgrade], Upgrade]:
+def _from_format(number: int, untrained_too: bool = False) -> Callable[[Upgrade], Upgrade]:
     def add(step: Upgrade) -> Upgrade:
-        _STEPS.append((number, step))
+        _STEPS.append((number, untrained_too, step))
         return step
 
     return add
+
+
+@_from_format(1, untrained_too=True)
+def _drop_options_of_other_losses(description: Description, _: Arrays) -> None:
+    """They were stored and ignored. Today they would choose the loss."""
+    settings = description["settings"]
+    for name, loss in ("quantile", "quantile"), ("delta", "huber"):
+        if settings["loss"] != loss:
+            settings[name] = None
 
 
 @_from_format(1)
