@@ -1,6 +1,5 @@
 """The server's rules, with no socket: who may ask, what is saved, and every kind of model."""
 
-import asyncio
 import gc
 import json
 import weakref
@@ -32,15 +31,16 @@ def path(tmp_path):
 
 def ask(keeper, route, body=None, address="127.0.0.1", token="secret"):
     """Call the application as a server on ``address`` would."""
-    replies = []
-
-    async def reader():
-        yield json.dumps(body).encode()
-
+    replies, sent = [], json.dumps(body).encode()
     headers = {"authorization": f"Bearer {token}"} if token else {}
     scope = SimpleNamespace(path=route, method="POST" if body else "GET", headers=headers)
-    exchange = SimpleNamespace(reader=reader, write_bytes=lambda *reply: replies.append(reply))
-    asyncio.run(App(keeper, Access.of(address, "secret", True), "m").__rsgi__(scope, exchange))
+    exchange = SimpleNamespace(
+        reader=lambda: SimpleNamespace(read=lambda on_data, _: on_data(sent, True)),
+        write_bytes=lambda *reply: replies.append(reply),
+        close=lambda: replies.append("closed"),
+    )
+    App(keeper, Access.of(address, "secret", True), "m").on_request(exchange, scope)
+    assert replies.pop() == "closed"
     ((status, _, text),) = replies
     return status, text if route == "/metrics" else json.loads(text)
 

@@ -1,39 +1,15 @@
-"""The routes, as an RSGI application. One event loop answers all of a worker's requests."""
+"""The routes."""
 
-import asyncio
-import contextlib
-import logging
-from collections.abc import AsyncIterable, Awaitable, Callable
-from time import perf_counter
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
 
 import orjson
-from granian.rsgi import Headers, RSGIProtocolError, RSGIReadError, Scope
+from granian.rsgi import Headers, Scope
 
-from ftrl.errors import FtrlError
 from ftrl.serving import inference
 from ftrl.serving.access import Access, Privilege
 from ftrl.serving.keepers import Keeper, Learning
-from ftrl.serving.messages import LARGEST_BODY, Refusal, Reply, refused, rows_of
-
-_DRAIN_SECONDS = 2
-_LOST = RSGIReadError, RSGIProtocolError
-log = logging.getLogger("ftrl.serving")
-
-
-class Exchange(Protocol):
-    """What the application uses of an RSGI request."""
-
-    def read(self) -> Awaitable[bytes]: ...
-    def reader(self) -> AsyncIterable[bytes]: ...
-    def write_bytes(self, status: int, headers: list[tuple[str, str]], body: bytes) -> None: ...
-
-
-class Route(NamedTuple):
-    method: str
-    privilege: Privilege
-    answer: Callable[[bytes, Headers], Reply]
-    endpoint: str = "other"  # its label in the metrics
+from ftrl.serving.messages import Refusal, Reply, rows_of
+from ftrl.serving.request import Exchange, Request, Route
 
 
 class App:
@@ -61,29 +37,20 @@ class App:
         }
         if isinstance(keeper, Learning):
             self._routes["/learn"] = Route("POST", Privilege.CHANGE, self._learn, "learn")
-        self._unknown = Route("", use, self._not_found)
+        self._unknown = page(use, dict)._replace(method="")
 
-    async def __rsgi__(self, scope: Scope, exchange: Exchange) -> None:
-        began, headers, body = perf_counter(), scope.headers, None
-        route = self._routes.get(scope.path, self._unknown)
+    def on_request(self, exchange: Exchange, scope: Scope) -> None:
+        headers, route = scope.headers, self._routes.get(scope.path, self._unknown)
+        request = Request(exchange, headers, route, self._metrics)
         try:
             if route.privilege >= self._access.guarded:
                 self._access.admit(headers.get("authorization"))
-            if scope.method != route.method and route.method:
-                raise Refusal(405, f"use {route.method} here", [("allow", route.method)])
-            body = await _body(exchange, headers) if route.method == "POST" else b""
-            reply = route.answer(body, headers)
-        except FtrlError as error:
-            reply = refused(error)
-        except _LOST:
-            reply = refused(FtrlError("the body was cut short"))
-        except Exception:
-            log.exception("A request failed")
-            reply = refused(Refusal(500, "the server failed. Its log says how"))
-        self._metrics.observe(route.endpoint, reply.status, perf_counter() - began)
-        exchange.write_bytes(reply.status, reply.headers, reply.body)
-        if body is None:
-            await _drain(exchange.reader)
+            if scope.method != route.method:
+                raise self._wrong(route)
+        except Refusal as refusal:
+            request.turn_away(refusal)
+        else:
+            request.read()
 
     def _predict(self, body: bytes, _: Headers) -> Reply:
         served, rows = self._keeper.served, rows_of(body)
@@ -113,36 +80,8 @@ class App:
     def _index(self) -> list[dict[str, str]]:
         return [{"name": self._name, "state": "READY"}]
 
-    def _not_found(self, *_: object) -> Reply:
+    def _wrong(self, route: Route) -> Refusal:
+        if route is not self._unknown:
+            return Refusal(405, f"use {route.method} here", [("allow", route.method)])
         learn = "" if "/learn" in self._routes else ". For /learn, start the server with --learn"
-        raise Refusal(404, f"the paths are {', '.join(self._routes)}{learn}")
-
-
-async def _body(exchange: Exchange, headers: Headers) -> bytes:
-    """Read a body, but never more than the limit."""
-    if headers.get("content-encoding", "identity") != "identity":
-        raise Refusal(415, "send the body uncompressed")
-    if (length := headers.get("content-length")) and "transfer-encoding" not in headers:
-        _require_small(int(length))
-        return await exchange.read()
-    body, chunks = bytearray(), exchange.reader()
-    async for chunk in chunks:
-        body += chunk
-        if len(body) > LARGEST_BODY:
-            await _drain(lambda: chunks)
-            break
-    _require_small(len(body))
-    return bytes(body)
-
-
-def _require_small(size: int) -> None:
-    if size > LARGEST_BODY:
-        raise Refusal(413, f"the body is past the limit of {LARGEST_BODY >> 20} MiB. Send less")
-
-
-async def _drain(reader: Callable[[], AsyncIterable[bytes]]) -> None:
-    """Discard a refused body. Many clients read no reply until they have sent it all."""
-    with contextlib.suppress(TimeoutError, *_LOST):
-        async with asyncio.timeout(_DRAIN_SECONDS):
-            async for _ in reader():
-                pass
+        return Refusal(404, f"the paths are {', '.join(self._routes)}{learn}")

@@ -16,8 +16,9 @@ from ftrl.errors import FtrlError, needing
 
 with needing("serve"):
     from granian import Granian
-    from granian.constants import HTTPModes, Interfaces
+    from granian.constants import HTTPModes, Interfaces, Loops
     from granian.log import LogLevels
+    from granian.rsgi.impl import AsyncIORSGIApp
 
     from ftrl.serving.app import App
     from ftrl.serving.metrics import Metrics
@@ -88,6 +89,8 @@ class _Worker(App):
             else Learning(options.model, options.output, options.checkpoint, metrics)
         )
         super().__init__(keeper, shared.access, options.model.stem)
+        # Take requests from Granian's callbacks. A coroutine for each would double their cost.
+        AsyncIORSGIApp.on_request = self.on_request
         self._drained, self._thread = threading.Event(), threading.Thread(target=self._tend)
 
     def _tend(self) -> None:
@@ -136,6 +139,7 @@ def serve(options: Options) -> None:
         interface=Interfaces.RSGI,
         workers=options.workers,
         http=HTTPModes.http1,
+        loop=Loops.asyncio,
         websockets=False,
         log_level=LogLevels.error,
         log_dictconfig=_LOGGING,
