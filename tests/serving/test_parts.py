@@ -125,6 +125,19 @@ def test_many_classes_and_weights(path, metrics):
     assert chances["data"] == model.predict([{"price": 1}, {"price": 9000}]).ravel().tolist()
 
 
+def test_offsets_lists_and_known_words_among_numbers(path, metrics):
+    rows = [row | {"base": i % 3, "tags": ["a", f"t{i % 4}"]} for i, row in enumerate(clicks())]
+    rows[5]["price"] = "on request"
+    (model := ftrl.train(rows, label="y", offset="base")).save(path)
+    keeper = Learning(path, path, 60, metrics)
+    assert ask(keeper, "/learn", {"rows": rows[:9]})[0] == 200
+    model.learn(rows[:9])
+    status, reply = ask(keeper, "/predict", {"rows": rows[:9]})
+    assert reply["predictions"] == model.predict(rows[:9]).tolist()
+    status, reply = ask(keeper, "/predict", {"rows": [rows[5], {"city": "7"}]})
+    assert status == 400 and "row 2, column 'base'" in reply["error"]
+
+
 def test_a_model_of_a_matrix_takes_one_tensor(path, metrics):
     X = np.random.default_rng(0).normal(size=(50, 3))
     (model := ftrl.train(X, X[:, 0] > 0)).save(path)

@@ -76,6 +76,7 @@ BAD = [
     (b" " * (LARGEST_BODY + 1), 413, "8 MiB"),
 ]
 BAD_TO_LEARN = [
+    ({"rows": [GOOD | {"new": 2.5}, GOOD | {"new": "1,5"}]}, 400, "row 2, column 'new'"),
     ({"rows": [GOOD, {"city": "7"}]}, 400, "row 2, column 'y'"),
     ({"rows": [GOOD, GOOD | {"y": "maybe"}]}, 400, "row 2, column 'y'"),
     ({"rows": [GOOD, GOOD | {"y": [1]}]}, 400, "row 2, column 'y'"),
@@ -178,7 +179,7 @@ def test_a_triton_client_finds_the_model(client):
     inputs = {
         each["name"]: each["datatype"] for each in client.get_model_metadata("clicks")["inputs"]
     }
-    assert inputs == {"city": "BYTES", "user": "FP64", "price": "FP64", "member": "BYTES"}
+    assert inputs == {"city": "BYTES", "user": "FP64", "price": "FP64", "member": "FP64"}
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ class Feed:
     weights: Array | None = None
     ids: tuple[str, ...] = ()
     skip: bool = False
+    strict: bool = False  # whether a new word among numbers or dates makes a row bad
     threads: int = 1
     rows: int = 0  # so far, bad ones included
     first_fault: str | None = None
@@ -117,7 +118,9 @@ class Feed:
             from ftrl.model.late_keys import GrowingIntake  # a run on CSV never loads it
 
             kind = GrowingIntake
-        self._intake = kind(model, source, learning=self.learning, skip=self.skip)
+        self._intake = kind(
+            model, source, learning=self.learning, skip=self.skip, strict=self.strict
+        )
         return self._intake.jobs(partial(self._besides, source))
 
     def _crossed(self, job: Callable[[], Rows]) -> Iterator[Rows]:

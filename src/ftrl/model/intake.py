@@ -27,9 +27,14 @@ class Intake:
     A job does the work that needs no order. What it returns must then be gone through in order.
     """
 
-    def __init__(self, core: Core, source: TableSource, *, learning: bool, skip: bool) -> None:
+    def __init__(
+        self, core: Core, source: TableSource, *, learning: bool, skip: bool, strict: bool
+    ) -> None:
         self.core, self.source, self.schema = core, source, core.schema
-        self._learning, self._strays = learning, Strays(core.vocabulary, refuse=not skip)
+        self._learning, self._strays = (
+            learning,
+            Strays(core.vocabulary, refuse=not skip, strict=strict),
+        )
         self._unknown = matching.UnknownRows(core.vocabulary, watching=core.rows > 0)
         self._notes: list[str] = []
 

@@ -72,6 +72,7 @@ class Scoring:
         *,
         ids: tuple[str, ...] | None = (),
         labelled: bool = False,
+        strict: bool = False,
         labels: RawLabels | None = None,
         weights: Array | None = None,
         threads: int | None = None,
@@ -87,6 +88,7 @@ class Scoring:
         self.ids: tuple[str, ...] = ()  # the names of those that are copied, once data is open
         self._feed: dict[str, Any] = {
             "labelled": labelled,
+            "strict": strict,
             "labels": labels,
             "weights": weights,
             "skip": skips_bad_rows(on_error),

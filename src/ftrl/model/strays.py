@@ -38,9 +38,13 @@ class _Column:
 
 
 class Strays:
-    """Watches a source's tables, in order. With ``refuse``, a column that has changed raises."""
+    """Watches a source's tables, in order. With ``refuse``, a column that has changed raises.
 
-    def __init__(self, vocabulary: Vocabulary, refuse: bool) -> None:
+    If it is ``strict``, a row is bad if it has a word that the model does not know.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, refuse: bool, strict: bool = False) -> None:
+        self._strict = strict
         self._vocabulary, self._known_slots, self._refuse = vocabulary, len(vocabulary), refuse
         self._columns: dict[str, _Column] = {}
         self._rows = 0
@@ -69,6 +73,11 @@ class Strays:
         column, tokens = self._columns[name], read_extras(table.text, strays, KeyRules()).tokens
         slots = self._vocabulary.slots_of(Group(name), tokens)
         is_new = (slots < 0) | (slots >= self._known_slots)
+        fault_of = date_fault if wanted.mode == AS_DATE else number_fault
+        if self._strict and is_new.any():
+            bad = np.isin(np.arange(len(table.cells)), rows[is_new])
+            origin.refuse(bad, lambda _: fault_of(place_of(int(is_new.argmax()))[0]), name)
+            origin.check()
         column.count, column.unknown = column.count + len(rows), column.unknown + int(is_new.sum())
         numbers = np.cumsum(~np.isnan(table.numbers(strays[0, ORIGIN])))
         gaps = np.diff(numbers[rows], prepend=0).tolist()  # numbers since the stray before
@@ -79,8 +88,7 @@ class Strays:
                 column.run.append(token)
                 if len(column.run) == _LEAST_RUN:
                     word, where = place_of(i)
-                    fault = (date_fault if wanted.mode == AS_DATE else number_fault)(word)
-                    column.fault = f"{origin.source}, {where}, column {name!r}: {fault}"
+                    column.fault = f"{origin.source}, {where}, column {name!r}: {fault_of(word)}"
                 if len(column.run) == LONGEST_RUN and self._refuse:
                     raise FtrlError(f"{column.fault}. From about there on, the column is all words")
         if numbers[-1] > numbers[rows[-1]]:

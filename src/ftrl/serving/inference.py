@@ -40,7 +40,7 @@ def _outputs(model: Served, rows: int) -> list[Tensor]:
 def metadata(model: Served, name: str) -> dict[str, object]:
     """Describe a model's inputs and outputs."""
     inputs = [
-        _tensor(column, "FP64" if role in ("numeric", "linear") else "BYTES", -1)
+        _tensor(column, "FP64" if role in ("numeric", "linear", "offset") else "BYTES", -1)
         for column, role in model.columns.items()
     ]
     if model.width is not None:
@@ -122,7 +122,7 @@ def _rows(model: Served, inputs: list[Tensor], binary: memoryview) -> list[Row]:
 
 def _shape(model: Served, tensor: Tensor, name: str) -> tuple[int, int]:
     """Return how many rows an input has, and how many columns."""
-    if model.columns and not model.knows(name):
+    if model.columns and model.width is None and not model.knows(name):
         raise FtrlError(f"the model's columns are {', '.join(list(model.columns)[:20])}")
     shape, width = tensor.get("shape"), model.width or 1
     whole = isinstance(shape, list) and shape and all(type(n) is int and n >= 0 for n in shape)

@@ -17,12 +17,19 @@ from ftrl.model.core import Core
 from ftrl.model.dicts.single_rows import SingleRows
 from ftrl.model.file.contents import packed, read_file
 from ftrl.model.labels import labels_of
+from ftrl.model.late_keys import MOST_LATE, takes_columns, with_columns
 from ftrl.model.model import model_of
 from ftrl.model.scorer import Scorer
 from ftrl.model.scoring import Scoring
 from ftrl.serving.messages import Row
 
-_EXAMPLES: dict[str, object] = {"date": "2024-01-01", "categorical": "a", "text": "a"}
+_EXAMPLES: dict[str, object] = {
+    "date": "2024-01-01",
+    "categorical": "a",
+    "text": "a",
+    "list": ["a"],
+    "spaced list": "a b",
+}
 _STRANGE: Row = {"a key of no column": "a", "0": 1.5}
 
 
@@ -31,8 +38,9 @@ class Served:
 
     def __init__(self, core: Core) -> None:
         self._core, schema = core, core.schema
-        self.columns = {name: schema.roles[name] for name in schema.views}  # and their roles
-        self.width = schema.width if not self.columns else None  # if it learned from a matrix
+        self._offsets: Row = dict.fromkeys(schema.named("offset"), 0.0)
+        self.columns = {name: schema.roles[name] for name in [*schema.views, *self._offsets]}
+        self.width = schema.width  # if it learned from a matrix
         self._folded = {name.casefold() for name in schema.roles}
 
     @classmethod
@@ -43,7 +51,7 @@ class Served:
             raise FtrlError(f"{path} has learned nothing. Train it first")
         served = cls(core)
         served.predict([served._example()])
-        served._as_batch([served._example(), _STRANGE])
+        served._as_batch([served._example(), _STRANGE | served._offsets])
         return served
 
     def _example(self) -> Row:
@@ -72,7 +80,7 @@ class Served:
 
     def _as_batch(self, rows: list[Row]) -> Array:
         """Take the path that reads any value, and names the row and column of a bad one."""
-        return Scorer(self._core, held=True).predict(rows, threads=1)
+        return Scorer(self._core, held=True).predict(rows, threads=1, strict=True)
 
 
 class Trainee(Served):
@@ -89,7 +97,7 @@ class Trainee(Served):
         return super().load(path)
 
     def _rehearse(self) -> None:
-        known: Row = dict.fromkeys(self._core.schema.named("weight"), 1)
+        known: Row = self._offsets | dict.fromkeys(self._core.schema.named("weight"), 1)
         known[self._label] = [*self._core.classes, 1][0]
         self.learn([self._example() | known, _STRANGE | known])
 
@@ -112,7 +120,8 @@ class Trainee(Served):
     def _check(self, rows: list[Row], labels: list[object]) -> None:
         core, origin = self._core, Origin("the rows", "row", np.arange(1, len(rows) + 1))
         unlabelled = RawLabels(np.full(len(rows), np.nan))
-        for _ in Scoring(core, rows, labelled=True, labels=unlabelled, threads=1):
+        grown = self._with_new_columns(rows)
+        for _ in Scoring(grown, rows, labelled=True, labels=unlabelled, strict=True, threads=1):
             pass  # it raises at a bad value or weight
         nested = np.array([isinstance(label, list | dict) for label in labels])
         origin.refuse(nested, lambda _: "give one number or string as the label", self._label)
@@ -123,6 +132,19 @@ class Trainee(Served):
         origin.check()
         if len(core.vocabulary.groups) + len(set().union(*map(flat, rows))) >= MOST_GROUPS:
             raise FtrlError(f"the model would have more than {MOST_GROUPS:,} columns")
+
+    def _with_new_columns(self, rows: list[Row]) -> Core:
+        """Return the model as if these rows' new keys were columns, in which text can be bad."""
+        firsts, worded, core = Row(), Row(), self._core
+        for key, value in (item for row in rows for item in flat(row).items()):
+            if key not in self.columns and value is not None and not self.knows(key):
+                firsts.setdefault(key.strip(), value)
+                if isinstance(value, str) and key.strip() and len(worded) < MOST_LATE:
+                    worded[key.strip()] = firsts[key.strip()]
+        if worded and takes_columns(core, core.schema):
+            core = copy.copy(core)
+            core.schema = with_columns(core, core.schema, worded)
+        return core
 
     def saved(self) -> bytes:
         """Return the contents of the model's file."""
