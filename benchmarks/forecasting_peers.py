@@ -75,8 +75,9 @@ def statsforecast(task: Task, most_origins: int = 300) -> np.ndarray:
         for fold in task.folds:
             if len(history(fold[0])) < 30:
                 continue
-            hourly = task.unit == "h"
-            model = MSTL(list(task.seasons)) if hourly else AutoETS(task.seasons[0])
+            model = AutoETS(task.seasons[0])
+            if task.unit == "h":  # smoothing at every fifth point gives nearly the same, far sooner
+                model = MSTL(list(task.seasons), stl_kwargs={"trend_jump": 5, "low_pass_jump": 5})
             model.fit(history(fold[0]))
             for cell in rng.permutation(fold)[: most_origins // 6]:
                 forecasts[cell, column] = model.forward(history(cell), h)["mean"][-1]

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 @options.files_argument
 @click.option("--by", metavar="COLUMN", help="Also give figures for each of its values, or days.")
 @click.option("--against", metavar="OLD", help="Another model, to compare the loss with.")
+@click.option(
+    "--interval", type=float, metavar="LEVEL", help="Whose coverage is measured.  [default: 0.9]"
+)
 @options.on_error_option
 @options.threads_option
 @options.reading_options
@@ -66,6 +69,7 @@ def _segment_table(segments: dict[str, "Evaluation"], column: str) -> list[list[
             "accuracy": each.accuracy if each.mean_label is None else None,
             "predicted": each.mean_prediction,
             "observed": each.mean_label,
+            "coverage": each.coverage,
             "difference": each.against and each.against.difference,
             "std. error": each.against and each.against.standard_error,
         }

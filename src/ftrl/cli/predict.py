@@ -17,7 +17,7 @@ from ftrl.cli.console import note, print_summary, progress_bar
     "--interval",
     type=float,
     metavar="LEVEL",
-    help="Ridge: add lower and upper bounds, as for 0.95.",
+    help="For an amount: add lower and upper bounds, as for 0.9.",
 )
 @click.option("--explain", is_flag=True, default=None, help="Add each column's part in the score.")
 @options.on_error_option

@@ -1,12 +1,13 @@
 """How some forecasts did, beside the naive ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.forecasting.clock import Clock
 from ftrl.forecasting.rows import Forecasts, Observations
+from ftrl.intervals.coverage import Coverage
 from ftrl.model.metrics import Summary
 
 TRACED_SERIES, TRACED_ROWS = 4, 170
@@ -26,10 +27,11 @@ class Trace:
 
 @dataclass(frozen=True)
 class Backtest:
-    """Rows and their forecasts, whose last two quantiles are the ends of an interval."""
+    """Rows and their forecasts, whose quantiles are at `levels` and then an interval's ends."""
 
     rows: Observations
     forecasts: Forecasts
+    levels: tuple[float, ...]
     level: float  # of that interval
 
     @property
@@ -74,9 +76,9 @@ class Backtest:
         summary.naive = (
             f"the label {clock.spell_steps(back)} before" if back else "the last known label"
         )
-        lower, upper = (self.forecasts.quantiles[scored, end] for end in (-2, -1))
-        summary.level, summary.coverage = self.level, float(((lower <= y) & (y <= upper)).mean())
-        return summary
+        coverage = Coverage(self.levels, self.level)
+        coverage.add_labels(y, self.forecasts.quantiles[scored])
+        return replace(summary, **coverage.figures())
 
     def traces(self, predictions: Array, names: dict[float, str]) -> list[Trace]:
         """Return the last rows of the largest series."""

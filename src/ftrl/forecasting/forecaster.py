@@ -121,7 +121,7 @@ class Forecaster(Model):
                 own.settings = with_label_of(own.settings, data, y)
             reader = self._reader(True, own.settings.on_error, None if out else ())
             rows = self._read(reader, data, y, weight)
-            backtest = Backtest(rows, self._learned(rows, levels, progress), level)
+            backtest = Backtest(rows, self._learned(rows, levels, progress), self._levels, level)
             own.summary, self.traces = self._figures(backtest, reader, began)
             if out:
                 self._write(out, reader, backtest.forecasts, interval is not None)
@@ -181,7 +181,8 @@ class Forecaster(Model):
             timeline, reader = self._trained().copy(), self._reader(True, on_error, (), options)
             rows = reader.read(data_of(data, y, weight))
             forecasts = timeline.take(rows, (*self._levels, *ends_of(level)))
-            summary, traces = self._figures(Backtest(rows, forecasts, level), reader, began)
+            backtest = Backtest(rows, forecasts, self._levels, level)
+            summary, traces = self._figures(backtest, reader, began)
         if not summary.rows:
             raise FtrlError("no row has a label, so there is nothing to evaluate")
         return summary, traces

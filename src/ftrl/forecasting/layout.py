@@ -46,8 +46,7 @@ ROW = _record(
     signs=SIGNS,
     usual_error=(),  # of its series
     spread=(),  # the expected size of its own error
-    lower=(),
-    upper=(),
+    ends=2,  # the scores that bounded its tracked interval
 )
 SERIES = _record(
     count=(),

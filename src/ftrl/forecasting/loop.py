@@ -60,8 +60,7 @@ def _forecast(memory: Memory, plan: Plan, scratch: Scratch, row: Record, columns
         prediction = row.anchor + row.scale * combine(shared, series, row)
         row.prediction = max(prediction, 0.0) if shared.lowest >= 0 else prediction
         predict_spread(shared, series, row)
-    low, high = tracked(memory.scores[0])
-    row.lower, row.upper = _value_at(shared, row, low), _value_at(shared, row, high)
+    row.ends[0], row.ends[1] = tracked(memory.scores[0])
 
 
 @inline
@@ -84,9 +83,9 @@ def _learn(memory: Memory, plan: Plan, scratch: Scratch, row: Record, columns: C
     y = tamed(series, row.label)
     if row.known and not (series.restarted and row.cutoff < series.restarted_at):
         if row.spread > TINY:
-            missed = not row.lower <= row.label <= row.upper
+            score, ends = (row.label - row.prediction) / row.spread, (row.ends[0], row.ends[1])
             rate = min(0.02, 0.3 / (shared.series * plan.horizon))  # misses come a horizon late
-            add_score(memory.scores[0], (row.label - row.prediction) / row.spread, missed, rate)
+            add_score(memory.scores[0], score, ends, rate)
         if row.scale > TINY:
             learn_weights(shared, series, row, y, plan, scratch.square)
         learn_spread(shared, series, row, y, plan, scratch.square)

@@ -50,8 +50,12 @@ class LooksAgain(Protocol):
     def recall(self, batch: Batch) -> None:
         """Keep rows that were learned before a checkpoint."""
 
-    def look_again(self, pair: tuple[str, ...]) -> None:
-        """Add what helps. ``pair`` is two columns that must have factors, or is empty."""
+    def look_again(self, pair: tuple[str, ...]) -> tuple[Batch, Array, Array] | None:
+        """Add what helps. ``pair`` is two columns that must have factors, or is empty.
+
+        If anything was added, return the rows held out to test it, and their scores without it and
+        with it.
+        """
 
     def stop_watching(self) -> None: ...
 

@@ -12,10 +12,12 @@ from ftrl.features.assembly import named_features
 from ftrl.features.extras import KeyRules
 from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Extent, Vocabulary
+from ftrl.intervals.calibration import Calibration
 from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
 from ftrl.io.batches import Group, RawLabels
 from ftrl.io.opening import is_one_row, open_source
 from ftrl.io.reading import is_given
+from ftrl.learners.abilities import GivesIntervals
 from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, factor_columns, first_labels, infer_schema
 from ftrl.model.history import RunRecord, Unfinished, extended
@@ -64,6 +66,7 @@ class Core(Locked):
         self.crosses: list[Group] = []
         self.vocabulary = Vocabulary(settings.max_features or MOST_FEATURES, settings.intercept)
         self.state: State
+        self.calibration: Calibration | None = None  # of an amount's errors
         self.rows = 0  # that have been through the learner
         self.history: list[RunRecord] = []
         self.learned: dict[str, int] = {}  # how often, by a key for each whole file or table
@@ -140,7 +143,7 @@ class Core(Locked):
         factor_columns(self.settings, schema)
         self.state = self.settings.start(labels.loss)
         self.schema, self.labels, self.started = schema, labels, True
-        self.first_classes = len(labels.classes)
+        self.first_classes, self.calibration = len(labels.classes), self.new_calibration()
         most = self.settings.max_features or cap_for(MOST_FEATURES, len(labels.classes))
         self.adopt(replace(self.settings, max_features=most))
         self.vocabulary.numbers(self.crosses, learning=True)
@@ -156,6 +159,12 @@ class Core(Locked):
     def name_linear_columns(self, schema: Schema, learning: bool) -> None:
         if learning and (linear := schema.named("linear")):
             self.vocabulary.index(named_features(linear), learning)
+
+    def new_calibration(self) -> Calibration | None:
+        """Return an empty one, unless the labels are classes or the learner has exact intervals."""
+        loss = self.labels.loss
+        needs_none = loss.classifies or isinstance(self.state, GivesIntervals)
+        return None if needs_none else Calibration(loss)
 
     def make_room(self, classes: int = 1) -> None:
         outputs = max(classes if self.labels.loss.many_classes else 1, self.state.outputs)

@@ -12,11 +12,14 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError
+from ftrl.intervals.coverage import Coverage
+from ftrl.intervals.levels import TRACKED
 from ftrl.io.opening import in_memory, reads_once
-from ftrl.learners.base import Batch, Loss
+from ftrl.learners.base import Batch
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.metrics import Metrics, Summary, row_losses
+from ftrl.model.quantiles import asked_quantiles
 from ftrl.model.scoring import Scoring, floored
 from ftrl.model.segments import Segments
 
@@ -58,8 +61,9 @@ class Evaluation(Summary):
 class _Tally:
     """The sums behind one `Evaluation`."""
 
-    def __init__(self, loss: Loss) -> None:
-        self._loss, self._metrics = loss, Metrics(loss)
+    def __init__(self, core: Core, level: float | None) -> None:
+        self._loss, self._metrics = core.labels.loss, Metrics(core.labels.loss)
+        self.coverage = Coverage(core.settings.levels, level)
         self._pairs, self._sums = 0, np.zeros(6)
 
     def add(self, rows: Batch, scores: Array, others: Array | None) -> None:
@@ -82,7 +86,7 @@ class _Tally:
         return LossDifference(n, theirs / weight, mean, error)
 
     def evaluation(self) -> Evaluation:
-        result = Evaluation(**vars(self._metrics.summary()))
+        result = Evaluation(**vars(self._metrics.summary()) | self.coverage.figures())
         result.curve, result.against = [], self._difference()
         if result.auc is not None:
             taken, found = self._metrics.gains()
@@ -138,7 +142,9 @@ def evaluate(
     core: Core, data: Data, by: str | None, against: Core | None, options: dict[str, Any]
 ) -> Evaluation:
     """Score labelled rows. ``options`` are those of `Scoring`."""
-    began, loss = time.perf_counter(), core.labels.loss
+    began, level = time.perf_counter(), options.pop("interval", None)
+    if level is None and core.calibration and not core.calibration.is_empty:
+        level = TRACKED
     if against:
         data = data._replace(parts=list(map(in_memory, data.parts)))
         _require_comparable(core, against, data)
@@ -148,15 +154,18 @@ def evaluate(
     options.pop("progress", None)
     other = _Losses(Scoring(against or core, source, **options))
     segments = Segments(core.schema, by or "")
-    whole, tallies = _Tally(loss), defaultdict[int, _Tally](lambda: _Tally(loss))
+    whole, tallies = _Tally(core, level), defaultdict[int, _Tally](lambda: _Tally(core, level))
     with closing(other):
         for fed in scoring:
             rows, scores = fed.batch, floored(core, core.state.score(fed.batch))
             others = other.take(rows.rows) if against else None
+            quantiles = asked_quantiles(core, rows, scores, level, fed.skipped)
             whole.add(rows, scores, others)
+            whole.coverage.add(rows, quantiles)
             for code, places in _parts(segments.codes(fed)) if by is not None else ():
                 part = rows._replace(labels=rows.labels[places], weights=rows.weights[places])
                 tallies[code].add(part, scores[places], None if others is None else others[places])
+                tallies[code].coverage.add(part, quantiles[places])
     result, counts = whole.evaluation(), scoring.counts
     if not result.rows:
         raise FtrlError("no row has a label, so there is nothing to evaluate")

@@ -62,9 +62,18 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
         else:
             owners = core.vocabulary.owners
             state.rejoin(other.state, base.state, slots, groups, owners)
+        _join_calibrations(core, other, slots)
         core.learned |= other.learned
         core.rows += other.rows - (base.rows if base else 0)
         core.history, core.summary = [RunRecord(core.rows, merged=True)], None
+
+
+def _join_calibrations(core: Core, other: Core, slots: np.ndarray) -> None:
+    """Keep that of the model whose errors add up to more, which errs on the wide side."""
+    ours, theirs = core.calibration, other.calibration
+    if ours and theirs and other.rows * theirs.usual_error > core.rows * ours.usual_error:
+        ours.restore(theirs.saved())
+        ours.renumber(slots)
 
 
 def _require_equal(what: str, ours: object, theirs: object) -> None:

@@ -157,6 +157,7 @@ class Summary:
     naive_mae: float | None = None
     level: float | None = None  # of the prediction intervals
     coverage: float | None = None  # the share of the labels that lay inside them
+    below: dict[str, float] | None = None  # the share at or below each of several quantiles
     mean_prediction: float | None = None
     mean_label: float | None = None
     calibration: list[list[float]] = field(default_factory=list)  # weight, predicted, observed

@@ -79,6 +79,7 @@ class Model:
         *,
         threads: int | None = None,
         predictions: Path | None = None,
+        interval: float | None = None,
         coefficients: Path | None = None,
         every: int = 1,
         progress: Progress | None = None,
@@ -87,11 +88,13 @@ class Model:
 
         ``data`` is a path or a list of them, a table, a matrix, or dicts. ``y`` and ``weight``
         have an entry for each row; leave them out if the data has those columns. The progressive
-        predictions go to the file ``predictions``, and a ridge model's weights, after
-        ``every`` so many rows, to ``coefficients``.
+        predictions go to the file ``predictions``, with the bounds of any ``interval`` level. A
+        ridge model's weights go to ``coefficients``, after ``every`` so many rows.
         """
         core, rows = self.core, data_of(data, y, weight)
-        outputs = Outputs(predictions=predictions, coefficients=coefficients, every=every)
+        outputs = Outputs(
+            predictions=predictions, interval=interval, coefficients=coefficients, every=every
+        )
         with core.lock:
             self._single = None
             if not core.started:
@@ -110,7 +113,7 @@ class Model:
             return summary
 
     def predict(self, data: Any, **options: Any) -> Array:
-        """Return a prediction for each row: with many classes, a column for each of `classes`.
+        """Return a prediction for each row, or a column for each of `classes` or several quantiles.
 
         The options are ``threads``, ``on_error`` (a skipped row gets NaN) and those for reading.
         If most of a column's values were never seen in training, there is an `FtrlWarning`.
@@ -139,7 +142,7 @@ class Model:
     ) -> Summary:
         """Stream predictions to a file, after the ``id`` columns (by default, the model's).
 
-        With an ``interval`` level, a ridge model adds the columns ``lower`` and ``upper``.
+        With an ``interval`` level, a model of an amount adds the columns ``lower`` and ``upper``.
         With ``workers``, a ``scheduler``'s address or a Dask ``client``, it runs on Dask.
         """
         refuse_overwriting([output], parts_of(data))
@@ -155,7 +158,7 @@ class Model:
             return scorer.write_predictions(data, output, id, interval, **options)
 
     def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:
-        """Return the bounds between which each label lies with probability ``level`` (ridge)."""
+        """Return the bounds between which each label lies with probability ``level``."""
         with self._held() as scorer:
             return scorer.interval(data, level, **options)
 
@@ -164,6 +167,7 @@ class Model:
 
         ``by`` names a column whose values, or days, each get their own figures. ``against`` is
         another model, or its file, whose loss on the same rows is compared with this one's.
+        ``interval`` is the level whose coverage is measured, for an amount (0.9).
         """
         with self._held() as scorer:
             return scorer.evaluate(data, y, weight, **options)
@@ -189,7 +193,7 @@ class Model:
             lock.release()
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
-        """Return one row's prediction: with many classes, a dict of their probabilities."""
+        """Return one row's prediction: with many classes or several quantiles, a dict."""
         lock = self.core.lock
         lock.acquire()
         try:  # as `Scorer.predict_one`, but with the buffers that `learn_one` keeps up to date

@@ -11,11 +11,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.errors import FtrlError
+from ftrl.intervals.levels import BOUNDS, column_names
 from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting, table_output
 from ftrl.io.writer import after_ids
-from ftrl.learners.abilities import GivesIntervals
 from ftrl.learners.base import Batch
 from ftrl.model.contributions import Contributions
 from ftrl.model.core import Core
@@ -24,6 +23,7 @@ from ftrl.model.evaluation import Evaluation, evaluate
 from ftrl.model.feed import Fed
 from ftrl.model.file.contents import packed, read_file, unpacked
 from ftrl.model.metrics import Summary
+from ftrl.model.quantiles import asked_quantiles, bounds_of, with_quantiles
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of
 from ftrl.options import names_of
 
@@ -93,16 +93,17 @@ class Scorer:
         return np.concatenate(parts)
 
     def predict(self, data: Any, **options: Any) -> Array:
-        """Return a prediction for each row: with many classes, a column for each of `classes`."""
+        """Return a prediction for each row, or a column for each of many classes or quantiles."""
         if are_few_dicts(data) and not (options or self._held):
             single = self._own.single or self._lay_out_single_rows(data[0])
             if (quick := single.predict_familiar(data)) is not None:
                 return quick  # type: ignore[no-any-return]
         core, scoring = self.core, Scoring(self.core, data, **options)
-        parts = [predictions_of(core, core.state.score(fed.batch), fed.skipped) for fed in scoring]
+        levels = core.settings.levels
+        parts = [np.empty((0, len(levels) or core.state.outputs)), *map(self._predicted, scoring)]
         scoring.warn()
-        predictions = np.concatenate([np.empty((0, core.state.outputs)), *parts])
-        return predictions if core.labels.loss.many_classes else predictions[:, 0]
+        predictions = np.concatenate(parts)
+        return predictions if levels or core.labels.loss.many_classes else predictions[:, 0]
 
     def contributions(self, data: Any, **options: Any) -> dict[str, Array]:
         """Return each column's part in each row's score; with many classes, in each class's."""
@@ -115,19 +116,20 @@ class Scorer:
         return dict(zip(split.names, parts.swapaxes(0, 1), strict=True))
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
-        """Return one row's prediction: with many classes, a dict of their probabilities."""
+        """Return one row's prediction: with many classes or several quantiles, a dict."""
         single = self._own.single or self._lay_out_single_rows(row)
         prediction = single.quickly(row)
         return prediction if prediction == prediction else single.predict(row, self.predict)
 
     def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:
-        """Return the bounds between which each label lies with probability ``level`` (ridge)."""
-        scoring = Scoring(self.core, data, **options)
-        parts = [self._bounds(fed, level) for fed in scoring]
+        """Return the bounds between which each label lies with probability ``level``."""
+        core, scoring = self.core, Scoring(self.core, data, **options)
+        parts = [
+            bounds_of(core, fed.batch, core.state.score(fed.batch), level, fed.skipped)
+            for fed in scoring
+        ]
         scoring.warn()
-        lower, upper = (
-            np.concatenate([[], *(p[end] for p in parts)]) for end in ("lower", "upper")
-        )
+        lower, upper = np.concatenate([np.empty((0, 2)), *parts]).T.copy()
         return lower, upper
 
     def write_predictions(
@@ -146,14 +148,15 @@ class Scorer:
             scoring = Scoring(core, data, ids=ids, **options)
             split = Contributions(core) if explain else None
             for fed in scoring:
-                columns = prediction_columns(core, core.state.score(fed.batch), fed.skipped)
-                if interval is not None:
-                    columns |= self._bounds(fed, interval)
+                scores = core.state.score(fed.batch)
+                quantiles = asked_quantiles(core, fed.batch, scores, interval, fed.skipped)
+                columns = prediction_columns(core, scores, fed.skipped)
+                columns = with_quantiles(core, columns, quantiles)
                 if split:
                     columns |= split.columns(fed.batch, fed.skipped)
                 writer.write(after_ids(fed.ids, columns))
             if writer.names is None:
-                names = ["prediction", *["lower", "upper"] * (interval is not None)]
+                names = [*column_names(core.settings.levels), *BOUNDS * (interval is not None)]
                 writer.write({name: [] for name in [*scoring.ids, *names]})
         counts = scoring.counts
         seconds = time.perf_counter() - began
@@ -182,17 +185,11 @@ class Scorer:
     def __setstate__(self, contents: bytes) -> None:
         Scorer.__init__(self, unpacked(contents))
 
-    def _bounds(self, fed: Fed, level: float) -> dict[str, Array]:
-        """Return ``lower`` and ``upper`` for a batch; NaN for the rows that were skipped."""
-        state = self.core.state
-        middle = np.where(fed.skipped, np.nan, state.score(fed.batch)[:, 0])
-        if not isinstance(state, GivesIntervals):
-            raise FtrlError(
-                "only a ridge model can give intervals, and this one is "
-                f"{self.core.settings.learner.name}. Train with --learner ridge"
-            )
-        half = state.half_widths(fed.batch, level)
-        return {"lower": middle - half, "upper": middle + half}
+    def _predicted(self, fed: Fed) -> Array:
+        core, scores = self.core, self.core.state.score(fed.batch)
+        if core.settings.levels:
+            return asked_quantiles(core, fed.batch, scores, None, fed.skipped)
+        return predictions_of(core, scores, fed.skipped)
 
     def _lay_out_single_rows(self, row: Mapping[Any, Any]) -> Any:
         from ftrl.model.dicts.single_rows import SingleRows

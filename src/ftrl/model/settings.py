@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ftrl.errors import FtrlError
+from ftrl.intervals.levels import levels_of
 from ftrl.io.limits import MOST_CROSSES
 from ftrl.io.reading import Reading
 from ftrl.learners.registry import LEARNERS, learner_class, register
@@ -31,7 +32,9 @@ class Settings:
 
     learner: Learner
     loss: str | None = option(None, "[default: from the label's values]", choices=LOSSES)
-    quantile: float = option(0.5, "Predict this quantile.  [default with --loss quantile: 0.5]")
+    quantile: str | float | tuple[float, ...] = option(
+        0.5, "Predict this quantile, or several, as in 0.1,0.5,0.9.", "LEVELS"
+    )
     delta: float | None = option(None, "Huber's threshold.  [default: adaptive finds it; else 1]")
     label: str | None = option(None, "What to predict; 'last' is the last column.", "COLUMN")
     positive: str | None = option(None, "The label whose probability is predicted.", "LABEL")
@@ -68,6 +71,8 @@ class Settings:
         crosses = [self.cross] if isinstance(self.cross, str) else self.cross
         pairs = [c if isinstance(c, str) else ":".join(map(str, c)) for c in crosses]
         object.__setattr__(self, "cross", tuple(dict.fromkeys(pairs)))
+        levels = levels_of(self.quantile)
+        object.__setattr__(self, "quantile", levels if len(levels) > 1 else levels[0])
         for name in CHOSEN_ROLES:
             object.__setattr__(self, name, names_of(getattr(self, name)))
         for name in ("label", "positive", "weight", "offset"):
@@ -135,6 +140,11 @@ class Settings:
         return self.learner.looks_again and wanted and self.loss != "hinge"  # it is flat in parts
 
     @property
+    def levels(self) -> tuple[float, ...]:
+        """The quantiles to predict, if there are several. The learner's is then the median."""
+        return self.quantile if isinstance(self.quantile, tuple) else ()
+
+    @property
     def shift(self) -> float:
         """What turns the log-odds among the rows that were kept into those among all rows."""
         return math.log(self.negative_rate or 1.0)
@@ -159,7 +169,8 @@ class Settings:
 
         if name == "huber":
             return Loss(name, 1.0 if self.delta is None else self.delta, self.delta is None)
-        return Loss(name, self.quantile if name == "quantile" else 0.0)
+        level = self.quantile if isinstance(self.quantile, float) else 0.5
+        return Loss(name, level if name == "quantile" else 0.0)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Settings:

@@ -68,23 +68,24 @@ def train(
         return forecasting.train(
             model, data, y, row_weights, output, progress=progress, **files, **dask
         )
-    refuse_idle("without --time and --horizon", interval=interval)
     if (workers, scheduler, client) != (None, None, None):
         from ftrl.cluster import training
 
         refuse_idle("on Dask", checkpoint=checkpoint, every=None if every == 1 else every)
         refuse_idle("beside a client", scheduler=client and scheduler)
-        if predictions or coefficients or y is not None or row_weights is not None:
+        if predictions or interval or coefficients or y is not None or row_weights is not None:
             raise FtrlError(
-                "on Dask there is no one order of rows. Leave out --predictions and "
-                "--coefficients, and keep labels and weights in the files"
+                "on Dask there is no one order of rows. Leave out --predictions, --interval "
+                "and --coefficients, and keep labels and weights in the files"
             )
         core = training.train(model.core, data, workers, client or scheduler, threads, progress)
         model = model_of(core)
         if output is not None:
             model.save(output)
         return model
-    outputs = Outputs(predictions=predictions, coefficients=coefficients, every=every)
+    outputs = Outputs(
+        predictions=predictions, interval=interval, coefficients=coefficients, every=every
+    )
     seconds = 300.0 if checkpoint is None else checkpoint
     job = Job(output, outputs, thread_count(threads), seconds, progress)
     rows = data_of(data, y, row_weights)

@@ -11,6 +11,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError, FtrlWarning
 from ftrl.features.vocabulary import MOST_GROUPS
+from ftrl.intervals.levels import column_names
 from ftrl.io.batches import Origin, RawLabels
 from ftrl.io.records.scan import flat
 from ftrl.model.core import Core
@@ -63,7 +64,9 @@ class Served:
 
     @property
     def classes(self) -> list[str]:
-        """The columns of a prediction, under softmax; for other losses, none."""
+        """The columns of a prediction, with many classes or several quantiles; else none."""
+        if levels := self._core.settings.levels:
+            return column_names(levels)
         return self._core.classes if self._core.labels.loss.many_classes else []
 
     def knows(self, column: str) -> bool:

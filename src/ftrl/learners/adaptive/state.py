@@ -20,7 +20,7 @@ from ftrl.learners.adaptive.merging import Parts, merged
 from ftrl.learners.adaptive.priors import prior_of
 from ftrl.learners.adaptive.scaling import Scaler, prepare
 from ftrl.learners.adaptive.second_look.additions import Additions, correct
-from ftrl.learners.adaptive.second_look.choosing import FirstLook, second_look
+from ftrl.learners.adaptive.second_look.choosing import FirstLook, HeldOut, second_look
 from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.adaptive.working import is_number
 from ftrl.learners.base import NO_FLOOR, Batch, Crossed, Loss, State, Terms
@@ -143,9 +143,11 @@ class AdaptiveState(State):
         labels = engine.loss, float(kink), usual, self.outputs
         return FirstLook(*labels, self._groups, helps, pair)
 
-    def look_again(self, pair: tuple[str, ...]) -> None:
-        if self.window:
-            self.additions = second_look(self.first_look(pair), self.window)
+    def look_again(self, pair: tuple[str, ...]) -> HeldOut | None:
+        if not self.window:
+            return None
+        self.additions, held_out = second_look(self.first_look(pair), self.window)
+        return held_out
 
     def stop_watching(self) -> None:
         self.window = None

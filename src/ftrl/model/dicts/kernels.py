@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
-from ftrl._native.binding import chained
+from ftrl._native.binding import bound, chained
 from ftrl._native.compile import inline, row_loop
 from ftrl._native.cpython import call, release
 from ftrl._native.intrinsics import bits_to_float
@@ -281,6 +281,19 @@ def _localiser(cells: Ints, wanted: list[Wanted]) -> Callable[[object], None]:
     return localise
 
 
+def _followed(
+    first: Callable[[object], float], then: Callable[[], Any]
+) -> Callable[[object], float]:
+    """Return a function that does ``first``, and ``then`` unless the row was unusual."""
+
+    def both(row: object) -> float:
+        if (result := first(row)) == result:
+            then()
+        return result
+
+    return both
+
+
 class OneRow:
     """Room for one row of a model, with up to ``extras`` features besides those of its columns.
 
@@ -391,3 +404,12 @@ class OneRow:
             return chained((_indexed, (self._stages, indexing, self.status)), step, finish)
 
         self.look, self.add = chain(LOOK), chain(LEARN)
+        if calibration := model.calibration:
+            levels = model.settings.levels
+            quantiles = np.zeros((1, len(levels)))
+            if self._learns:
+                error = calibration.bind(self._batch, self._scores, (), quantiles)
+                self.add = _followed(self.add, bound(error))
+            if levels:
+                spread = calibration.bind(self._batch, self._scores, levels, quantiles)
+                self.look, self.predictions = _followed(self.look, bound(spread)), quantiles[0].data

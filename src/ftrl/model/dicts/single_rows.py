@@ -28,13 +28,14 @@ class SingleRows:
     def __init__(self, core: Core, example: Record, learns: bool) -> None:
         self.core, self._learns = core, learns
         self._classifies, self._many = core.labels.loss.classifies, core.labels.loss.many_classes
+        self._several = self._many or bool(core.settings.levels)  # predictions for a row
         self._meanings: dict[Any, float] = {}
         self._take(OneRow(core, _FIRST_EXTRAS, example, learns) if core.started else None)
 
     def _take(self, one: OneRow | None) -> None:
         self._row = one if one and one.usable else None
         # A row's prediction, or NaN if it takes `predict`.
-        self.quickly = self._row.look if self._row and not self._many else lambda _: math.nan
+        self.quickly = self._row.look if self._row and not self._several else lambda _: math.nan
 
     def _enlarged(self, one: OneRow, row: Record) -> bool:
         """Make more room, if that is what a row lacked. Return whether to try it again."""
@@ -83,7 +84,7 @@ class SingleRows:
         """Return what `Scorer.predict` would, or None if a row needs the batch path."""
         if not (one := self._row):
             return None
-        if self._many:
+        if self._several:
             found = np.empty((len(rows), len(one.predictions)))
             for place, row in enumerate(rows):
                 found[place] = math.nan if math.isnan(one.look(row)) else one.predictions
@@ -113,6 +114,7 @@ class SingleRows:
             return self.predict(row, as_batch)
         else:
             predictions = as_batch([dict(row)], threads=1).reshape(-1).data
-        if self._many:
-            return dict(zip(self.core.labels.classes, predictions, strict=False))
+        if self._several:
+            names: Sequence[Any] = self.core.settings.levels or self.core.labels.classes
+            return dict(zip(names, predictions, strict=False))
         return predictions[0]

@@ -48,6 +48,8 @@ def write_model(
         }
         arrays = {f"features/{name}": array for name, array in features.items()}
         arrays |= {f"learner/{n}": array for n, array in core.state.saved(extent.slots).items()}
+        if core.calibration:
+            arrays |= {f"errors/{name}": array for name, array in core.calibration.saved().items()}
     if unfinished:
         description["unfinished"] = vars(unfinished)
     archive.write(file, description, arrays)
@@ -124,6 +126,9 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
     core.state.restore(under("learner/"), len(vocabulary), len(vocabulary.groups))
     if not 1 <= core.state.outputs <= (max(len(classes), 1) if loss == "softmax" else 1):
         raise ValueError("its weights do not match its classes")
+    core.calibration = core.new_calibration()
+    if core.calibration and (errors := under("errors/")):
+        core.calibration.restore(errors)
     core.started, core.rows = True, count(description["rows"])
     core.history = [RunRecord.of(run) for run in description["history"]]
     core.learned = {str(key): count(times) for key, times in description["learned"].items()}

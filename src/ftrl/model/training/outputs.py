@@ -9,6 +9,7 @@ from ftrl.errors import FtrlError
 from ftrl.io.output import refuse_overwriting, table_output
 from ftrl.model.core import Core
 from ftrl.model.data import Data, Path
+from ftrl.model.training.calibrating import Calibrating
 from ftrl.model.training.coefficients import coefficient_path
 from ftrl.model.training.predictions import PredictionsFile, ShuffledPredictionsFile
 from ftrl.model.training.repeats import skipped_note, without_repeats
@@ -20,6 +21,7 @@ class Outputs:
     """The files that follow a run."""
 
     predictions: Path | None = None
+    interval: float | None = None  # the level of the bounds beside them
     coefficients: Path | None = None
     every: int = 1  # rows between two lines of coefficients
 
@@ -33,13 +35,16 @@ def writing(run: Run, outputs: Outputs) -> Iterator[Run]:
         raise FtrlError("--every is the step of --coefficients. Give that too, or leave it out")
     if run.shuffles and core.settings.learner.rows_ahead > 1:
         raise FtrlError("--ahead is for rows in the order of time. Give --no-shuffle")
+    if outputs.interval is not None and not outputs.predictions:
+        raise FtrlError("--interval adds columns to --predictions, so give that too")
+    run.calibrating = Calibrating(core, outputs.interval)
     with ExitStack() as stack:
         if outputs.predictions:
             writer = stack.enter_context(table_output(outputs.predictions))
-            file = PredictionsFile(core, writer)
+            file = PredictionsFile(core, writer, run.calibrating)
             if run.shuffles:
                 spool = stack.enter_context(tempfile.TemporaryFile())
-                file = ShuffledPredictionsFile(core, writer, spool)
+                file = ShuffledPredictionsFile(core, writer, run.calibrating, spool)
             run.observers, run.row_by_row = [*run.observers, file], True
         if path := stack.enter_context(coefficient_path(core, outputs.coefficients, outputs.every)):
             run.learn = path.learn

@@ -13,7 +13,9 @@ from ftrl.learners.tape import zeros_by_row
 from ftrl.model.core import Core
 from ftrl.model.feed import Fed
 from ftrl.model.metrics import Summary
+from ftrl.model.quantiles import with_quantiles
 from ftrl.model.scoring import prediction_columns
+from ftrl.model.training.calibrating import Calibrating
 from ftrl.model.training.observers import Observer
 from ftrl.model.training.run import UNKNOWN_CLASS
 
@@ -21,8 +23,8 @@ from ftrl.model.training.run import UNKNOWN_CLASS
 class PredictionsFile(Observer):
     """Writes each row's ids and prediction, as soon as the row has been learned."""
 
-    def __init__(self, core: Core, writer: Writer) -> None:
-        self._core, self._writer, self._rows = core, writer, 0
+    def __init__(self, core: Core, writer: Writer, calibrating: Calibrating) -> None:
+        self._core, self._writer, self._calibrating, self._rows = core, writer, calibrating, 0
 
     def read(self, fed: Fed) -> None:
         self._fed, self._first = fed, self._rows
@@ -31,11 +33,18 @@ class PredictionsFile(Observer):
     def learned(self, rows: Batch, places: Ints, scores: Array) -> None:
         here = slice(places[0] - self._first, places[-1] - self._first + 1)
         ids = {name: texts.part(here) for name, texts in self._fed.ids.items()}
-        self._write(ids, scores, self._fed.skipped[here])
+        self._write(ids, self._with_quantiles(scores), self._fed.skipped[here])
+
+    def _with_quantiles(self, scores: Array) -> Array:
+        """Return an amount's scores with its quantiles as further columns."""
+        quantiles = self._calibrating.quantiles
+        return np.hstack([scores, quantiles]) if quantiles.size else scores
 
     def _write(self, ids: dict[str, Texts], scores: Array, skipped: Flags) -> None:
-        columns = prediction_columns(self._core, scores + self._core.settings.shift, skipped)
-        self._writer.write(after_ids(ids, columns))
+        core, outputs = self._core, scores.shape[1] - self._calibrating.quantiles.shape[1]
+        columns = prediction_columns(core, scores[:, :outputs] + core.settings.shift, skipped)
+        quantiles = np.where(skipped[:, None], np.nan, scores[:, outputs:])
+        self._writer.write(after_ids(ids, with_quantiles(core, columns, quantiles)))
 
 
 class ShuffledPredictionsFile(PredictionsFile):
@@ -44,8 +53,10 @@ class ShuffledPredictionsFile(PredictionsFile):
     A shuffled run reads every row before it learns the first. ``spool`` holds the ids meanwhile.
     """
 
-    def __init__(self, core: Core, writer: Writer, spool: IO[bytes]) -> None:
-        super().__init__(core, writer)
+    def __init__(
+        self, core: Core, writer: Writer, calibrating: Calibrating, spool: IO[bytes]
+    ) -> None:
+        super().__init__(core, writer, calibrating)
         self._spool, self._scores = spool, np.zeros((0, 1))
         self._batches: list[list[str]] = []  # the names of each one's ids
 
@@ -58,9 +69,10 @@ class ShuffledPredictionsFile(PredictionsFile):
                 np.save(self._spool, array)
 
     def learned(self, rows: Batch, places: Ints, scores: Array) -> None:
+        scores = self._with_quantiles(scores)
         if not len(self._scores):
             labels = self._core.labels
-            outputs = max(len(labels.classes), 1) if labels.loss.many_classes else 1
+            outputs = max(len(labels.classes), 1) if labels.loss.many_classes else scores.shape[1]
             self._scores = zeros_by_row(self._rows * outputs).reshape(self._rows, outputs)
             self._scores[:] = np.nan  # it stays for the rows that a checkpoint had learned
         self._scores[places] = UNKNOWN_CLASS

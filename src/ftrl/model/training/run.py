@@ -27,6 +27,7 @@ from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import Order
 from ftrl.model.scoring import count_rows, warn_of
 from ftrl.model.training import repeats
+from ftrl.model.training.calibrating import Calibrating
 from ftrl.model.training.delay import Delay
 from ftrl.model.training.observers import Observer, Position
 
@@ -54,6 +55,7 @@ class Run:
         self.done = 0  # rows that have been through the learner, over all passes
         self.rows = 0  # in the input
         self.files: list[LearnedFile] = []
+        self.calibrating = Calibrating(self.core)
         self._file_keys: list[tuple[str, int]] = []  # with the rows read by the end of each
         self._rows_at_first = self.core.rows
         self._table: str | None = None  # the key of data in memory
@@ -90,9 +92,12 @@ class Run:
                         self._take(batch, places, mark, number)
                 for batch in self._delay.rest() if self._delay else ():
                     self._learn(batch, self._reached)
+            self.calibrating.catch_up()
             if core.started and isinstance(core.state, LooksAgain):
                 core.state.repeat(0, 0)
-                core.state.look_again(factor_columns(settings, core.schema))
+                held_out = core.state.look_again(factor_columns(settings, core.schema))
+                if held_out and core.calibration:
+                    core.calibration.follow_change(*held_out)
         except BaseException as error:
             core.roll_back(self._reached)
             if isinstance(error, FtrlError) and self.done:
@@ -199,8 +204,11 @@ class Run:
         else:
             scored = self._stretches(batch, mark, places, number)
         for start, stop, scores in scored:
-            for observer in self.observers if number == 0 else ():
-                observer.learned(batch.part(start, stop), places[start:stop], scores)
+            if number == 0:
+                rows = batch.part(start, stop)
+                self.calibrating.add(rows, scores, are_new=not self._earlier)
+                for observer in self.observers:
+                    observer.learned(rows, places[start:stop], scores)
         for observer in self.observers if self.done >= self.skip_first and batch.rows else ():
             observer.advanced(Position(self._source, self.done, self._reached))
 
@@ -251,6 +259,7 @@ class Run:
                 "share one slot for each column. For more, raise --max-features."
             )
         summary.notes += filter(None, [self.order.note])
+        self.calibrating.finish(summary)
         for observer in self.observers:
             observer.finish(summary)
         if self.done:

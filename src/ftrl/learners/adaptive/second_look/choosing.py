@@ -32,6 +32,7 @@ LEAST_EVIDENCE = 0.5  # nats
 MANY_VALUES = 100  # in each of two columns, for factors to be tried
 # The parts of a score. The first three are rivals, whose shares add up to about 1.
 LINEAR, TREES, EFFECTS, INTERACTION = range(4)
+HeldOut = tuple[Batch, Array, Array]  # rows not yet learned, their linear scores, and the mix's
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def targets_of(first: FirstLook, rows: Batch) -> Targets:
     return Targets(loss, first.kink, first.outputs, labels, weights, rows.offsets)
 
 
-def _additions(first: FirstLook, rows: Batch, linear: Array) -> Additions:
+def _additions(first: FirstLook, rows: Batch, linear: Array) -> tuple[Additions, HeldOut | None]:
     """``linear`` has the progressive scores of the last rows."""
     held, targets = max(rows.rows // 10, min(rows.rows // 5, 400)), targets_of(first, rows)
     fitted, tested = targets[:-held], targets[-held:]
@@ -142,7 +143,7 @@ def _additions(first: FirstLook, rows: Batch, linear: Array) -> Additions:
         parts[EFFECTS:] = factor_fit.search(targets, held)
     shares = _shares(tested, parts, rest, bool(first.pair))
     if not shares[TREES:].any():
-        return Additions.none()
+        return Additions.none(), None
 
     trees, _ = boosting.fit(shapes if shares[TREES] else [], codes, targets)
     forest, factors = Forest.of(inputs, trees, first.outputs), no_factors()
@@ -157,15 +158,16 @@ def _additions(first: FirstLook, rows: Batch, linear: Array) -> Additions:
     shift = shares[TREES] * (targets.best_constant() - constant)  # as the trees learned all rows
     forest = forest._replace(unit=forest.unit * shares[TREES])
     constant = (1 - shares[LINEAR]) * constant + shift
-    return Additions(np.array([*figures, held, *losses]), constant, forest, factors)
+    added = Additions(np.array([*figures, held, *losses]), constant, forest, factors)
+    return added, (rows.part(len(fitted), rows.rows), linear[-held:], scores)
 
 
-def second_look(first: FirstLook, window: Window) -> Additions:
-    """Return what is worth adding to the linear part."""
+def second_look(first: FirstLook, window: Window) -> tuple[Additions, HeldOut | None]:
+    """Return what is worth adding to the linear part and, if anything is, its test."""
     count, linear = window.fitting(first.outputs), window.scores(first.outputs)
     if count < LEAST_ROWS:
-        return Additions.none()
+        return Additions.none(), None
     is_large = TRIAL_ROWS < count < window.rows and not first.pair
-    if is_large and not _additions(first, window.last_rows(TRIAL_ROWS), linear).exist:
-        return Additions.none()
+    if is_large and not _additions(first, window.last_rows(TRIAL_ROWS), linear)[0].exist:
+        return Additions.none(), None
     return _additions(first, window.last_rows(count), linear)
