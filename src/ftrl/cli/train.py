@@ -49,6 +49,7 @@ _SECTIONS["With --learner ridge"] += " coefficients every"
     "-o", "--output", metavar="MODEL", callback=options.model_file, help="Where to save the model."
 )
 @click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
+@click.option("--add", metavar="COLUMNS", multiple=True, help="With --resume: start using these.")
 @click.option("--predictions", metavar="OUT", help="Write the progressive predictions.")
 @click.option("--interval", type=float, metavar="LEVEL", help="Add bounds to them, as for 0.9.")
 @options.together(*options.declared(Settings), *options.declared(Timing))

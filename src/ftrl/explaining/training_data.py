@@ -116,6 +116,8 @@ def training_data_of(
     if model.unfinished or any(run.warm for run in model.history):
         kind = "is a checkpoint" if model.unfinished else "began from given weights"
         raise NoReplay(f"{owner} {kind}, so its training cannot be played again")
+    if model.schema.changed:
+        raise NoReplay(f"{owner}'s columns have changed, so its training cannot be played again")
     offered, labels, weights = _offered(given, option)
     hashes = [fingerprint(part) if is_path(part) else None for part in offered]
     runs = runs_of(model)

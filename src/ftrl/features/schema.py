@@ -25,6 +25,7 @@ class Schema:
     canonical: bool = False  # see `Wanted`; categories are then respelled too, and lists are bags
     grows: bool = False  # whether the late keys of records become columns
     late: list[str] = field(default_factory=list)  # the columns that did. A table may lack them
+    changed: bool = False  # whether a resumed run has added or dropped a column
 
     @classmethod
     def of(

@@ -67,6 +67,14 @@ class Removes(Protocol):
 
 
 @runtime_checkable
+class Rewrites(Protocol):
+    """A state whose old rows never fade, so that it must be told when columns come and go."""
+
+    def rewrite(self, zeros: Ints, ones: Ints, owners: Ints) -> None:
+        """Take every row so far to have had 0 in some slots, and in others the intercept's 1."""
+
+
+@runtime_checkable
 class GivesIntervals(Protocol):
     def half_widths(self, batch: Batch, level: float) -> Array:
         """Return how far either side of its score each row's label lies, at this level."""

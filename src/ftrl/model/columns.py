@@ -1,6 +1,6 @@
 """A model's first look at its data: the role of each column, its crosses, and its loss."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -60,17 +60,35 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         if not source.is_text_file and any(c.strip(": ") and ":" in c for c in settings.cross):
             raise FtrlError(f"{source.name} has no named columns to cross. Give a data frame")
         return Schema(width=source.width)
-    chosen: dict[str, str] = {}
     lists = {role: getattr(settings, role) for role in CHOSEN_ROLES}
     lists |= {
         role: [name] for role in ("label", "weight", "offset") if (name := getattr(settings, role))
     }
+    chosen = chosen_roles(source, lists)
+    names = list(dict.fromkeys([*filter(None, source.columns), *chosen]))
+    schema = schema_of(source, names, chosen, settings)
+    for cross in crosses_of(settings, schema):
+        for column, view, _ in parents_of(cross):
+            if schema.views[column][-1] == view and view in BIN_COUNTS:
+                schema.views[column] += ("bin3",)  # a named cross is made before the learner's bins
+    schema = replace(schema, notation=source.notation, width=source.width)
+    return replace(schema, canonical=True, grows=source.has_few_keys)
+
+
+def chosen_roles(source: TableSource, lists: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    """Return the role of each column that the user has listed under one."""
+    chosen: dict[str, str] = {}
     for role, names in lists.items():
         for name in (column_named(source, listed) for listed in names_in(source, names)):
             if chosen.setdefault(name, role) != role:
                 raise FtrlError(f"the column {name!r} cannot be both {chosen[name]} and {role}")
-    named = [name for name in source.columns if name]
-    names = list(dict.fromkeys([*named, *chosen]))
+    return chosen
+
+
+def schema_of(
+    source: TableSource, names: list[str], chosen: Mapping[str, str], settings: Settings
+) -> Schema:
+    """Return some of a source's columns, with their roles and views."""
     used = [name for name in names if name not in chosen or chosen[name] in ROLES]
     found, options = roles_of(source, used, chosen)
     roles = {name: found.get(name) or chosen[name] for name in names}
@@ -81,13 +99,7 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
         kinds |= ROLES[role].kinds(source, Schema(inferred).named(role))
     if settings.named_crosses:  # crosses are made from the views that other kinds leave out
         kinds = {name: kind for name, kind in kinds.items() if kind == "continuous"}
-    schema = Schema.of(roles, settings.learner.views, kinds)
-    for cross in crosses_of(settings, schema):
-        for column, view, _ in parents_of(cross):
-            if schema.views[column][-1] == view and view in BIN_COUNTS:
-                schema.views[column] += ("bin3",)  # a named cross is made before the learner's bins
-    schema = replace(schema, notation=source.notation, width=source.width, options=options)
-    return replace(schema, canonical=True, grows=source.has_few_keys)
+    return replace(Schema.of(roles, settings.learner.views, kinds), options=options)
 
 
 def names_in(source: TableSource, lists: Iterable[str]) -> tuple[str, ...]:

@@ -54,6 +54,8 @@ class Contributions:
         return list(self._places)
 
     def _place(self, name: str) -> int:
+        if self._core.schema.roles.get(name) == "ignore":  # dropped; trees may still ask for it
+            return 0
         return self._places.setdefault(name, len(self._places))
 
     def _pair(self, group: Group) -> tuple[int, int]:

@@ -2,19 +2,22 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftrl._native.arrays import Flags
 from ftrl.features.assembly import named_features
+from ftrl.features.crosses import parents_of
 from ftrl.features.extras import KeyRules
 from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Extent, Vocabulary
 from ftrl.intervals.calibration import Calibration
 from ftrl.io.base import HEAD_ROWS, SparseSource, TableSource
-from ftrl.io.batches import Group, RawLabels
+from ftrl.io.batches import UNGROUPED, Group, RawLabels
+from ftrl.io.cells.converting import name_tokens
 from ftrl.io.opening import is_one_row, open_source
 from ftrl.io.reading import is_given
 from ftrl.learners.abilities import GivesIntervals
@@ -73,6 +76,8 @@ class Core(Locked):
         self.first_classes = 0  # how many the model started with
         self.summary: Summary | None = None  # of the latest run
         self.unfinished: Unfinished | None = None  # in a checkpoint
+        # Changes the columns of a resumed model, once its next source is open.
+        self.change: Callable[[Core, TableSource | SparseSource], None] | None = None
 
     def adopt(self, settings: Settings) -> None:
         """Take settings that differ only in the options of a run."""
@@ -127,6 +132,9 @@ class Core(Locked):
 
     def start(self, source: TableSource | SparseSource, labels: RawLabels | None) -> None:
         """Read the loss, and the roles unless a replay has set them, from the first source."""
+        change, self.change = self.change, None
+        if change:
+            change(self, source)
         if not self.started:
             schema = self.schema if self.schema.roles else infer_schema(source, self.settings)
             first = (
@@ -149,6 +157,16 @@ class Core(Locked):
         self.vocabulary.numbers(self.crosses, learning=True)
         self.name_linear_columns(schema, learning=True)
         self.make_room(len(labels.classes))
+
+    def retired(self) -> Flags:
+        """Return, for each slot, whether its column has been dropped."""
+        vocabulary, dropped = self.vocabulary, self.schema.named("ignore")
+        groups = (parents_of(g) if g.crossed else [g] for g in vocabulary.groups)
+        is_dropped = [any(parent.column in dropped for parent in parents) for parents in groups]
+        retired: Flags = np.array(is_dropped)[vocabulary.owners]
+        linear = vocabulary.slots_of(UNGROUPED, name_tokens(dropped)[0])
+        retired[linear[linear >= 0]] = True
+        return retired
 
     def key_rules(self) -> KeyRules:
         """Return how the keys of a record that are no columns are read."""

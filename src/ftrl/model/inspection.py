@@ -28,6 +28,9 @@ def _nonzero(core: Core, top: int | None = None) -> tuple[Ints, Array]:
     if len(crossed := core.state.crossed().weights):
         weights = np.concatenate([weights, crossed])
     sizes = np.abs(weights).max(axis=1)
+    if core.schema.changed:
+        retired = core.retired()
+        sizes[np.r_[retired, retired[core.state.crossed().parents].any(axis=1)]] = 0.0
     slots = np.flatnonzero(sizes)
     if top is not None:
         if 0 < top < len(slots):

@@ -113,6 +113,7 @@ def _joint_schema(ours: Schema, theirs: Schema) -> Schema:
         roles=roles,
         views=views,
         width=ours.width or theirs.width,
+        changed=ours.changed or theirs.changed,
         options=theirs.options | ours.options,
         late=[name for name in roles if name not in early],
     )

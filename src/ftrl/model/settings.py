@@ -42,7 +42,7 @@ class Settings:
     negative_rate: float | None = option(None, "The share of negative rows that was kept.", "R")
     offset: str | None = option(None, "Added to the score, in training and in use.", "COLUMN")
     id: tuple[str, ...] = option((), "Copied to the predictions, and not learned from.", "COLUMNS")
-    ignore: tuple[str, ...] = option((), "Left out.", "COLUMNS")
+    ignore: tuple[str, ...] = option((), "Left out; with --resume, from now on.", "COLUMNS")
     categorical: tuple[str, ...] = option((), "Each value is a category.", "COLUMNS")
     numeric: tuple[str, ...] = option((), "Amounts, in any units.", "COLUMNS")
     linear: tuple[str, ...] = option((), "Numbers used as they are, with one weight.", "COLUMNS")

@@ -1,6 +1,7 @@
 """`ftrl.train`: start or resume a model, and train it here or on a cluster."""
 
 import copy
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.io.opening import parts_of, reads_once, refuse_idle_reading
 from ftrl.io.output import refuse_overwriting
 from ftrl.io.threads import thread_count
+from ftrl.model.changes import Change
 from ftrl.model.columns import with_label_of
 from ftrl.model.data import Path, data_of
 from ftrl.model.file.archive import refuse_replacing_data
@@ -29,6 +31,7 @@ def train(
     *,
     output: Path | None = None,
     resume: Path | Model | None = None,
+    add: Any = None,
     predictions: Path | None = None,
     interval: float | None = None,
     coefficients: Path | None = None,
@@ -45,6 +48,7 @@ def train(
 
     The options are those of ``ftrl train``. ``model.summary`` tells how it went. With ``output``
     the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds (300).
+    With ``resume``, the model starts using the columns in ``add``, and drops those in ``ignore``.
     With ``workers``, a ``scheduler``'s address or a Dask ``client``, it is trained on Dask.
     """
     parts = parts_of(data)
@@ -55,7 +59,10 @@ def train(
     row_weights = options.pop("weight") if np.ndim(options.get("weight", 0)) else None
 
     def fresh() -> Model:
-        return Model(**options) if resume is None else _resumed(resume, options)
+        if resume is None:
+            refuse_idle("without --resume", add=add)
+            return Model(**options)
+        return _resumed(resume, options | {"add": add}, parts[0])
 
     model = fresh()
     _refuse_idle(model, output, checkpoint, options.get("seed"))
@@ -119,14 +126,15 @@ def _refuse_idle(model: Model, output: Path | None, checkpoint: float | None, se
         refuse_idle("where the rows keep their order", seed=seed)
 
 
-def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
+def _resumed(resume: Path | Model, options: dict[str, Any], first_part: Any) -> Model:
     model = copy.deepcopy(resume) if isinstance(resume, Model) else load(resume)
     if model.timing:
         from ftrl.forecasting import training as forecasting
 
+        refuse_idle("for a forecast", add=options.pop("add"))
         return forecasting.resumed(model, options)
     given = {name: value for name, value in options.items() if value is not None}
-    stored = model.settings.options()
+    stored, change = model.settings.options(), Change.taken_from(given, model.settings)
     if given.get("loss") == model.core.labels.loss.name:
         del given["loss"]
     settings = Settings.of(stored | given)
@@ -147,4 +155,8 @@ def _resumed(resume: Path | Model, options: dict[str, Any]) -> Model:
         ):
             raise FtrlError(f"a checkpoint continues with its own {name}. Leave out --{name}")
     model.core.adopt(replace(settings, label=stored["label"] or settings.label))
+    model.core.change = change and change.make
+    if change and not reads_once(first_part):  # a pipe is opened once, by the run
+        with closing(model.core.open(first_part)) as source:
+            model.core.start(source, None)
     return model

@@ -157,6 +157,15 @@ class Evidence:
         factor[layout.TOTALS, : len(totals)] = totals
         return replace(self, factor=factor)
 
+    def copied(self, sources: Ints) -> "Evidence":
+        """Return the evidence of rows whose feature i is their ``sources[i]``, or 0 for -1."""
+        (U, f, pivots), kept = self.root, sources >= 0
+        sums = self.factor[layout.ENERGY : layout.TOTALS, : self.columns].copy()
+        sums[:, : self.dim] = sums[:, sources] * kept
+        root, totals = Rows(U[:, sources] * kept, f, pivots), self.factor[layout.TOTALS, :2]
+        linear = (self.linear[sources].T * kept).T
+        return replace(self, linear=linear).rerooted(root, self.residual, sums, totals)
+
     def moved(self, places: Ints, dim: int) -> "Evidence":
         """Return the same evidence over ``dim`` features, feature i being at ``places[i]``.
 

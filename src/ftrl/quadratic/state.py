@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ftrl._native.arrays import Array
+from ftrl._native.arrays import Array, Ints
 from ftrl._native.vectors import finite_array
 from ftrl.errors import FtrlError, require_positive
 from ftrl.quadratic import removal
@@ -292,6 +292,12 @@ class QuadraticState:
         metric[(np.arange(self.dim, dim),) * metric.ndim] = 1.0
         center = np.concatenate([now.center, np.zeros((more, *now.center.shape[1:]))])
         self._change_to(self._stream.under(replace(now, metric=metric, center=center)))
+
+    def copy_features(self, sources: Ints) -> None:
+        """Take feature i to have equalled ``sources[i]`` in every row so far; -1 stands for 0."""
+        if self.window:
+            raise FtrlError("the rows in a window cannot be changed")
+        self._set_evidence(self.evidence.copied(sources), self.rounds)
 
     def arrays(self) -> dict[str, Array]:
         """Return what has been learned as plain arrays, for :meth:`restore`."""

@@ -257,6 +257,18 @@ class RidgeState(State):
     def rejoin(self, other: Self, base: Self, slots: Ints, groups: Ints, owners: Ints) -> None:
         self.merge(other, slots, groups)
 
+    def rewrite(self, zeros: Ints, ones: Ints, owners: Ints) -> None:
+        if self.quadratic.window:
+            raise FtrlError("a model with a window keeps its columns. Train a new one")
+        new = ones[self._places[ones] == 0]
+        self._check_width(owners[new])
+        self._admit(new, owners[new])
+        sources = np.arange(self.quadratic.dim)
+        sources[np.flatnonzero(np.isin(self.slots, zeros))] = -1
+        sources[self._places[ones] - 1] = self._places[0] - 1
+        self.quadratic.copy_features(sources)
+        self.loosen()
+
     def remove(self, batches: Iterable[Batch]) -> int:
         """Take out learned rows, all of them or none. Return how many had a label and a weight."""
         self.require_full_memory("remove rows from")
