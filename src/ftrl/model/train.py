@@ -155,7 +155,7 @@ def _resumed(resume: Path | Model, options: dict[str, Any], first_part: Any) -> 
         ):
             raise FtrlError(f"a checkpoint continues with its own {name}. Leave out --{name}")
     model.core.adopt(replace(settings, label=stored["label"] or settings.label))
-    model.core.change = change and change.make
+    model.core.change = change.make if change else None
     if change and not reads_once(first_part):  # a pipe is opened once, by the run
         with closing(model.core.open(first_part)) as source:
             model.core.start(source, None)
