@@ -1,5 +1,7 @@
 """The commands, in this process."""
 
+import re
+
 import pyarrow.parquet as pq
 import pytest
 from helpers import cli, clicks, column, csv_text, vw_file, write
@@ -63,7 +65,7 @@ def test_evaluate_inspect_and_export_agree_with_python(folder):
     assert [w["name"] for w in top] == sorted(
         model.weights(), key=lambda n: -abs(model.weights()[n])
     )[:3]
-    assert top[0]["name"] in cli("inspect", "m").out
+    assert top[0]["name"] in cli("inspect", "m", "--details").out
     cli("export", "m", "-o", "w.csv"), cli("export", "m", "-o", "w.parquet")
     assert (
         dict(zip(column("w.csv", "name"), map(float, column("w.csv", "weight")), strict=True))
@@ -129,9 +131,9 @@ def test_train_and_inspect_agree_on_crosses_and_ids(folder):
     found = cli("inspect", "m", "--json").json
     assert trained["features"] == found["features"] > len(ftrl.load("m").core.vocabulary)
     crosses = sum(len(c["views"]) for c in found["columns"] if c["role"] == "cross")
-    shown = cli("inspect", "m", "--top", 3).out
-    assert shown.count(" cross ") == 3
-    assert f"and {crosses - 3} crosses" in shown
+    shown = cli("inspect", "m", "--top", 3, "--details").out
+    assert len(re.findall(r" × \w+ +cross ", shown)) == 3
+    assert f"({crosses - 3} crosses" in shown
     assert "numeric ids: user" in cli("train", path, "--label", "y").err
 
 

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import confusion_matrix
 
 import ftrl
 from ftrl import domains
@@ -39,6 +40,10 @@ def folder(tmp_path_factory):
             "train old.csv --label y -o adaptive.ftrl",
             "train old.csv --label y --alpha 0.1 -o old.ftrl",
             "train old.csv new.csv --label y --alpha 0.3 -o new.ftrl",
+            "train old.csv --label x -o amount.ftrl",
+            "train old.csv --label y --loss softmax -o classes.ftrl",
+            "report amount.ftrl -o amount.html",
+            "report classes.ftrl new.csv -o classes.html",
             "report adaptive.ftrl -o adaptive.html",
             "report old.ftrl new.csv -o proximal.html",
             "report new.ftrl new.csv --old old.ftrl -o diff.html",
@@ -66,7 +71,8 @@ MEASURE_CHARTS = """() => [...document.querySelectorAll("svg")].map(svg => [
 
 @pytest.mark.parametrize("width", [340, 1200])
 @pytest.mark.parametrize(
-    ("name", "charts"), [("adaptive", 3), ("proximal", 4), ("diff", 2), ("blend", 1)]
+    ("name", "charts"),
+    [("adaptive", 4), ("proximal", 5), ("amount", 3), ("classes", 2), ("diff", 2), ("blend", 1)],
 )
 def test_a_browser_draws_the_charts_offline_and_runs_nothing(browser, folder, name, charts, width):
     page, events, address = browser.new_page(), [], (folder / f"{name}.html").as_uri()
@@ -103,8 +109,34 @@ def test_the_figures_are_those_of_the_held_out_rows_and_the_certificate(folder):
     model, text = ftrl.load(folder / "old.ftrl"), Text((folder / "proximal.html").read_text())
     rows = table(800, 1)
     p = model.predict(rows)
-    assert text.after("Loss") == pytest.approx(-np.log(np.where(rows.y, p, 1 - p)).mean(), 1e-3)
+    assert text.after("Log loss") == pytest.approx(-np.log(np.where(rows.y, p, 1 - p)).mean(), 1e-3)
     assert text.after("regret") <= ftrl.certificate(model).linear_regret
+
+
+def test_the_plots_count_what_scikit_learn_counts(folder):
+    rows = table(800, 1)
+    model = ftrl.load(folder / "old.ftrl")
+    p, (cuts, taken, found) = model.predict(rows), np.array(model.evaluate(rows).plots["ranking"]).T
+    assert [[(p >= cut).sum(), rows.y[p >= cut].sum()] for cut in cuts] == np.c_[
+        taken, found
+    ].tolist()
+    model = ftrl.load(folder / "classes.ftrl")
+    shown = model.evaluate(rows).plots["confusion"]
+    predicted = np.array(model.classes)[model.predict(rows).argmax(axis=1)]
+    expected = confusion_matrix(rows.y.astype(str), predicted, labels=shown["classes"])
+    assert shown["rows"] == expected.tolist()
+    model = ftrl.load(folder / "amount.ftrl")
+    bands = np.array(model.evaluate(rows).plots["bands"])
+    in_order = rows.x.to_numpy()[model.predict(rows).argsort(kind="stable")]
+    assert bands[:, 1] == pytest.approx(in_order.reshape(len(bands), -1).mean(axis=1))
+
+
+def test_only_rows_whose_order_matters_are_charted_over_time():
+    steady = table(8000, 0)
+    drifting = steady.assign(y=steady.y ^ (steady.index > 6000))
+    for rows, shuffle, drawn in (steady, False, 0), (drifting, False, 1), (drifting, True, 0):
+        page = ftrl.report(ftrl.train(rows, label="y", alpha=0.1, shuffle=shuffle))
+        assert page.html.count("Over time") == drawn
 
 
 def test_the_learning_curve_goes_on_across_resumes(folder):

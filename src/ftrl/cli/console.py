@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from ftrl.reporting import wording
 from ftrl.reporting.numbers import figure
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -45,9 +46,13 @@ def print_json(value: Any, err: bool = False) -> None:
     click.echo(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY), err=err)
 
 
-def print_table(rows: Iterable[Sequence[object]], err: bool = False) -> None:
+class Right(str):
+    """Text that is aligned as a number is."""
+
+
+def print_table(rows: Iterable[Sequence[object]], err: bool = False, indent: str = "") -> None:
     """Print aligned columns; numbers to the right."""
-    cells = [[(plain(_cell(value)), not isinstance(value, str)) for value in row] for row in rows]
+    cells = [[(plain(_cell(value)), _is_right(value)) for value in row] for row in rows]
     columns = range(max(map(len, cells), default=0))
     widths = [max(len(row[i][0]) for row in cells if i < len(row)) for i in columns]
     numeric = [any(row[i][1] for row in cells if i < len(row)) for i in columns]
@@ -56,46 +61,54 @@ def print_table(rows: Iterable[Sequence[object]], err: bool = False) -> None:
             text.rjust(widths[i]) if numeric[i] else text.ljust(widths[i])
             for i, (text, _) in enumerate(row)
         )
-        click.echo("  ".join(padded).rstrip(), err=err)
+        click.echo((indent + "  ".join(padded)).rstrip(), err=err)
 
 
 def _cell(value: object) -> str:
     return "" if value is None else figure(value)
 
 
-def print_summary(summary: Any, as_json: bool, err: bool = False, **more: Any) -> None:
-    """Print a `Summary`. With ``err``, standard output is taken, so it goes to standard error."""
+def _is_right(value: object) -> bool:
+    return isinstance(value, Right) or not isinstance(value, str)
+
+
+def print_paragraph(heading: str, rows: Sequence[Sequence[object]], err: bool = False) -> None:
+    """Print a table under a heading, unless it has no rows."""
+    if rows:
+        click.echo(plain(heading), err=err)
+        print_table(rows, err, "  ")
+        click.echo(err=err)
+
+
+def figure_lines(figures: Iterable[wording.Figure]) -> list[tuple[str, str]]:
+    return [(name, value + f" ({beside})" * bool(beside)) for name, value, beside in figures]
+
+
+def left_out(summary: Any) -> str:
+    """Return the counts of the rows that were not scored, to follow that of those that were."""
+    counts = [(summary.skipped, "skipped"), (summary.unlabelled, "without a label")]
+    others = ", ".join(f"{count:,} {what}" for count, what in counts if count)
+    return f" (and {others})" * bool(others)
+
+
+def print_notes(summary: Any) -> None:
     for text in summary.notes:
         note(text)
     if summary.loss is not None and not summary.beats_constant:
         note("On these rows, the model does no better than a constant chosen afterwards.")
+
+
+def print_summary(summary: Any, as_json: bool, err: bool = False, **more: Any) -> None:
+    """Print a `Summary`. With ``err``, standard output is taken, so it goes to standard error."""
     if as_json:
-        figures = {name: value for name, value in summary.as_dict().items() if name != "curve"}
-        print_json(figures | more, err)
-        return
-    counts = [(summary.skipped, "skipped"), (summary.unlabelled, "without a label")]
-    others = "".join(f", {count:,} {what}" for count, what in counts if count)
-    speed = summary.rows / max(summary.seconds, 1e-9)
-    lines = [("rows", f"{summary.rows:,}{others}"), ("features", f"{summary.features:,}")]
-    lines += [("workers", f"{summary.workers:,}")] if summary.workers else []
-    if summary.loss is not None:
-        constant = f"the best constant: {summary.baseline_loss:.5g}"
-        lines.append((f"{summary.loss_name} loss", f"{summary.loss:.5g} ({constant})"))
-    figures = {"AUC": summary.auc, "RMSE": summary.rmse, "accuracy": summary.accuracy}
-    lines += [(name, f"{value:.4g}") for name, value in figures.items() if value is not None]
-    if summary.naive:
-        naive = f"the best naive forecast, {summary.naive}: {summary.naive_mae:.5g}"
-        lines.append(("MAE", f"{summary.mae:.5g} ({naive})"))
-    if summary.coverage is not None:
-        inside = (
-            f"{summary.coverage:.1%} of labels lay inside their {100 * summary.level:g}% interval"
-        )
-        lines.append(("coverage", inside))
-    if summary.mean_label is not None:
-        means = f"{summary.mean_prediction:.4g} predicted, {summary.mean_label:.4g} observed"
-        lines.append(("calibration", f"{means}, on average"))
-    lines += more.get("lines", [])
-    print_table([*lines, ("time", f"{summary.seconds:.2f} s, {speed:,.0f} rows/s")], err)
+        found = summary.as_dict().items()
+        print_json({name: v for name, v in found if name not in ("curve", "plots")} | more, err)
+    else:
+        lines = [("rows", f"{summary.rows:,}{left_out(summary)}")]
+        lines += [("workers", f"{summary.workers:,}")] if summary.workers else []
+        lines += [*figure_lines(wording.quality(summary)), *more.get("lines", [])]
+        print_table([*lines, ("time", f"{summary.seconds:.2f} s")], err)
+    print_notes(summary)
 
 
 @contextlib.contextmanager
@@ -113,7 +126,7 @@ def progress_bar() -> Iterator[Any]:
             if time.monotonic() - began < 0.5:  # a short run needs none
                 return
             bar = bar or stack.enter_context(_new_bar())
-            text = f"{rows:,} rows" + ("" if loss is None else f", loss {loss:.5g}")
+            text = f"{rows:,} rows" + ("" if loss is None else f", loss {figure(loss)}")
             bar.update(0, total=source.size, completed=source.position, description=text)
 
         yield update

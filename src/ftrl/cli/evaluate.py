@@ -6,6 +6,7 @@ import click
 
 from ftrl.cli import options
 from ftrl.cli.console import print_summary, print_table, progress_bar
+from ftrl.reporting.numbers import figure, signed
 
 if TYPE_CHECKING:
     from ftrl.model.evaluation import Evaluation
@@ -43,7 +44,7 @@ def _lines(found: "Evaluation", other: str | None) -> list[tuple[str, str]]:
     if found.lift:
         lifts = (f"{lift:.3g} in the top {share}" for share, lift in found.lift.items())
         lines += [
-            ("average precision", f"{found.average_precision:.4g}"),
+            ("average precision", figure(found.average_precision)),
             ("lift", ", ".join(lifts)),
         ]
     if against := found.against:
@@ -51,9 +52,9 @@ def _lines(found: "Evaluation", other: str | None) -> list[tuple[str, str]]:
         verdict = "better" if against.difference < 0 else "worse"
         if error is None or abs(against.difference) <= 2 * error:
             verdict = "no clear difference"
-        spread = "" if error is None else f" (standard error {error:.2g})"
-        lines.append((f"loss of {other}", f"{against.loss:.5g}"))
-        lines.append(("difference", f"{against.difference:+.3g}{spread}: {verdict}"))
+        spread = "" if error is None else f" (standard error {figure(error, 2)})"
+        lines.append((f"loss of {other}", figure(against.loss)))
+        lines.append(("difference", f"{signed(against.difference, 3)}{spread}: {verdict}"))
     return lines
 
 

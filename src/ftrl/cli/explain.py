@@ -1,13 +1,24 @@
 """``ftrl explain`` and ``ftrl regret``."""
 
+import os
 from typing import Any
 
 import click
 
 from ftrl.cli import options
-from ftrl.cli.console import note, plain, print_json, print_table, progress_bar
+from ftrl.cli.console import (
+    Right,
+    note,
+    plain,
+    print_json,
+    print_paragraph,
+    print_table,
+    progress_bar,
+)
+from ftrl.reporting import wording
+from ftrl.reporting.numbers import counted, digits_for, figure, signed
 
-_FEATURES_SHOWN = 20
+_SHOWN = 20
 _training_option = click.option(
     "--training", metavar="FILE", multiple=True, help="Where the training data is, if it moved."
 )
@@ -21,15 +32,25 @@ _training_option = click.option(
 @click.option("-o", "--output", metavar="OUT", help="Write every training row's figures.")
 @_training_option
 @click.option("--class", "of_class", metavar="LABEL", help="[default: the one predicted]")
-@click.option("--replay/--no-replay", default=None, help="Without it, only the features.")
+@click.option(
+    "--replay/--no-replay",
+    default=None,
+    help="Train again, to find the training rows that matter.  [default: replay]",
+)
+@click.option("--details", is_flag=True, help="With --row: add features, settings and odd labels.")
 @options.on_error_option
 @options.threads_option
 @options.reading_options
 @options.json_option
 def explain(
-    model: str, files: tuple[str, ...], output: str | None, as_json: bool, **rest: Any
+    model: str,
+    files: tuple[str, ...],
+    output: str | None,
+    details: bool,
+    as_json: bool,
+    **rest: Any,
 ) -> None:
-    """Explain a prediction by feature, by setting and by training row.
+    """Explain a prediction by column, and by training row.
 
     Without --row, FILE has labels, and the training rows that raise its loss most are listed.
     Without FILE, the loss is the progressive one. Rows whose labels look wrong are listed too.
@@ -42,35 +63,78 @@ def explain(
         found = ftrl.explain(model, list(files) or None, progress=progress, **options.given(rest))
     if output:
         found.write(output)
-    for text in found.notes:
-        note(text)
     if as_json:
         print_json(found.as_dict(), err=output == "-")
     else:
-        _print(found, err=output == "-")
+        _print(found, details, err=output == "-")
+    for text in found.notes:
+        note(text)
 
 
-def _print(found: Any, err: bool) -> None:
+def _print(found: Any, details: bool, err: bool) -> None:
+    loss = found.loss_name
     if found.target == "score":
-        about = "" if found.of_class is None else f" of the class {found.of_class!r}"
-        click.echo(
-            plain(f"prediction {found.prediction:.5g}, score {found.score:.5g}{about}"), err=err
-        )
+        _print_columns(found, err)
     elif found.loss is not None:
-        click.echo(f"{found.target} {found.loss:.5g}", err=err)
-    features = [[name, part] for name, _, part in found.features[:_FEATURES_SHOWN]]
-    if rest := found.features[_FEATURES_SHOWN:]:
+        which = "on these rows" if found.target == "validation loss" else "in training"
+        shown = figure(wording.loss_figure(loss, found.loss))
+        click.echo(f"The {wording.loss_title(loss)} {which} is {shown}.\n", err=err)
+    for_row, how = found.target == "score", "" if found.exact else ", by estimate"
+    verb = "move its score" if for_row else "raise that loss"
+    features = [[name, part] for name, _, part in found.features[:_SHOWN]]
+    if rest := found.features[_SHOWN:]:
         features.append([f"{len(rest):,} more", sum(feature.contribution for feature in rest)])
-    influence = "influence" if found.exact else "estimated influence"
-    for header, rows in [
-        (["feature", "contribution"], features),
-        (["setting", "value", f"slope of the {found.target}"], found.settings),
-        (["training file", "row", f"{influence} on the {found.target}"], found.rows),
-        (["suspect label in", "row", "label", "prediction", "loss"], found.suspects),
+    influences = [(_near(file), row, Right(signed(size, 3))) for file, row, size in found.rows]
+    suspects = [(_near(file), *rest) for file, *rest in found.suspects]
+    for wanted, heading, header, rows in [
+        (details, "By feature", ["feature", "part of the score"], features),
+        (
+            True,
+            f"The training rows that {verb} most{how}",
+            ["file", "row", "influence"],
+            influences,
+        ),
+        (
+            details or not for_row,
+            "The training rows whose labels look most wrong",
+            ["file", "row", "label", "prediction", "loss"],
+            suspects,
+        ),
+        (
+            details or not for_row,
+            f"The slope of the {'score' if for_row else 'mean loss'} in each setting",
+            ["setting", "value", "slope"],
+            found.settings,
+        ),
     ]:
-        if rows:
-            click.echo(err=err)
-            print_table([header, *rows], err)
+        if wanted and rows:
+            print_paragraph(heading, [header, *rows], err)
+
+
+def _print_columns(found: Any, err: bool) -> None:
+    loss, shown, rest = found.loss_name, found.columns[:_SHOWN], found.columns[_SHOWN:]
+    digits = (
+        digits_for(found.prediction, found.prediction - found.typical_prediction)
+        if loss == "squared"
+        else 4
+    )
+    own, usual = (figure(p, min(digits, 8)) for p in (found.prediction, found.typical_prediction))
+    what = "prediction" if found.of_class is None else f"probability of {found.of_class!r}"
+    click.echo(plain(f"The {what} is {own}. For a typical row it is {usual}.") + "\n", err=err)
+    rows = [
+        (name, figure(value, 8)[:40], Right(wording.change(loss, effect)))
+        for name, value, effect, _ in shown
+    ]
+    if rest:
+        together = Right(wording.change(loss, sum(part.effect for part in rest)))
+        rows.append((counted(len(rest), "other"), "", together))
+    header = "column", "value", wording.effect_unit(loss)
+    print_paragraph("What makes the difference", [header, *rows], err)
+
+
+def _near(path: str) -> str:
+    """Spell a path from the current folder, if it lies inside it."""
+    return path.removeprefix(os.getcwd() + os.sep)
 
 
 @click.command()

@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
-from ftrl.cli import options
-from ftrl.cli.console import note, plain, print_json, print_table
+from ftrl.cli import about, options
+from ftrl.cli.console import Right, note, plain, print_json, print_paragraph
+from ftrl.reporting import wording
+from ftrl.reporting.numbers import counted, digits_for, figure
 
 
 @click.command()
@@ -15,45 +17,81 @@ from ftrl.cli.console import note, plain, print_json, print_table
     type=click.IntRange(0),
     default=20,
     show_default=True,
-    help="Weights, and automatic crosses, to show.",
+    metavar="N",
+    help="How many columns, weights and crosses to list.",
 )
+@click.option("--column", metavar="COLUMN", help="Show only this column's effect, value by value.")
+@click.option("--details", is_flag=True, help="Add the settings, views, crosses and weights.")
 @options.json_option
-def inspect(model: str, top: int, as_json: bool) -> None:
-    """Show a model's settings, columns and largest weights."""
+def inspect(model: str, top: int, column: str | None, details: bool, as_json: bool) -> None:
+    """Show how good a model is, which columns matter, and what it chose."""
     import ftrl
+    from ftrl.model.effects import recorded
 
     loaded = ftrl.load(model)
+    if column is not None:
+        effect = loaded.effect(column)
+        print_json(vars(effect)) if as_json else _print_effect(loaded, effect)
+        return
     found = loaded.describe(top)
     if as_json:
-        print_json(found)
-        return
-    if loaded.timing:
+        effects = [] if loaded.timing else recorded(loaded.core)
+        print_json(found | {"effects": list(map(vars, effects))})
+    elif loaded.timing:
         settings, roles = found.pop("settings"), found.pop("roles")
-        for facts in (found, settings, {"column": "role"} | roles):
-            print_table(
-                [name.replace("_", " ") if facts is found else name, _text(value)]
-                for name, value in facts.items()
-            )
-            click.echo()
+        facts = [(name.replace("_", " "), figure(value)) for name, value in found.items()]
+        print_paragraph("A forecasting model", facts)
+        about.print_quality(loaded)
+        print_paragraph("Settings", [(name, figure(value)) for name, value in settings.items()])
+        print_paragraph("How the columns are read", about.role_lines(roles))
+    else:
+        _print_model(loaded, found, top, details)
+
+
+def _print_model(model: Any, found: dict[str, Any], top: int, details: bool) -> None:
+    label = "".join(f" of {name!r}" for name in model.core.schema.named("label"))
+    size = f"{counted(found['rows'], 'row')}, with {counted(found['features'], 'feature')}"
+    click.echo(plain(f"A model{label} from {size} ({found['nonzero']:,} not zero).") + "\n")
+    if not model.core.started:
         return
-    click.echo(
-        f"{found['loss']} loss, {found['rows']:,} rows, {found['features']:,} features "
-        f"({found['nonzero']:,} not zero)\n"
-    )
-    lists = {"classes": found["classes"], "files": found["files"]}
-    print_table(
-        [name, _text(value)] for name, value in (found["settings"] | lists).items() if value != []
-    )
-    click.echo()
-    columns, hidden = _with_best_crosses(found["columns"], top)
-    print_table(_column_rows(columns))
-    if hidden:
-        click.echo(f"and {hidden:,} crosses that help less; --top or --json shows them")
-    click.echo()
-    many = found["loss"] == "softmax"
-    print_table(
-        [["feature", *(map(plain, found["classes"]) if many else ["weight"])]]
-        + [[w["name"], *(w["weight"] if many else [w["weight"]])] for w in found["weights"]]
+    about.print_quality(model, run=" in its latest run" * (len(model.core.history) > 1))
+    has_effects = about.print_effects(model, top)
+    about.print_choices(model)
+    print_paragraph("How the columns are read", about.role_lines(model.roles))
+    if details:
+        lists = {"classes": found["classes"], "files": found["files"]}
+        settings = ((name, v) for name, v in (found["settings"] | lists).items() if v != [])
+        print_paragraph("Settings", [(name, _text(value)) for name, value in settings])
+        columns, hidden = _with_best_crosses(found["columns"], top)
+        more = f" ({hidden:,} crosses that help less are left out; see --top)" * bool(hidden)
+        print_paragraph(f"Views and crosses{more}", _column_rows(columns))
+    if details or not has_effects or model.settings.learner.name != "adaptive":
+        many, parts = found["loss"] == "softmax", wording.added_parts(model.core)
+        print_paragraph(
+            "The largest weights" + f", apart from its {parts}" * bool(parts),
+            [["feature", *(found["classes"] if many else ["weight"])]]
+            + [[w["name"], *(w["weight"] if many else [w["weight"]])] for w in found["weights"]],
+        )
+    if not details:
+        note("For more: --column COLUMN, or --details.")
+
+
+def _print_effect(model: Any, effect: Any) -> None:
+    loss = model.core.labels.loss.name
+    points = list(zip(effect.values, effect.rows, effect.effects, strict=True))
+    points += [("(missing)", None, effect.missing)] * (effect.missing is not None)
+    many, spread = loss == "softmax", effect.is_numeric and effect.values[-1] - effect.values[0]
+    rows = [
+        [
+            figure(value, digits_for(value, spread)) if isinstance(value, float) else value,
+            count,
+            *(Right(wording.change(loss, each)) for each in (sizes if many else [sizes])),
+        ]
+        for value, count, sizes in points
+    ]
+    print_paragraph(
+        f"{effect.column}: {wording.direction(effect, loss, model.classes)}",
+        [["value", "rows", *(model.classes if many else [wording.effect_unit(loss)])], *rows],
     )
 
 

@@ -7,15 +7,17 @@ from typing import Any
 
 import click
 
-from ftrl.cli import options
-from ftrl.cli.console import note, print_summary, progress_bar
+from ftrl.cli import about, options
+from ftrl.cli.console import left_out, note, plain, print_notes, print_summary, progress_bar
 from ftrl.cli.sections import Sectioned
 from ftrl.errors import FtrlWarning
 from ftrl.forecasting.settings import Timing
 from ftrl.learners.registry import LEARNERS
 from ftrl.model.settings import Settings
 from ftrl.options import option_names
+from ftrl.reporting.numbers import counted
 
+_COLUMNS_SHOWN = 8
 _LEARNER_OPTIONS = [name for kind in LEARNERS.values() for name in option_names(kind)]
 _NOT_THE_MAIN_JOB = ["learner", *_LEARNER_OPTIONS, "resume", "threads", "time"]
 _learner_options: Callable[[Any], Any] = options.together(
@@ -78,18 +80,29 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     # A warning would only repeat one of the summary's notes.
     with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=FtrlWarning):
         model = ftrl.train(list(files), progress=progress, **options.given(settings))
-    roles = model.roles
-    for role in dict.fromkeys(roles.values()):
-        names = [name for name in roles if roles[name] == role]
-        more = f" and {len(names) - 40:,} more" if len(names) > 40 else ""
-        note(f"{role}: {', '.join(names[:40])}{more}")
-    if model.classes and model.core.labels.loss.two_classes:
-        note(f"Predictions are for the label {model.classes[0]!r}; --positive chooses another.")
-    print_summary(
-        model.summary,
-        as_json,
-        err="-" in (settings["predictions"], settings["coefficients"]),
-        roles=roles,
-    )
+    err = "-" in (settings["predictions"], settings["coefficients"])
+    if as_json:
+        about.note_roles(model.roles)
+        print_summary(model.summary, as_json, err, roles=model.roles)
+    else:
+        _print(model, model.summary, err)
     if settings["output"] is None:
         note("The model was not saved: give -o MODEL to keep it.")
+
+
+def _print(model: Any, summary: Any, err: bool) -> None:
+    label = "".join(f" {name!r} from" for name, role in model.roles.items() if role == "label")
+    rows = counted(summary.rows, "row") + left_out(summary)
+    workers = f" on {counted(summary.workers, 'worker')}" if summary.workers else ""
+    learned = f"Learned{label} {rows} in {summary.seconds:.2f} s{workers}."
+    click.echo(
+        plain(f"{learned} The model has {counted(summary.features, 'feature')}.") + "\n", err=err
+    )
+    if summary.rows:
+        about.print_quality(model, err)
+        if not model.timing:
+            about.print_effects(model, _COLUMNS_SHOWN, err)
+            about.print_choices(model, err)
+        about.note_roles(model.roles)
+        click.echo("\n" * bool(summary.notes and model.roles), err=True, nl=False)
+    print_notes(summary)

@@ -1,4 +1,4 @@
-"""`ftrl.explain`: one prediction or a loss, by feature, by setting and by training row."""
+"""`ftrl.explain`: one prediction or a loss, by column, feature, setting and training row."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -8,6 +8,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.explaining.by_column import add_columns
 from ftrl.explaining.influence import Trace, Traced
 from ftrl.explaining.linear import LinearPart
 from ftrl.explaining.replay import Replay
@@ -72,7 +73,9 @@ def explain(
         refuse_idle("without a replay", training=training)
     with core.frozen():
         if row is not None:
-            result, target = _score_of(core, _row_of(core, data, row, options), of_class)
+            batch = _row_of(core, data, row, options)
+            result, target = _score_of(core, batch, of_class)
+            add_columns(result, core, batch)
         elif data is not None:
             _, labels, weights = data_of(data, y, weight)
             given = {"labels": labels, "weights": weights, "threads": threads, **options}
@@ -83,6 +86,7 @@ def explain(
                 result.notes.append(
                     "This loss is for the next row, and takes no account of --ahead."
                 )
+        result.loss_name = core.labels.loss.name
         try:
             if replay:
                 trace = Trace(core, training, target, Replay(threads, progress))
@@ -90,7 +94,7 @@ def explain(
         except NoReplay as error:
             if row is None or training is not None:
                 raise
-            result.notes.append(f"Only the features are explained: {error}.")
+            result.notes.append(f"Only the columns and features are explained: {error}.")
     return result
 
 

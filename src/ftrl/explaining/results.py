@@ -23,6 +23,15 @@ class Contribution(NamedTuple):
     contribution: float
 
 
+class ColumnPart(NamedTuple):
+    """A column's part of a score: through its features, crosses, trees and factors together."""
+
+    column: str
+    value: float | str  # the row's
+    effect: float  # how far it moves this row's score from that of a typical row
+    contribution: float  # as `Model.contributions` gives it
+
+
 class SettingSlope(NamedTuple):
     """The derivative of the explained figure in a setting, were the model trained again."""
 
@@ -93,7 +102,11 @@ class Explanation:
     prediction: float | None = None
     score: float | None = None
     of_class: str | None = None
+    loss_name: str = ""
     loss: float | None = None  # the mean
+    typical_score: float | None = None  # the columns' effects lead from this to ``score``
+    typical_prediction: float | None = None
+    columns: list[ColumnPart] = field(default_factory=list)
     features: list[Contribution] = field(default_factory=list)
     settings: list[SettingSlope] = field(default_factory=list)
     rows: list[Influence] = field(default_factory=list)

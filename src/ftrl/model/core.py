@@ -27,6 +27,7 @@ from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
 from ftrl.model.locks import Locked
 from ftrl.model.metrics import Summary
+from ftrl.model.sample import RowSample
 from ftrl.model.settings import Settings
 
 MOST_FEATURES = 10_000_000  # by default
@@ -75,6 +76,8 @@ class Core(Locked):
         self.learned: dict[str, int] = {}  # how often, by a key for each whole file or table
         self.first_classes = 0  # how many the model started with
         self.summary: Summary | None = None  # of the latest run
+        self.sample = RowSample()  # of the rows learned since the model was made or loaded
+        self.effects: dict[str, Any] = {}  # see `ftrl.model.effects.recorded`
         self.unfinished: Unfinished | None = None  # in a checkpoint
         # Changes the columns of a resumed model, once its next source is open.
         self.change: Callable[[Core, TableSource | SparseSource], None] | None = None

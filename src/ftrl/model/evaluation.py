@@ -19,7 +19,9 @@ from ftrl.learners.base import Batch
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.metrics import Metrics, Summary, row_losses
+from ftrl.model.outcomes import Outcomes
 from ftrl.model.quantiles import asked_quantiles
+from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring, floored
 from ftrl.model.segments import Segments
 
@@ -50,7 +52,7 @@ class Evaluation(Summary):
         if self.against:
             found["against"] = vars(self.against)
         if found.pop("segments"):
-            left_out = "curve", "notes", "seconds", "features", "skipped", "unlabelled"
+            left_out = "curve", "plots", "notes", "seconds", "features", "skipped", "unlabelled"
             found["segments"] = {
                 name: {key: value for key, value in each.as_dict().items() if key not in left_out}
                 for name, each in self.segments.items()
@@ -85,8 +87,9 @@ class _Tally:
         error = math.sqrt(squares * n / (n - 1)) / weight if n > 1 else None
         return LossDifference(n, theirs / weight, mean, error)
 
-    def evaluation(self) -> Evaluation:
+    def evaluation(self, outcomes: Outcomes | None = None) -> Evaluation:
         result = Evaluation(**vars(self._metrics.summary()) | self.coverage.figures())
+        result.plots = outcomes.plots(self._metrics) if outcomes else {}
         result.curve, result.against = [], self._difference()
         if result.auc is not None:
             taken, found = self._metrics.gains()
@@ -155,18 +158,20 @@ def evaluate(
     other = _Losses(Scoring(against or core, source, **options))
     segments = Segments(core.schema, by or "")
     whole, tallies = _Tally(core, level), defaultdict[int, _Tally](lambda: _Tally(core, level))
+    outcomes = Outcomes(core, RowSample())
     with closing(other):
         for fed in scoring:
             rows, scores = fed.batch, floored(core, core.state.score(fed.batch))
             others = other.take(rows.rows) if against else None
             quantiles = asked_quantiles(core, rows, scores, level, fed.skipped)
             whole.add(rows, scores, others)
+            outcomes.add(rows, scores)
             whole.coverage.add(rows, quantiles)
             for code, places in _parts(segments.codes(fed)) if by is not None else ():
                 part = rows._replace(labels=rows.labels[places], weights=rows.weights[places])
                 tallies[code].add(part, scores[places], None if others is None else others[places])
                 tallies[code].coverage.add(part, quantiles[places])
-    result, counts = whole.evaluation(), scoring.counts
+    result, counts = whole.evaluation(outcomes), scoring.counts
     if not result.rows:
         raise FtrlError("no row has a label, so there is nothing to evaluate")
     found = {name: tallies[code].evaluation() for name, code in segments.in_order()}

@@ -162,6 +162,7 @@ class Summary:
     mean_label: float | None = None
     calibration: list[list[float]] = field(default_factory=list)  # weight, predicted, observed
     curve: list[list[float]] = field(default_factory=list)  # rows, loss, baseline loss, so far
+    plots: dict[str, Any] = field(default_factory=dict, repr=False)  # for a report
     workers: int | None = None  # on Dask
     exact: bool | None = None  # on Dask: whether the model is the one that one machine gives
     seconds: float = 0.0
@@ -285,6 +286,11 @@ class Metrics:
         bins = self._bins[np.flatnonzero(self._bins[:, 0])[::-1], :2]
         taken, found = np.vstack([np.zeros(2), bins]).cumsum(axis=0).T
         return taken, found
+
+    def thresholds(self) -> Array:
+        """Return the least score of the rows that each point of `gains` counts, after the first."""
+        shares = np.flatnonzero(self._bins[:, 0])[::-1] / (_SCORE_BINS - 1)
+        return np.asarray((2 * shares - 1) * _WIDEST_SCORE)
 
     def summary(self) -> Summary:
         sums, loss = self._sums, self._loss

@@ -21,6 +21,7 @@ from ftrl.model import inspection
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
+from ftrl.model.effects import Effect, all_effects, one_effect, recorded
 from ftrl.model.evaluation import Evaluation
 from ftrl.model.file.contents import (
     built_from,
@@ -36,6 +37,7 @@ from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import KEPT, is_open
 from ftrl.model.removal import remove_rows
+from ftrl.model.sample import RowSample
 from ftrl.model.scorer import Scorer, are_few_dicts
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Figures, Progress
@@ -180,6 +182,7 @@ class Model:
         """Take learned rows out again, exactly (ridge). Return how many there were."""
         with self.core.frozen():
             self._single = None
+            self.core.sample, self.core.effects = RowSample(), {}  # they may hold those rows
             return remove_rows(self.core, data_of(data, y, weight), **options)
 
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
@@ -202,6 +205,20 @@ class Model:
             return prediction if prediction == prediction else single.predict(row, self.predict)
         finally:
             lock.release()
+
+    def effects(self, data: Any = None, **options: Any) -> list[Effect]:
+        """Return which columns matter and which way: an `Effect` for each, the largest first.
+
+        They are measured on a sample of ``data``, or by default of the training rows. The first
+        30 have their curves. The options are those of `predict`.
+        """
+        with self.core.frozen():
+            return all_effects(self.core, data, **options)
+
+    def effect(self, column: Any, data: Any = None, **options: Any) -> Effect:
+        """Return one column's learned curve: its mean effect on the score, value by value."""
+        with self.core.frozen():
+            return one_effect(self.core, column, data, **options)
 
     def weights(self, top: int | None = None) -> dict[str, Any]:
         """Return the non-zero weights by name, or the ``top`` ones in size."""
@@ -234,7 +251,9 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Write the model. An existing file is replaced only once the new one is whole."""
-        write_file(self.core, path)
+        with self.core.lock:
+            recorded(self.core)
+            write_file(self.core, path)
 
     @property
     def settings(self) -> Settings:
@@ -267,7 +286,9 @@ class Model:
         return self.core.classes
 
     def __getstate__(self) -> bytes:
-        return packed(self.core)
+        with self.core.lock:
+            recorded(self.core)
+            return packed(self.core)
 
     def __setstate__(self, contents: bytes) -> None:
         self._hold(unpacked(contents))

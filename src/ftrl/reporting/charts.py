@@ -74,7 +74,7 @@ def chart(
                 axes.stairs(ys, xs, baseline=None, color=colour, linewidth=1.8)
             else:
                 marker = "o" if shape == "dots" or np.size(xs) < 3 else None
-                width = 1.8 if len(series) <= 3 and not band else 1.1
+                width = 1.8 if len(series) <= 3 and (shape == "dots" or not band) else 1.1
                 axes.plot(xs, ys, color=colour, marker=marker, markersize=4, linewidth=width)
             keys.append(_key(name, f"solid {colour}"))
         for name, (xs, ys) in (reference or {}).items():

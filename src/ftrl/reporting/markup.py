@@ -19,6 +19,7 @@ class Bar(NamedTuple):
     """A number in a table, to be drawn on one scale with the others."""
 
     value: float | None
+    text: str | None = None  # to show in its place
 
 
 def joined(parts: Iterable[Any]) -> Html:
@@ -61,8 +62,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
 
 def _column(values: list[Any], low: float, high: float) -> tuple[str, list[Html]]:
     if isinstance(values[0], Bar):
-        letters = max(len(figure(bar.value, 3)) for bar in values)
-        return "text-align:right", [_bar(bar.value, low, high, letters) for bar in values]
+        bars = [Bar(bar.value, bar.text or figure(bar.value, 3)) for bar in values]
+        letters = max(len(bar.text or "") for bar in bars)
+        return "text-align:right", [_bar(bar, low, high, letters) for bar in bars]
     numeric = any(map(is_number, values)) and all(v is None or is_number(v) for v in values)
     side = "text-align:right;white-space:nowrap" if numeric else "text-align:left"
     texts = [figure(value) for value in values]
@@ -71,13 +73,13 @@ def _column(values: list[Any], low: float, high: float) -> tuple[str, list[Html]
     return side, [tag("td", tag("bdi", text), style=side) for text in cut]
 
 
-def _bar(value: float | None, low: float, high: float, letters: int) -> Html:
-    size = value if value and math.isfinite(value) else 0.0
+def _bar(bar: Bar, low: float, high: float, letters: int) -> Html:
+    size = bar.value if bar.value and math.isfinite(bar.value) else 0.0
     left, width = (100 * length / ((high - low) or 1) for length in (min(size, 0) - low, abs(size)))
     colour = "var(--second,#d9792b)" if size < 0 else "var(--first,#2b6cb8)"
     shape = f"margin-left:{left:.1f}%;width:{width:.1f}%;height:.75em;background:{colour}"
     track = tag("div", tag("div", style=shape), style="flex:1;min-width:2em")
     room = f"min-width:{letters + 0.5}ch;text-align:right;white-space:nowrap"
-    number = tag("span", figure(value, 3), style=room)
+    number = tag("span", bar.text, style=room)
     row = tag("div", track, number, style="display:flex;align-items:center;gap:.3em")
     return tag("td", row, class_="bar", style="min-width:7em")

@@ -10,12 +10,15 @@ from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.explaining.regret import certificate
 from ftrl.learners.abilities import Certifies
+from ftrl.model.effects import recorded
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
 from ftrl.model.settings import Settings
+from ftrl.reporting import effects, outcomes, wording
 from ftrl.reporting.charts import chart
 from ftrl.reporting.figures import weight_table
 from ftrl.reporting.markup import Bar, Html, figure, table
+from ftrl.reporting.numbers import counted
 from ftrl.reporting.page import Page, section, some_of
 
 SHOWN = 14  # rows of a table
@@ -25,42 +28,56 @@ _STRETCHES = 16
 
 def page(model: Model, tested: Summary | None) -> Page:
     """Return the page. ``tested`` is how the model did on held-out rows."""
-    if not model.core.started:
+    if not (core := model.core).started:
         raise FtrlError("the model has learned nothing, so there is nothing to report")
-    found, curve = model.describe(SHOWN), _curve(model)
-    summary, loss = tested or model.summary or Summary(), found["loss"]
-    where = "on held-out rows" if tested else "in the latest run, each row before it was learned"
-    label = f", predicting {model.settings.label}" if model.settings.label else ""
-    lead = f"The {model.settings.learner.name} learner with the {loss} loss{label}."
+    found, curve, listed = model.describe(SHOWN), _curve(model), recorded(core)
+    summary, parts = tested or model.summary or Summary(), wording.added_parts(core)
+    label = "".join(f" of {name}" for name in core.schema.named("label"))
+    lead = f"A model{label} from {counted(found['rows'], 'row')}."
+    tiles: list[tuple[str, Any, str]] = [
+        (name[0].upper() + name[1:], value, beside)
+        for name, value, beside in wording.quality(summary)
+    ]
+    if tested:
+        lead += f" It is scored on {counted(tested.rows, 'held-out row')}."
+    elif summary.loss is not None:
+        lead += " Each row of the latest run was scored, and then learned."
+        if added := wording.with_additions(core):
+            lead += (
+                f" Its {parts} were added afterwards. Only the first figure includes them, and "
+                f"is for {wording.held_out_rows(core)}."
+            )
+            tiles.insert(0, (f"{tiles[0][0]} with {parts}", added.value, added.beside))
     notes = list(tested.notes) if tested else []
     if summary.loss is None:
         notes.append("No scores are on record for this model. Give a labelled file to score it.")
     elif not summary.beats_constant:
         notes.append("This model does no better than a constant prediction.")
-    if any(run.merged for run in model.core.history) and not model.settings.learner.exact:
+    if any(run.merged for run in core.history) and not model.settings.learner.exact:
         notes.append("It was merged from several models, which is approximate.")
-    tiles = [
-        ("Rows learned", found["rows"], f"{tested.rows:,} held out" if tested else ""),
-        ("Features", found["features"], f"{found['nonzero']:,} not zero"),
-        ("Loss", summary.loss, f"constant: {figure(summary.baseline_loss)}"),
-        ("AUC", summary.auc, "chance: 0.5"),
-        ("Accuracy", summary.accuracy if summary.auc is None else None, ""),
-        ("RMSE", summary.rmse, ""),
-        ("Mean prediction", summary.mean_prediction, f"observed: {figure(summary.mean_label)}"),
-    ]
+    # The default learner spreads a column over many features, so that no one weight says much.
+    shows_weights = not listed or model.settings.learner.name != "adaptive"
+    is_shuffled = model.settings.shuffle or any(run.shuffled for run in core.history)
+    in_time = bool(
+        core.schema.named("date") or model.settings.learner.needs_order or core.history[1:]
+    )
     sections = [
-        _learning(curve, loss),
-        _calibration(summary),
-        _columns(found["columns"]),
-        section(
-            "Largest weights", "What a feature's value adds to the score.", weight_table(found)
-        ),
-        _drift(curve, found["columns"]),
+        effects.ranking(core, listed) if listed else _columns(found["columns"]),
+        *outcomes.sections(summary),
+        _learning(curve, found["loss"]),
+        *effects.curves(core, listed),
+        _weights(found, parts) if shows_weights else None,
+        None if is_shuffled else _drift(curve, in_time),
         _regret(model),
+        section("What was chosen", "By the model, or by you.", table([], wording.choices(core))),
         _settings(model, found),
     ]
-    scored = "" if summary.loss is None else f" Scored {where}."
-    return Page("Model report", lead + scored, tiles, sections, notes)
+    return Page("Model report", lead, tiles, sections, notes)
+
+
+def _weights(found: dict[str, Any], parts: str) -> Html:
+    reading = "What a feature's value adds to the score" + f", apart from {parts}" * bool(parts)
+    return section("Largest weights", reading + ".", weight_table(found))
 
 
 def _curve(model: Model) -> Array:
@@ -79,71 +96,46 @@ def _curve(model: Model) -> Array:
 def _learning(curve: Array, loss: str) -> Html | None:
     if not len(curve):
         return None
-    rows, ours, constant = curve.T
+    rows, *totals = curve.T
+    ours, constant = ([wording.loss_figure(loss, m) for m in total / rows] for total in totals)
     drawn = chart(
-        {"model": (rows, ours / rows)},
+        {"model": (rows, ours)},
         "rows",
-        f"mean {loss} loss",
-        {"best constant": (rows, constant / rows)},
+        wording.loss_title(loss),
+        {"a constant": (rows, constant)},
         log_x=bool(rows[-1] > 20 * rows[0]),
     )
-    return section("Learning curve", "The loss so far; each row was scored first.", drawn)
-
-
-def _calibration(summary: Summary) -> Html | None:
-    if not summary.calibration:
-        return None
-    _, predicted, observed = np.array(summary.calibration).T
-    ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
-    tenths = {"model": (predicted, observed)}
-    drawn = chart(tenths, "predicted", "observed", {"perfect": (ends, ends)}, shape="dots")
-    return section("Calibration", "A dot is a tenth of the rows, in order of prediction.", drawn)
-
-
-def _learned(column: dict[str, Any], name: str) -> list[float]:
-    return [view[name] for view in column["views"] if name in view]
+    reading = "Over all rows so far. If it still falls at the end, more data should help."
+    return section("Learning curve", reading, drawn)
 
 
 def _columns(columns: list[dict[str, Any]]) -> Html:
-    used = [column for column in columns if column["features"]]
-    more = some_of(SHOWN, len(used), "columns")
-    if not any(_learned(column, "help") for column in used):
-        used.sort(key=lambda column: -column["features"])
-        sizes = ([c["name"], c["role"], Bar(c["features"])] for c in used[:SHOWN])
-        reading = "How each column was read, and how many weights it has."
-        return section("Columns", reading + more, table(["column", "role", "features"], sizes))
-    used.sort(key=lambda column: -sum(_learned(column, "help")))
-    rows = (
-        [c["name"], c["features"], _strength(c), Bar(round(sum(_learned(c, "help")), 5))]
-        for c in used[:SHOWN]
-    )
-    reading = "Help is the log-likelihood gained on a row. Strength is the learned L2 penalty."
-    return section(
-        "Columns", reading + more, table(["column", "features", "strength", "help"], rows)
-    )
+    used = [c for c in columns if c["features"] and c["role"] != "cross"]
+    used.sort(key=lambda column: -column["features"])
+    sizes = ([c["name"], c["role"], Bar(c["features"])] for c in used[:SHOWN])
+    reading = "How each column was read, and how many weights it has."
+    reading += some_of(SHOWN, len(used), "columns")
+    return section("Columns", reading, table(["column", "role", "features"], sizes))
 
 
-def _strength(column: dict[str, Any]) -> float:
-    """Return the strength of a column's most helpful view."""
-    return float(f"{max(column['views'], key=lambda view: view['help'])['strength']:.2g}")
-
-
-def _drift(curve: Array, columns: list[dict[str, Any]]) -> Html | None:
-    parts, reading = [], []
-    if len(curve):
-        wanted = np.linspace(0, curve[-1, 0], _STRETCHES + 1)[1:]
-        ends = np.vstack([np.zeros(3), curve[np.unique(curve[:, 0].searchsorted(wanted))]])
-        _, ours, constant = np.diff(ends, axis=0).T
-        if len(ours) > 2 and (constant > 0).all():
-            saved = {"model": (ends[:, 0], 1 - ours / constant)}
-            level = {"best constant": (ends[[0, -1], 0], [0, 0])}
-            parts.append(chart(saved, "rows", "loss saved", level, shape="steps", percent=True))
-            reading.append("The share of the constant's loss that was saved, stretch by stretch.")
-    drifts = [(max(_learned(c, "drift"), default=0.0), c["name"]) for c in columns]
-    if moving := sorted((pair for pair in drifts if pair[0] > 0), reverse=True)[:5]:
-        parts.append(table(["column", "drift"], ([name, Bar(size)] for size, name in moving)))
-        reading.append("A column's drift is how far a weight wanders in 1,000 uses.")
-    return section("Drift", " ".join(reading), *parts) if parts else None
+def _drift(curve: Array, in_time: bool) -> Html | None:
+    """Unless the rows are known to be ``in_time``, draw this only after a clear fall."""
+    if not len(curve):
+        return None
+    wanted = np.linspace(0, curve[-1, 0], _STRETCHES + 1)[1:]
+    ends = np.vstack([np.zeros(3), curve[np.unique(curve[:, 0].searchsorted(wanted))]])
+    rows, ours, constant = np.diff(ends, axis=0).T
+    if len(ours) <= 2 or not (constant > 0).all():
+        return None
+    shares = 1 - ours / constant
+    falls = np.maximum.accumulate(shares) - shares
+    if not (in_time or (falls > 0.05 + 5 / np.sqrt(rows)).any()):
+        return None
+    saved = {"model": (ends[:, 0], shares)}
+    level = {"a constant": (ends[[0, -1], 0], [0, 0])}
+    drawn = chart(saved, "rows", "loss saved", level, shape="steps", percent=True)
+    reading = "The share of a constant's loss that the model saved. A fall may mean drift."
+    return section("Over time", reading, drawn)
 
 
 def _regret(model: Model) -> Html | None:

@@ -3,8 +3,9 @@
 from os.path import basename
 from typing import Any
 
-from ftrl.reporting import figures
+from ftrl.reporting import figures, wording
 from ftrl.reporting.markup import Bar, Html, figure, table, tag
+from ftrl.reporting.numbers import counted
 
 SHOWN = 6  # rows of a table
 
@@ -15,15 +16,27 @@ def _display(heading: str, *tables: Html | None) -> Html:
 
 
 def model(shown: Any) -> Html:
+    from ftrl.model.effects import recorded  # a ledger's display has no need of models
+
     if not shown.core.started:
         return _display(f"An untrained model: {shown.settings.learner}")
-    found, summary = shown.describe(SHOWN), shown.summary
-    facts = {name: found[name] for name in ("rows", "features")}
-    if summary:
-        facts |= {f"{found['loss']} loss": summary.loss, "best constant": summary.baseline_loss}
-        facts |= {"AUC": summary.auc, "RMSE": summary.rmse}
-    known = table([], (item for item in facts.items() if item[1] is not None))
-    return _display(f"Model: {shown.settings.learner}", known, figures.weight_table(found))
+    facts: list[Any] = [
+        ("rows", f"{shown.rows:,}", ""),
+        ("features", f"{shown.feature_count:,}", ""),
+    ]
+    facts += wording.quality(shown.summary) if shown.summary else []
+    if added := wording.with_additions(shown.core):
+        facts.append(added._replace(name=f"{added.name} with {wording.added_parts(shown.core)}"))
+    with shown.core.lock:
+        ranked = wording.effect_rows(shown.core, recorded(shown.core)[:SHOWN])
+    rows = [[name, Bar(share, f"{share:.0%}"), way] for name, share, way in ranked]
+    unit = wording.effect_unit(shown.core.labels.loss.name)
+    columns = (
+        table(["column", "share", unit], rows)
+        if rows
+        else figures.weight_table(shown.describe(SHOWN))
+    )
+    return _display(f"Model: {shown.settings.learner}", table([], facts), columns)
 
 
 def ledger(shown: Any) -> Html:
@@ -35,19 +48,20 @@ def explanation(shown: Any) -> Html:
     what = f"{shown.target} {figure(shown.score if shown.loss is None else shown.loss)}"
     if shown.prediction is not None:
         what = f"prediction {figure(shown.prediction)}, {what}"
-    parts = sorted(shown.features, key=lambda part: -abs(part.contribution))
-    features = [[part.name, Bar(part.contribution)] for part in parts[:SHOWN]]
+        what += f"; a typical row gets {figure(shown.typical_prediction)}"
+    parts = [(part.column, figure(part.value), part.effect) for part in shown.columns]
     if rest := parts[SHOWN:]:
-        features.append([f"{len(rest):,} others", Bar(sum(part.contribution for part in rest))])
+        parts[SHOWN:] = [(counted(len(rest), "other"), "", sum(part[2] for part in rest))]
+    columns = [[*cells, Bar(size, wording.change(shown.loss_name, size))] for *cells, size in parts]
     influence = "influence" if shown.exact else "influence (estimate)"
     rows = ([basename(r.file), r.row, Bar(r.influence)] for r in shown.rows[:SHOWN])
     suspects = ([basename(r.file), r.row, r.label] for r in shown.suspects[:SHOWN])
     return _display(
         f"Explanation{'' if shown.of_class is None else f' for {shown.of_class}'}: {what}",
-        table(["feature", "contribution"], features),
+        table(["column", "value", wording.effect_unit(shown.loss_name)], columns),
         table(["file", "row", influence], rows),
         table(["setting", "value", "slope"], shown.settings[:SHOWN]),
-        None if features else table(["file", "row", "suspect label"], suspects),
+        None if columns else table(["file", "row", "suspect label"], suspects),
     )
 
 

@@ -36,7 +36,7 @@ def signed(value: float, digits: int = 4) -> str:
     >>> signed(1234.5, 3), signed(-0.5), signed(0.0)
     ('+1,230', '-0.5', '0')
     """
-    return "+" * (value > 0) + figure(value, digits)
+    return ("+" if value > 0 else "") + figure(value, digits)
 
 
 def digits_for(value: float, detail: float) -> int:

@@ -63,9 +63,10 @@ class Page:
         return Report(f"<!doctype html>\n{tag('html', head, tag('body', *body), lang='en')}\n")
 
 
-def section(title: str, reading: str, *contents: Any) -> Html:
-    """Return a section. ``reading`` tells how to read it."""
-    return tag("section", tag("h2", title), tag("p", reading), joined(contents))
+def section(title: str, reading: str, *contents: Any, whole: bool = False) -> Html:
+    """Return a section. ``reading`` tells how to read it. A ``whole`` one has the page's width."""
+    heading = tag("h2", tag("bdi", title))
+    return tag("section", heading, tag("p", reading), joined(contents), class_="whole" * whole)
 
 
 def some_of(shown: int, count: int, what: str) -> str:

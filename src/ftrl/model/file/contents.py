@@ -45,6 +45,7 @@ def write_model(
             "first_classes": core.first_classes,
             "history": [run.as_dict() for run in core.history],
             "summary": summary and {**summary.as_dict(), "seconds": 0.0, "notes": []},
+            "effects": core.effects if core.effects.get("at") == core.rows else {},
         }
         arrays = {f"features/{name}": array for name, array in features.items()}
         arrays |= {f"learner/{n}": array for n, array in core.state.saved(extent.slots).items()}
@@ -134,6 +135,7 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
     core.learned = {str(key): count(times) for key, times in description["learned"].items()}
     core.first_classes = count(description["first_classes"])
     core.summary = description["summary"] and Summary(**description["summary"])
+    core.effects = dict(description.get("effects", {}))
     if unfinished := description.get("unfinished"):
         core.unfinished = Unfinished(**unfinished)
     core.make_room()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ftrl.model import effects
 from ftrl.model.core import Core
 from ftrl.model.data import Data, Path
 from ftrl.model.file.contents import write_file
@@ -9,6 +10,7 @@ from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import KEPT, Order, choose_order, is_open
 from ftrl.model.training.checkpoints import Checkpoints, take_unfinished
 from ftrl.model.training.checks import LabelsInOrder, Result, check_result
+from ftrl.model.training.giveaway import giveaway
 from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.order_watch import OrderWatch
 from ftrl.model.training.outputs import Outputs, left_to_learn, writing
@@ -60,9 +62,11 @@ class Job:
             metrics = in_order.metrics if run.shuffles else figures.metrics
             known = bool(unfinished), is_blind and not order.is_known
             check_result(Result(core, data.parts, summary, metrics, run.first_row, *known))
+            summary.notes += filter(None, [giveaway(core, summary)])
             self._save(core)
             checkpoints.remove()
 
     def _save(self, core: Core) -> None:
         if self.output is not None:
+            effects.recorded(core)
             write_file(core, self.output)

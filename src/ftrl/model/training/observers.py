@@ -9,6 +9,7 @@ from ftrl.learners.base import Batch
 from ftrl.model.core import Core, Mark
 from ftrl.model.feed import Fed
 from ftrl.model.metrics import Metrics, Summary
+from ftrl.model.outcomes import Outcomes
 
 # Called after each batch with the source, the rows so far, and their mean loss.
 Progress = Callable[[Source, int, float | None], None]
@@ -48,10 +49,12 @@ class Figures(Observer):
         self, core: Core, progress: Progress | None = None, metrics: Metrics | None = None
     ) -> None:
         self._core, self._progress, self.metrics = core, progress, metrics
+        self._outcomes = Outcomes(core, core.sample)
 
     def learned(self, rows: Batch, places: Ints, scores: Array) -> None:
         self.metrics = self.metrics or Metrics(self._core.labels.loss, curve=True)
         self.metrics.add(rows, scores)
+        self._outcomes.add(rows, scores)
 
     def advanced(self, position: Position) -> None:
         if self._progress:
@@ -62,6 +65,7 @@ class Figures(Observer):
         if self.metrics:
             figures, unset = vars(self.metrics.summary()), vars(Summary())
             vars(summary).update({n: value for n, value in figures.items() if value != unset[n]})
+            summary.plots = self._outcomes.plots(self.metrics)
         if self._core.settings.shift:
             summary.notes.append(
                 "These figures are for the rows that were kept. Predictions are for all rows."

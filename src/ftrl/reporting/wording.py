@@ -1,0 +1,226 @@
+"""What is said about a model, in the terminal and in a report alike."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ftrl.reporting.numbers import counted, digits_for, figure, signed
+
+if TYPE_CHECKING:  # ``ftrl --help`` loads this module, and must not load the compiler
+    from ftrl.model.core import Core
+    from ftrl.model.effects import Effect
+    from ftrl.model.metrics import Summary
+
+_LOSS_NAMES = {"logistic": "log loss", "softmax": "log loss", "poisson": "Poisson loss"}
+_LOSS_NAMES |= {"squared": "RMSE", "huber": "Huber loss"}
+_PREDICTED = {
+    "squared": "an amount: its mean",
+    "huber": "an amount, with little heed to outliers",
+    "poisson": "a count: its mean",
+    "hinge": "a margin, which is positive for {!r}",
+    "logistic": "the probability of {!r}",
+}
+_FACTORS = {"logistic": "odds", "softmax": "odds", "poisson": "rate"}  # whose score is a logarithm
+_LEAST_SHARE = 0.005
+_LONGEST_NAME = 24
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    beside: str = ""  # what to compare it with
+
+
+def loss_title(name: str) -> str:
+    return _LOSS_NAMES.get(name, f"{name} loss")
+
+
+def loss_figure(name: str, loss: float | None) -> float | None:
+    """Return a mean loss as it is shown: half a squared error becomes an RMSE."""
+    return math.sqrt(2 * loss) if name == "squared" and loss is not None else loss
+
+
+def quality(summary: "Summary") -> list[Figure]:
+    """Return how good some predictions were, each figure beside what no model would get."""
+    found, name = [], summary.loss_name
+
+    def add(title: str, value: float | None, rival: float | None, who: str = "a constant") -> None:
+        if value is not None:
+            beside = "" if rival is None else f"{who}: {figure(rival)}"
+            found.append(Figure(title, figure(value), beside))
+
+    add("MAE", summary.mae, summary.naive_mae, f"the best naive forecast, {summary.naive}")
+    losses = [loss_figure(name, loss) for loss in (summary.loss, summary.baseline_loss)]
+    if not (summary.naive and name == "quantile"):  # that of a median is half of the MAE
+        add(loss_title(name), losses[0], losses[1])
+    if name != "squared":
+        add("RMSE", summary.rmse, summary.baseline_rmse)
+    add("AUC", summary.auc, 0.5, "chance")
+    if summary.accuracy is not None:
+        usual = summary.baseline_accuracy
+        beside = "" if usual is None else f"the commonest class: {usual:.1%}"
+        found.append(Figure("accuracy", f"{summary.accuracy:.1%}", beside))
+    if summary.coverage is not None:
+        wanted = f"labels inside their {100 * (summary.level or 0):g}% interval"
+        found.append(Figure("coverage", f"{summary.coverage:.1%}", wanted))
+    for level, share in (summary.below or {}).items():
+        found.append(Figure(f"quantile {level}", f"{share:.1%}", "labels at or below it"))
+    if summary.mean_label is not None:
+        digits = digits_for(summary.mean_label, summary.baseline_rmse or 1.0)
+        means = (figure(mean, digits) for mean in (summary.mean_prediction, summary.mean_label))
+        found.append(Figure("mean prediction", next(means), f"mean label: {next(means)}"))
+    return found
+
+
+def added_parts(core: "Core") -> str:
+    """Return "trees", "factors", "trees and factors" or nothing."""
+    added = core.state.describe_added()
+    return " and ".join(name for name in ("trees", "factors") if added.get(name))
+
+
+def with_additions(core: "Core") -> Figure | None:
+    """Return how the trees and factors did on the rows that they were not fitted to.
+
+    They come at the end of a first run. The figures of any later run already include them.
+    """
+    held, name = core.state.describe_added().get("held_out"), core.labels.loss.name
+    if not (held and held["rows"] and added_parts(core)) or len(core.history) > 1:
+        return None
+    shown = {key: figure(loss_figure(name, held[key])) for key in ("after", "before", "constant")}
+    beside = "without them: {before}; a constant: {constant}".format(**shown)
+    return Figure(loss_title(name), shown["after"], beside)
+
+
+def held_out_rows(core: "Core") -> str:
+    return counted(core.state.describe_added()["held_out"]["rows"], "held-out row")
+
+
+def choices(core: "Core") -> list[tuple[str, str]]:
+    """Return what was chosen for a model, or by its user: a name and a phrase for each."""
+    settings, loss, added = core.settings, core.labels.loss, core.state.describe_added()
+    what = _PREDICTED.get(loss.name, "").format(_short([*core.classes, "1"][0]))
+    if loss.many_classes:
+        what = f"the probability of each of {counted(len(core.classes), 'class', 'classes')}"
+    elif loss.name == "quantile":
+        what = f"these quantiles of an amount: {figure(settings.quantile)}"
+    found = [("loss", f"{loss.name}, to predict {what}")]
+    if settings.learner.name != "adaptive":
+        found.append(("learner", settings.learner.name))
+    if core.history and not core.history[-1].merged:
+        shuffled = core.history[-1].shuffled or settings.shuffle
+        passes = f", {settings.pass_count} passes" if settings.pass_count > 1 else ""
+        found.append(("order", ("shuffled" if shuffled else "as the rows came") + passes))
+    if crosses := _crosses(core):
+        found.append(("crosses", crosses))
+    trusted = added.get("trust", 1.0)
+    fading = f"; later rows have faded them to {trusted:.0%}" if trusted < 0.95 else ""
+    if added.get("trees") or settings.looks_again:
+        trees = counted(added.get("trees", 0), "boosted tree")
+        found.append(("trees", trees + fading if added.get("trees") else "none"))
+    if added.get("factors"):
+        found.append(("factors", f"for {' × '.join(map(_short, added['factors']))}{fading}"))
+    return found
+
+
+def _crosses(core: "Core") -> str:
+    groups, crossed = core.vocabulary.groups, core.state.crossed()
+    helps = dict.fromkeys(
+        ((g.column, g.crossed.column) for g in core.crosses if g.crossed), math.inf
+    )
+    for (a, b), gain in zip(crossed.groups.tolist(), crossed.figures.get("help", ()), strict=False):
+        first, second = sorted([groups[a].column, groups[b].column])
+        helps[first, second] = helps.get((first, second), 0.0) + float(gain)
+    if not helps:
+        return "none" * core.settings.finds_crosses
+    best = max(helps, key=helps.__getitem__)
+    name = " × ".join(_short(column) or "(features)" for column in best)
+    if len(helps) == 1:
+        return name
+    verb = "such as" if helps[best] == math.inf else "the most helpful is"
+    return f"{len(helps):,} pairs of columns" + f"; {verb} {name}" * (helps[best] > 0)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
+def effect_unit(loss: str) -> str:
+    """Return what an effect acts on."""
+    return _FACTORS.get(loss, "margin" if loss == "hinge" else "prediction")
+
+
+def change(loss: str, effect: float) -> str:
+    """Spell an effect on the score: as a factor where the score is a logarithm.
+
+    >>> change("logistic", 0.6931), change("squared", -41234.0)
+    ('×2', '-41,200')
+    """
+    if loss in _FACTORS:
+        return "×" + figure(math.exp(max(min(effect, 700.0), -700.0)), 3)
+    return signed(effect, 3)
+
+
+def direction(effect: "Effect", loss: str, classes: list[str]) -> str:
+    """Say which way a column moves the prediction."""
+    if effect.share < _LEAST_SHARE:
+        return "hardly any effect" if effect.size else "no effect"
+    if not effect.values:
+        return "differs from value to value"
+    if loss == "softmax":
+        phrase = _favours(effect, classes)
+    elif effect.is_numeric:
+        phrase = _shape(effect, loss)
+    else:
+        ends = {_extreme(effect.effects, max), _extreme(effect.effects, min)}
+        listed = sorted(((effect.effects[at], effect.values[at]) for at in ends), reverse=True)
+        phrase = ", ".join(f"{_short(name)} {change(loss, size)}" for size, name in listed)
+    is_joint = effect.is_numeric and effect.explained < 0.25
+    return "depends on other columns" if is_joint else phrase
+
+
+def _extreme(values: list[float], pick: Any) -> int:
+    return values.index(pick(values))
+
+
+def _number(effect: "Effect", at: int) -> str:
+    spread = effect.values[-1] - effect.values[0]
+    value = effect.values[at]
+    text = figure(
+        round(value) if value % 1 == 0 and abs(value) < 1e5 else value,
+        digits_for(value, spread) - 1,
+    )
+    return f"{value:.0f}" if value % 1 == 0 and 1800 <= value < 2200 else text  # such as a year
+
+
+def _shape(effect: "Effect", loss: str) -> str:
+    curve = effect.effects
+    high, low = _extreme(curve, max), _extreme(curve, min)
+    span = curve[high] - curve[low]
+    missing = f"missing {change(loss, effect.missing)}" if effect.missing is not None else ""
+    if missing and abs(effect.missing) > 2 * span:
+        return missing
+    if not span:
+        return "flat"
+
+    def point(at: int) -> str:
+        return f"{change(loss, curve[at])} at {_number(effect, at)}"
+
+    rise = curve[-1] - curve[0]
+    if abs(rise) >= 0.7 * span:
+        return f"{'rises' if rise > 0 else 'falls'}, from {point(0)} to {point(-1)}"
+    return f"highest {point(high)}, lowest {point(low)}"
+
+
+def _favours(effect: "Effect", classes: list[str]) -> str:
+    def favoured(at: int) -> str:
+        return _short(classes[_extreme(effect.effects[at], max)])
+
+    if effect.is_numeric:
+        return f"low favours {favoured(0)}, high favours {favoured(-1)}"
+    ranked = sorted(range(len(effect.values)), key=lambda at: -max(effect.effects[at]))
+    return ", ".join(f"{_short(effect.values[at])} favours {favoured(at)}" for at in ranked[:2])
+
+
+def effect_rows(core: "Core", effects: list["Effect"]) -> list[tuple[str, float, str]]:
+    """Return each column's name, share and direction."""
+    loss = core.labels.loss.name
+    return [(e.column, e.share, direction(e, loss, core.classes)) for e in effects]
