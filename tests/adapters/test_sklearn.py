@@ -67,7 +67,7 @@ def test_partial_fits_add_up_to_one_fit():
     y, parts = np.array([7, 3, 9, 5])[y], FTRLClassifier()
     for start, stop in (0, 100), (100, 101), (101, 300):
         parts.partial_fit(X[start:stop], y[start:stop], classes=[3, 5, 7, 9])
-    assert_array_equal(parts.predict_proba(X), FTRLClassifier().fit(X, y).predict_proba(X))
+    assert_array_equal(parts.predict_proba(X), FTRLClassifier(passes=1).fit(X, y).predict_proba(X))
     with pytest.raises(ValueError, match="List it"):
         parts.partial_fit(X[:1], [4])
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from helpers import cli, write
 from numpy.testing import assert_allclose
 
 import ftrl
@@ -56,9 +57,10 @@ def roles(label):
 def test_ridge_is_exact_over_mixed_files_and_a_resume(client, log, tmp_path):
     simulated(900, 2).to_parquet(tmp_path / "more.parquet", row_group_size=250)
     files, options = [log, tmp_path / "more.parquet"], {"strength": 2.0, **roles("amount")}
-    alone = ftrl.train([*files, log], **options)
+    simulated(700, 3).to_csv(later := tmp_path / "later.csv", index=False)
+    alone = ftrl.train([*files, later], **options)
     first = ftrl.train(files, client=client, workers=3, **options)
-    resumed = ftrl.train(log, resume=first, scheduler=client.scheduler.address)
+    resumed = ftrl.train(later, resume=first, scheduler=client.scheduler.address)
     assert (first.summary.exact, first.summary.workers, resumed.rows) == (True, 2, alone.rows)
     assert_allclose(resumed.predict(TEST), alone.predict(TEST), rtol=1e-9)
 
@@ -71,9 +73,66 @@ def test_sparse_learners_lose_little_and_say_so(client, log, label, options):
     alone = ftrl.train(log, **roles(label), **options)
     shared = ftrl.train(log, client=client, **roles(label), **options)
     assert shared.evaluate(TEST).loss < 1.02 * alone.evaluate(TEST).loss
-    assert (shared.rows, shared.summary.features) == (6000, alone.summary.features)
+    assert shared.rows == 6000
+    if options:  # the default finds crosses, which its workers start a little later
+        assert shared.summary.features == alone.summary.features
     assert shared.summary.baseline_loss == pytest.approx(alone.summary.baseline_loss)
     assert shared.summary.exact is False and "approximate" in shared.summary.notes[-1]
+
+
+def interacting(rows, seed):
+    """Its label follows a pair of categories and a product of three numbers."""
+    rng = np.random.default_rng(seed)
+    (a, b), x = rng.integers(0, 8, (2, rows)), rng.uniform(0, 2, (3, rows))
+    y = np.sin(a * b) + x.prod(0) + rng.normal(0, 0.3, rows)
+    return pd.DataFrame({"a": [f"a{k}" for k in a], "b": [f"b{k}" for k in b], "y": y}).assign(
+        **{f"x{i}": column for i, column in enumerate(x)}
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"passes": 1}], ids=str)
+def test_four_workers_find_the_interactions_that_one_machine_finds(client, tmp_path, options):
+    interacting(12_000, 0).to_csv(path := tmp_path / "t.csv", index=False)
+    later, options = interacting(4000, 1), {"label": "y", **options}
+    alone, plain = ftrl.train(path, **options), ftrl.train(path, cross="none", **options)
+    shared = ftrl.train(path, client=client, workers=4, **options)
+    assert shared.evaluate(later).loss < 1.03 * alone.evaluate(later).loss
+    assert shared.evaluate(later).loss < 0.5 * plain.evaluate(later).loss
+    assert (shared.rows, shared.summary.rows, shared.summary.workers) == (12_000, 12_000, 2)
+    assert bool(shared.describe()["added"]) == ("passes" not in options)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 300])
+def test_a_tiny_file_after_an_empty_one_is_learned_whole(client, tmp_path, rows):
+    interacting(0, 0).to_csv(empty := tmp_path / "empty.csv", index=False)
+    interacting(rows, 0).to_csv(path := tmp_path / "t.csv", index=False)
+    model = ftrl.train([empty, path], label="y", client=client, workers=4)
+    assert (model.rows, model.roles) == (rows, ftrl.train(path, label="y").roles)
+
+
+def test_a_file_is_learned_once_wherever_it_is_learned(client, log):
+    shared = ftrl.train([log, log], client=client, **roles("click"))
+    assert shared.rows == 6000 and "Skipped" in shared.summary.notes[0]
+    for first in shared, ftrl.train(log, **roles("click")):
+        for where in {}, {"client": client}:
+            again = ftrl.train(log, resume=first, **where)
+            assert again.rows == 6000 and "Skipped" in again.summary.notes[0]
+
+
+def test_a_late_amount_changes_the_loss(client, tmp_path):
+    table = simulated(6000, 0)[["x", "click"]].astype(float)
+    table.loc[4000, "click"] = 7.5
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    shared, alone = ftrl.train(path, label="click", client=client), ftrl.train(path, label="click")
+    assert shared.settings.loss == alone.settings.loss == "squared"
+
+
+def test_a_workers_error_names_options_as_its_reader_types_them(client, log, tmp_path):
+    path = write(tmp_path / "bad.csv", log.read_text() + "r,s1\n" + "r,s1,0,0,0,low\n")
+    address = client.scheduler.address
+    assert "--on-error skip" in cli("train", path, "--label", "click", "--scheduler", address).err
+    with pytest.raises(FtrlError, match="on_error='skip'"):
+        ftrl.train(path, label="click", client=client)
 
 
 def test_one_worker_gives_the_model_of_one_machine(client, log):
@@ -102,10 +161,15 @@ def test_a_bad_row_is_reported_at_its_line_in_the_file(client, log, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("label", "options"), [("kind", {}), ("amount", {"interval": 0.9, "id": ["site", "id"]})]
+    ("label", "options"),
+    [
+        ("kind", {}),
+        ("click", {"explain": True}),
+        ("amount", {"interval": 0.9, "id": ["site", "id"]}),
+    ],
 )
 def test_predictions_are_the_same_bytes_as_on_one_machine(client, log, tmp_path, label, options):
-    model = ftrl.train(log, learner="ridge" if options else None, **roles(label))
+    model = ftrl.train(log, learner="ridge" if "interval" in options else None, **roles(label))
     TEST.to_parquet(tmp_path / "test.parquet")
     files = [log, tmp_path / "test.parquet"]
     model.write_predictions(files, tmp_path / "alone.csv", **options)
@@ -133,7 +197,6 @@ def test_workers_read_urls(client, log):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cross": "auto"}, "other crosses"),
         ({"window": 50}, "rows in order"),
         ({"predictions": "-"}, "no one order"),
         ({"workers": 0}, "from 1 to"),
@@ -153,8 +216,10 @@ def test_a_local_cluster_listens_on_loopback_only(client):
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
-def test_a_killed_worker_changes_nothing(client, log):
-    files, options = [log] * 6, {"client": client, **roles("click")}
+@pytest.mark.slow
+def test_a_killed_worker_changes_nothing(client, tmp_path):
+    simulated(36_000, 0).to_csv(files := tmp_path / "log.csv", index=False)
+    options = {"client": client, **roles("click")}
     expected = ftrl.train(files, **options).__getstate__()
     victim, killed = max(client.run(os.getpid).values()), threading.Event()
 

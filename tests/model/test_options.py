@@ -23,6 +23,7 @@ TABLE = pd.DataFrame({
     "x": _rng.normal(size=ROWS),
     "words": _rng.choice(["red hat", "red sock", "blue hat"], ROWS),
     "stamp": _rng.choice(["2024-01-05", "2024-01-12", "2024-03-11"], ROWS),
+    "tags": _rng.choice(["a|b", "a|c", "b"], ROWS),
     "w": _rng.integers(1, 4, ROWS),
 })  # fmt: skip
 _score = TABLE.x + (TABLE.shop == "a") + _rng.normal(size=ROWS) / 2
@@ -41,12 +42,14 @@ OPTIONS = {
     "positive": ("0", TWO_CLASSES),
     "weight": ("w", ANY),
     "negative_rate": (0.1, {"logistic"}),
+    "offset": ("x", ANY - {"adaptive", "proximal", "ridge", "softmax"}),
     "id": ("shop", ANY),
     "ignore": ("shop", ANY),
     "categorical": ("x", ANY),
     "numeric": ("x", ANY),
     "linear": ("x", ANY),
     "text": ("words", ANY),
+    "list": ("tags", ANY),
     "date": ("stamp", ANY),
     "cross": ("shop:words", ANY),
     "intercept": (False, ANY),
@@ -63,7 +66,7 @@ OPTIONS = {
     "half_life": (30.0, {"ridge"}),
     "window": (50, {"ridge"}),
 }
-TESTED_APART = {"learner", "loss", "label", "seed", "on_error", "reading", "edition"}
+TESTED_APART = {"factors", "learner", "loss", "label", "seed", "on_error", "reading", "edition"}
 MODELS = [(learner, loss) for learner in ("adaptive", "proximal") for loss in LOSSES]
 MODELS += [("ridge", "squared")]
 
@@ -123,7 +126,7 @@ def test_an_option_changes_the_model_or_is_refused(interface, learner, loss):
         try:
             changed = interface(learner, loss, **{name: value})
             # A role may be the one that the column had anyway, so it is set against another.
-            other = value if name in ("numeric", "linear", "text", "date") else ()
+            other = value if name in ("numeric", "linear", "text", "list", "date") else ()
             same = np.array_equal(changed, plain(interface, learner, loss, other))
             found[name] = "ignored" if same else "works"
         except FtrlError:
@@ -139,6 +142,16 @@ def test_the_option_of_a_loss_chooses_that_loss(name, loss):
     fitted = sklearn.FTRLRegressor(**option).fit(TABLE, y).model_
     for model in ftrl.train(TABLE, y, **option), fitted, river.FTRLRegressor(**option).model:
         assert (model.settings.loss, getattr(model.settings, name)) == (loss, 0.9)
+
+
+def test_factors_are_refused_where_there_are_none_and_outlive_a_run_of_one_pass(tmp_path):
+    table, options = TABLE.assign(y=_score), {"label": "y", "factors": "shop:stamp"}
+    for other in {"passes": 1}, {"learner": "ridge"}, {"cross": "none"}, {"ahead": 1}:
+        with pytest.raises(FtrlError, match="factors"):
+            ftrl.train(table, **options, **other)
+    first = ftrl.train(table, categorical="stamp", **options)
+    ftrl.train(table[:50], resume=first, passes=1, output=tmp_path / "m")
+    assert set(ftrl.load(tmp_path / "m").describe()["added"]["factors"]) == {"shop", "stamp"}
 
 
 def test_the_seed_changes_a_shuffle():

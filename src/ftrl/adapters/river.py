@@ -21,7 +21,7 @@ _SIDES = {1: 1, 0: 0, -1: 0}  # True and False are among these
 
 def _live_model(options: dict[str, Any], loss: str, classifies: bool) -> Model:
     """Return a new model. In River, the next row is the one that counts, so ``ahead`` is 1."""
-    options = with_loss(options, loss)
+    options = with_loss(options, loss) | {"shuffle": False}
     model = Model(**options)
     if model.core.labels.loss.classifies != classifies:
         raise FtrlError(f"the {options['loss']} loss is for the other kind of estimator")

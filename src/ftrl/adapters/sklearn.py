@@ -1,6 +1,7 @@
 """scikit-learn estimators. They take matrices, sparse matrices, and raw data frames."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,11 +13,13 @@ from ftrl.adapters import linear_summary
 from ftrl.adapters.options import Options, RegressionOptions, begin, with_loss
 from ftrl.errors import FtrlError, needing
 from ftrl.io.arrow.frames import to_arrow
+from ftrl.io.threads import thread_count
 from ftrl.model.data import data_of
 from ftrl.model.model import Model
-from ftrl.model.order.choice import Order, choose_order
 from ftrl.model.scorer import Scorer
 from ftrl.model.settings import Settings
+from ftrl.model.training.job import Job
+from ftrl.model.training.outputs import Outputs
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -138,12 +141,14 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if weights is not None:
             weights = _check_sample_weight(weights, y, ensure_non_negative=True)
         core, passes = model.core, self.passes if whole else 1
-        shuffle = whole and self.shuffle
+        shuffle = None if self.shuffle and not whole else self.shuffle
         core.settings = replace(core.settings, shuffle=shuffle, passes=passes, seed=self.seed)
-        order = choose_order(core, data_of(X, y)) if shuffle is None else Order(shuffle)
-        core.settings = replace(core.settings, shuffle=order.shuffled)
-        self.summary_ = model.learn(X, y, weights, threads=self.threads)
-        self.summary_.notes += filter(None, [order.note])
+        if whole:
+            job = Job(None, Outputs(), thread_count(self.threads), math.inf, None)
+            job.do(core, data_of(X, y, weights), None, [])
+            self.summary_ = core.summary
+        else:
+            self.summary_ = model.learn(X, y, weights, threads=self.threads)
         if model.core.schema.is_of_matrix and isinstance(X, np.ndarray):
             kept = self._typical if model is getattr(self, "model_", None) else None
             self._typical: Array = linear_summary.typical_values(kept, X)
@@ -192,7 +197,7 @@ class FTRLClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self._fit(X, y, sample_weight, None, first=True, whole=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Go on with these rows, once and in order. The first call must see or list every class."""
+        """Go on with these rows, once. The first call must see or list every class."""
         return self._fit(X, y, sample_weight, classes, not hasattr(self, "model_"), whole=False)
 
     def _fit(self, X: Any, y: Any, weights: Any, listed: Any, first: bool, whole: bool) -> Self:
@@ -260,7 +265,7 @@ class FTRLRegressor(RegressorMixin, _Estimator, RegressionOptions):  # type: ign
         return self._fit(X, y, sample_weight, first=True, whole=True)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Go on with these rows, once and in order."""
+        """Go on with these rows, once."""
         return self._fit(X, y, sample_weight, not hasattr(self, "model_"), whole=False)
 
     def _fit(self, X: Any, y: Any, weights: Any, first: bool, whole: bool) -> Self:

@@ -11,7 +11,9 @@ Share = list[Shard]
 
 # One worker starts the model, as all of them would otherwise learn the same things first.
 FIRST_SHARE, MOST_FIRST_ROWS = 0.1, 50_000
-SECOND_LOOK_ROWS = 250_000  # it takes at least these, if it is to grow trees on them
+# One worker ends it too, if there is a second look. That is over so many of the last rows at most,
+# and it needs the progressive scores of a tenth of them, or of more if they are few.
+SECOND_LOOK_ROWS, LAST_SHARE, FEW_ROWS_SHARE, LEAST_LAST_ROWS = 500_000, 0.11, 0.22, 450
 # A round adds this share to the rows so far, or rows / SETTLED_ROWS if that is more: a young
 # model needs frequent joins, which are cheap while it is small.
 LEAST_GROWTH, SETTLED_ROWS = 0.15, 150_000
@@ -21,13 +23,13 @@ PREDICTED_ROWS = 2_000_000  # in one task
 _NEAR = 0.05  # of a stripe; a cut this near to the start of a file or row group moves there
 
 
-def round_ends(rows: float, learned: int, alone: int = 0) -> list[float]:
+def round_ends(rows: float, learned: int) -> list[float]:
     """Return how many rows are done after each round, for a model that has ``learned`` some.
 
     >>> [round(end / 1e6, 2) for end in round_ends(1e10, 0)]
     [0.05, 0.07, 0.1, 0.16, 0.32, 1.03, 8.07, 442.64, 10000.0]
     """
-    ends = [0.0 if learned else max(min(FIRST_SHARE * rows, MOST_FIRST_ROWS), min(alone, rows))]
+    ends = [0.0 if learned else min(FIRST_SHARE * rows, MOST_FIRST_ROWS)]
     while ends[-1] < rows:
         so_far = learned + ends[-1]
         growth = max(LEAST_GROWTH, so_far / SETTLED_ROWS)
@@ -55,16 +57,34 @@ class Files:
         )
 
     def rounds(
-        self, workers: int, learned: int, joined_once: bool, shuffle: bool, alone: int = 0
+        self,
+        workers: int,
+        learned: int,
+        joined_once: bool,
+        shuffle: bool,
+        looks_again: bool = False,
     ) -> list[list[Share]]:
-        """Return the workers' shares in each round. One has at least the first ``alone``."""
-        ends = [self.rows] if joined_once else round_ends(self.rows, learned, alone)
+        """Return the workers' shares in each round, up to any rows of `second_look`."""
+        rows = self._second_look_starts[1] if looks_again else self.rows
+        ends = [rows] if joined_once else round_ends(rows, learned)
         rounds = []
         for start, stop in pairwise([0.0, *ends]):
             count = workers if joined_once or learned or start else 1
             shares = (self._scattered if shuffle else self._striped)(start, stop, count)
             rounds.append([share for share in shares if share])
         return [shares for shares in rounds if shares]
+
+    def second_look(self, shuffle: bool) -> tuple[Share, Share]:
+        """Return the rows of a second look: those that the rounds held, and the rest."""
+        deal = self._scattered if shuffle else self._striped
+        first, last = self._second_look_starts
+        return next(deal(first, last, 1)), next(deal(last, self.rows, 1))
+
+    @property
+    def _second_look_starts(self) -> tuple[float, float]:
+        rows = min(self.rows, SECOND_LOOK_ROWS)
+        last = max(LAST_SHARE * rows, min(FEW_ROWS_SHARE * rows, LEAST_LAST_ROWS))
+        return self.rows - rows, self.rows - last
 
     def whole(self) -> Share:
         return [Shard(path, ((0, math.inf),)) for path in self._paths]

@@ -24,7 +24,7 @@ def write_predictions(
     began, paths, progress = time.perf_counter(), shared_paths(data), options.pop("progress", None)
     reading = {f.name: options.pop(f.name) for f in fields(Reading) if f.name in options}
     refuse_idle_reading(paths, reading)
-    total, begun = Summary(), False
+    total, begun = tasks.Counts(), False
     with (
         connected(workers, scheduler, options.get("threads")) as cluster,
         table_output(output) as writer,
@@ -40,12 +40,13 @@ def write_predictions(
                 job = frozen, part, writer.suffix, reading, options
                 pending.append(cluster.submit(place, tasks.predict, *job))
             written, counts = pending.popleft().result()
-            total = tasks.added(total, counts)
+            total = total.plus(counts)
             if counts.rows + counts.skipped or not (begun or parts or pending):
                 writer.append(written)
                 begun = True
             if report:
                 report(total.rows + total.skipped)
-        total.workers = min(cluster.shares, len(cluster.addresses))
-    total.features, total.seconds = model.feature_count, time.perf_counter() - began
-    return total
+    summary = Summary(**total._asdict(), features=model.feature_count)
+    summary.workers = min(cluster.shares, len(cluster.addresses))
+    summary.seconds = time.perf_counter() - began
+    return summary

@@ -5,8 +5,9 @@ import copy
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +15,9 @@ import distributed
 
 from ftrl.cluster.allocator import reusing_memory
 from ftrl.cluster.plan import Share
-from ftrl.errors import FtrlError
+from ftrl.errors import FtrlError, naming_flags
 from ftrl.io.base import FileSize
-from ftrl.learners.abilities import Settles
+from ftrl.learners.abilities import LooksAgain, Settles
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.feed import FIRST_SKIPPED
@@ -26,7 +27,25 @@ from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.order.choice import Order, choose_order
 from ftrl.model.scorer import Scorer
 from ftrl.model.training.observers import Figures, Progress
-from ftrl.model.training.run import Run
+from ftrl.model.training.repeats import key_if_telling
+from ftrl.model.training.run import Run, is_empty
+
+
+class Counts(NamedTuple):
+    """Rows done and left out. The notes name flags, as only the client knows who reads them."""
+
+    rows: int = 0
+    skipped: int = 0
+    unlabelled: int = 0
+    notes: tuple[str, ...] = ()
+
+    def plus(self, other: "Counts") -> "Counts":
+        """Add up the rows, and keep each note once."""
+        notes: dict[str, str] = {}
+        for note in (*self.notes, *other.notes):
+            notes.setdefault(FIRST_SKIPPED if note.startswith(FIRST_SKIPPED) else note, note)
+        left_out = self.skipped + other.skipped, self.unlabelled + other.unlabelled
+        return Counts(self.rows + other.rows, *left_out, tuple(notes.values()))
 
 
 @dataclass(frozen=True)
@@ -35,7 +54,7 @@ class Outcome:
 
     model: bytes  # as in its file
     metrics: Metrics | None = None
-    counts: Summary = field(default_factory=Summary)  # the rows left out, and the notes
+    counts: Counts = field(default_factory=Counts)
     learners: frozenset[int] = frozenset()  # the shares that held rows
 
     def __sizeof__(self) -> int:
@@ -47,21 +66,30 @@ class Place(NamedTuple):
 
     number: int
     has_company: bool
+    is_whole: bool = False  # the share is all the rows of the run
 
 
 def scorer_of(contents: bytes) -> Scorer:
     return Scorer(unpacked(contents))
 
 
+def keys_of(contents: bytes, paths: list[str]) -> list[str | None]:
+    model = unpacked(contents)
+    return [key_if_telling(model, path) for path in paths]
+
+
 def order_of(first: bytes, paths: list[str]) -> Order:
-    return choose_order(unpacked(first), Data(paths))
+    return choose_order(unpacked(first), Data(paths), thorough=True)
 
 
-def begin(first: bytes, path: str, forget: bool, order: Order) -> Outcome:
-    """Read the roles and the loss from the first file, once, so that all workers agree on them."""
+def begin(first: bytes, paths: list[str], forget: bool, order: Order) -> Outcome:
+    """Read the roles and the loss from the first rows, once, so that all workers agree on them."""
     model = unpacked(first)
-    with contextlib.closing(model.open(path)) as source:
-        model.start(source, order.labels)
+    for path in paths:
+        with contextlib.closing(model.open(path)) as source:
+            if path is paths[-1] or not is_empty(source):
+                model.start(source, order.labels)
+                break
     if order.shuffled:
         model.adopt(replace(model.settings, shuffle=True))
     if forget:
@@ -84,61 +112,72 @@ def measure(contents: bytes, paths: list[str], reading: dict[str, Any]) -> list[
 def learn(
     base: Outcome, share: Share, place: Place, threads: int | None, topic: str | None
 ) -> Outcome:
-    """Go on from ``base`` with a share. The worker in place 0 also carries its figures on."""
-    model, kept = unpacked(base.model), base if place.number == 0 else Outcome(b"")
+    """Go on from ``base`` with a share."""
+    model = unpacked(base.model)
     if place.has_company and isinstance(model.state, Settles):
-        model.state.settle(True)
-    history, metrics = list(model.history), copy.deepcopy(kept.metrics)
-    figures = Figures(model, _reporter(topic), metrics)
-    run = Run(model, Data(share), threads=_threads(threads), observers=[figures])
-    with _faults_placed(model, share, {}) as notes:
-        counts = run.go()
-        notes += counts.notes
-    counts.notes = notes
-    model.history, model.summary = history, None  # the history decides how files are opened
-    learners = kept.learners | ({place.number} if run.done else set())
-    return Outcome(packed(model), figures.metrics, added(kept.counts, counts), learners)
+        model.state.settle()
+    return _learned(model, base, share, place, threads, topic)
 
 
 @reusing_memory()
-def join(base: Outcome, ours: Outcome, theirs: Outcome) -> Outcome:
+def look_again(
+    base: Outcome, earlier: Share, last: Share, threads: int | None, topic: str | None
+) -> Outcome:
+    """Learn the last rows, and take a second look at them and at some that ``base`` has learned."""
+    model = unpacked(base.model)
+    state = model.state
+    assert isinstance(state, LooksAgain)
+    state.watch()
+    reading = Run(model, Data(earlier), threads=_threads(threads))
+    with contextlib.closing(reading.batches(1)) as batches:
+        for batch, _, _ in batches:
+            state.recall(batch)
+    return _learned(model, base, last, Place(0, False), threads, topic)
+
+
+def _learned(
+    model: Core, base: Outcome, share: Share, place: Place, threads: int | None, topic: str | None
+) -> Outcome:
+    """The worker in place 0 also carries the figures of ``base`` on."""
+    kept = base if place.number == 0 else Outcome(b"")
+    history, learned = list(model.history), dict(model.learned)
+    figures = Figures(model, _reporter(topic), copy.deepcopy(kept.metrics))
+    run = Run(model, Data(share), threads=_threads(threads), is_whole=place.is_whole)
+    run.observers = [figures]
+    counts = _counted(run.go, model, share, {})
+    model.history, model.summary = history, None  # the history decides how files are opened
+    model.learned = learned
+    learners = kept.learners | ({place.number} if run.done else set())
+    return Outcome(packed(model), figures.metrics, kept.counts.plus(counts), learners)
+
+
+@reusing_memory()
+def join(base: Outcome, ours: Outcome, theirs: Outcome, ends_round: bool = False) -> Outcome:
     """Join two models that went on from ``base``."""
-    model = unpacked(ours.model)
+    model, common = unpacked(ours.model), unpacked(base.model)
     history = model.history
-    merge_into(model, unpacked(theirs.model), unpacked(base.model))
+    merge_into(model, unpacked(theirs.model), common)
+    if ends_round and isinstance(model.state, Settles):
+        model.state.unsettle(common.state)
     model.history = history
     metrics = copy.deepcopy(ours.metrics or theirs.metrics)
     if metrics and ours.metrics and theirs.metrics:
         metrics.merge(theirs.metrics)
-    counts = added(ours.counts, theirs.counts)
+    counts = ours.counts.plus(theirs.counts)
     return Outcome(packed(model), metrics, counts, ours.learners | theirs.learners)
 
 
 @reusing_memory()
 def predict(
     scorer: Scorer, share: Share, suffix: str, reading: dict[str, Any], options: dict[str, Any]
-) -> tuple[bytes, Summary]:
+) -> tuple[bytes, Counts]:
     """Return a share's predictions, as a file with this suffix would hold them."""
     options = {**options, **reading, "threads": _threads(options.get("threads"))}
     with tempfile.TemporaryDirectory(prefix="ftrl-predict-") as folder:
         path = Path(folder, "predictions" + suffix)
-        with _faults_placed(scorer.core, share, reading) as notes:
-            counts = scorer.write_predictions(share, path, **options)
-            notes += counts.notes
-        counts.notes = notes
+        job = partial(scorer.write_predictions, share, path, **options)
+        counts = _counted(job, scorer.core, share, reading)
         return path.read_bytes(), counts
-
-
-def added(ours: Summary, theirs: Summary) -> Summary:
-    """Add up counts of rows, and keep each note once."""
-    notes = {FIRST_SKIPPED if n.startswith(FIRST_SKIPPED) else n: n for n in theirs.notes[::-1]}
-    known = {FIRST_SKIPPED if n.startswith(FIRST_SKIPPED) else n for n in ours.notes}
-    return Summary(
-        rows=ours.rows + theirs.rows,
-        skipped=ours.skipped + theirs.skipped,
-        unlabelled=ours.unlabelled + theirs.unlabelled,
-        notes=ours.notes + [note for key, note in reversed(notes.items()) if key not in known],
-    )
 
 
 def _threads(threads: int | None) -> int:
@@ -160,9 +199,10 @@ def _reporter(topic: str | None) -> Progress | None:
     return report
 
 
-@contextlib.contextmanager
-def _faults_placed(model: Core, share: Share, reading: dict[str, Any]) -> Iterator[list[str]]:
-    """Make errors, and the notes that are put in the list, count lines from the top of the file."""
+def _counted(
+    job: Callable[[], Summary], model: Core, share: Share, reading: dict[str, Any]
+) -> Counts:
+    """Do a job on a share. Its errors and notes count lines from the top of the file."""
 
     def placed(message: str) -> str:
         for shard in share:
@@ -172,9 +212,10 @@ def _faults_placed(model: Core, share: Share, reading: dict[str, Any]) -> Iterat
                 return f"{message[: found.start(1)]}{number}{message[found.end(1) :]}"
         return message
 
-    notes: list[str] = []
-    try:
-        yield notes
-    except FtrlError as error:
-        raise FtrlError(placed(str(error))) from None
-    notes[:] = map(placed, notes)
+    with naming_flags():
+        try:
+            done = job()
+        except FtrlError as error:
+            error.args, error.__notes__ = (placed(str(error)),), []
+            raise
+    return Counts(done.rows, done.skipped, done.unlabelled, tuple(map(placed, done.notes)))

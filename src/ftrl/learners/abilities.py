@@ -36,8 +36,11 @@ class Reorders(Protocol):
 
 @runtime_checkable
 class Settles(Protocol):
-    def settle(self, settled: bool) -> None:
-        """Stop choosing crosses, so that several workers keep the same ones; or start again."""
+    def settle(self) -> None:
+        """Stop choosing crosses, so that several workers keep the same ones."""
+
+    def unsettle(self, base: Self) -> None:
+        """Choose them again, now if that fell due since the workers went on from ``base``."""
 
 
 @runtime_checkable

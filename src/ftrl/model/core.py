@@ -29,6 +29,7 @@ from ftrl.model.locks import Locked
 from ftrl.model.metrics import Summary
 from ftrl.model.sample import RowSample
 from ftrl.model.settings import Settings
+from ftrl.options import refuse_idle
 
 MOST_FEATURES = 10_000_000  # by default
 MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
@@ -150,6 +151,8 @@ class Core(Locked):
             self.begin(schema, Labels.infer(first, self.settings, declared))
 
     def begin(self, schema: Schema, labels: Labels) -> None:
+        if self.settings.passes == 1:  # a later run may have it, as the factors are then there
+            refuse_idle("with --passes 1", factors=self.settings.factors)
         self.crosses = crosses_of(self.settings, schema)
         factor_columns(self.settings, schema)
         self.state = self.settings.start(labels.loss)

@@ -35,7 +35,7 @@ from ftrl.model.file.contents import (
 from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
-from ftrl.model.order.choice import KEPT, is_open
+from ftrl.model.order.choice import KEPT, is_open, order_of_more
 from ftrl.model.removal import remove_rows
 from ftrl.model.sample import RowSample
 from ftrl.model.scorer import Scorer, are_few_dicts
@@ -86,12 +86,15 @@ class Model:
         every: int = 1,
         progress: Progress | None = None,
     ) -> Summary:
-        """Continue with more rows, in the order given, scoring each before learning it.
+        """Continue with more rows, scoring each before learning it.
 
         ``data`` is a path or a list of them, a table, a matrix, or dicts. ``y`` and ``weight``
         have an entry for each row; leave them out if the data has those columns. The progressive
         predictions go to the file ``predictions``, with the bounds of any ``interval`` level. A
         ridge model's weights go to ``coefficients``, after ``every`` so many rows.
+
+        Files, and a new default model's first table, are shuffled where `ftrl.train` would do so.
+        Any other table keeps its order, unless it holds one class after another.
         """
         core, rows = self.core, data_of(data, y, weight)
         outputs = Outputs(
@@ -106,9 +109,9 @@ class Model:
                 warnings.warn(note, FtrlWarning, stacklevel=2)
             if not rows.parts:
                 return Summary(features=core.feature_count, notes=notes)
-            watch = OrderWatch()
-            observers = [Figures(core, progress), *[watch] * is_open(core)]
-            run = Run(core, rows, threads=thread_count(threads), observers=observers)
+            order, watch = order_of_more(core, rows), OrderWatch()
+            observers = [Figures(core, progress), *[watch] * (is_open(core) and not order.is_known)]
+            run = Run(core, rows, threads=thread_count(threads), observers=observers, order=order)
             with writing(run, outputs):
                 summary = run.go()
             summary.notes += [*notes, *[KEPT] * watch.saw_order()]

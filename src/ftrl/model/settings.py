@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ftrl.errors import FtrlError
@@ -156,10 +155,10 @@ class Settings:
                 "--negative-rate is for a model with two classes, the logistic loss and an "
                 "intercept. Leave it out"
             )
-        if self.factors and (loss.many_classes or not self.looks_again):
+        if self.factors and (loss.many_classes or not replace(self, passes=None).looks_again):
             raise FtrlError(
                 "--factors is for the adaptive learner, on two classes or an amount, without "
-                "--loss hinge, --ahead, --sparsity, --cross none or --passes 1. Leave it out"
+                "--loss hinge, --ahead, --sparsity or --cross none. Leave it out"
             )
         learner = self.learner if self.intercept else self.learner.without_intercept()
         return learner.start_crossing(loss) if self.finds_crosses else learner.start(loss)
@@ -194,7 +193,7 @@ class Settings:
             raise FtrlError(
                 f"{strays[0]!r} is not a setting of a model with the {learner.name} learner"
             )
-        return cls(dataclasses.replace(learner, **own), reading=Reading(**reading), **given)
+        return cls(replace(learner, **own), reading=Reading(**reading), **given)
 
     def run_options(self) -> dict[str, Any]:
         """Return the options that may differ from one run to the next."""

@@ -75,9 +75,7 @@ def train(
         return forecasting.train(
             model, data, y, row_weights, output, progress=progress, **files, **dask
         )
-    if (workers, scheduler, client) != (None, None, None):
-        from ftrl.cluster import training
-
+    if on_dask := (workers, scheduler, client) != (None, None, None):
         refuse_idle("on Dask", checkpoint=checkpoint, every=None if every == 1 else every)
         refuse_idle("beside a client", scheduler=client and scheduler)
         if predictions or interval or coefficients or y is not None or row_weights is not None:
@@ -85,11 +83,6 @@ def train(
                 "on Dask there is no one order of rows. Leave out --predictions, --interval "
                 "and --coefficients, and keep labels and weights in the files"
             )
-        core = training.train(model.core, data, workers, client or scheduler, threads, progress)
-        model = model_of(core)
-        if output is not None:
-            model.save(output)
-        return model
     outputs = Outputs(
         predictions=predictions, interval=interval, coefficients=coefficients, every=every
     )
@@ -102,7 +95,15 @@ def train(
         if not model.core.started:
             model.core.settings = with_label_of(model.settings, data, y)
         try:
-            job.do(model.core, rows, order, notes)
+            if not on_dask:
+                job.do(model.core, rows, order, notes)
+                return model
+            from ftrl.cluster import training
+
+            cluster = workers, client or scheduler, threads
+            model = model_of(training.train(model.core, data, *cluster, progress, notes))
+            if output is not None:
+                model.save(output)
             return model
         except Sorted as found:
             order = found.order

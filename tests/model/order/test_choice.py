@@ -9,6 +9,7 @@ from helpers import column, program, same_bits
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ftrl
+from ftrl.adapters.sklearn import FTRLClassifier
 from ftrl.model.data import data_of
 from ftrl.model.order import sample
 from ftrl.model.order.choice import choose_order
@@ -182,3 +183,36 @@ def test_a_checkpoint_of_a_shuffled_run_ends_with_the_same_bits(tmp_path, monkey
     whole = ftrl.train(path, label="y")
     assert_array_equal(model.predict(path), whole.predict(path))
     assert model.core.history[-1].shuffled
+
+
+def two_classes(rows, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=rows)
+    return pd.DataFrame({"x": x, "y": (rng.logistic(size=rows) < 2 * x) * 1})
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.3}], ids=str)
+def test_learn_and_the_estimators_give_the_shuffled_model_of_a_sorted_table(options):
+    table, later = two_classes(3000, 0).sort_values("y", kind="stable"), two_classes(2000, 1)
+    expected = ftrl.train(table, label="y", shuffle=True, **options).predict(later)
+    model = ftrl.Model(label="y", **options)
+    assert "sorted by their label" in model.learn(table).notes[0]
+    assert np.array_equal(model.predict(later), expected)
+    for method in "fit", "partial_fit":
+        fitted = getattr(FTRLClassifier(**options), method)(table[["x"]], table.y)
+        assert np.abs(fitted.predict_proba(later[["x"]])[:, 1] - expected).mean() < 0.02
+        assert fitted.model_.settings.shuffle is None  # so later data gets its own choice
+    before = model.evaluate(later).loss
+    model.learn(two_classes(3000, 2).sort_values("y", kind="stable"))
+    assert model.evaluate(later).loss < 1.01 * before
+
+
+def test_the_stretches_of_a_stream_keep_their_order():
+    """Each is grouped by its campaign, and the label follows that."""
+    table = two_classes(6000, 0).assign(campaign=np.arange(6000) // 300 * 7 % 10)
+    table["y"] |= table.campaign % 2 * (table.x > -1)
+    whole, in_parts = (ftrl.Model(label="y", passes=1, shuffle=s) for s in (False, None))
+    whole.learn(table)
+    for start in range(0, 6000, 1500):
+        in_parts.learn(table[start : start + 1500])
+    assert same_bits(whole, in_parts)

@@ -12,7 +12,7 @@ from ftrl.io.batches import Group
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.crosses import pairs
-from ftrl.learners.adaptive.crosses.review import FIRST_REVIEW, JUDGED_ROWS, Review, next_review
+from ftrl.learners.adaptive.crosses.review import FIRST_REVIEW, Review, next_review
 from ftrl.learners.adaptive.crosses.store import NEVER, Crosses
 from ftrl.learners.adaptive.engine import Engine
 from ftrl.learners.adaptive.loop import run
@@ -61,7 +61,7 @@ class AdaptiveState(State):
         self.crosses = Crosses(FIRST_REVIEW if setup.crossing else NEVER)
         self.additions, self.upkeep = Additions.none(), np.zeros(1)
         self.window: Window | None = None  # while a second look is to come
-        self._edition, self._crossing, self._groups = setup.edition, setup.crossing, list[Group]()
+        self._edition, self._groups = setup.edition, list[Group]()
         self.engine.shared[at.TAMES] = setup.edition > 1
         if setup.edition == 1 or loss.classifies or loss.name == "poisson":
             self.floor[0] = NO_FLOOR
@@ -152,10 +152,12 @@ class AdaptiveState(State):
     def stop_watching(self) -> None:
         self.window = None
 
-    def settle(self, settled: bool) -> None:
-        goes_on = self._crossing and (len(self.crosses.pairs) or self.engine.rows < JUDGED_ROWS)
-        if goes_on:
-            self.crosses.next_review = NEVER if settled else next_review(self.engine.rows)
+    def settle(self) -> None:
+        self.crosses.next_review = NEVER
+
+    def unsettle(self, base: Self) -> None:
+        self.crosses.next_review = base.crosses.next_review
+        self._review_if_due()
 
     def weights(self, owners: Ints) -> Array:
         """Return the linear part's weights for raw values within the learned ranges."""

@@ -6,6 +6,7 @@ most data is settled by a sample of its labels alone.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
@@ -17,13 +18,15 @@ from ftrl.features.roles import infer_roles
 from ftrl.io.base import HEAD_ROWS, TableSource
 from ftrl.io.batches import RawLabels
 from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, Wanted
+from ftrl.io.opening import is_path
 from ftrl.model.core import Core
-from ftrl.model.data import Data
+from ftrl.model.data import Data, row_count
 from ftrl.model.order import signs
 from ftrl.model.order.sample import LABEL_ROWS, STRETCHES, Column, Sampler, TooCostly
 
 _MATTERS, _MATTERS_MUCH, _BOUND_TO_PLACE = 0.01, 0.05, 0.5  # of `signs.clustering`
 _FEWEST_TO_TELL = 10  # rows without the most common label
+_FEWEST_IN_A_PART, _FEWEST_OF_OTHER_CLASSES = 500, 30  # rows; fewer may be a burst in a stream
 _IN_ORDER = 0.95  # of `signs.trend`
 _SAMPLE_CELLS, _MOST_COLUMNS = 1 << 21, 256
 _TIME = re.compile(r"(.*[_. ])?(t|ts|(date)?time(stamp)?|date|year|yr|step|tick|epoch)|.+_at", re.I)
@@ -61,7 +64,35 @@ def label_shows_order(labels: Array) -> bool:
     return signs.clustering(labels) > _MATTERS or signs.has_block(labels)
 
 
-def choose_order(core: Core, data: Data, thorough: bool = False) -> Order:
+def order_of_more(core: Core, data: Data) -> Order:
+    """Choose for a call of `Model.learn`, whose table may be any stretch of a stream.
+
+    A stretch often looks grouped by some column, and how a stream is cut must change nothing. So
+    it keeps its order, unless it is plainly one class after another.
+    """
+    if is_path(data.parts[0]) or (core.settings.looks_again and not core.rows):
+        return choose_order(core, data)
+    is_amount = core.started and not core.labels.loss.classifies
+    if is_open(core) and not is_amount and (row_count(data.parts[0]) or 0) >= _FEWEST_IN_A_PART:
+        order = choose_order(core, data, shows_order=_are_classes_in_turn)
+        if order.shuffled:
+            return order
+    return Order(is_known=False)
+
+
+def _are_classes_in_turn(labels: Array) -> bool:
+    if not signs.is_grouped(labels):
+        return False
+    counts = np.unique(signs.present(labels), return_counts=True)[1]
+    return int(counts.sum() - counts.max()) >= _FEWEST_OF_OTHER_CLASSES
+
+
+def choose_order(
+    core: Core,
+    data: Data,
+    thorough: bool = False,
+    shows_order: Callable[[Array], bool] = label_shows_order,
+) -> Order:
     """Look at a sample of the data. With ``thorough``, do so even if that means reading it all."""
     if not (is_open(core) or core.settings.shuffle):
         return Order()
@@ -69,7 +100,7 @@ def choose_order(core: Core, data: Data, thorough: bool = False) -> Order:
         sampler = Sampler(core, data, thorough)
         raw = sampler.labels()
         labels = raw.numbers if raw.codes is None else np.fmax(raw.numbers, _words_first(raw))
-        if not label_shows_order(labels):
+        if not shows_order(labels):
             return Order()
         spread = raw.part(np.random.default_rng(0).permutation(len(labels))[:HEAD_ROWS])  # type: ignore[arg-type]
         if core.settings.shuffle:

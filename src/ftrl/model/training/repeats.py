@@ -63,6 +63,12 @@ def without_repeats(core: Core, data: Data) -> tuple[Data, list[str]]:
     return data._replace(parts=kept), repeated
 
 
+def key_if_telling(core: Core, path: str) -> str | None:
+    """Read a file for its key, unless it is so small that it may well come twice by chance."""
+    is_telling = is_url(path) or _size_of(path) >= _FEWEST_BYTES
+    return file_key(core, path, fingerprint(path)) if is_telling else None
+
+
 def skipped_note(names: list[str]) -> str:
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
     return (

@@ -50,6 +50,7 @@ class Run:
     row_by_row: bool = False  # whether to read the id columns, and never wait for a pipe's next row
     skip_first: int = 0  # rows that an interrupted run had already learned
     order: Order = field(default_factory=Order)
+    is_whole: bool = True  # or else one worker's part of a run, which starts no second look
 
     def __post_init__(self) -> None:
         self.done = 0  # rows that have been through the learner, over all passes
@@ -76,7 +77,7 @@ class Run:
     @property
     def _is_first(self) -> bool:
         """Whether this run is to end with a second look."""
-        return self.first_row == 0 and self.core.settings.looks_again
+        return self.is_whole and self.first_row == 0 and self.core.settings.looks_again
 
     def go(self) -> Summary:
         """Learn, and return how the first pass went. After an error the model is still whole."""
@@ -136,7 +137,7 @@ class Run:
         for part in parts:
             self._source = source = core.open(part, prompt=self.row_by_row)
             try:
-                if not core.started and part is not parts[-1] and _is_empty(source):
+                if not core.started and part is not parts[-1] and is_empty(source):
                     self._note(part, source, 0)  # a folder's first file may have no rows
                     continue
                 core.start(source, self.order.labels or labels)
@@ -274,5 +275,5 @@ class Run:
         return summary
 
 
-def _is_empty(source: Source) -> bool:
+def is_empty(source: Source) -> bool:
     return isinstance(source, TableSource) and source.is_empty()

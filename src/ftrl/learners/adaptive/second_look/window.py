@@ -42,7 +42,9 @@ class Window:
         """Return how many of the last rows fit."""
         lengths = [np.zeros(0), *(np.diff(batch.starts) for batch, _ in self._batches)]
         loads = np.cumsum(np.concatenate(lengths)[::-1] + _FOR_A_SCORE * outputs)
-        return int(loads.searchsorted(MOST_VALUES, "right"))
+        count = int(loads.searchsorted(MOST_VALUES, "right"))
+        scored = sum(map(len, self._scores))  # recalled rows have none, and held-out rows need one
+        return min(count, 10 * scored if scored >= 400 else 5 * scored)
 
     def last_rows(self, count: int) -> Batch:
         parts = []
