@@ -120,7 +120,7 @@ def test_a_file_is_learned_once_wherever_it_is_learned(client, log):
 
 
 def test_a_late_amount_changes_the_loss(client, tmp_path):
-    table = simulated(6000, 0)[["x", "click"]].astype(float)
+    table = simulated(6000, 0)[["x"]].assign(click=0.0)
     table.loc[4000, "click"] = 7.5
     table.to_csv(path := tmp_path / "t.csv", index=False)
     shared, alone = ftrl.train(path, label="click", client=client), ftrl.train(path, label="click")
@@ -128,10 +128,10 @@ def test_a_late_amount_changes_the_loss(client, tmp_path):
 
 
 def test_a_workers_error_names_options_as_its_reader_types_them(client, log, tmp_path):
-    path = write(tmp_path / "bad.csv", log.read_text() + "r,s1\n" + "r,s1,0,0,0,low\n")
+    path = write(tmp_path / "bad.csv", log.read_text() + "r,s1,0,7,0,low\n")
     address = client.scheduler.address
-    assert "--on-error skip" in cli("train", path, "--label", "click", "--scheduler", address).err
-    with pytest.raises(FtrlError, match="on_error='skip'"):
+    assert "--loss softmax" in cli("train", path, "--label", "click", "--scheduler", address).err
+    with pytest.raises(FtrlError, match="loss='softmax'"):
         ftrl.train(path, label="click", client=client)
 
 

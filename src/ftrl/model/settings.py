@@ -155,6 +155,8 @@ class Settings:
                 "--negative-rate is for a model with two classes, the logistic loss and an "
                 "intercept. Leave it out"
             )
+        if loss.many_classes:
+            refuse_idle("under softmax, as every class would get it", offset=self.offset)
         if self.factors and (loss.many_classes or not replace(self, passes=None).looks_again):
             raise FtrlError(
                 "--factors is for the adaptive learner, on two classes or an amount, without "
