@@ -203,14 +203,6 @@ def test_after_an_error_the_model_has_learned_whole_rows(tmp_path, monkeypatch, 
     assert same_bits(model, ftrl.train(ROWS, label="y", learner=learner))
 
 
-def test_a_full_model_shares_a_slot_and_evicts_nothing(tmp_path):
-    rows = [{"a": f"v{i % 50}", "y": int(i % 50 >= 10)} for i in range(1000)]
-    model = ftrl.train(rows, label="y", learner="proximal", max_features=11, shuffle=False)
-    assert set(model.weights()) == {"(intercept)", "a=(other)", *(f"a=v{i}" for i in range(10))}
-    assert model.predict_one({"a": "never seen"}) == model.predict_one({"a": "v40"}) > 0.8
-    assert "`max_features`" in model.summary.notes[0]
-
-
 def test_features_never_share_a_slot_below_the_cap(tmp_path):
     lines = [f"{i % 2} |a {i} x{i} a_rather_long_name_{i} |b {i}" for i in range(30_000)]
     model = ftrl.train(vw_file(tmp_path, " ; ".join(lines)), learner="proximal", cross="a:b")

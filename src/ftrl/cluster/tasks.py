@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -116,6 +117,8 @@ def learn(
     model = unpacked(base.model)
     if place.has_company and isinstance(model.state, Settles):
         model.state.settle()
+    if place.has_company and model.eviction:
+        model.eviction.hold(model.state.crossed_count)
     return _learned(model, base, share, place, threads, topic)
 
 
@@ -128,7 +131,7 @@ def look_again(
     state = model.state
     assert isinstance(state, LooksAgain)
     state.watch()
-    reading = Run(model, Data(earlier), threads=_threads(threads))
+    reading = Run(model, Data(earlier), threads=_threads(threads), skip_first=sys.maxsize)
     with contextlib.closing(reading.batches(1)) as batches:
         for batch, _, _ in batches:
             state.recall(batch)
@@ -159,6 +162,8 @@ def join(base: Outcome, ours: Outcome, theirs: Outcome, ends_round: bool = False
     merge_into(model, unpacked(theirs.model), common)
     if ends_round and isinstance(model.state, Settles):
         model.state.unsettle(common.state)
+    if ends_round:
+        model.sweep_if_due()
     model.history = history
     metrics = copy.deepcopy(ours.metrics or theirs.metrics)
     if metrics and ours.metrics and theirs.metrics:

@@ -44,6 +44,11 @@ class Trace:
             raise NoReplay(
                 "the model came from a merge or from Dask, so it has no one run to trace"
             )
+        if model.eviction and model.eviction.evicted:
+            raise NoReplay(
+                "the model has evicted features, so its result cannot be traced to its training "
+                "rows. Train it with a larger --max-features"
+            )
         self._model, self._target, self._replay = model, target, replay
         self._data = training_data_of(model, training, "--training")
         self.influences, self.losses, self.labels, self.predictions = (

@@ -57,6 +57,11 @@ def certificate(
                 "only FTRL-Proximal has a regret certificate, and this model is "
                 f"{learner.name}. Train with --learner proximal"
             )
+        if core.eviction and core.eviction.evicted:
+            raise FtrlError(
+                "the model has evicted features, and the bound holds only for one that keeps "
+                "them all. Train it with a larger --max-features"
+            )
         regret = learner.regret(core.state, len(core.vocabulary))
         u, name = regret.weights, "its own last weights"
         if norm is not None:

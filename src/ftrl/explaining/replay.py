@@ -121,6 +121,7 @@ Job = Callable[[Replay], Core]
 def twin_of(model: Core, data: TrainingData) -> Core:
     """Return a model as ``model`` was before its first row."""
     twin = Core(Settings.of(model.settings.options() | dict(data.past_runs[0].options)))
+    twin.evicts = not model.vocabulary.extent.shared
     many = model.labels.loss.many_classes
     twin.schema = model.schema.without(model.schema.late)  # other rows may suggest other roles
     # Only a first run over many rows took its classes from them, as the replay will.

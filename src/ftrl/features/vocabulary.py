@@ -8,6 +8,7 @@ import numpy as np
 
 from ftrl._native.arrays import Flags, Ints, grown, shared_ones
 from ftrl.errors import FtrlError
+from ftrl.features.closing_up import close_up
 from ftrl.features.indexing import (
     AHEAD,
     CAPACITY,
@@ -36,12 +37,13 @@ from ftrl.io.cells.text import ends, span
 from ftrl.io.cells.tokens import MISSING, is_hashed, whole_token
 
 MOST_GROUPS = 500_000
+_ENDLESS = 1 << 62
 _MOST_DIRECT = 1 << 25  # columns of a matrix that are looked up in a plain array
 _UNNOTED = np.zeros(0, np.int64)
 
 
 class Extent(NamedTuple):
-    """How far a vocabulary had grown at some moment. It only ever grows at its end."""
+    """How far a vocabulary had grown at some moment. Between evictions, it grows at its end."""
 
     slots: int
     groups: int
@@ -52,7 +54,8 @@ class Extent(NamedTuple):
 class Vocabulary:
     """Gives features the slots 0, 1, 2, ... in order of first appearance; the intercept is first.
 
-    Once there are ``capacity`` of them, the new values of each group share one more slot.
+    Once there are ``capacity`` of them, the new values of each group share one more slot, unless
+    its owner makes room with `keep`.
     """
 
     def __init__(self, capacity: int, intercept: bool = True) -> None:
@@ -66,7 +69,8 @@ class Vocabulary:
         self._text = np.zeros(1 << 14, np.uint8)
         self.counts = np.zeros(5, np.int64)
         self.counts[[SIZE, CAPACITY, HAS_INTERCEPT]] = intercept, capacity, intercept
-        self._capacity = capacity
+        self._capacity, self._shares = capacity, True
+        self.bin_slots = 0  # they are apart from the capacity
         # What follows the column in the names of a group's bins, by place. The learner knows it.
         self.bin_ranges: Callable[[int], Mapping[int, str]] = lambda _: {}
         self._forget_lookups()
@@ -100,7 +104,7 @@ class Vocabulary:
             self.counts[[SIZE, TEXT_SIZE, SHARED]] = extent.slots, extent.text, extent.shared
             del self.groups[extent.groups :]
             self._numbers = {group: number for number, group in enumerate(self.groups)}
-            self.limit(self._capacity)
+            self.limit(self._capacity, self._shares)
             self._forget_lookups()
 
     def numbers(self, groups: Iterable[Group], learning: bool) -> Ints:
@@ -127,12 +131,36 @@ class Vocabulary:
         self.slot_groups[block], self.slot_tokens[block] = group, tokens
         self.counts[SIZE] = block.stop
         self.counts[CAPACITY] += len(tokens)
+        self.bin_slots += len(tokens)
 
-    def limit(self, capacity: int) -> None:
-        """Set the capacity. The slots that are kept for bins are apart from it."""
+    def limit(self, capacity: int, shares: bool = True) -> None:
+        """Set the capacity, and whether values share slots past it. Those that do now, go on."""
         binned = [g.view for g in self.groups if g.view in BIN_COUNTS and not g.crossed]
-        self._capacity = capacity
-        self.counts[CAPACITY] = capacity + sum(BIN_COUNTS[view] + 1 for view in binned)
+        self._capacity, self._shares = capacity, shares
+        self.bin_slots = sum(BIN_COUNTS[view] + 1 for view in binned)
+        self.counts[CAPACITY] = self.bin_slots + (
+            capacity if shares or self.counts[SHARED] else _ENDLESS
+        )
+
+    def crosses(self, size: int) -> tuple[Ints, Ints]:
+        """Return those of the first slots that are crosses, and the two slots that each pairs."""
+        owners = self.slot_groups[: size * self._is_cross.any()]
+        slots = np.flatnonzero(self._is_cross[owners] & is_hashed(self.slot_tokens[: len(owners)]))
+        return slots, np.stack(ends(self._names[slots]), axis=1)
+
+    def keep(self, kept: Flags) -> None:
+        """Keep just these of the first slots, and close up in order. A cross needs its parents."""
+        old, table = np.flatnonzero(kept), self._table
+        by_slot = self.slot_groups, self.slot_tokens, self._names
+        self.counts[TEXT_SIZE] = close_up(
+            old, np.cumsum(kept) - 1, by_slot, self._text, self._is_cross
+        )
+        self.counts[SIZE], self.counts[SHARED] = len(old), 0
+        self.limit(self._capacity, self._shares)
+        self._forget_lookups()
+        if table is not None:  # it will soon be as full again
+            table.fill(0)
+            self._table, self._unhashed = table, 0
 
     def has(self, group: Group) -> bool:
         return group in self._numbers
@@ -165,7 +193,9 @@ class Vocabulary:
         size, start = len(self) + more, len(self) if self._unhashed is None else self._unhashed
         if self._table is None or size > len(self._table) * 5 // 8:
             # Growing fourfold saves time, but never go past what a full model needs.
-            enough = min(size * (3 if self._table is not None else 1), self.counts[CAPACITY])
+            enough = min(
+                size * (3 if self._table is not None else 1), self._capacity + self.bin_slots
+            )
             bits = max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12)
             self._table, start = np.zeros((1 << bits, 2), np.int64), 0
         fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
@@ -251,8 +281,11 @@ class Vocabulary:
         self._listed = len(self)
         return np.array([unknown])
 
-    def absorb(self, other: "Vocabulary") -> Ints:
-        """Add another vocabulary's features, matched by name. Return the slot here of each."""
+    def absorb(self, other: "Vocabulary", shares: bool = True) -> Ints:
+        """Add another vocabulary's features, matched by name. Return the slot here of each.
+
+        Unless it ``shares``, each gets a slot of its own, whatever the capacity.
+        """
         first, size = int(other.counts[HAS_INTERCEPT]), len(other)
         if first != self.counts[HAS_INTERCEPT]:
             raise FtrlError("only one of the models has an intercept")
@@ -264,7 +297,11 @@ class Vocabulary:
         one_to_a_row = Features(
             other.groups, np.arange(first, size + 1), *arrays, other._text, False
         )
+        if not shares:
+            self.counts[CAPACITY] = _ENDLESS
+            self.counts[SHARED] = max(self.counts[SHARED], other.counts[SHARED])
         (starts, slots, _, _), _ = self.index(one_to_a_row, learning=True)
+        self.limit(self._capacity, self._shares)
         return np.concatenate([np.zeros(first, np.uint32), slots[starts[1:] - 1]])
 
     def names(self, slots: Ints) -> list[str]:

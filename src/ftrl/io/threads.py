@@ -48,7 +48,8 @@ class Pipeline(Generic[T, U]):
     There are no more threads than asked for: the consumer lends a hand whenever nothing is ready
     for it. That is faster than a thread for each stage, which would have to share the cores.
     If drawing a job ``may_block``, the consumer leaves that to the others, so it is never kept
-    from a result. An error is raised in its place in the order.
+    from a result. An error is raised in its place in the order. After a result that ``pauses``,
+    nothing goes through ``finish`` until the consumer asks for the next.
     """
 
     def __init__(
@@ -57,8 +58,10 @@ class Pipeline(Generic[T, U]):
         finish: Callable[[T], Iterator[U]],
         threads: int,
         may_block: bool = False,
+        pauses: Callable[[U], bool] = lambda _: False,
     ) -> None:
         self._jobs, self._finish, self._threads, self._may_block = jobs, finish, threads, may_block
+        self._pauses, self._is_paused = pauses, False
         self._changed = threading.Condition()
         self._drawn: deque[list[Any]] = deque()  # for each job: _BUSY, its result or its error
         self._ready: deque[Any] = deque()
@@ -82,6 +85,9 @@ class Pipeline(Generic[T, U]):
                 if isinstance(item, BaseException):
                     raise item
                 yield item
+                if self._pauses(item):
+                    with self._changed:
+                        self._is_paused = False
         finally:
             with self._changed:
                 self._closed = True
@@ -113,7 +119,7 @@ class Pipeline(Generic[T, U]):
         """Claim the most urgent task that is free."""
         depth = self._threads + 2
         oldest_done = self._drawn and self._drawn[0][0] is not _BUSY
-        if oldest_done and not self._finishing and len(self._ready) < depth:
+        if oldest_done and not (self._finishing or self._is_paused) and len(self._ready) < depth:
             self._finishing = True
             return self._finish_a_part
         if draws and not (self._drawing or self._exhausted) and len(self._drawn) < depth:
@@ -146,6 +152,7 @@ class Pipeline(Generic[T, U]):
             else:
                 self._ready.append(item)
             self._finishing = last or isinstance(item, BaseException)  # then nothing may follow
+            self._is_paused = not (self._finishing or item is _BUSY) and self._pauses(item)
             self._changed.notify_all()
 
 

@@ -5,9 +5,9 @@ loaded only when it is needed.
 """
 
 from collections.abc import Iterable
-from typing import Protocol, Self, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.learners.base import Batch, State
 from ftrl.learners.tape import Sweep, Tracing
 
@@ -61,6 +61,37 @@ class LooksAgain(Protocol):
         """
 
     def stop_watching(self) -> None: ...
+
+
+class Holdings(NamedTuple):
+    """A state's features: the vocabulary's slots, and then those that it made by itself."""
+
+    squares: Array  # of each one's weights, summed
+    evidence: Array  # in any unit that grows with a feature's uses
+    owners: Ints  # each one's group
+    parents: Ints  # (the state's own, 2): the slots that each depends on
+    pinned: Ints  # those that must stay
+
+
+@runtime_checkable
+class Evicts(Protocol):
+    """A state that can give up features. With any other, a full model's new values share a slot."""
+
+    @property
+    def own_count(self) -> int:
+        """How many features it has besides the vocabulary's."""
+
+    @property
+    def adds_features(self) -> bool:
+        """Whether learning may make more of those."""
+
+    def allow(self, count: int) -> None:
+        """Make no more of its own features once it has so many."""
+
+    def holdings(self, owners: Ints) -> Holdings: ...
+
+    def keep(self, kept: Flags, slots: int) -> None:
+        """Keep just these `holdings`, of which the first are ``slots``, and close up in order."""
 
 
 @runtime_checkable

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Flags
+from ftrl._native.arrays import Flags, Ints
 from ftrl.features.assembly import named_features
 from ftrl.features.crosses import parents_of
 from ftrl.features.extras import KeyRules
@@ -20,9 +20,10 @@ from ftrl.io.batches import UNGROUPED, Group, RawLabels
 from ftrl.io.cells.converting import name_tokens
 from ftrl.io.opening import is_one_row, open_source
 from ftrl.io.reading import is_given
-from ftrl.learners.abilities import GivesIntervals
+from ftrl.learners.abilities import Evicts, GivesIntervals
 from ftrl.learners.base import Batch, State, cap_for
 from ftrl.model.columns import crosses_of, factor_columns, first_labels, infer_schema
+from ftrl.model.eviction import Eviction
 from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
 from ftrl.model.locks import Locked
@@ -52,12 +53,15 @@ class Core(Locked):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
+        self.evicts = True  # but not in the replay of a model whose values came to share slots
         self.reset(settings)
 
     @property
     def feature_count(self) -> int:
-        more = self.state.crossed_count - self.state.spare_slots if self.started else 0
-        return len(self.vocabulary) + more
+        if not self.started:
+            return len(self.vocabulary)
+        own = self.state.own_count if isinstance(self.state, Evicts) else self.state.crossed_count
+        return len(self.vocabulary) + own - self.state.spare_slots
 
     @property
     def classes(self) -> list[str]:
@@ -72,6 +76,7 @@ class Core(Locked):
         self.vocabulary = Vocabulary(settings.max_features or MOST_FEATURES, settings.intercept)
         self.state: State
         self.calibration: Calibration | None = None  # of an amount's errors
+        self.eviction: Eviction | None = None  # once it has started, if its learner can evict
         self.rows = 0  # that have been through the learner
         self.history: list[RunRecord] = []
         self.learned: dict[str, int] = {}  # how often, by a key for each whole file or table
@@ -85,8 +90,32 @@ class Core(Locked):
 
     def adopt(self, settings: Settings) -> None:
         """Take settings that differ only in the options of a run."""
-        self.settings = settings
-        self.vocabulary.limit(settings.max_features or MOST_FEATURES)
+        self.settings, cap = settings, settings.max_features or MOST_FEATURES
+        if self.eviction:
+            self.eviction.set_cap(cap)
+        elif self.started and self.evicts and isinstance(self.state, Evicts):
+            self.eviction = Eviction(self.vocabulary, self.state, cap)
+        else:
+            self.vocabulary.limit(cap)
+
+    def sweep(self, slots: int | None = None, fades: bool = True) -> Ints:
+        """Evict what must go, given the vocabulary's size as of the last row learned.
+
+        Return each slot's new number, or -1. The count of its uses ``fades``.
+        """
+        assert self.eviction
+        slots = len(self.vocabulary) if slots is None else slots
+        self.state.make_room(slots, self.vocabulary.groups, self.state.outputs)
+        numbers = self.eviction.sweep(slots, fades)
+        self.state.make_room(len(self.vocabulary), self.vocabulary.groups, self.state.outputs)
+        if self.calibration:
+            self.calibration.renumber(numbers)
+        self.sample.renumber(numbers)
+        return numbers
+
+    def sweep_if_due(self) -> None:
+        if self.eviction and self.eviction.is_due:
+            self.sweep()
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
@@ -224,6 +253,8 @@ class Core(Locked):
         else:
             self.vocabulary.truncate(extent)
             self.schema = schema
+            if self.eviction:
+                self.eviction.roll_back()
             del self.labels.classes[classes:]
 
     def record(self, run: RunRecord) -> None:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from ftrl.model.intake import Intake, crossed_parts
 from ftrl.model.labels import OtherLoss
 
 _SMALL = 2_000  # rows; threads would cost more than they save
+_LEAST_STRIDE = 256  # rows
 FIRST_SKIPPED = "The first row skipped: "
 
 
@@ -37,6 +39,7 @@ class Fed(NamedTuple):
     origin: Origin
     ids: dict[str, Texts]
     mark: Mark  # of the model, once the batch was indexed
+    overfills: bool = False  # whether `Core.sweep` must come before the next batch is asked for
 
     @property
     def skipped(self) -> Flags:
@@ -60,6 +63,7 @@ class Feed:
     skip: bool = False
     strict: bool = False  # whether a new word among numbers or dates makes a row bad
     threads: int = 1
+    known: int = 0  # the first rows, whose features have joined the model before
     rows: int = 0  # so far, bad ones included
     first_fault: str | None = None
 
@@ -68,6 +72,7 @@ class Feed:
         self._intake: Intake | None = None
         self._eligible: Flags | None = None  # the groups whose values may be respelled
         self._turn, self._stopped = threading.Lock(), False
+        self._last_sweep, self._stride = 0, MOST_SCORES  # a row, and how many to index at once
         size = self.source.size
         if not self.source.is_text_file and size is not None and size < _SMALL:
             self.threads = 1
@@ -76,9 +81,8 @@ class Feed:
     def __iter__(self) -> Iterator[Fed]:
         jobs = self._jobs()
         try:
-            yield from Pipeline(
-                jobs, self._indexed, self.threads, may_block=self.source.size is None
-            )
+            may_block, overfills = self.source.size is None, attrgetter("overfills")
+            yield from Pipeline(jobs, self._indexed, self.threads, may_block, overfills)
         finally:
             self.stop()
         if self._intake:
@@ -144,15 +148,40 @@ class Feed:
 
     def _indexed(self, parts: Iterator[Rows]) -> Iterator[Fed]:
         for rows in parts:
-            count, step = len(rows.features), MOST_SCORES // max(len(self.model.labels.classes), 1)
-            for start in range(0, count, step):
+            start, count = 0, len(rows.features)
+            while start < count:
                 with self._turn:
                     if self._stopped:
                         return
-                    fed = self._index(
-                        rows if count <= step else rows.part(slice(start, start + step))
-                    )
+                    stop = start + self._step()
+                    part = rows if start == 0 and stop >= count else rows.part(slice(start, stop))
+                    fed = self._up_to_sweep(self._index(part))
+                start, self.rows = start + fed.batch.rows, self.rows + fed.batch.rows
                 yield fed
+
+    def _step(self) -> int:
+        """Return how many rows to index at once. Those past a sweep are indexed twice."""
+        model, most = self.model, MOST_SCORES // max(len(self.model.labels.classes), 1)
+        if self.rows < self.known:
+            return min(most, self.known - self.rows)
+        if self.learning and model.eviction and len(model.vocabulary) > model.eviction.limit:
+            return 1
+        return min(most, self._stride)
+
+    def _up_to_sweep(self, fed: Fed) -> Fed:
+        """Cut a batch after the row that overfills the model."""
+        eviction, batch = self.model.eviction, fed.batch
+        if not (self.learning and eviction and fed.mark.extent.slots > eviction.limit):
+            return fed
+        rows, extent = batch.rows, fed.mark.extent
+        if rows > 1:
+            rows = int(batch.starts.searchsorted((batch.slots >= eviction.limit).argmax(), "right"))
+            extent = extent._replace(slots=int(batch.slots[: batch.starts[rows]].max()) + 1)
+        self._stride = max((self.rows + rows - self._last_sweep) * 9 // 8, _LEAST_STRIDE)
+        self._last_sweep, first = self.rows + rows, slice(rows)
+        ids = {name: texts.part(first) for name, texts in fed.ids.items()}
+        mark = fed.mark._replace(extent=extent)
+        return Fed(batch.part(0, rows), fed.origin.part(first), ids, mark, overfills=True)
 
     def _index(self, rows: Rows) -> Fed:
         model, origin, count = self.model, rows.origin, len(rows.features)
@@ -183,12 +212,11 @@ class Feed:
             labels, weights = np.where(origin.bad, np.nan, labels), np.where(origin.bad, 0, weights)
         if self.learning:
             model.schema = self._intake.schema if self._intake else model.schema
-            teaching = ~np.isnan(labels) & (weights > 0)
+            teaching = ~np.isnan(labels) & (weights > 0) & (self.rows >= self.known)
             sparse, _ = model.vocabulary.index(rows.features, teaching, origin.bad)
         else:
             sparse, unseen = self._looked_up(rows)
             self.novelty.add(rows.features, unseen)
-        self.rows += count
         offsets = np.zeros(count) if rows.offsets is None else rows.offsets
         if not self.learning and model.settings.shift:
             offsets = offsets + model.settings.shift

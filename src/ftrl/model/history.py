@@ -53,6 +53,7 @@ class Unfinished:
     files: list[str]  # their fingerprints
     rows: int
     shuffled: bool = False  # as in `RunRecord`
+    arrivals: list[list[int]] = field(default_factory=list)  # as in `Run`
 
 
 def extended(history: list[RunRecord], run: RunRecord) -> list[RunRecord]:

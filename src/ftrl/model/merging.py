@@ -46,7 +46,7 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
             core.begin(copy.deepcopy(other.schema), copy.deepcopy(other.labels))
         core.schema = _joint_schema(core.schema, other.schema)
         order = _join_classes(core.labels, other.labels)
-        slots = core.vocabulary.absorb(other.vocabulary)
+        slots = core.vocabulary.absorb(other.vocabulary, shares=not core.eviction)
         groups = core.vocabulary.numbers(other.vocabulary.groups, learning=True)
         core.make_room(len(core.labels.classes))
         if core.labels.loss.many_classes and order != list(range(other.state.outputs)):
@@ -63,6 +63,10 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
             owners = core.vocabulary.owners
             state.rejoin(other.state, base.state, slots, groups, owners)
         _join_calibrations(core, other, slots)
+        if core.eviction and other.eviction:
+            core.eviction.merge(other.eviction, slots, base.eviction if base else None)
+        if base is None:  # or else its slots must stay until all are joined
+            core.sweep_if_due()
         core.learned |= other.learned
         core.rows += other.rows - (base.rows if base else 0)
         core.history, core.summary = [RunRecord(core.rows, merged=True)], None

@@ -1,6 +1,5 @@
 """An evenly spread sample of a stream of rows, in memory that does not grow."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl.learners.base import Batch
 from ftrl.learners.pool import joined, take
+from ftrl.learners.renumbering import renumbered
 
 _VALUES_FOR_A_ROW = 256  # wider rows count as several
 _STRETCH = 4  # rows that are kept or dropped together, which makes choosing them cheap
@@ -51,9 +51,11 @@ class RowSample:
             own = np.flatnonzero(_ranks(held.places // _STRETCH) < self._limit)
             self._keep(Kept(take(held.rows, own), held.places[own], held.scores[own]))
 
-    def change(self, changed: Callable[[Batch], Batch]) -> None:
-        """Rewrite the features of the rows that are held, as when slots are given new numbers."""
-        self._parts = [part._replace(rows=changed(part.rows)) for part in self._parts]
+    def renumber(self, slots: Ints) -> None:
+        """Follow the features to new slots. ``slots`` has each one's, or -1 if it is gone."""
+        if held := self.kept():
+            self._parts, self._rows, self._values = [], 0, 0
+            self._keep(held._replace(rows=renumbered(held.rows, slots)))
 
     def kept(self) -> Kept | None:
         if not self._rows:

@@ -53,7 +53,9 @@ class Settings:
     intercept: bool = option(True, "[default: intercept]")
     # None until the model starts: it depends on the classes.
     max_features: int | None = option(
-        None, "Caps memory.  [default: 10000000; fewer past 8 classes]", "N"
+        None,
+        "Caps memory, by evicting what matters least.  [default: 10000000; fewer past 8 classes]",
+        "N",
     )
     passes: int | None = option(
         None, "Times to go through the files.  [default: once, and a second look in memory]", "N"

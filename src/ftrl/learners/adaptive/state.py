@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.compile import Step, row_loop
 from ftrl.io.batches import Group
+from ftrl.learners.abilities import Holdings
+from ftrl.learners.adaptive import evicting
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.crosses import pairs
@@ -25,6 +27,7 @@ from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.adaptive.working import is_number
 from ftrl.learners.base import NO_FLOOR, Batch, Crossed, Loss, State, Terms
 from ftrl.learners.pool import joined
+from ftrl.learners.renumbering import renumbering
 
 
 class Setup(NamedTuple):
@@ -132,7 +135,7 @@ class AdaptiveState(State):
         self.window = self.window or Window()
 
     def recall(self, batch: Batch) -> None:
-        if self.window:
+        if self.window and not self.window.is_whole:
             self.window.add_rows(batch)
 
     def first_look(self, pair: tuple[str, ...] = ()) -> FirstLook:
@@ -260,6 +263,26 @@ class AdaptiveState(State):
         self.make_room(0, self._groups, self.outputs)
 
     @property
+    def own_count(self) -> int:
+        return self.crosses.size + len(self.additions.factors.slots)
+
+    @property
+    def adds_features(self) -> bool:
+        return self.crosses.in_use
+
+    def allow(self, count: int) -> None:
+        self.crosses.allow(count - len(self.additions.factors.slots))
+
+    def holdings(self, owners: Ints) -> Holdings:
+        return evicting.holdings(self._parts, self.additions, owners)
+
+    def keep(self, kept: Flags, slots: int) -> None:
+        if not kept.all():
+            self.additions = evicting.keep(self._parts, self.additions, kept, slots)
+            if self.window:
+                self.window.renumber(renumbering(kept[:slots]))
+
+    @property
     def spare_slots(self) -> int:
         return self.scaler.bins.spare
 
@@ -288,4 +311,4 @@ class AdaptiveState(State):
         self.scaler.restore(arrays, slots, groups)
         self.outputs = len(self.engine.totals)
         self.additions = Additions.restored(arrays, slots, groups, self.outputs)
-        self.window = Window.restored(arrays, self.outputs)
+        self.window = Window.restored(arrays, (slots, groups, self.outputs))

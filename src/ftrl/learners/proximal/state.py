@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints, grown, with_outputs, with_spare_outputs
+from ftrl._native.arrays import Array, Flags, Ints, grown, with_outputs, with_spare_outputs
 from ftrl._native.compile import Step, inline, loop, row_loop
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.vectors import dot, softmax_into
 from ftrl.io.batches import Group
+from ftrl.learners.abilities import Holdings
 from ftrl.learners.base import Batch, Loss, State, checked
 from ftrl.learners.joining import joint_weight, overlap, padded_to
 from ftrl.maths import scores
@@ -169,6 +170,8 @@ def _learn_classes(
 class ProximalState(State):
     """For each slot and output: ``z``, and ``rho``, the root of the summed squared gradients."""
 
+    own_count, adds_features = 0, False
+
     def __init__(self, rates: Rates, loss: Loss) -> None:
         self.rates, self.loss = rates, loss
         self.slots = 0  # in use
@@ -207,6 +210,25 @@ class ProximalState(State):
     def keep_all_sums(self) -> None:
         """From now on, also keep the sums that are otherwise needed only under ``l1``."""
         self.sums = grown(self.sums, STEPS + 1)[: STEPS + 1]
+
+    def allow(self, count: int) -> None:
+        """It makes no features of its own."""
+
+    def holdings(self, owners: Ints) -> Holdings:
+        """Weights are judged as they would be without ``l1``, which holds the young at zero."""
+        state, (alpha, beta, _, l2) = self.state[: len(owners)], self.rates
+        weights: Any = weight_of(state[..., Z], state[..., RHO], (alpha, beta, 0.0, l2))  # type: ignore[arg-type]
+        squares, evidence = (
+            np.einsum("ij,ij->i", array, array) for array in (weights, state[..., RHO])
+        )
+        return Holdings(
+            squares, evidence, owners, np.zeros((0, 2), np.int64), np.flatnonzero(owners[:1] == 0)
+        )
+
+    def keep(self, kept: Flags, slots: int) -> None:
+        if len(old := np.flatnonzero(kept)) < slots:
+            self.state[: len(old)], self.state[len(old) : slots] = self.state.take(old, axis=0), 0
+            self.sums[:] = math.nan
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
         return {"state": self.state[:slots], "sums": self.sums}

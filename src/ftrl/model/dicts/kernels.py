@@ -354,9 +354,9 @@ class OneRow:
         self._stages = reading, making, crossing
         slots, owners = np.zeros((2, longest), np.uint32)
         self._target = np.zeros(2, np.int64), slots, owners, np.zeros(longest)
-        self._batch = Batch(*self._target, np.zeros(1), np.ones(1), reading.offset)
-        self.label: Any = self._batch.labels.data
-        self.weight: Any = self._batch.weights.data
+        self.batch = Batch(*self._target, np.zeros(1), np.ones(1), reading.offset)
+        self.label: Any = self.batch.labels.data
+        self.weight: Any = self.batch.weights.data
         self._scores, self._predictions = np.zeros((2, 1, model.state.outputs))
         self.predictions: Any = self._predictions[0].data
         self.status = np.zeros(1, np.int64)
@@ -372,6 +372,10 @@ class OneRow:
         model, vocabulary, longest = self.model, self.model.vocabulary, self._longest
         more = max(_MORE_SLOTS, len(vocabulary) // 4)
         groups, self.room = len(vocabulary.groups) + 1, len(vocabulary) + more
+        self.counts_uses = model.eviction and model.eviction.uses is not None
+        if model.eviction:
+            more = max(min(more, model.eviction.limit - len(vocabulary)), 0)
+            self.room = len(vocabulary) + more
         store = vocabulary.store((more + 2 * longest) * self._learns)
         seen = np.zeros(1 << (2 * longest).bit_length(), np.int32)
         homes, owners = np.zeros((2, longest + AHEAD), np.uint32)
@@ -385,7 +389,7 @@ class OneRow:
         if self._learns:  # otherwise other threads may be reading the model
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         room = vocabulary.counts, model.state.upkeep
-        step = model.state.bind(self._batch, self._scores, longest)
+        step = model.state.bind(self.batch, self._scores, longest)
         link = model.labels.loss.code, model.settings.shift, model.state.floor
         results = link, self._scores, self._predictions, room
 
@@ -398,7 +402,7 @@ class OneRow:
                 spellings=spellings,
                 may_repeat=self._may_repeat,
                 target=self._target,
-                label=self._batch.labels,
+                label=self.batch.labels,
             )
             finish = _finish, (*results, treatment == LEARN)
             return chained((_indexed, (self._stages, indexing, self.status)), step, finish)
@@ -408,8 +412,8 @@ class OneRow:
             levels = model.settings.levels
             quantiles = np.zeros((1, len(levels)))
             if self._learns:
-                error = calibration.bind(self._batch, self._scores, (), quantiles)
+                error = calibration.bind(self.batch, self._scores, (), quantiles)
                 self.add = _followed(self.add, bound(error))
             if levels:
-                spread = calibration.bind(self._batch, self._scores, levels, quantiles)
+                spread = calibration.bind(self.batch, self._scores, levels, quantiles)
                 self.look, self.predictions = _followed(self.look, bound(spread)), quantiles[0].data

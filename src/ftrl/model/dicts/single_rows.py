@@ -72,7 +72,10 @@ class SingleRows:
                 one.label[0], one.weight[0] = label, weight
                 if (size := one.add(row)) >= 0:
                     core.rows += 1
+                    if one.counts_uses and core.eviction:
+                        core.eviction.count(one.batch, len(core.vocabulary))
                     if size > one.room:
+                        core.sweep_if_due()
                         one.make_room()
                         self._take(one)
                     return None

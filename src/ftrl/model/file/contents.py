@@ -51,6 +51,8 @@ def write_model(
         arrays |= {f"learner/{n}": array for n, array in core.state.saved(extent.slots).items()}
         if core.calibration:
             arrays |= {f"errors/{name}": array for name, array in core.calibration.saved().items()}
+        if core.eviction:
+            arrays |= {f"eviction/{n}": a for n, a in core.eviction.saved(extent.slots).items()}
     if unfinished:
         description["unfinished"] = vars(unfinished)
     archive.write(file, description, arrays)
@@ -139,3 +141,6 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
     if unfinished := description.get("unfinished"):
         core.unfinished = Unfinished(**unfinished)
     core.make_room()
+    core.adopt(core.settings)
+    if core.eviction:
+        core.eviction.restore(under("eviction/"))

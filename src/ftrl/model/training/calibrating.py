@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ftrl._native.arrays import Array
+from ftrl._native.arrays import Array, Ints
 from ftrl.intervals.calibration import Calibration
 from ftrl.intervals.coverage import Coverage
 from ftrl.intervals.levels import TRACKED
@@ -45,6 +45,10 @@ class Calibrating:
         self._tally += calibration.tally
         self.quantiles = quantiles[:, : self._shown]
         self._coverage.add(rows, quantiles)
+
+    def renumber(self, slots: Ints) -> None:
+        if self._delay:
+            self._delay.renumber(slots)
 
     def catch_up(self) -> None:
         """Learn the errors that are still waiting."""

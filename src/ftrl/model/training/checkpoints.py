@@ -22,6 +22,7 @@ class Checkpoints(Observer):
         core, parts, self._shuffled = run.core, run.data.parts, run.order.shuffled
         self._path = f"{os.fspath(output)}.checkpoint" if output and not is_pipe(output) else None
         self._core, self._parts, self._seconds, self._last = core, parts, seconds, time.monotonic()
+        self._run = run
         self._fingerprints: list[str] | None = None
 
     def advanced(self, position: Position) -> None:
@@ -31,9 +32,9 @@ class Checkpoints(Observer):
             self._fingerprints = _fingerprints(self._parts)
         # A pipe cannot be read again, so its checkpoint is simply the model so far.
         files = self._fingerprints
-        unfinished = Unfinished(files, position.rows, self._shuffled) if files else None
+        unfinished = Unfinished(files, position.rows, self._shuffled, self._run.arrivals)
         with replacing(self._path) as file:
-            write_model(self._core, file, position.mark, unfinished)
+            write_model(self._core, file, position.mark, unfinished if files else None)
         self._last = time.monotonic()
 
     def remove(self) -> None:

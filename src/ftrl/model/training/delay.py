@@ -4,9 +4,10 @@ from collections import deque
 
 import numpy as np
 
-from ftrl._native.arrays import Flags
+from ftrl._native.arrays import Flags, Ints
 from ftrl.learners.base import Batch
 from ftrl.learners.pool import joined, take
+from ftrl.learners.renumbering import renumbered
 
 
 class Delay:
@@ -32,6 +33,9 @@ class Delay:
         turns = np.r_[2 * np.arange(new.rows), 2 * np.arange(new.rows - count, new.rows) + 1]
         order = np.argsort(turns, kind="stable")
         return take(rows, order), order < new.rows
+
+    def renumber(self, slots: Ints) -> None:
+        self._waiting = deque(renumbered(batch, slots) for batch in self._waiting)
 
     def rest(self) -> list[Batch]:
         """Return the rows that are still to be learned."""

@@ -47,7 +47,8 @@ class Job:
         order = order or choose_order(core, data)
         is_blind = is_open(core) and not order.is_known
         run = Run(core, data, threads=self.threads, order=order)
-        run.skip_first = unfinished.rows if unfinished else 0
+        if unfinished:
+            run.skip_first, run.arrivals = unfinished.rows, unfinished.arrivals
         figures, watch, in_order = Figures(core, self.progress), OrderWatch(), LabelsInOrder(core)
         checkpoints = Checkpoints(run, self.output, self.checkpoint)
         run.observers = [figures, checkpoints, *[watch] * is_blind, *[in_order] * run.shuffles]

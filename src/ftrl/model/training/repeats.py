@@ -26,13 +26,14 @@ def file_key(core: Core, path: Any, contents: str) -> str:
     return "/".join([contents, *(f"{key}={partition[key]}" for key in sorted(partition))])
 
 
-def table_key(first: Batch, rows: int | None) -> str | None:
+def table_key(core: Core, first: Batch, rows: int | None) -> str | None:
     """Return what stands for a table in memory: its length, and its first rows as learned."""
     if rows is None or rows < _FEWEST_ROWS:
         return None
     head = first.part(0, min(first.rows, _HEAD_ROWS))
     entries, digest = slice(head.starts[0], head.starts[-1]), xxhash.xxh3_64()
-    for array in head.slots[entries], head.values[entries], head.labels, head.weights:
+    tokens = core.vocabulary.slot_tokens[head.slots[entries]]  # which eviction leaves alone
+    for array in tokens, head.values[entries], head.labels, head.weights:
         digest.update(np.ascontiguousarray(array).data)
     return f"{rows} rows {digest.hexdigest()}"
 

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -18,6 +19,7 @@ from ftrl.io.opening import is_path, reads_once
 from ftrl.io.threads import one_ahead
 from ftrl.learners.abilities import LooksAgain
 from ftrl.learners.base import Batch
+from ftrl.learners.renumbering import Serials, as_they_were
 from ftrl.model.columns import factor_columns
 from ftrl.model.core import Core, Mark
 from ftrl.model.data import Data, row_count
@@ -49,6 +51,8 @@ class Run:
     learn: Learn | None = None  # in place of the state's own
     row_by_row: bool = False  # whether to read the id columns, and never wait for a pipe's next row
     skip_first: int = 0  # rows that an interrupted run had already learned
+    # While rows were read for a shuffle: at each sweep, the rows and today's slots by then.
+    arrivals: list[list[int]] = field(default_factory=list)
     order: Order = field(default_factory=Order)
     is_whole: bool = True  # or else one worker's part of a run, which starts no second look
 
@@ -63,12 +67,18 @@ class Run:
         self._earlier = 0  # how often the model has learned that data before
         ahead = self.core.settings.learner.rows_ahead  # a replay has no use for the scores
         self._delay = Delay(ahead) if ahead > 1 and not self.learn else None
+        self._overfilled = False  # by the rows that are being learned
+        self._evicted_at_first = self._evicted
         self._counts, self._source, self._reached = Summary(), Source(), self.core.mark()
 
     @property
     def first_row(self) -> int:
         """How many rows the model had learned before this run, or before it was interrupted."""
         return self._rows_at_first - self.skip_first
+
+    @property
+    def _evicted(self) -> int:
+        return self.core.eviction.evicted if self.core.eviction else 0
 
     @property
     def shuffles(self) -> bool:
@@ -85,6 +95,7 @@ class Run:
         if settings.pass_count > 1 and any(map(reads_once, self.data.parts)):
             raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
         try:
+            self._sweep_if_due()
             for number in range(settings.pass_count):
                 if core.started and self.done >= self.skip_first:
                     core.state.repeat(self._earlier + number, self.done // max(number, 1))
@@ -99,6 +110,7 @@ class Run:
                 held_out = core.state.look_again(factor_columns(settings, core.schema))
                 if held_out and core.calibration:
                     core.calibration.follow_change(*held_out)
+                self._sweep_if_due()
         except BaseException as error:
             core.roll_back(self._reached)
             if isinstance(error, FtrlError) and self.done:
@@ -120,20 +132,53 @@ class Run:
         if not self.shuffles:
             start = 0
             for each in fed:
-                stop = start + each.batch.rows
+                stop, self._overfilled = start + each.batch.rows, each.overfills
                 yield each.batch, np.arange(start, stop), each.mark
                 start = stop
             return
         from ftrl.model.training.shuffling import shuffled
 
-        pieces = shuffled((each.batch for each in fed), [settings.seed, self.first_row, number])
+        serials, is_resumed = Serials(), self.done < self.skip_first
+        if is_resumed:
+            read = as_they_were((each.batch for each in fed), self.arrivals)
+        else:
+            read = self._lasting(fed, serials)
+        pieces = shuffled(read, [settings.seed, self.first_row, number])
         # After the first piece all the reading is done, so the model is left alone.
         first = list(islice(pieces, 1))
         for rows, places in chain(first, one_ahead(pieces) if self.threads > 1 else pieces):
-            yield rows, places, self.core.mark()
+            yield serials.current(rows), places, self.core.mark()
+
+    def _lasting(self, fed: Iterator[Fed], serials: Serials) -> Iterator[Batch]:
+        """Yield rows to shuffle. Their order means nothing, so all their uses count alike."""
+        rows, sweeps = 0, []
+        for each in fed:
+            yield serials.lasting(each.batch)
+            rows += each.batch.rows
+            if each.overfills:
+                sweeps.append((rows, each.mark.extent.slots + serials.evicted))
+                serials.renumber(self._sweep(each.mark, fades=not serials.evicted))
+        self.arrivals = [[row, serials.count_before(serial)] for row, serial in sweeps]
+
+    def _sweep(self, mark: Mark, fades: bool = True) -> Ints:
+        slots = self.core.sweep(mark.extent.slots, fades)
+        self._overfilled = False
+        if not self._reached.unstarted:
+            self._reached = mark._replace(extent=self.core.vocabulary.extent)
+        if self._delay:
+            self._delay.renumber(slots)
+        self.calibrating.renumber(slots)
+        return slots
+
+    def _sweep_if_due(self) -> None:
+        """Make room outside the rows' path: for a lower cap, or for factors."""
+        if self.core.eviction and self.core.eviction.is_due:
+            self._sweep(self.core.mark())
 
     def _fed(self, first_pass: bool) -> Iterator[Fed]:
         core, (parts, labels, weights) = self.core, self.data
+        known = max(self.skip_first - self.done, 0)  # rows that an interrupted run had indexed
+        known = sys.maxsize if known and self.shuffles else known
         for part in parts:
             self._source = source = core.open(part, prompt=self.row_by_row)
             try:
@@ -151,8 +196,12 @@ class Run:
                     ids=tuple(core.schema.named("id")) if self.row_by_row else (),
                     skip=core.settings.on_error == "skip",
                     threads=self.threads,
+                    known=known,
                 )
                 for fed in feed:
+                    if core.eviction and not known:
+                        core.eviction.count(fed.batch, fed.mark.extent.slots)
+                    known = max(known - fed.batch.rows, 0)
                     if first_pass:
                         if not self.rows and not is_path(part):
                             self._recognise(fed.batch, row_count(part))
@@ -183,7 +232,7 @@ class Run:
 
     def _recognise(self, first: Batch, rows: int | None) -> None:
         """Take a table that the model has learned before as one more pass over it."""
-        self._table = repeats.table_key(first, rows)
+        self._table = repeats.table_key(self.core, first, rows)
         if rows and self._table in self.core.learned:
             self._earlier = self.core.learned[self._table]
             self.core.state.repeat(self._earlier, rows)
@@ -210,6 +259,8 @@ class Run:
                 self.calibrating.add(rows, scores, are_new=not self._earlier)
                 for observer in self.observers:
                     observer.learned(rows, places[start:stop], scores)
+        if self._overfilled:
+            self._sweep(mark)
         for observer in self.observers if self.done >= self.skip_first and batch.rows else ():
             observer.advanced(Position(self._source, self.done, self._reached))
 
@@ -254,7 +305,12 @@ class Run:
     def _finish(self, seconds: float) -> Summary:
         core, summary = self.core, self._counts
         summary.features, summary.seconds = core.feature_count, seconds
-        if core.vocabulary.extent.shared:
+        if (evicted := self._evicted - self._evicted_at_first) > 0:
+            summary.notes.append(
+                f"The model is full at {core.settings.max_features:,} features, so the "
+                f"{evicted:,} that mattered least made room. For more, raise --max-features."
+            )
+        elif core.vocabulary.extent.shared and not core.eviction:
             summary.notes.append(
                 f"The model is full at {core.settings.max_features:,} features, so later values "
                 "share one slot for each column. For more, raise --max-features."

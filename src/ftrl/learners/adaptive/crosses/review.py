@@ -16,7 +16,7 @@ from ftrl.learners.adaptive import binning
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.crosses.candidates import candidates, cost
-from ftrl.learners.adaptive.crosses.pairs import DISTINCT, LEFT, MOST, QUOTA, STOCK, USES, parents
+from ftrl.learners.adaptive.crosses.pairs import DISTINCT, LEFT, STOCK, USES, parents
 from ftrl.learners.adaptive.crosses.store import NEVER, Crosses
 from ftrl.learners.adaptive.engine import Engine, Prior
 from ftrl.learners.adaptive.scaling import Scaler
@@ -96,10 +96,7 @@ class Review:
 
     def set_limits(self) -> None:
         crosses, most = self._crosses, self._budget.in_all
-        crosses.tally[[QUOTA, MOST]] = (
-            self._budget.shares * most // max(len(crosses.active), 1),
-            most,
-        )
+        crosses.limit(self._budget.shares * most // max(len(crosses.active), 1), most)
 
     def keep_the_best(self, wanted: float = 0.0) -> float:
         """Drop crosses, to make room for some that cost ``wanted``. Return the room left."""

@@ -42,6 +42,7 @@ class Crosses:
         self.pairs: Ints = np.zeros((0, 3), np.int64)  # see `Pairing.crosses`
         self.counts: Ints = np.zeros((0, 2), np.int64)  # kept for as long as there are reviews
         self.seen: Flags = np.zeros(0, bool)
+        self._most, self._allowed = 0, NEVER  # features: by the budget, and by the model's cap
         self.take_features(np.zeros(0, np.int64), np.zeros(0, np.int32))
 
     @property
@@ -81,6 +82,24 @@ class Crosses:
         self.tally[[SIZE, ROOM]] = len(keys)
         self.pairs[:, STOCK] = np.bincount(owners, minlength=len(self.pairs))
         self._index()
+
+    def keep_features(self, keys: Ints, owners: Ints) -> None:
+        """Like `take_features`, for no more than there are. The room stays as it is."""
+        self._keys[: len(keys)], self._owners[: len(keys)], self.tally[SIZE] = (
+            keys,
+            owners,
+            len(keys),
+        )
+        self.pairs[:, STOCK] = np.bincount(owners, minlength=len(self.pairs))
+        self._index()
+
+    def limit(self, quota: int, most: int) -> None:
+        """Set how many features one cross and all may have."""
+        self._most, self.tally[[QUOTA, MOST]] = most, (quota, min(most, self._allowed))
+
+    def allow(self, count: int) -> None:
+        """Set how many the model has room for."""
+        self._allowed, self.tally[MOST] = count, min(self._most, count)
 
     def _index(self) -> None:
         self._table = np.zeros((2 << int(self.tally[ROOM]).bit_length(), 2), np.int64)
@@ -159,7 +178,7 @@ class Crosses:
             "counts": self.counts,
             "seen": np.packbits(self.seen[: slots * is_watching]),
             "tried": np.array(self.tried, np.int64).reshape(-1, 2),
-            "limits": np.array([self.next_review, *self.tally[[QUOTA, MOST]]]),
+            "limits": np.array([self.next_review, self.tally[QUOTA], self._most]),
         }
 
     def restore(
@@ -178,7 +197,8 @@ class Crosses:
         self.seen = np.unpackbits(arrays["seen"].astype(np.uint8).ravel()).astype(bool)
         self.tried = [(a, b) for a, b in checked_numbers(arrays, "tried", groups, None, 2).tolist()]
         self.next_review, *limits = checked_numbers(arrays, "limits", NEVER + 1, 3).tolist()
-        self.tally[[QUOTA, MOST, FIRST_SLOT, FIRST_GROUP]] = *limits, slots, groups
+        self.limit(*limits)
+        self.tally[[FIRST_SLOT, FIRST_GROUP]] = slots, groups
         engine.restore(arrays, slots, groups + len(pairs))
         evidence = checked(arrays, "crossed_features", len(keys), *engine.features.shape[1:])
         if len(keys):

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ftrl._native.arrays import Array
-from ftrl.learners.base import Batch, checked
+from ftrl._native.arrays import Array, Ints
+from ftrl.learners.base import Batch, checked, checked_numbers
 from ftrl.learners.pool import joined, take
+from ftrl.learners.renumbering import Serials
 
 MOST_VALUES = 6 << 20  # features, at up to 16 bytes each
 _FOR_A_SCORE = 4  # a score counts as this many features, since trees keep several numbers for it
@@ -20,7 +21,9 @@ class Window:
         self._batches: deque[tuple[Batch, int]] = deque()  # each with its number of features
         self._scores: deque[Array] = deque()  # they end at the same row as the batches
         self._features = self._score_count = 0
+        self._serials = Serials()  # the batches hold these in the place of slots
         self.rows = 0  # so far
+        self.is_whole = False  # whether its rows came with it from a checkpoint
 
     def add(self, batch: Batch, scores: Array) -> None:
         self.add_rows(batch)
@@ -33,10 +36,19 @@ class Window:
         """Add rows whose scores are here already, as they are in a checkpoint."""
         if not (learned := batch.learned).all():
             batch = take(batch, np.flatnonzero(learned))
+        self._hold(self._serials.lasting(batch))
+
+    def _hold(self, batch: Batch) -> None:
         self._batches.append((batch, int(batch.starts[-1] - batch.starts[0]) + batch.rows))
         self._features, self.rows = self._features + self._batches[-1][1], self.rows + batch.rows
         while self._features - self._batches[0][1] > MOST_VALUES:
             self._features -= self._batches.popleft()[1]
+
+    def renumber(self, slots: Ints) -> None:
+        self._serials.renumber(slots)
+        if self._serials.evicted > Serials.MOST // 4:  # start the numbers again
+            self._batches = deque((self._serials.current(b), size) for b, size in self._batches)
+            self._serials = Serials()
 
     def fitting(self, outputs: int) -> int:
         """Return how many of the last rows fit."""
@@ -47,6 +59,9 @@ class Window:
         return min(count, 10 * scored if scored >= 400 else 5 * scored)
 
     def last_rows(self, count: int) -> Batch:
+        return self._serials.current(self._last(count))
+
+    def _last(self, count: int) -> Batch:
         parts = []
         for batch, _ in reversed(self._batches):
             parts.append(batch.part(max(batch.rows - count, 0), batch.rows))
@@ -61,14 +76,41 @@ class Window:
         parts = [np.pad(s, [(0, 0), (0, outputs - s.shape[1])], "minimum") for s in self._scores]
         return np.concatenate([np.zeros((0, outputs)), *parts])
 
-    def saved(self, outputs: int) -> dict[str, Array]:
-        return {"window": self.scores(outputs)}
+    def saved(self, outputs: int) -> dict[str, np.ndarray]:
+        """Rows can be read again, but not as they were before an eviction. Those are saved too."""
+        if not self._serials.evicted:
+            return {"window": self.scores(outputs)}
+        rows = self._last(self.rows)._asdict() | {"gaps": self._serials.gaps, "rows": [self.rows]}
+        own = {f"window_{name}": np.asarray(array) for name, array in rows.items()}
+        return own | {"window": self.scores(outputs)}
+
+    def _restore_rows(self, arrays: Mapping[str, np.ndarray], sizes: tuple[int, int, int]) -> None:
+        gaps = checked_numbers(arrays, "window_gaps", Serials.MOST, None)
+        serials = checked_numbers(arrays, "window_slots", sizes[0] + gaps[-1], None)
+        groups = checked_numbers(arrays, "window_groups", sizes[1], len(serials))
+        starts = checked_numbers(arrays, "window_starts", len(serials) + 1, None)
+        labels, *others = (
+            checked(arrays, f"window_{n}", len(starts) - 1) for n in Batch._fields[4:]
+        )
+        are_classes = sizes[2] == 1 or np.isin(labels, np.arange(sizes[2])).all()
+        if len(gaps) > sizes[0] + 1 or (np.diff(starts) < 0).any() or not are_classes:
+            raise ValueError("its last rows are wrong")
+        values = checked(arrays, "window_values", len(serials))
+        self._hold(
+            Batch._make([starts, *np.array([serials, groups], np.uint32), values, labels, *others])
+        )
+        self._serials, self.rows, self.is_whole = Serials(gaps), int(arrays["window_rows"][0]), True
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray], outputs: int) -> "Window | None":
+    def restored(
+        cls, arrays: Mapping[str, np.ndarray], sizes: tuple[int, int, int]
+    ) -> "Window | None":
+        """``sizes`` count the model's slots, groups and outputs."""
         if "window" not in arrays:
             return None
         window = cls()
-        window._scores.append(checked(arrays, "window", None, outputs))
+        window._scores.append(checked(arrays, "window", None, sizes[2]))
         window._score_count = window._scores[0].size
+        if "window_gaps" in arrays:
+            window._restore_rows(arrays, sizes)
         return window

@@ -1,0 +1,195 @@
+"""Making room in a full model: the features that are worth least are evicted.
+
+A feature is worth its recent uses times its squared weight, plus a share of that which is usual in
+its group, since a weight near zero may also be knowledge. A cross adds its worth to its parents'.
+
+The vocabulary is filled ahead of the learner, so it and the learner's own features each get a part
+of the free room. The row that overfills the vocabulary's part is followed by a sweep, which evicts
+and parts the room again. Sweeps therefore fall on the same rows however those were batched.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Flags, Ints, grown
+from ftrl._native.compile import loop
+from ftrl.features.vocabulary import Vocabulary
+from ftrl.io.cells.tokens import OTHER
+from ftrl.learners.abilities import Evicts, Holdings
+from ftrl.learners.base import Batch, checked
+from ftrl.learners.renumbering import renumbering
+from ftrl.model.history import count
+
+FULL, KEPT = 7 / 8, 5 / 8  # a sweep that finds more than one share of the cap leaves the other
+FADE = 0.6  # what is left of the count of uses after a sweep
+LEAST, MOST = 1 / 4, 1 / 2  # of the free room, for the state's own features
+USUAL = 0.5  # the share of its group's mean squared weight that every feature is credited with
+
+
+@loop
+def _count(uses: Any, starts: Ints, slots: Ints, labels: Array, weights: Array) -> None:
+    for row in range(len(labels)):
+        if weights[row] > 0 and not np.isnan(labels[row]):
+            for slot in slots[starts[row] : starts[row + 1]]:
+                uses[slot] += 1
+
+
+class Eviction:
+    """Keeps a vocabulary and a state within ``cap`` features, apart from the numbers' bins."""
+
+    def __init__(self, vocabulary: Vocabulary, state: Evicts, cap: int) -> None:
+        self._vocabulary, self._state, self.cap = vocabulary, state, cap
+        self.uses: Any = None  # by slot, from the first sweep on
+        self.evicted = 0  # features, in all
+        self._held = 0, 0, 0  # see `hold`
+        self._settled = 0  # the slots that have been through a sweep
+        self._part_room(cap // 2)
+
+    @property
+    def limit(self) -> int:
+        """How many slots the vocabulary may have before a sweep is due."""
+        return self._part + self._vocabulary.bin_slots
+
+    @property
+    def is_due(self) -> bool:
+        vocabulary = self._vocabulary
+        held = len(vocabulary) - vocabulary.bin_slots + self._state.own_count
+        is_over = held > max(self.cap, self._part) or vocabulary.extent.shared > 0
+        return len(vocabulary) > self.limit or is_over
+
+    def _part_room(self, part: int) -> None:
+        """Give the vocabulary this part of the cap, and the state the rest."""
+        self._part = part
+        self._state.allow(max(self.cap - part, 0))
+        self._vocabulary.limit(self.cap, shares=False)
+
+    def set_cap(self, cap: int) -> None:
+        if cap != self.cap:
+            self.cap = cap
+            self._part_room_anew()
+
+    def _part_room_anew(self) -> None:
+        self._part_room(self.cap // 2 if self.uses is None else 0)
+
+    def hold(self, crossed: int) -> None:
+        """Pin all that is here, as a worker must for its model to be joined with the others.
+
+        Half of the cap is then left for new features. Of the state's own features, the first
+        ``crossed`` stay first, and the others last.
+        """
+        self._held = len(self._vocabulary), crossed, self._state.own_count - crossed
+        self.set_cap(max(self.cap, sum(self._held) - self._vocabulary.bin_slots + self.cap // 2))
+
+    def count(self, batch: Batch, slots: int) -> None:
+        """Take note of rows that are learned, by which the vocabulary had so many slots."""
+        if self.uses is not None:
+            self.uses = grown(self.uses, slots)
+            _count(self.uses, batch.starts, batch.slots, batch.labels, batch.weights)
+
+    def roll_back(self) -> None:
+        """Forget the uses of slots that the vocabulary has given up."""
+        if self.uses is not None:
+            self.uses[len(self._vocabulary) :] = 0
+
+    def sweep(self, size: int, fades: bool = True) -> Ints:
+        """Make room, in a vocabulary of so many slots. Return the renumbering of those."""
+        vocabulary, bins = self._vocabulary, self._vocabulary.bin_slots
+        owners = vocabulary.slot_groups[:size]
+        held = self._state.holdings(owners)
+        uses = self._judged_uses(owners, held.evidence[:size])
+        kept = np.ones(len(held.squares), bool)
+        common, apart = self._held[0], max(sum(self._held), bins)
+        kept[common:size] = vocabulary.slot_tokens[common:size] != OTHER
+        if len(kept) - apart > FULL * (room := self.cap + bins - apart):
+            kept &= _best(self._worth(held, uses), apart + int(KEPT * room))
+        for children, parents in self._families(held, size):
+            kept[children] &= kept[parents[:, 0]] & kept[parents[:, 1]]
+
+        self._state.keep(kept, size)
+        vocabulary.keep(kept[:size])
+        self.evicted += len(kept) - int(np.count_nonzero(kept))
+        self.uses, self._settled = uses[kept[:size]] * (FADE if fades else 1), len(vocabulary)
+        self._share_what_is_free()
+        return renumbering(kept[:size])
+
+    def _share_what_is_free(self) -> None:
+        used, own = len(self._vocabulary) - self._vocabulary.bin_slots, self._state.own_count
+        free = self.cap - used - own
+        theirs = min(max(own / max(used + own, 1), LEAST), MOST) * self._state.adds_features
+        # Amounts are never evicted, so a tiny cap may not hold them.
+        self._part_room(used + max(free - int(free * theirs), self.cap // 16))
+
+    def _judged_uses(self, owners: Ints, evidence: Array) -> Any:
+        """Return each slot's recent uses. A first use counts as far as its group's values recur."""
+        if self.uses is None:
+            one = np.median(evidence[evidence > 0]) if evidence.any() else 1.0
+            return np.clip(evidence / one, 1.0, 1e7).astype(np.float32)
+        uses, new = grown(self.uses, len(owners))[: len(owners)], owners[self._settled :]
+        totals = np.bincount(owners, uses)
+        firsts = np.bincount(new, minlength=len(totals)) / np.maximum(totals, 1.0)
+        uses[self._settled :] -= np.minimum(firsts, 0.999)[new]
+        return np.maximum(uses, 0)
+
+    def _families(self, held: Holdings, size: int) -> list[tuple[Any, Ints]]:
+        """Return the state's features and then the named crosses, each with their two parents."""
+        return [self._vocabulary.crosses(size), (slice(size, None), held.parents)]
+
+    def _worth(self, held: Holdings, uses: Any) -> Array:
+        size, (left, right) = len(uses), held.parents.T
+        # A cross is used as often as its parents are, in the ratio of their evidence.
+        rates, evidence = uses / (held.evidence[:size] + 1e-300), held.evidence[size:]
+        by_parent = (np.minimum(rates[side] * evidence, uses[side]) for side in (left, right))
+        uses = np.concatenate([uses, np.minimum(*by_parent)])
+        usual = np.bincount(held.owners, held.squares) / np.maximum(np.bincount(held.owners), 1)
+        usual[usual == 0] = usual.max() or 1.0  # of a group that has yet to be learned
+        worth: Array = uses * (held.squares + USUAL * usual[held.owners])
+        common, first, last = self._held
+        worth[np.r_[held.pinned, :common, size : size + first, len(worth) - last : len(worth)]] = (
+            np.inf
+        )
+        for children, parents in reversed(self._families(held, size)):
+            for side in parents.T if len(parents) else ():
+                worth[:size] += np.bincount(side, worth[children], size)
+        return worth
+
+    def merge(self, other: "Eviction", slots: Ints, base: "Eviction | None") -> None:
+        """Add the uses of another model, whose features have these slots here."""
+        self.evicted += other.evicted - (base.evicted if base else 0)
+        if self.uses is None or other.uses is None:
+            self.uses = None
+        else:  # a feature of the base has had its earlier uses counted by both
+            self.uses, self._settled = (
+                grown(self.uses, len(self._vocabulary)),
+                len(self._vocabulary),
+            )
+            self.uses[slots] += grown(other.uses, len(slots))[: len(slots)]
+            self.uses[: len(base._vocabulary) if base else 0] /= 2
+        self._part_room_anew()
+
+    def saved(self, slots: int) -> dict[str, np.ndarray]:
+        if self.uses is None and not self.evicted:
+            return {}
+        uses = {} if self.uses is None else {"uses": grown(self.uses, slots)[:slots]}
+        return uses | {"counts": np.array([self._part, self._settled, self.evicted])}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        if arrays:
+            part, self._settled, self.evicted = map(count, arrays["counts"].tolist())
+            self._part_room(part)
+        if "uses" in arrays:
+            self.uses = checked(arrays, "uses", len(self._vocabulary)).astype(np.float32)
+
+
+def _best(worth: Array, count: int) -> Flags:
+    """Flag so many of the features, and all that are pinned. Of equals, the later are taken.
+
+    >>> _best(np.array([np.inf, 1.0, 1.0, 0.0]), 2).tolist()
+    [True, False, True, False]
+    """
+    least = min(np.partition(worth, -count - 1)[-count - 1], np.finfo(float).max)
+    kept = worth > least
+    if (lacking := count - np.count_nonzero(kept)) > 0:
+        kept[np.flatnonzero(worth == least)[-lacking:]] = True
+    return np.asarray(kept)
