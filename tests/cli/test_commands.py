@@ -147,6 +147,6 @@ def test_lists_of_columns_are_written_alike_in_every_command(folder):
 
 
 def test_the_help_of_train_starts_with_the_common_options():
-    first, *others = cli("train", "--help").out.split("\n\n")[3:]
+    first, *others = cli("train", "--help").out.split("\n\n")[4:]
     assert "--label" in first and "--output" in first and first.count("\n  -") < 10
     assert any(each.startswith("With --learner proximal") and "--l1" in each for each in others)

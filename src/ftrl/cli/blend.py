@@ -12,9 +12,19 @@ from ftrl.cli.console import note, print_json, print_table
 @click.command()
 @click.argument("file")
 @click.option("--label", metavar="COLUMN", required=True, help="The outcome being forecast.")
-@click.option("-o", "--output", metavar="OUT", help="[default: standard output, unless --json]")
-@click.option("--id", metavar="COLUMNS", multiple=True, help="Not a forecaster; copied out.")
-@click.option("--ignore", metavar="COLUMNS", multiple=True, help="Not a forecaster.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="Where to write.  [default: standard output, unless --json]",
+)
+@click.option(
+    "--id",
+    metavar="COLUMNS",
+    multiple=True,
+    help="Copy these columns to the output; they are not forecasts.",
+)
+@click.option("--ignore", metavar="COLUMNS", multiple=True, help="Leave these columns out.")
 @click.option("--convex", is_flag=True, help="Keep weights from going negative.")
 @click.option(
     "--ahead", type=int, metavar="ROWS", help="How much later an outcome is known.  [default: 1]"

@@ -14,16 +14,31 @@ _COLUMNS_SHOWN = 15
 @click.argument("old")
 @click.argument("new")
 @options.files_argument
-@click.option("-o", "--output", metavar="OUT", help="[default: standard output, unless --json]")
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="Where to write.  [default: standard output, unless --json]",
+)
 @click.option("--old-data", metavar="FILE", multiple=True, help="Where OLD's training data is.")
 @click.option("--new-data", metavar="FILE", multiple=True, help="Where NEW's training data is.")
-@click.option("--class", "of_class", metavar="LABEL", help="[default: the one NEW predicts]")
+@click.option(
+    "--class",
+    "of_class",
+    metavar="LABEL",
+    help="The class to compare.  [default: the one NEW predicts]",
+)
 @click.option(
     "--by-setting/--no-by-setting",
     default=None,
     help="Tell several changed settings apart.  [default: for small models]",
 )
-@click.option("--id", metavar="COLUMNS", multiple=True, help="To copy.  [default: NEW's]")
+@click.option(
+    "--id",
+    metavar="COLUMNS",
+    multiple=True,
+    help="Copy these columns to the output.  [default: NEW's ids]",
+)
 @options.on_error_option
 @options.threads_option
 @options.reading_options

@@ -16,7 +16,7 @@ from ftrl.cli.console import (
     progress_bar,
 )
 from ftrl.reporting import wording
-from ftrl.reporting.numbers import counted, digits_for, figure, signed
+from ftrl.reporting.numbers import cell, counted, digits_for, figure, signed
 
 _SHOWN = 20
 _training_option = click.option(
@@ -28,10 +28,22 @@ _training_option = click.option(
 @click.argument("model")
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @click.option("--row", type=click.IntRange(1), metavar="N", help="The row to explain, from 1.")
-@click.option("--top", type=click.IntRange(0), metavar="N", help="Rows to list.  [default: 10]")
-@click.option("-o", "--output", metavar="OUT", help="Write every training row's figures.")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    metavar="N",
+    help="How many training rows to list.  [default: 10]",
+)
+@click.option(
+    "-o", "--output", metavar="OUT", help="Write every training row's influence and loss."
+)
 @_training_option
-@click.option("--class", "of_class", metavar="LABEL", help="[default: the one predicted]")
+@click.option(
+    "--class",
+    "of_class",
+    metavar="LABEL",
+    help="The class to explain.  [default: the one predicted]",
+)
 @click.option(
     "--replay/--no-replay",
     default=None,
@@ -122,7 +134,7 @@ def _print_columns(found: Any, err: bool) -> None:
     what = "prediction" if found.of_class is None else f"probability of {found.of_class!r}"
     click.echo(plain(f"The {what} is {own}. For a typical row it is {usual}.") + "\n", err=err)
     rows = [
-        (name, figure(value, 8)[:40], Right(wording.change(loss, effect)))
+        (name, cell(value, 10)[:40], Right(wording.change(loss, effect)))
         for name, value, effect, _ in shown
     ]
     if rest:
@@ -141,7 +153,9 @@ def _near(path: str) -> str:
 @click.argument("model")
 @click.option("--norm", type=float, help="Compare with every model of at most this norm.")
 @click.option("--against", metavar="MODEL", help="Or with this one.  [default: the last weights]")
-@click.option("--curve", is_flag=True, help="Train again, for the regret itself and its course.")
+@click.option(
+    "--curve", is_flag=True, help="Train again, to give the regret itself, and how it grew."
+)
 @_training_option
 @options.threads_option
 @options.json_option

@@ -7,7 +7,7 @@ import click
 from ftrl.cli import about, options
 from ftrl.cli.console import Right, note, plain, print_json, print_paragraph
 from ftrl.reporting import wording
-from ftrl.reporting.numbers import counted, digits_for, figure
+from ftrl.reporting.numbers import cell, counted, digits_for, figure
 
 
 @click.command()
@@ -83,7 +83,7 @@ def _print_effect(model: Any, effect: Any) -> None:
     many, spread = loss == "softmax", effect.is_numeric and effect.values[-1] - effect.values[0]
     rows = [
         [
-            figure(value, digits_for(value, spread)) if isinstance(value, float) else value,
+            cell(value, digits_for(value, spread)) if isinstance(value, float) else value,
             count,
             *(Right(wording.change(loss, each)) for each in (sizes if many else [sizes])),
         ]

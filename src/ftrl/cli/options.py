@@ -46,27 +46,37 @@ threads_option = click.option(
 )
 dask_options: Callable[[Any], Any] = together(
     click.option("--workers", type=int, metavar="N", help="Share the work among Dask workers."),
-    click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster.  [default: a local one]"),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="The Dask cluster to use.  [default: a local one]"
+    ),
 )
 on_error_option = click.option(
-    "--on-error", type=click.Choice(["fail", "skip"]), help="What a bad row does.  [default: fail]"
+    "--on-error",
+    type=click.Choice(["fail", "skip"]),
+    help="Stop at a bad row, or skip it.  [default: fail]",
 )
 reading_options: Callable[[Any], Any] = together(
     click.option(
         "--format",
         type=click.Choice(list(FORMATS)),
-        help="Overrides the extension.",
+        help="The files' format, if their extension does not say.",
     ),
-    click.option("--separator", metavar="CHAR", help="Between cells; 'tab' for a tab."),
-    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option(
+        "--separator", metavar="CHAR", help="The character between cells, or the word tab."
+    ),
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row names the columns."
+    ),
     click.option(
         "--columns",
         metavar="COLUMNS",
         multiple=True,
         callback=_listed,
-        help="Names for the columns.",
+        help="Names for the columns, in order.",
     ),
-    click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
+    click.option(
+        "--encoding", metavar="NAME", help="The text's encoding, such as utf-8 or cp1252."
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
 )

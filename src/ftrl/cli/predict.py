@@ -5,14 +5,22 @@ from typing import Any
 import click
 
 from ftrl.cli import options
-from ftrl.cli.console import note, print_summary, progress_bar
+from ftrl.cli.console import note, print_notes, print_summary, progress_bar
+from ftrl.reporting.numbers import counted
 
 
 @click.command()
 @click.argument("model")
 @options.files_argument
-@click.option("-o", "--output", metavar="OUT", default="-", help="[default: standard output]")
-@click.option("--id", metavar="COLUMNS", multiple=True, help="To copy.  [default: the model's]")
+@click.option(
+    "-o", "--output", metavar="OUT", default="-", help="Where to write.  [default: standard output]"
+)
+@click.option(
+    "--id",
+    metavar="COLUMNS",
+    multiple=True,
+    help="Copy these columns to the output.  [default: the model's ids]",
+)
 @click.option(
     "--interval",
     type=float,
@@ -26,7 +34,11 @@ from ftrl.cli.console import note, print_summary, progress_bar
 @options.reading_options
 @options.json_option
 def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **rest: Any) -> None:
-    """Write the id columns and a prediction for each row: as CSV, or as OUT's name says."""
+    """Predict for each row of some files.
+
+    The output has the id columns and then the prediction. It is CSV, unless OUT's extension names
+    another format.
+    """
     import ftrl
     from ftrl.io.output import refuse_overwriting
 
@@ -38,8 +50,9 @@ def predict(model: str, files: tuple[str, ...], output: str, as_json: bool, **re
         )
     if summary.skipped:
         summary.notes.append(f"{summary.skipped:,} rows were skipped; their prediction is empty.")
-    if as_json or output != "-":
-        print_summary(summary, as_json, err=output == "-" or not as_json)
-    else:
-        for text in summary.notes:
-            note(text)
+    if as_json:
+        print_summary(summary, as_json, err=output == "-")
+        return
+    if output != "-":
+        note(f"Wrote {counted(summary.rows, 'prediction')} to {output} in {summary.seconds:.2f} s.")
+    print_notes(summary)

@@ -14,8 +14,15 @@ _ONLY_WITH = {"old_data": "old", "new_data": "old", "ignore": "label", "convex":
 @click.command()
 @click.argument("subject", metavar="MODEL")
 @click.argument("files", metavar="[FILE]...", nargs=-1)
-@click.option("-o", "--output", metavar="OUT", default="report.html", show_default=True)
-@click.option("--title", help="[default: the file's name]")
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    default="report.html",
+    show_default=True,
+    help="Where to write.",
+)
+@click.option("--title", help="The page's heading.  [default: the file's name]")
 @click.option("--old", metavar="MODEL", help="Diff: the model to compare with, on the FILEs.")
 @click.option("--old-data", metavar="FILE", multiple=True, help="Diff: its training data.")
 @click.option("--new-data", metavar="FILE", multiple=True, help="Diff: MODEL's training data.")

@@ -21,7 +21,11 @@ _COLUMNS_SHOWN = 8
 _LEARNER_OPTIONS = [name for kind in LEARNERS.values() for name in option_names(kind)]
 _NOT_THE_MAIN_JOB = ["learner", *_LEARNER_OPTIONS, "resume", "threads", "time"]
 _learner_options: Callable[[Any], Any] = options.together(
-    click.option("--learner", type=click.Choice(list(LEARNERS)), help="[default: adaptive]"),
+    click.option(
+        "--learner",
+        type=click.Choice(list(LEARNERS)),
+        help="How to learn. adaptive tunes itself.  [default: adaptive]",
+    ),
     *(decorator for kind in LEARNERS.values() for decorator in options.declared(kind)),
 )
 
@@ -50,25 +54,39 @@ _SECTIONS["With --learner ridge"] += " coefficients every"
 @click.option(
     "-o", "--output", metavar="MODEL", callback=options.model_file, help="Where to save the model."
 )
-@click.option("--resume", metavar="MODEL", help="Continue a model, with its settings.")
+@click.option("--resume", metavar="MODEL", help="Go on training a saved model, with its settings.")
 @click.option("--add", metavar="COLUMNS", multiple=True, help="With --resume: start using these.")
-@click.option("--predictions", metavar="OUT", help="Write the progressive predictions.")
-@click.option("--interval", type=float, metavar="LEVEL", help="Add bounds to them, as for 0.9.")
+@click.option(
+    "--predictions",
+    metavar="OUT",
+    help="Write the prediction that each row got before it was learned.",
+)
+@click.option(
+    "--interval",
+    type=float,
+    metavar="LEVEL",
+    help="Add lower and upper bounds to --predictions, as in 0.9.",
+)
 @options.together(*options.declared(Settings), *options.declared(Timing))
 @_learner_options
-@click.option("--coefficients", metavar="OUT", help="Write the weights' path.")
-@click.option("--every", type=int, metavar="ROWS", help="Between steps of that path.  [default: 1]")
+@click.option("--coefficients", metavar="OUT", help="Write the weights as they change.")
+@click.option("--every", type=int, metavar="ROWS", help="How often to write them.  [default: 1]")
 @click.option(
-    "--checkpoint", type=float, metavar="SECONDS", help="Between checkpoints.  [default: 300]"
+    "--checkpoint",
+    type=float,
+    metavar="SECONDS",
+    help="How often to save a checkpoint.  [default: 300]",
 )
 @options.threads_option
 @options.dask_options
 @options.reading_options
 @options.json_option
 def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
-    """Learn from files, scoring each row before learning it.
+    """Train a model, and say how good it is.
 
-    A FILE may be compressed; - is standard input. COLUMNS are separated by commas.
+    Usually this is enough: ftrl train data.csv --label COLUMN -o model.ftrl
+
+    A FILE may be compressed, or a folder; - is standard input. COLUMNS are separated by commas.
     """
     import ftrl
     from ftrl.cli.warmup import compile_on_two_cores

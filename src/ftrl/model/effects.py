@@ -26,6 +26,7 @@ NO_ROWS = (
 )
 MOST_CURVES = 30  # that a model's file holds
 _MOST_POINTS, _MOST_VALUES, _MOST_CELLS, _ROWS_OF_DATA = 20, 31, 1 << 22, 1 << 14
+_CLEARLY_MORE = 0.15  # of a column's variance
 
 
 @dataclass
@@ -97,17 +98,16 @@ class Measured:
         )
         if with_curve:
             numbers = self._values.numbers(name)
-            if numbers is None or np.isnan(numbers).all():
-                self._by_value(effect, self.parts[:, place])
-            else:
+            if numbers is not None and not np.isnan(numbers).all():
                 self._by_number(effect, self.parts[:, place], numbers)
+            self._by_value(effect, self.parts[:, place])
         return effect
 
     def _by_number(self, effect: Effect, parts: Array, numbers: Array) -> None:
         """Cut the rows into bands of about equal size, which never split equal numbers."""
         known = ~np.isnan(numbers)
         cuts = np.unique(numbers[known])
-        if len(cuts) > _MOST_POINTS:
+        if len(cuts) > _MOST_VALUES:
             count = min(_MOST_POINTS, max(int(known.sum()) // 10, 2))
             cuts = np.quantile(numbers[known], np.arange(count) / count, method="lower")
             # A number that fills several bands, as zero often does, gets one of its own.
@@ -122,8 +122,12 @@ class Measured:
         effect.explained = self._share_of(parts, gains.sum())
 
     def _by_value(self, effect: Effect, parts: Array) -> None:
-        """Use the view that tells most: of a date, that may be its hour or its month."""
-        best, least_rows = -math.inf, min(5, 1 + len(parts) // 50)
+        """Use the view that tells most: of a date, that may be its hour or its month.
+
+        A curve gives way only if single values tell much more, as they do when numbers are ids.
+        """
+        best = effect.explained + _CLEARLY_MORE if effect.values else -math.inf
+        least_rows = min(5, 1 + len(parts) // 50)
         for view in self._values.occurrences(effect.column):
             slots, which = np.unique(view.slots, return_inverse=True)
             means, counts, gains = self._means(parts, view.rows, which)
@@ -135,7 +139,7 @@ class Measured:
                 kept = kept[np.argsort(tokens if view.in_order else -means[kept, 0], kind="stable")]
                 effect.values = self._values.names(effect.column, slots[kept])
                 effect.effects, effect.rows = self._plain(means[kept]), counts[kept].tolist()
-                best, effect.explained = merit, explained
+                best, effect.explained, effect.missing = merit, explained, None
 
     def _means(self, parts: Array, rows: Ints, which: Ints) -> tuple[Array, Ints, Array]:
         """For each value: the mean part, the count of rows, and the variance that it explains."""

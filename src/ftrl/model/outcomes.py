@@ -41,10 +41,12 @@ class Outcomes:
         order = np.argsort(-self._confusion.sum(axis=1), kind="stable")
         if not len(order):
             return {}
+        classes, own = self._core.labels.classes, _MOST_CLASSES - (len(order) > _MOST_CLASSES)
+        order[:own] = sorted(order[:own], key=classes.__getitem__)
         cuts = np.arange(min(len(order), _MOST_CLASSES))
         table = self._confusion[np.ix_(order, order)]
         table = np.add.reduceat(np.add.reduceat(table, cuts, axis=0), cuts, axis=1)
-        names = [self._core.labels.classes[k] for k in order[cuts]]
+        names = [classes[k] for k in order[cuts]]
         if len(order) > len(cuts):
             names[-1] = f"({len(order) - len(cuts) + 1} others)"
         return {"confusion": {"classes": names, "rows": table.tolist()}}

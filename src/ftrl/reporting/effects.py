@@ -1,5 +1,7 @@
 """A report's sections on which columns matter, and which way."""
 
+import re
+
 import numpy as np
 
 from ftrl.model.core import Core
@@ -10,6 +12,7 @@ from ftrl.reporting.markup import Bar, Html, table
 from ftrl.reporting.page import section, some_of
 
 _LISTED, _DRAWN, _VALUES = 12, 6, 10
+_CALENDAR = re.compile(r"(hour|day|month|year)=(\d+)")
 _SCORES = {"odds": "log-odds", "rate": "log of the rate"}
 
 
@@ -18,7 +21,7 @@ def ranking(core: Core, effects: list[Effect]) -> Html:
     listed = ([name, Bar(share, f"{share:.0%}"), way] for name, share, way in rows)
     unit = wording.effect_unit(core.labels.loss.name)
     reading = (
-        "A column's share is how far it moves the score on average, of all that the columns do."
+        "A column's share compares how far it moves the predictions with how far all of them do."
         + some_of(_LISTED, len(effects), "columns")
     )
     shown = table(["column", "share", f"effect on the {unit}"], listed)
@@ -28,13 +31,20 @@ def ranking(core: Core, effects: list[Effect]) -> Html:
 def curves(core: Core, effects: list[Effect]) -> list[Html]:
     """Draw the most useful columns."""
     useful = [effect for effect in effects if effect.share >= 0.02 and len(effect.values) > 1]
-    return [(_curve if e.is_numeric else _values)(core, e) for e in useful[:_DRAWN]]
+    return [
+        _curve(core, effect)
+        if effect.is_numeric and len(effect.values) > 2
+        else _values(core, effect)
+        for effect in useful[:_DRAWN]
+    ]
 
 
 def _reading(effect: Effect) -> str:
-    reading = "Its mean effect, from that of a typical row."
+    reading = "How its value moves the prediction on average, compared with a typical row."
     if effect.explained < 0.8:
-        reading += f" This is {effect.explained:.0%} of what it does; the rest varies by row."
+        reading += (
+            f" This shows {effect.explained:.0%} of its effect. The rest differs from row to row."
+        )
     return reading
 
 
@@ -58,12 +68,11 @@ def _values(core: Core, effect: Effect) -> Html:
     loss, sizes = core.labels.loss.name, np.array(effect.effects).reshape(len(effect.values), -1)
     many, unit = loss == "softmax", wording.effect_unit(loss)
     tops = sizes.max(axis=1)
-    if not many and all("=" in value and value.split("=")[1].isdigit() for value in effect.values):
-        part, numbers = effect.values[0].split("=")[0], [v.split("=")[1] for v in effect.values]
-        if len(numbers) > _VALUES and part in ("hour", "day", "month", "year"):
-            y, series = f"effect on the {_SCORES.get(unit, unit)}", (list(map(int, numbers)), tops)
-            drawn = chart({effect.column: series}, part, y, shape="dots")
-            return section(effect.column[:60], _reading(effect), drawn)
+    parts = [found for value in effect.values if (found := _CALENDAR.fullmatch(str(value)))]
+    if not many and len(parts) == len(tops) > _VALUES:
+        series = {effect.column: ([int(found[2]) for found in parts], tops)}
+        drawn = chart(series, parts[0][1], f"effect on the {_SCORES.get(unit, unit)}", shape="dots")
+        return section(effect.column[:60], _reading(effect), drawn)
     shown = np.sort(np.argsort(-np.square(tops) * effect.rows, kind="stable")[:_VALUES])
     rows = (
         [

@@ -163,7 +163,7 @@ def _settings(model: Model, found: dict[str, Any]) -> Html:
     rows = [
         [name.replace("_", "-"), figure(value)]
         for name, value in found["settings"].items()
-        if name == "learner" or name in own or value != usual[name]
+        if name != "edition" and (name == "learner" or name in own or value != usual[name])
     ]
     rows += [["classes", figure(found["classes"])]] if found["classes"] else []
     files = list(dict.fromkeys(found["files"]))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ftrl.reporting import figures, wording
 from ftrl.reporting.markup import Bar, Html, figure, table, tag
-from ftrl.reporting.numbers import counted
+from ftrl.reporting.numbers import cell, counted
 
 SHOWN = 6  # rows of a table
 
@@ -49,7 +49,7 @@ def explanation(shown: Any) -> Html:
     if shown.prediction is not None:
         what = f"prediction {figure(shown.prediction)}, {what}"
         what += f"; a typical row gets {figure(shown.typical_prediction)}"
-    parts = [(part.column, figure(part.value), part.effect) for part in shown.columns]
+    parts = [(part.column, cell(part.value, 10), part.effect) for part in shown.columns]
     if rest := parts[SHOWN:]:
         parts[SHOWN:] = [(counted(len(rest), "other"), "", sum(part[2] for part in rest))]
     columns = [[*cells, Bar(size, wording.change(shown.loss_name, size))] for *cells, size in parts]

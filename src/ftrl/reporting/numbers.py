@@ -30,6 +30,17 @@ def figure(value: Any, digits: int = 4) -> str:
     return f"{Decimal(rounded):,f}" if 1e-5 <= abs(value) < 1e13 else rounded
 
 
+def cell(value: float | str, digits: int) -> str:
+    """Spell a value from the data. One of four digits may be a year or a code, so it has no comma.
+
+    >>> cell(1970.0, 3), cell(4176.4, 3), cell(123456.0, 3)
+    ('1970', '4180', '123,000')
+    """
+    if isinstance(value, str) or not abs(value) < 1e4:
+        return figure(value, digits)
+    return figure(int(value) if value % 1 == 0 else value, digits).replace(",", "")
+
+
 def signed(value: float, digits: int = 4) -> str:
     """Spell a change.
 

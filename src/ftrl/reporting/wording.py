@@ -1,9 +1,10 @@
 """What is said about a model, in the terminal and in a report alike."""
 
 import math
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ftrl.reporting.numbers import counted, digits_for, figure, signed
+from ftrl.reporting.numbers import cell, counted, digits_for, figure, signed
 
 if TYPE_CHECKING:  # ``ftrl --help`` loads this module, and must not load the compiler
     from ftrl.model.core import Core
@@ -13,9 +14,9 @@ if TYPE_CHECKING:  # ``ftrl --help`` loads this module, and must not load the co
 _LOSS_NAMES = {"logistic": "log loss", "softmax": "log loss", "poisson": "Poisson loss"}
 _LOSS_NAMES |= {"squared": "RMSE", "huber": "Huber loss"}
 _PREDICTED = {
-    "squared": "an amount: its mean",
+    "squared": "the mean of an amount",
     "huber": "an amount, with little heed to outliers",
-    "poisson": "a count: its mean",
+    "poisson": "the mean of a count",
     "hinge": "a margin, which is positive for {!r}",
     "logistic": "the probability of {!r}",
 }
@@ -101,7 +102,7 @@ def choices(core: "Core") -> list[tuple[str, str]]:
     if loss.many_classes:
         what = f"the probability of each of {counted(len(core.classes), 'class', 'classes')}"
     elif loss.name == "quantile":
-        what = f"these quantiles of an amount: {figure(settings.quantile)}"
+        what = f"the quantile{'s' * bool(settings.levels)} {figure(settings.quantile)}"
     found = [("loss", f"{loss.name}, to predict {what}")]
     if settings.learner.name != "adaptive":
         found.append(("learner", settings.learner.name))
@@ -183,12 +184,7 @@ def _extreme(values: list[float], pick: Any) -> int:
 
 def _number(effect: "Effect", at: int) -> str:
     spread = effect.values[-1] - effect.values[0]
-    value = effect.values[at]
-    text = figure(
-        round(value) if value % 1 == 0 and abs(value) < 1e5 else value,
-        digits_for(value, spread) - 1,
-    )
-    return f"{value:.0f}" if value % 1 == 0 and 1800 <= value < 2200 else text  # such as a year
+    return cell(effect.values[at], digits_for(effect.values[at], spread) - 1)
 
 
 def _shape(effect: "Effect", loss: str) -> str:
@@ -205,7 +201,8 @@ def _shape(effect: "Effect", loss: str) -> str:
         return f"{change(loss, curve[at])} at {_number(effect, at)}"
 
     rise = curve[-1] - curve[0]
-    if abs(rise) >= 0.7 * span:
+    path = sum(abs(after - before) for before, after in pairwise(curve))
+    if abs(rise) >= max(0.7 * span, path / 3):
         return f"{'rises' if rise > 0 else 'falls'}, from {point(0)} to {point(-1)}"
     return f"highest {point(high)}, lowest {point(low)}"
 

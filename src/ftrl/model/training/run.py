@@ -256,7 +256,8 @@ class Run:
         for start, stop, scores in scored:
             if number == 0:
                 rows = batch.part(start, stop)
-                self.calibrating.add(rows, scores, are_new=not self._earlier)
+                if not self.learn:  # a replay gives no scores
+                    self.calibrating.add(rows, scores, are_new=not self._earlier)
                 for observer in self.observers:
                     observer.learned(rows, places[start:stop], scores)
         if self._overfilled:
