@@ -1,9 +1,13 @@
-"""LightGBM and CatBoost on a table's cells: their loss on the last fifth, and their CPU time."""
+"""The peers on a table's cells: their loss on the last fifth, and their CPU time."""
 
+import importlib
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from tables import Table, as_numbers, labels, mean_loss, past
 
 
@@ -35,14 +39,34 @@ def catboost(table: Table, X: pd.DataFrame, y: np.ndarray):
     return model.fit(X, y)
 
 
-PEERS = {"LightGBM": lightgbm, "CatBoost": catboost}
+def vw_figures(table: Table, frame: pd.DataFrame) -> dict[str, float]:
+    """One pass of ``vw --coin`` on two classes. Its tokens and bins are made before the clock starts."""
+    import vowpalwabbit
+    from accuracy_peers import vw_features
+
+    y, features, cut = labels(table, frame), vw_features(table, frame), past(len(frame))
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(scratch, "rows.vw")
+        lines = zip(2 * y[:cut] - 1, features, strict=False)
+        data.write_text("".join(f"{label:g} | {row}\n" for label, row in lines))
+        began = time.process_time()
+        model = vowpalwabbit.Workspace(f"--coin --loss_function logistic -b 20 -d {data} --quiet")
+        seconds = time.process_time() - began
+    predicted = expit([model.predict(f"| {row}") for row in features[cut:]])
+    return {"loss": mean_loss(table, y[cut:], predicted), "seconds": seconds}
+
+
+BOOSTERS = {"LightGBM": lightgbm, "CatBoost": catboost}
 
 
 def peer_figures(peer: str, table: Table, frame: pd.DataFrame) -> dict[str, float]:
     """Return a peer's loss on the last fifth, and the CPU seconds of fitting it to the rest."""
+    if peer == "Vowpal Wabbit":
+        return vw_figures(table, frame)
     X, y, cut = typed(table, frame), labels(table, frame), past(len(frame))
+    importlib.import_module(peer.lower())
     began = time.process_time()
-    model = PEERS[peer](table, X[:cut], y[:cut])
+    model = BOOSTERS[peer](table, X[:cut], y[:cut])
     seconds = time.process_time() - began
     predicted = model.predict(X[cut:]) if table.loss == "squared" else model.predict_proba(X[cut:])
     predicted = predicted[:, 1] if table.loss == "logistic" else predicted

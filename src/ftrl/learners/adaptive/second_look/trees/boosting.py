@@ -21,12 +21,13 @@ from ftrl.learners.adaptive.second_look.trees.growing import (
     draw,
     find_leaves,
     grow,
+    pack,
 )
 
 RATE = 0.1  # the share of its minimiser that a leaf plays
 STRENGTH = 25.0  # λ, in average rows
 SHARE = 0.5  # of the rows, that shape a tree
-MIXED = 4  # trees are shaped by at most so many random mixtures of the classes' slopes
+MIXED = 3  # trees are shaped by at most so many random mixtures of the classes' slopes
 PATIENCE = 10  # trees in a row that do not help
 MOST_TREES, MOST_BYTES = 250, 6_000_000  # these bound the time of a prediction, and the file
 
@@ -74,6 +75,22 @@ def _sample(
 
 
 @loop
+def _round_off(rows: Ints, figures: Array, packed: Ints) -> float:
+    """Pack these rows' figures, as large as their sums allow. Return the factor on curvatures."""
+    curvature = slope = 1e-290
+    for r in rows:
+        curvature += figures[r, 0]
+        for figure in range(1, figures.shape[1]):
+            slope += abs(figures[r, figure])
+    curvature, slope = (1 << 30) / curvature, (1 << 30) / slope
+    for pair in range(len(packed)):
+        for r in rows:
+            low = figures[r, 2 * pair] * (slope if pair else curvature)
+            packed[pair, r] = pack(low, figures[r, 2 * pair + 1] * slope)
+    return curvature
+
+
+@loop
 def add_by_leaf(leaves: Ints, by_row: Array, sums: Array) -> None:
     for r in range(len(by_row)):
         for k in range(by_row.shape[1]):
@@ -115,16 +132,17 @@ def _step(leaves: Ints, nodes: int, slopes: Array, curvatures: Array, scores: Ar
 def _shapes(codes: Ints, pairable: Flags, targets: Targets, scores: Array) -> Iterator[Ints]:
     """Yield the nodes of tree after tree, grown on the first rows, and add each to all scores."""
     rows, outputs = len(targets), scores.shape[1]
-    width = min(outputs, MIXED)
+    width = 1 if outputs == 1 else MIXED
     grower = Grower.new(pairable, 1 + width)
     drawn, figures = np.empty(rows, np.uint32), np.empty((rows, 1 + width))
+    packed = np.empty(((1 + width) // 2, rows), np.int64)
     room, random = np.empty((MOST_NODES, 4), np.uint16), np.random.default_rng(0)
     while True:
         slopes, curvatures = targets.derivatives(scores[:rows])
-        mixing = np.eye(width) if width == outputs else random.normal(size=(width, outputs))
+        mixing = np.eye(width, outputs) if outputs <= width else random.normal(size=(width, outputs))
         count = _sample(grower.random, slopes, curvatures, mixing, (drawn, figures))
-        unit = float(curvatures.mean()) + 1e-300
-        nodes = room[: grow(grower, unit, codes, drawn[:count], figures, room)].copy()
+        unit = float(curvatures.mean()) * _round_off(drawn[:count], figures, packed) + 1e-300
+        nodes = room[: grow(grower, unit, codes, drawn[:count], packed, room)].copy()
         _step(leaves_of(nodes, codes), len(nodes), slopes, curvatures, scores)
         yield nodes
 

@@ -6,6 +6,7 @@ difference of two. Each node tries a few questions on a coarse random grid. That
 such trees add up to a smoother function than exact searches give.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,11 @@ CELLS = 16  # of the grid on which a question's threshold is sought
 _SAMPLE = 8  # rows, whose range the grid covers
 REMEMBERED = 512  # questions that won lately. Most new ones repeat or vary one of these
 FRESH, PAIRED = 0.35, 0.4  # the shares of new questions that start afresh, and that add an input
-_CLEARLY = 1 + 1e-6  # rounding decides no tie, so that trees do not depend on the label's units
-_A, _B, _LOW, _WIDTH, _SCALE = range(5)  # of a question that is being tried
+_BLOCK = 256  # rows whose cells are found at a time
+_GRID = CELLS * TRIES
+# Of a question that is being tried. Its cell is (value - low) * scale >> _SCALE_BITS.
+_A, _B, _LOW, _SCALE = range(4)
+_SCALE_BITS = 16
 
 
 class Grower(NamedTuple):
@@ -39,7 +43,10 @@ class Grower(NamedTuple):
     random: Ints  # (1,): the generator's state
     winners: Ints  # (REMEMBERED, 2)
     pairable: Flags  # by input: whether sums and differences of it mean something
-    questions: Ints  # (5, TRIES)
+    questions: Ints  # (4, TRIES)
+    starts: Ints  # (_BLOCK,): where the codes of a block's rows begin
+    answers: Ints  # (TRIES * _BLOCK,): each question's values on those rows, and then their cells
+    packed: Ints  # (figures / 2, CELLS * TRIES): sums of pairs of figures. It is left as zeros
     cells: Array  # (CELLS * figures, TRIES): sums of curvatures, then of slopes
     sums: Array  # (2 * figures + 2, TRIES)
     waiting: Ints  # (DEPTH + 2, 4): nodes to split, each with its range of rows and its depth
@@ -51,7 +58,10 @@ class Grower(NamedTuple):
             np.zeros(1, np.int64),
             np.c_[2 * inputs + 1, 0 * inputs],
             pairable,
-            np.zeros((5, TRIES), np.int64),
+            np.zeros((4, TRIES), np.int64),
+            np.zeros(_BLOCK, np.uint32),
+            np.zeros(TRIES * _BLOCK, np.int32),
+            np.zeros((figures // 2, _GRID), np.int64),
             np.zeros((CELLS * figures, TRIES)),
             np.zeros((2 * figures + 2, TRIES)),
             np.zeros((DEPTH + 2, 4), np.int64),
@@ -106,25 +116,54 @@ def _lay_grids(grower: Grower, codes: Ints, rows: Ints) -> None:
             low, high = min(low, value), max(high, value)
         width = (high - low) // (CELLS - 2) + 1
         questions[_A, q], questions[_B, q], questions[_LOW, q] = a, b, low - width
-        questions[_WIDTH, q], questions[_SCALE, q] = width, int(2.0**32 / width) + 1
+        questions[_SCALE, q] = int((1 << _SCALE_BITS) / width + 0.999)
 
 
 @inline
-def _fill_cells(grower: Grower, codes: Ints, rows: Ints, figures: Array) -> None:
-    questions, cells, count = grower.questions, grower.cells, figures.shape[1]
-    for line in range(len(cells)):
-        for q in range(0, TRIES, LANES):
-            store(cells, line, q, 0.0)
-    for row in rows:
-        curvature, slope = figures[row, 0], figures[row, 1]
-        for q in range(TRIES):
-            a, b = u(questions[_A, q]), u(questions[_B, q])
-            value = signed(codes[row, a]) + signed(codes[row, b]) - questions[_LOW, q]
-            cell = u(max(0, min(CELLS - 1, value * questions[_SCALE, q] >> 32)))
-            cells[cell, q] += curvature
-            cells[cell + u(CELLS), q] += slope
-            for figure in range(2, count):
-                cells[cell + u(figure * CELLS), q] += figures[row, u(figure)]
+def pack(low: float, high: float) -> int:
+    """Round two figures into one number, so that one addition sums both. Sums must fit 31 bits."""
+    return round(low) + (round(high) << 32)
+
+
+@inline
+def _find_cells(grower: Grower, codes: Ints, rows: Ints) -> None:
+    """Fill ``answers`` with the cells of a block of rows, as places in ``packed``."""
+    questions, starts, answers, flat = grower.questions, grower.starts, grower.answers, codes.flat
+    for i in range(len(rows)):
+        starts[i] = rows[i] * u(codes.shape[1])
+    for q in range(TRIES):
+        a, b, first = u(questions[_A, q]), u(questions[_B, q]), u(q * _BLOCK)
+        if b:
+            for i in range(u(len(rows))):
+                answers[first + i] = flat[starts[i] + a] + flat[starts[i] + b]
+        else:
+            for i in range(u(len(rows))):
+                answers[first + i] = flat[starts[i] + a]
+    for q in range(TRIES):
+        low, scale, first = np.int32(questions[_LOW, q]), np.int32(questions[_SCALE, q]), u(q * _BLOCK)
+        for i in range(u(len(rows) + 15 & -16)):  # whole vectors
+            cell = np.int32(np.int32((answers[first + i] - low) * scale) >> _SCALE_BITS)
+            answers[first + i] = max(np.int32(0), min(np.int32(CELLS - 1), cell)) * TRIES
+
+
+@inline
+def _fill_cells(grower: Grower, codes: Ints, rows: Ints, figures: Ints) -> None:
+    answers, packed, cells = grower.answers, grower.packed, grower.cells.flat
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        _find_cells(grower, codes, block)
+        for pair in range(len(packed)):
+            sums = packed[pair]
+            for i in range(u(len(block))):
+                both = figures[pair, block[i]]
+                for q in range(TRIES):
+                    sums[u(answers[u(q * _BLOCK) + i]) + u(q)] += both
+    for pair in range(len(packed)):
+        for place in range(_GRID):
+            both, packed[pair, place] = packed[pair, place], 0
+            low = np.int32(both)
+            cells[2 * pair * _GRID + place] = low
+            cells[(2 * pair + 1) * _GRID + place] = np.int32(both - low >> 32)
 
 
 @inline
@@ -153,13 +192,13 @@ def _best_cut(grower: Grower, unit: float) -> tuple[int, int]:
                 lefts, rights = lefts + slope * slope, rights + rest * rest
             right = curvature - left
             saved = lefts / (left + STRENGTH * unit) + rights / (right + STRENGTH * unit)
-            better = (saved > best * _CLEARLY) * (min(left, right) > LEAST_CURVATURE * unit)
+            better = (saved > best) * (min(left, right) > LEAST_CURVATURE * unit)
             best, cut = where(better, saved, best), where(better, float(cell), cut)
         store(sums, gains, q, best - unsplit)
         store(sums, cuts, q, cut)
     winner, gain = -1, 0.0
     for q in range(TRIES):
-        if sums[gains, q] > gain * _CLEARLY:
+        if sums[gains, q] > gain:
             winner, gain = q, sums[gains, q]
     return winner, int(sums[cuts, max(winner, 0)])
 
@@ -181,11 +220,11 @@ def _partition(node: Ints, codes: Ints, rows: Ints) -> int:
 
 
 @loop
-def grow(grower: Grower, unit: float, codes: Ints, rows: Ints, figures: Array, nodes: Ints) -> int:
+def grow(grower: Grower, unit: float, codes: Ints, rows: Ints, figures: Ints, nodes: Ints) -> int:
     """Write a tree to ``nodes``, and return how many it has. The ``rows`` are reordered.
 
-    A row's ``figures`` are its curvature, and then one slope or several. ``unit`` is the
-    curvature of an average row.
+    A row's figures are its curvature, and then one slope or several, as whole numbers. ``figures``
+    has (pairs, rows) of them; see `pack`. ``unit`` is the curvature of an average row.
     """
     waiting, questions, count, top = grower.waiting, grower.questions, 1, 1
     waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = 0, 0, len(rows), 0
@@ -204,7 +243,8 @@ def grow(grower: Grower, unit: float, codes: Ints, rows: Ints, figures: Array, n
         after = cell + 1  # the threshold goes in the middle of any empty cells
         while after < CELLS - 1 and grower.cells[after, q] == 0:
             after += 1
-        threshold = questions[_LOW, q] + (cell + 1 + after) * questions[_WIDTH, q] // 2
+        reach = (cell + 1 + after << _SCALE_BITS - 1) / questions[_SCALE, q]
+        threshold = questions[_LOW, q] + math.ceil(reach)
         node[FIRST], node[SECOND] = questions[_A, q], questions[_B, q]
         node[THRESHOLD], node[CHILD] = threshold, count
         if draw(grower.random, 64) < len(own):
