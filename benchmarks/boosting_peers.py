@@ -40,7 +40,7 @@ def catboost(table: Table, X: pd.DataFrame, y: np.ndarray):
 
 
 def vw_figures(table: Table, frame: pd.DataFrame) -> dict[str, float]:
-    """One pass of ``vw --coin`` on two classes. Its tokens and bins are made before the clock starts."""
+    """One pass of ``vw --coin`` on two classes. Making its tokens and bins is not timed."""
     import vowpalwabbit
     from accuracy_peers import vw_features
 

@@ -77,6 +77,16 @@ def test_factors_are_found_for_integer_ids():
     assert abs(model.predict_one({"user": 10**6, "item": 10**6})) < 0.5
 
 
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+def test_factors_help_on_a_log_scale_too(loss):
+    table, rating = ratings(33_000)
+    y = clicks(1.5 * rating) if loss == "logistic" else 1000 * np.exp(rating / 4)
+    default, linear = (learned(table[3000:], y[3000:], loss=loss, passes=n) for n in (None, 1))
+    assert default.describe()["added"]["factors"]
+    errors = [np.mean((m.predict(table[:3000]) - y[:3000]) ** 2) for m in (default, linear)]
+    assert errors[0] < 0.8 * errors[1]
+
+
 def test_factors_can_be_asked_for():
     table, rating = ratings(6000)
     table = table % 40

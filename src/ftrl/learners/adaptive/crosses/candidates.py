@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.features.crosses import parents_of
 from ftrl.io.batches import Group
-from ftrl.learners.adaptive.crosses.pairs import DISTINCT, MOST_IN_A_GROUP, USES
+from ftrl.learners.adaptive.crosses.pairs import DISTINCT, USES
 
 MOST_COLUMNS = 100  # only the most helpful columns are crossed
 # Two numbers are crossed view by view, and these say how promising each view is.
@@ -42,10 +42,10 @@ def _columns(groups: Sequence[Group], counts: Ints, real: Flags) -> list[dict[st
     return found
 
 
-def cost(pair: Pair, counts: Ints, rows: int) -> float:
-    """Return about how many features a cross adds to a row."""
-    left, right = (min(counts[number, USES] / rows, MOST_IN_A_GROUP) for number in pair)
-    return float(max(1.0, left * (left + 1) / 2 if pair[0] == pair[1] else left * right))
+def cost(pair: Sequence[int], in_a_row: Sequence[float]) -> float:
+    """Return about how many features a cross adds to a row, given how many each group has there."""
+    left, right = in_a_row[pair[0]], in_a_row[pair[1]]
+    return max(1.0, left * (left + 1) / 2 if pair[0] == pair[1] else left * right)
 
 
 def candidates(
@@ -67,4 +67,4 @@ def candidates(
                     )
     asked = {frozenset(parents_of(g)) for g in groups if g.crossed}
     ranked = sorted(promise, key=lambda pair: -promise[pair])
-    return [pair for pair in ranked if frozenset(groups[number] for number in pair) not in asked]
+    return [p for p in ranked if not asked or frozenset(groups[n] for n in p) not in asked]

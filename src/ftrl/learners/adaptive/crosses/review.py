@@ -6,6 +6,7 @@ once none does, there are no more reviews.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ftrl.learners.adaptive import binning
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.crosses.candidates import candidates, cost
-from ftrl.learners.adaptive.crosses.pairs import DISTINCT, LEFT, STOCK, USES, parents
+from ftrl.learners.adaptive.crosses.pairs import DISTINCT, LEFT, MOST_IN_A_GROUP, STOCK, USES, parents
 from ftrl.learners.adaptive.crosses.store import NEVER, Crosses
 from ftrl.learners.adaptive.engine import Engine, Prior
 from ftrl.learners.adaptive.scaling import Scaler
@@ -25,7 +26,7 @@ from ftrl.learners.base import cap_for
 FIRST_REVIEW, SECOND_REVIEW = 64, 2048  # rows; after that, a review comes each time they double
 MOST_FEATURES = 2_000_000
 IN_A_ROW = 128  # crossed features
-SMALL_MODEL, LEAST_FEATURES = 150_000, 20_000  # features in all, and crossed ones
+SMALL_MODEL, LEAST_FEATURES = 120_000, 20_000  # features in all, and crossed ones
 FIRST_STRENGTH = 100.0
 # From so many rows on, a cross must save this much loss for each feature that it adds to a row, or
 # have been steered to this weak a strength. Crosses of columns that do not interact reach neither.
@@ -66,9 +67,8 @@ class Review:
         crosses.counts[binned, DISTINCT] = scaler.bins.views[binned, binning.USED]
         sizes = engine.rows, len(engine.totals), int(crosses.counts[:, DISTINCT].sum())
         self._budget = (first_edition_budget if edition == 1 else budget)(*sizes)
-
-    def _price(self, pair: Sequence[int]) -> float:
-        return cost((pair[0], pair[1]), self._crosses.counts, self._engine.rows)
+        in_a_row = np.minimum(crosses.counts[:, USES] / engine.rows, MOST_IN_A_GROUP)
+        self._price = partial(cost, in_a_row=in_a_row.tolist())
 
     def choose(self, groups: Sequence[Group]) -> None:
         """Choose the crosses for the next stretch of rows."""

@@ -17,12 +17,15 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import inline, loop
 from ftrl.learners.adaptive.second_look.targets import Targets
 from ftrl.learners.base import Batch, checked, checked_numbers
+from ftrl.maths.scores import LOGISTIC, POISSON
 
 RANK = 10
 WIDTH = RANK + 1  # a value's factors, and then its own effect
 LEAST_ROWS = 2  # that a value needs, to have factors
 MOST_VALUES = 20_000  # of each column
+LEAST_GAIN = 3e-4  # of the loss, for a sweep to count
 MOST_SWEEPS, PATIENCE, LAST_SWEEPS = 40, 4, 5
+MOST_LOG_NOISE = 2.5  # in log-odds or log-rates. Rare events have more, but no larger effects
 FIRST_STRENGTH, SETTLING = 10.0, 3  # strengths stay as they began for so many sweeps
 
 
@@ -131,6 +134,17 @@ def _solve(sides: Ints, belief: Array, prior: Array, rows: Array, sums: Array) -
 
 
 @loop
+def _learn_prior(belief: Array, start: int, stop: int, prior: Array) -> None:
+    """Set a factor's centre and strength to those of one side's values."""
+    centre = spread = 0.0
+    for i in range(start, stop):
+        centre += belief[0, i] / (stop - start)
+    for i in range(start, stop):
+        spread += (belief[0, i] - centre) ** 2 + belief[1, i]
+    prior[0], prior[1] = centre, 1 / (spread / (stop - start) + 1e-6)
+
+
+@loop
 def _add_products(sides: Ints, means: Array, unit: float, scores: Array) -> None:
     for r in range(len(scores)):
         scores[r, 0] += unit * means[sides[0, r]] * means[sides[1, r]]
@@ -174,7 +188,8 @@ class FactorFit:
         """Go once over the factors, with the first rows."""
         slopes, curvatures = (a[:, 0] for a in targets.derivatives(self._scores[: len(targets)]))
         noise = targets.dispersion(slopes, curvatures)
-        self._unit = self._unit or noise**0.5
+        most = MOST_LOG_NOISE if targets.kind[0] in (LOGISTIC, POISSON) else np.inf
+        self._unit = self._unit or min((noise / (curvatures.mean() + 1e-300)) ** 0.5, most)
         noise = max(noise, (noise * self._held_noise) ** 0.5)
         rows = np.stack([curvatures * self._unit, slopes]) * (self._unit / noise)
         sides = self._sides[:, : len(targets)]
@@ -184,18 +199,21 @@ class FactorFit:
             for side in (0, 1) if f < RANK else (f - RANK,):
                 prior = self._priors[f, side]
                 _solve(both[side], belief, prior, rows, np.zeros((belief.shape[1], 2)))
-                means, variances = belief[:, self._ranges[side]]
                 if self._sweeps > SETTLING:
-                    prior[:] = means.mean(), 1 / (means.var() + variances.mean() + 1e-6)
+                    _learn_prior(belief, self._ranges[side].start, self._ranges[side].stop, prior)
             _add_products(self._sides, belief[0], self._unit, self._scores)
 
     def search(self, targets: Targets, held: int) -> Array:
-        """Sweep for as long as that helps on the last ``held`` rows. Return their `parts`."""
+        """Sweep while an interaction helps on the last ``held`` rows. Return their `parts`."""
+        pairs = self._sides[:, -held:].T % (len(self._layout.slots) + 1)
         fitted, tested, best, idle = targets[:-held], targets[-held:], np.inf, 0
         while idle < PATIENCE and self._sweeps < MOST_SWEEPS:
             self.sweep(fitted)
             scores = self._scores[-held:]
             self._held_noise = tested.dispersion(*(a[:, 0] for a in tested.derivatives(scores)))
             loss = tested.loss(scores)
-            best, idle = (loss, 0) if loss < best * (1 - 3e-4) else (best, idle + 1)
-        return self.factors.parts(self._sides[:, -held:].T % (len(self._layout.slots) + 1))
+            best, idle = (loss, 0) if loss < best * (1 - LEAST_GAIN) else (best, idle + 1)
+            if self._sweeps == SETTLING + PATIENCE:
+                without = tested.loss(scores - self.factors.parts(pairs)[1])
+                idle += PATIENCE * (without < loss * (1 + LEAST_GAIN))
+        return self.factors.parts(pairs)

@@ -29,7 +29,7 @@ STRENGTH = 25.0  # λ, in average rows
 SHARE = 0.5  # of the rows, that shape a tree
 MIXED = 3  # trees are shaped by at most so many random mixtures of the classes' slopes
 PATIENCE = 10  # trees in a row that do not help
-MOST_TREES, MOST_BYTES = 250, 6_000_000  # these bound the time of a prediction, and the file
+MOST_TREES, MOST_BYTES = 250, 4_000_000  # these bound the time of a prediction, and the file
 
 
 class Tree(NamedTuple):
@@ -139,7 +139,8 @@ def _shapes(codes: Ints, pairable: Flags, targets: Targets, scores: Array) -> It
     room, random = np.empty((MOST_NODES, 4), np.uint16), np.random.default_rng(0)
     while True:
         slopes, curvatures = targets.derivatives(scores[:rows])
-        mixing = np.eye(width, outputs) if outputs <= width else random.normal(size=(width, outputs))
+        shape = width, outputs
+        mixing = np.eye(*shape) if outputs <= width else random.normal(size=shape)
         count = _sample(grower.random, slopes, curvatures, mixing, (drawn, figures))
         unit = float(curvatures.mean()) * _round_off(drawn[:count], figures, packed) + 1e-300
         nodes = room[: grow(grower, unit, codes, drawn[:count], packed, room)].copy()

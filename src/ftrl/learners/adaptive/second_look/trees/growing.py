@@ -140,7 +140,8 @@ def _find_cells(grower: Grower, codes: Ints, rows: Ints) -> None:
             for i in range(u(len(rows))):
                 answers[first + i] = flat[starts[i] + a]
     for q in range(TRIES):
-        low, scale, first = np.int32(questions[_LOW, q]), np.int32(questions[_SCALE, q]), u(q * _BLOCK)
+        low, scale = np.int32(questions[_LOW, q]), np.int32(questions[_SCALE, q])
+        first = u(q * _BLOCK)
         for i in range(u(len(rows) + 15 & -16)):  # whole vectors
             cell = np.int32(np.int32((answers[first + i] - low) * scale) >> _SCALE_BITS)
             answers[first + i] = max(np.int32(0), min(np.int32(CELLS - 1), cell)) * TRIES
