@@ -145,9 +145,10 @@ TABLES = [kind for kind in WRITES if "model" not in kind and kind != "report"]
 def test_a_table_is_written_in_the_format_of_its_name(kind):
     for name in "out", "out.tsv.gz", "out.parquet":
         assert cli(*WRITES[kind][:-1], name).status == 0
-    expected = pd.read_csv("out", dtype={"member": str})
+    reading = {"dtype": {"member": str}, "float_precision": "round_trip"}
+    expected = pd.read_csv("out", **reading)
     assert len(expected)
-    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t", dtype={"member": str}))
+    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t", **reading))
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, rtol=1e-12, atol=0)
     result = cli(*WRITES[kind][:-1], "out.jsonl")
     assert (result.status, Path("out.jsonl").exists()) == (1, False)

@@ -9,6 +9,7 @@ import pytest
 from adaptive_tables import clicks, learned
 
 import ftrl
+from ftrl.learners.adaptive.second_look import choosing, window
 
 
 def tangle(rows, seed=0):
@@ -157,3 +158,17 @@ def test_influence_follows_deletion():
     change = ftrl.train(table[kept], y[kept]).predict_one(row) - model.predict_one(row)
     assert change < 0
     assert -influences[~kept].sum() == pytest.approx(change, rel=0.75)
+
+
+@pytest.mark.parametrize("interacts", [False, True])
+def test_a_large_source_gets_trees_only_if_a_trial_finds_something(interacts, monkeypatch):
+    monkeypatch.setattr(window, "MOST_VALUES", 600_000)
+    searches, search = [], choosing._search
+    monkeypatch.setattr(choosing, "_search", lambda *a: searches.append(a[1].rows) or search(*a))
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 4, (90_000, 6))
+    score = np.sin(codes * np.arange(1, 7)).sum(axis=1) / 2
+    score += 3 * interacts * (codes[:, :4] > 0).all(axis=1)
+    model = learned(pd.DataFrame(codes, columns=list("abcdef")).map("v{}".format), clicks(score))
+    assert bool(model.describe()["added"]) == interacts
+    assert len(searches) == 1 + interacts

@@ -54,7 +54,7 @@ def row_adjoints(given):
     slots = np.nonzero(A)[1].astype(np.uint32)
     starts = np.r_[0, np.cumsum((A != 0).sum(axis=1))]
     with closing(Tape()) as tape:
-        sweep = ProximalSweep(state, Tracing(state.loss, tape, False, np.zeros(0)))
+        sweep = ProximalSweep(state, Tracing(state.loss, tape, False, np.zeros(0), len(u)))
         s = sweep.learn(Batch(starts, slots, slots, A[A != 0], y, omega, 0 * y), np.arange(len(y)))
         sweep.aim(u[:, None])
         sweep.back((len(u), 1), np.zeros(len(y)), threads=1)

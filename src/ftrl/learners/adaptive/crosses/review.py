@@ -17,7 +17,14 @@ from ftrl.learners.adaptive import binning
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.crosses.candidates import candidates, cost
-from ftrl.learners.adaptive.crosses.pairs import DISTINCT, LEFT, MOST_IN_A_GROUP, STOCK, USES, parents
+from ftrl.learners.adaptive.crosses.pairs import (
+    DISTINCT,
+    LEFT,
+    MOST_IN_A_GROUP,
+    STOCK,
+    USES,
+    parents,
+)
 from ftrl.learners.adaptive.crosses.store import NEVER, Crosses
 from ftrl.learners.adaptive.engine import Engine, Prior
 from ftrl.learners.adaptive.scaling import Scaler

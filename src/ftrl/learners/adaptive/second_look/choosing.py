@@ -4,10 +4,9 @@ The last tenth of the rows is held out. The linear part scored each of those bef
 so all three can be compared there, and mixed in the shares that do best.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,21 +16,32 @@ from ftrl.io.batches import Group
 from ftrl.learners.adaptive.second_look import factors as factoring
 from ftrl.learners.adaptive.second_look.additions import MEMORY, Additions
 from ftrl.learners.adaptive.second_look.factors import FactorFit, Factors, no_factors
+from ftrl.learners.adaptive.second_look.mixing import (
+    EFFECTS,
+    INTERACTION,
+    LEAST_EVIDENCE,
+    LINEAR,
+    TREES,
+    adds_to,
+    best_shares,
+)
 from ftrl.learners.adaptive.second_look.targets import Targets
 from ftrl.learners.adaptive.second_look.trees import boosting
 from ftrl.learners.adaptive.second_look.trees.forest import Forest
-from ftrl.learners.adaptive.second_look.trees.inputs import census, choose_inputs
+from ftrl.learners.adaptive.second_look.trees.inputs import Inputs, census, choose_inputs, no_inputs
 from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.base import Batch
 from ftrl.maths.scores import HUBER, ScoreLoss
 
 LEAST_ROWS = 200
-TRIAL_ROWS = 20_000  # of a large source, this many rows show first whether more are worth the time
-LEAST_GAIN = 0.001  # of the loss
-LEAST_EVIDENCE = 0.5  # nats
 MANY_VALUES = 100  # in each of two columns, for factors to be tried
-# The parts of a score. The first three are rivals, whose shares add up to about 1.
-LINEAR, TREES, EFFECTS, INTERACTION = range(4)
+# Trees cost far more than the linear part, so on many rows they must soon show that they add to it.
+JUDGED_ROWS, JUDGED_TREES = 3_000, (16, 32, 64, 128)
+# A source that is larger than the window first gets a trial: a few trees, on a few of its rows.
+TRIAL_ROWS, TRIAL_EVIDENCE = 30_000, 3.0
+# Past so many rows, factors need a window with this share of the source's rows, and two columns
+# with this share of all that the linear part has found.
+MANY_ROWS, LEAST_SHARE = 100_000, 1 / 5
 HeldOut = tuple[Batch, Array, Array]  # rows not yet learned, their linear scores, and the mix's
 
 
@@ -46,49 +56,6 @@ class FirstLook:
     groups: Sequence[Group]
     helps: Array  # by group
     pair: tuple[str, ...] = ()  # the columns that the user wants factors for
-
-
-def _mix(tested: Targets, parts: Array, rest: Array, evidence: float) -> tuple[Array, float]:
-    """Return the shares of ``parts`` that score best, and their loss. Unused parts are zeros.
-
-    On few rows the shares stay near an even mix.
-    """
-    used, axes = np.array([True, *(part.any() for part in parts[1:])]), np.eye(len(parts))
-    are_rivals = used & (np.arange(len(parts)) < INTERACTION)
-    shares = start = np.where(are_rivals, 1 / are_rivals.sum(), 1.0 * used)
-    swaps = [a - b for a, b in combinations(axes[are_rivals], 2)]
-    moves = np.array([*swaps, start * are_rivals, *axes[used & ~are_rivals]])
-
-    def cost(shares: Array) -> tuple[float, float]:
-        loss = tested.loss(rest + np.tensordot(shares, parts, 1))
-        prior = 10 * (shares[are_rivals].sum() - 1) ** 2 + ((shares - start) ** 2).sum() / 2
-        return evidence * math.log(loss + 1e-300) + prior, loss
-
-    best = cost(shares)
-    for step in 0.5 ** np.arange(2, 8):
-        for _ in range(4):
-            tries = np.maximum(shares + step * np.r_[moves, -moves], 0.0)
-            found, which = min((cost(each), i) for i, each in enumerate(tries))
-            if found >= best:
-                break
-            best, shares = found, tries[which]
-    return shares, best[1]
-
-
-def _shares(tested: Targets, parts: Array, rest: Array, must_pair: bool) -> Array:
-    """Admit the trees and then the factors, each if it clearly lowers the loss."""
-    shares, losses = np.eye(len(parts))[LINEAR], tested.losses(rest + parts[LINEAR])
-    best = losses.sum() + 1e-300
-    # Rare events and heavy tails put most of the loss in a few rows, which then show less.
-    evidence = 1.5 / max(np.square(losses / best).sum(), 1 / len(losses))
-    for new in [TREES], [EFFECTS, INTERACTION]:
-        if parts[new].any():
-            admitted = (shares > 0) | np.isin(np.arange(len(parts)), [LINEAR, *new])
-            mixed, loss = _mix(tested, parts * admitted[:, None, None], rest, evidence)
-            helps = 1 - loss / best > max(LEAST_GAIN, LEAST_EVIDENCE / evidence)
-            if helps or (must_pair and INTERACTION in new):
-                best, shares = loss + 1e-300, mixed
-    return np.asarray(shares)
 
 
 def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | None:
@@ -119,6 +86,12 @@ def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | N
     return FactorFit(layout, len(left), rows, constant)
 
 
+def _two_columns_lead(first: FirstLook) -> bool:
+    _, columns = np.unique([group.column for group in first.groups], return_inverse=True)
+    helps = np.sort(np.bincount(columns, np.maximum(first.helps, 0.0)))
+    return bool(helps[-2:].sum() >= LEAST_SHARE * helps.sum())
+
+
 def targets_of(first: FirstLook, rows: Batch) -> Targets:
     labels, weights = np.clip(rows.labels, *first.label_range), rows.weights / rows.weights.mean()
     is_open = first.loss == (HUBER, 0)  # its threshold is the one that the linear part found
@@ -126,22 +99,56 @@ def targets_of(first: FirstLook, rows: Batch) -> Targets:
     return Targets(loss, first.kink, first.outputs, labels, weights, rows.offsets)
 
 
-def _additions(first: FirstLook, rows: Batch, linear: Array) -> tuple[Additions, HeldOut | None]:
+class _Trees(NamedTuple):
+    inputs: Inputs
+    codes: Ints
+    shapes: list[Ints]
+    tested: Array | float  # their sum on the rows that were held out
+
+
+_NO_TREES = _Trees(no_inputs(), np.zeros((0, 1), np.uint16), [], 0.0)
+
+
+def _search(
+    first: FirstLook, rows: Batch, held: int, goes_on: Callable[[int, Array], bool]
+) -> _Trees:
+    targets = targets_of(first, rows)
+    fitted = targets[:-held]
+    slopes, _ = fitted.derivatives(fitted.offsets[:, None] + fitted.best_constant())
+    inputs, pairable = choose_inputs(rows.part(0, len(fitted)), first.groups, slopes)
+    if not inputs.size:
+        return _NO_TREES
+    codes = inputs.codes(rows)
+    return _Trees(inputs, codes, *boosting.search(codes, pairable, targets, held, goes_on))
+
+
+def _passes_trial(first: FirstLook, rows: Batch, linear: Array) -> bool:
+    """Return whether a few trees add to the ``linear`` scores of the last rows."""
+    trees = _search(first, rows, len(linear), lambda count, _: count < JUDGED_TREES[0])
+    tested = targets_of(first, rows)[-len(linear) :]
+    return bool(trees.shapes) and adds_to(tested, linear, np.asarray(trees.tested), TRIAL_EVIDENCE)
+
+
+def _additions(
+    first: FirstLook, rows: Batch, linear: Array, with_trees: bool, with_factors: bool
+) -> tuple[Additions, HeldOut | None]:
     """``linear`` has the progressive scores of the last rows."""
     held, targets = max(rows.rows // 10, min(rows.rows // 5, 400)), targets_of(first, rows)
-    fitted, tested = targets[:-held], targets[-held:]
+    fitted, tested, linear = targets[:-held], targets[-held:], linear[-held:]
     constant, parts = fitted.best_constant(), np.zeros((INTERACTION + 1, held, first.outputs))
     rest = tested.offsets[:, None] + constant
-    parts[LINEAR] = linear[-held:] - rest
+    parts[LINEAR] = linear - rest
 
-    slopes, _ = fitted.derivatives(fitted.offsets[:, None] + constant)
-    inputs, pairable = choose_inputs(rows.part(0, len(fitted)), first.groups, slopes)
-    codes, shapes = inputs.codes(rows), list[Ints]()
-    if inputs.size:
-        shapes, parts[TREES] = boosting.search(codes, pairable, targets, held)
-    if factor_fit := _factor_fit(first, rows, constant):
+    def goes_on(count: int, part: Array) -> bool:
+        is_judged = held >= JUDGED_ROWS and count in JUDGED_TREES
+        return not is_judged or adds_to(tested, linear, part, LEAST_EVIDENCE)
+
+    inputs, codes, shapes, parts[TREES] = (
+        _search(first, rows, held, goes_on) if with_trees else _NO_TREES
+    )
+    if factor_fit := _factor_fit(first, rows, constant) if with_factors else None:
         parts[EFFECTS:] = factor_fit.search(targets, held)
-    shares = _shares(tested, parts, rest, bool(first.pair))
+    shares = best_shares(tested, parts, rest, bool(first.pair))
     if not shares[TREES:].any():
         return Additions.none(), None
 
@@ -152,14 +159,14 @@ def _additions(first: FirstLook, rows: Batch, linear: Array) -> tuple[Additions,
             factor_fit.sweep(targets)
         factors = factor_fit.factors.scaled(*shares[EFFECTS:])
     scores = rest + np.tensordot(shares, parts, 1)
-    curvature = (tested.derivatives(scores)[1] * (scores - linear[-held:]) ** 2).sum() / held
+    curvature = (tested.derivatives(scores)[1] * (scores - linear) ** 2).sum() / held
     figures = shares[LINEAR], 1.0, MEMORY * curvature, first.kink, *np.nan_to_num(first.label_range)
-    losses = [tested.loss(each) / tested.weights.sum() for each in (rest, linear[-held:], scores)]
+    losses = [tested.loss(each) / tested.weights.sum() for each in (rest, linear, scores)]
     shift = shares[TREES] * (targets.best_constant() - constant)  # as the trees learned all rows
     forest = forest._replace(unit=forest.unit * shares[TREES])
     constant = (1 - shares[LINEAR]) * constant + shift
     added = Additions(np.array([*figures, held, *losses]), constant, forest, factors)
-    return added, (rows.part(len(fitted), rows.rows), linear[-held:], scores)
+    return added, (rows.part(len(fitted), rows.rows), linear, scores)
 
 
 def second_look(first: FirstLook, window: Window) -> tuple[Additions, HeldOut | None]:
@@ -167,7 +174,11 @@ def second_look(first: FirstLook, window: Window) -> tuple[Additions, HeldOut | 
     count, linear = window.fitting(first.outputs), window.scores(first.outputs)
     if count < LEAST_ROWS:
         return Additions.none(), None
-    is_large = TRIAL_ROWS < count < window.rows and not first.pair
-    if is_large and not _additions(first, window.last_rows(TRIAL_ROWS), linear)[0].exist:
+    with_trees, with_factors = True, bool(first.pair) or count < MANY_ROWS
+    with_factors |= count >= LEAST_SHARE * window.rows and _two_columns_lead(first)
+    if TRIAL_ROWS < count < window.rows:
+        held = min(TRIAL_ROWS // 3, count // 10)
+        with_trees = _passes_trial(first, window.last_rows(TRIAL_ROWS), linear[-held:])
+    if not (with_trees or with_factors):
         return Additions.none(), None
-    return _additions(first, window.last_rows(count), linear)
+    return _additions(first, window.last_rows(count), linear, with_trees, with_factors)

@@ -10,7 +10,7 @@ from ftrl.learners.base import Batch, checked, checked_numbers
 from ftrl.learners.pool import joined, take
 from ftrl.learners.renumbering import Serials
 
-MOST_VALUES = 6 << 20  # features, at up to 16 bytes each
+MOST_VALUES = 16 << 20  # features, at up to 16 bytes each
 _FOR_A_SCORE = 4  # a score counts as this many features, since trees keep several numbers for it
 
 

@@ -6,7 +6,7 @@ their values are learned again from all the rows.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,8 @@ STRENGTH = 25.0  # λ, in average rows
 SHARE = 0.5  # of the rows, that shape a tree
 MIXED = 3  # trees are shaped by at most so many random mixtures of the classes' slopes
 PATIENCE = 10  # trees in a row that do not help
-MOST_TREES, MOST_BYTES = 250, 4_000_000  # these bound the time of a prediction, and the file
+# These bound the time of a prediction, and the file. Many rows may have more bytes.
+MOST_TREES, MOST_BYTES, BYTES_A_ROW = 250, 4_000_000, 100
 
 
 class Tree(NamedTuple):
@@ -148,8 +149,13 @@ def _shapes(codes: Ints, pairable: Flags, targets: Targets, scores: Array) -> It
         yield nodes
 
 
-def search(codes: Ints, pairable: Flags, targets: Targets, held: int) -> tuple[list[Ints], Array]:
-    """Return the shapes of the trees that help on the last ``held`` rows, and their sum there."""
+def search(
+    codes: Ints, pairable: Flags, targets: Targets, held: int, goes_on: Callable[[int, Array], bool]
+) -> tuple[list[Ints], Array]:
+    """Return the shapes of the trees that help on the last ``held`` rows, and their sum there.
+
+    ``goes_on`` is asked after each tree, with their number and that sum.
+    """
     fitted, tested = targets[:-held], targets[-held:]
     scores = targets.offsets[:, None] + fitted.best_constant()
     start = best_scores = scores[-held:].copy()
@@ -157,11 +163,13 @@ def search(codes: Ints, pairable: Flags, targets: Targets, held: int) -> tuple[l
     for nodes in _shapes(codes, pairable, fitted, scores):
         shapes.append(nodes)
         size += nodes.nbytes + 2 * len(nodes) * targets.outputs
-        if size > MOST_BYTES:
+        if size > max(MOST_BYTES, BYTES_A_ROW * len(targets)):
             break
         if (loss := tested.loss(scores[-held:])) < best:
             best, count, best_scores = loss, len(shapes), scores[-held:].copy()
         if len(shapes) >= min(count + PATIENCE, MOST_TREES):
+            break
+        if not goes_on(len(shapes), best_scores - start):
             break
     return shapes[:count], best_scores - start
 
