@@ -29,12 +29,15 @@ def simulated(rows, share):
 def compare(name, table, **options):
     cut = len(table) * 4 // 5
     past, future = table[:cut], table[cut:]
-    full, ratios = ftrl.train(past, label="y", **options).evaluate(future).loss, []
+    full, ratios = ftrl.train(past, label="y", **options).evaluate(future).loss, [[], []]
     for seed in range(SEEDS):
         kept = past[(past.y == 1) | (np.random.default_rng(seed).random(cut) < RATE)]
         model = ftrl.train(kept, label="y", negative_rate=RATE, **options)
-        ratios.append(model.evaluate(future).loss / full)
-    return [name, f"{cut:,}", f"{past.y.sum():,}", full, float(np.median(ratios)), max(ratios)]
+        weighted = ftrl.train(kept, label="y", weight=np.where(kept.y, 1, 1 / RATE), **options)
+        for own, each in zip(ratios, (model, weighted), strict=True):
+            own.append(each.evaluate(future).loss / full)
+    figures = float(np.median(ratios[0])), max(ratios[0]), float(np.median(ratios[1]))
+    return [name, f"{cut:,}", f"{past.y.sum():,}", full, *figures]
 
 
 def main():
@@ -46,7 +49,8 @@ def main():
     for path in sys.argv[1:]:
         table = pd.read_csv(path).drop(columns="attributed_time")  # it gives the label away
         rows.append(compare("TalkingData", table.rename(columns={"is_attributed": "y"})))
-    print_table(["Data", "Rows", "Positives", "Loss on everything", "Median ratio", "Worst"], rows)
+    header = ["Data", "Rows", "Positives", "Loss on everything", "Median ratio", "Worst"]
+    print_table([*header, "Median with weights instead"], rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """``ftrl serve`` under ``wrk``, against FastAPI calling Vowpal Wabbit's binding.
 
     python benchmarks/serving.py [--seconds 2] [--turns 3]
-    python benchmarks/serving.py --soak 600
+    python benchmarks/serving.py --soak 600 [--pause MS]
 
 Each server is one process on loopback. The soak replaces the model every few seconds under load,
 and fails if a request is lost or memory grows.
@@ -44,11 +44,12 @@ end
 
 def simulate(count, seed):
     """Return rows of nine categories, whose level k has a chance near 1/k, and their clicks."""
-    rng, columns, score = np.random.default_rng(seed), {}, -1.0
+    rng, columns, effects = np.random.default_rng(seed), {}, {}
     for name, levels in (CONTEXT | CANDIDATE).items():
         drawn = (levels ** rng.random(count)).astype(int)
         columns[name] = [f"{name[0]}{level}" for level in drawn.tolist()]
-        score = score + 0.4 * np.random.default_rng(levels).normal(size=levels)[drawn]
+        effects[name] = np.random.default_rng(levels).normal(size=levels)[drawn]
+    score = 0.4 * sum(effects.values()) + 0.6 * effects["device"] * effects["format"] - 1
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return rows, rng.random(count) < 1 / (1 + np.exp(-score))
 
@@ -125,9 +126,10 @@ def running(*command):
             server.terminate()
 
 
-def start_wrk(folder, url, rows, seconds, connections=8):
-    (script := folder / f"{rows}.lua").write_text(_REPORT % request_of(rows))
-    options = f"-t1 -c{connections} -d{seconds}s -s".split()
+def start_wrk(folder, url, rows, seconds, connections=8, pause=0):
+    delay = f"function delay() return {pause} end" * bool(pause)
+    (script := folder / f"{rows}.lua").write_text(_REPORT % request_of(rows) + delay)
+    options = f"-t1 -c{connections} -d{seconds}s --timeout 10s -s".split()
     return subprocess.Popen(["wrk", *options, script, f"{url}/predict"], stdout=subprocess.PIPE)
 
 
@@ -141,11 +143,23 @@ def family(server):
     return [server, *server.children()]
 
 
+def described(model):
+    added, features = model.describe(0)["added"], f"{model.feature_count:,} features"
+    factors = "factors" if added.get("factors") else "no factors"
+    return f"The default model has {features}, {added.get('trees', 0)} trees and {factors}.\n"
+
+
+def swaps_of(url):
+    page = urllib.request.urlopen(f"{url}/metrics").read().decode()
+    return float(re.search(r"^ftrl_swaps_total (.*)", page, re.M)[1])
+
+
 def race(folder, rows, clicks, seconds, turns):
     import ftrl
 
     ftrl.train(rows, clicks, learner="proximal").save(folder / "linear.ftrl")
-    ftrl.train(rows, clicks).save(folder / "default.ftrl")
+    (default := ftrl.train(rows, clicks)).save(folder / "default.ftrl")
+    print(described(default))
     train_peer(rows, clicks, folder / "model.vw")
     os.environ["VW_MODEL"] = str(folder / "model.vw")
     options = [
@@ -181,29 +195,32 @@ def race(folder, rows, clicks, seconds, turns):
     print_table([*header, "CPU µs a request"], table)
 
 
-def soak(folder, rows, clicks, seconds):
+def soak(folder, rows, clicks, seconds, pause):
     import ftrl
 
     live, versions = folder / "live.ftrl", [folder / "a.ftrl", folder / "b.ftrl"]
-    ftrl.train(rows, clicks).save(versions[0])
+    (model := ftrl.train(rows, clicks)).save(versions[0])
     ftrl.train(rows[::2], clicks[::2]).save(versions[1])
+    print(described(model))
     shutil.copy(versions[0], live)
     with running("ftrl", "serve", live) as (server, url):
-        loads = {count: start_wrk(folder, url, count, seconds, 4) for count in (1, 200)}
+        loads = {count: start_wrk(folder, url, count, seconds, 4, pause) for count in (1, 200)}
         memory = []
-        for swap in range(1, seconds // _SWAP_SECONDS + 1):
-            Path(shutil.copy(versions[swap % 2], folder / "next")).replace(live)
-            time.sleep(_SWAP_SECONDS)
+        while loads[1].poll() is None:
+            Path(shutil.copy(versions[1 - len(memory) % 2], folder / "next")).replace(live)
+            for _ in range(5):
+                time.sleep(_SWAP_SECONDS)
+                if swaps_of(url) > len(memory):
+                    break
             memory.append(sum(each.memory_info().rss for each in family(server)) / 1e6)
-        results = {count: results_of(wrk) for count, wrk in loads.items()}
-        page = urllib.request.urlopen(f"{url}/metrics").read().decode()
-    swaps = float(re.search(r"^ftrl_swaps_total (.*)", page, re.M)[1])
-    header = ["Rows", "Requests", "Median ms", "99th percentile ms", "Worst ms", "Failed"]
-    print_table(header, [[n, f"{r[0]:,.0f}", *r[2:]] for n, r in results.items()])
-    _, early, _, late = map(statistics.median, np.array_split(memory, 4))
-    print(f"\n{swaps:.0f} swaps. {early:.0f} MB in the second quarter, {late:.0f} MB in the last.")
+        results, swaps = {count: results_of(wrk) for count, wrk in loads.items()}, swaps_of(url)
+    header = ["Rows", "Requests", "A second", "Median ms", "99th percentile ms", "Worst ms"]
+    table = [[n, f"{r[0]:,.0f}", f"{r[1]:,.0f}", *r[2:]] for n, r in results.items()]
+    print_table([*header, "Failed"], table)
+    quarters = list(map(statistics.median, np.array_split(memory, 4)))
+    print(f"\n{swaps:.0f} swaps. MB in each quarter:", *(f"{each:.0f}" for each in quarters))
     assert swaps == len(memory) and not any(r[-1] for r in results.values())
-    assert late < 1.05 * early
+    assert quarters[3] < 1.05 * quarters[1]
 
 
 def main():
@@ -212,13 +229,14 @@ def main():
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--rows", type=int, default=100_000, help="to train on")
     parser.add_argument("--soak", type=int, metavar="SECONDS", help="from 12 to 3600")
+    parser.add_argument("--pause", type=int, default=0, help="ms between a connection's requests")
     options = parser.parse_args()
     if options.soak is not None and not 4 * _SWAP_SECONDS <= options.soak <= 3600:
         parser.error("--soak must be from 12 to 3600 seconds")
     with tempfile.TemporaryDirectory() as name:
         data = Path(name), *simulate(options.rows, seed=1)
         if options.soak:
-            soak(*data, options.soak)
+            soak(*data, options.soak, options.pause)
         else:
             race(*data, options.seconds, options.turns)
 

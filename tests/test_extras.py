@@ -5,7 +5,17 @@ import sys
 
 import pytest
 
-OPTIONAL = ["dask", "distributed", "granian", "jax", "matplotlib", "river", "sklearn", "torch"]
+OPTIONAL = [
+    "dask",
+    "distributed",
+    "granian",
+    "jax",
+    "matplotlib",
+    "onnx",
+    "river",
+    "sklearn",
+    "torch",
+]
 WITHOUT_THEM = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL})); "
 
 

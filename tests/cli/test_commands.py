@@ -66,14 +66,14 @@ def test_evaluate_inspect_and_export_agree_with_python(folder):
         model.weights(), key=lambda n: -abs(model.weights()[n])
     )[:3]
     assert top[0]["name"] in cli("inspect", "m", "--details").out
-    cli("export", "m", "-o", "w.csv"), cli("export", "m", "-o", "w.parquet")
+    for name in "w.csv", "w.parquet":
+        cli("export", "m", "-o", name, "--partial")
     assert (
         dict(zip(column("w.csv", "name"), map(float, column("w.csv", "weight")), strict=True))
         == model.weights()
     )
-    assert (
-        dict(zip(*pq.read_table("w.parquet").to_pydict().values(), strict=True)) == model.weights()
-    )
+    table = pq.read_table("w.parquet").to_pydict()
+    assert dict(zip(table["name"], table["weight"], strict=True)) == model.weights()
 
 
 def test_a_useless_model_says_so(folder):
@@ -116,7 +116,7 @@ def test_users_text_cannot_drive_a_terminal_or_a_spreadsheet(folder):
     shown = cli("train", path, "--label", "y", "-o", "m").err + cli("inspect", "m").out
     assert "\x1b" not in shown
     assert "\\x1b[2J" in shown
-    for output in (cli("export", "m").out, cli("predict", "m", path).out):
+    for output in (cli("export", "m", "--partial").out, cli("predict", "m", path).out):
         assert not any(line.lstrip('"').startswith(("=", "@")) for line in output.splitlines())
 
 

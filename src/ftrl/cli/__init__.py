@@ -27,7 +27,7 @@ COMMANDS = {
     "predict": "predict",
     "evaluate": "evaluate",
     "inspect": "inspect",
-    "export": "inspect",
+    "export": "export",
     "blend": "blend",
     "explain": "explain",
     "diff": "diff",

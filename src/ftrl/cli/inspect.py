@@ -1,4 +1,4 @@
-"""``ftrl inspect`` and ``ftrl export``."""
+"""``ftrl inspect``."""
 
 from typing import Any
 
@@ -120,20 +120,3 @@ def _column_rows(columns: list[dict[str, Any]]) -> list[list[Any]]:
         for column in columns
         for view in column["views"] or [{}]
     ]
-
-
-@click.command()
-@click.argument("model")
-@click.option("-o", "--output", metavar="OUT", default="-", help="A .parquet or .csv file.")
-@options.json_option
-def export(model: str, output: str, as_json: bool) -> None:
-    """Write a model's non-zero weights by name."""
-    import ftrl
-    from ftrl.io.output import refuse_overwriting
-
-    refuse_overwriting([output], [model])
-    count = ftrl.load(model).export(output)
-    if as_json:
-        print_json({"weights": count}, err=output == "-")
-    elif output != "-":
-        note(f"Wrote {count:,} weights to {output}.")

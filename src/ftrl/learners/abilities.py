@@ -114,6 +114,15 @@ class GivesIntervals(Protocol):
         """Return how far either side of its score each row's label lies, at this level."""
 
 
+USUAL_TAIL, USUAL_DEVIATIONS = 0.02, 3.0  # a usual range leaves out such tails, or reaches so far
+
+
+@runtime_checkable
+class KnowsRanges(Protocol):
+    def usual_ranges(self) -> Array:
+        """Return (groups, 2): between which values most of each group's numbers lay, or NaN."""
+
+
 @runtime_checkable
 class StartsWarm(Protocol):
     def set_weights(self, slots: Ints, weights: Array) -> None:

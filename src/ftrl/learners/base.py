@@ -12,6 +12,7 @@ from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.compile import Step
 from ftrl.errors import FtrlError, require_positive
 from ftrl.io.batches import Group
+from ftrl.learners.parts import ScoreParts
 from ftrl.maths import scores
 from ftrl.options import LOSSES
 
@@ -162,6 +163,10 @@ class State(ABC):
 
         ``owners`` has each slot's group.
         """
+
+    def score_parts(self, owners: Ints) -> ScoreParts:
+        """Return all that a score is made of, as data. Tables of weights and ONNX come from it."""
+        return ScoreParts(self.weights(owners))
 
     @property
     def is_linear(self) -> bool:

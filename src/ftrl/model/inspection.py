@@ -1,17 +1,13 @@
-"""What is in a model: its weights by name, and its columns."""
+"""What is in a model: its settings, its columns and its largest weights."""
 
-import os
 from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
 from ftrl.io.batches import Group
-from ftrl.io.output import table_output
 from ftrl.model.core import Core
 from ftrl.model.history import paths_in
-
-_AT_ONCE = 100_000
+from ftrl.model.weights import Weights
 
 
 def column_of(group: Group) -> str:
@@ -19,52 +15,6 @@ def column_of(group: Group) -> str:
     if group.crossed:
         return f"{group.column} × {group.crossed.column}"
     return group.column or ("(intercept)" if group.view else "(features)")
-
-
-def _nonzero(core: Core, top: int | None = None) -> tuple[Ints, Array]:
-    """Return the places and values of the weights. The learner's own crosses follow the slots."""
-    weights = core.state.weights(core.vocabulary.owners)
-    weights[:1] += core.settings.shift
-    if len(crossed := core.state.crossed().weights):
-        weights = np.concatenate([weights, crossed])
-    sizes = np.abs(weights).max(axis=1)
-    if core.schema.changed:
-        retired = core.retired()
-        sizes[np.r_[retired, retired[core.state.crossed().parents].any(axis=1)]] = 0.0
-    slots = np.flatnonzero(sizes)
-    if top is not None:
-        if 0 < top < len(slots):
-            slots = slots[sizes[slots] >= np.partition(sizes[slots], -top)[-top]]
-        slots = slots[np.argsort(-sizes[slots], kind="stable")][:top]
-    return slots, weights[slots]
-
-
-def _weight_names(core: Core) -> list[str]:
-    if not core.labels.loss.many_classes:
-        return ["weight"]
-    return [f"weight({name})" for name in core.labels.classes[: core.state.outputs]]
-
-
-def named_weights(core: Core, top: int | None) -> dict[str, Any]:
-    slots, weights = _nonzero(core, top)
-    values = weights if core.labels.loss.many_classes else weights[:, 0]
-    return dict(
-        zip(
-            core.vocabulary.names_with(slots, core.state.crossed().parents),
-            values.tolist(),
-            strict=True,
-        )
-    )
-
-
-def export(core: Core, path: str | os.PathLike[str]) -> int:
-    (slots, weights), parents = _nonzero(core), core.state.crossed().parents
-    with table_output(path) as writer:
-        for start in range(0, max(len(slots), 1), _AT_ONCE):
-            rows = slice(start, start + _AT_ONCE)
-            columns = dict(zip(_weight_names(core), weights[rows].T.copy(), strict=True))
-            writer.write({"name": core.vocabulary.names_with(slots[rows], parents), **columns})
-    return len(slots)
 
 
 def _columns(core: Core) -> list[dict[str, Any]]:
@@ -97,7 +47,7 @@ def _columns(core: Core) -> list[dict[str, Any]]:
 
 
 def describe(core: Core, top: int) -> dict[str, Any]:
-    settings = core.settings.options()
+    settings, weights = core.settings.options(), Weights(core)
     settings["seed"] = settings["seed"] if core.settings.shuffle else None
     return {
         "settings": {name: value for name, value in settings.items() if value not in (None, ())},
@@ -105,9 +55,9 @@ def describe(core: Core, top: int) -> dict[str, Any]:
         "classes": core.classes,
         "rows": core.rows,
         "features": core.feature_count,
-        "nonzero": len(_nonzero(core)[0]),
+        "nonzero": len(weights.nonzero()),
         "added": core.state.describe_added(),
         "files": paths_in(core.history),
         "columns": _columns(core),
-        "weights": [{"name": n, "weight": w} for n, w in named_weights(core, top).items()],
+        "weights": [{"name": n, "weight": w} for n, w in weights.named(top).items()],
     }

@@ -35,15 +35,19 @@ from ftrl.model.file.contents import (
 from ftrl.model.history import RunRecord
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
+from ftrl.model.onnx import is_onnx
 from ftrl.model.order.choice import KEPT, is_open, order_of_more
 from ftrl.model.removal import remove_rows
 from ftrl.model.sample import RowSample
 from ftrl.model.scorer import Scorer, are_few_dicts
+from ftrl.model.scoring import warn_of
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.order_watch import OrderWatch
 from ftrl.model.training.outputs import Outputs, left_to_learn, writing
 from ftrl.model.training.run import Run
+from ftrl.model.weights import Weights
+from ftrl.options import refuse_idle
 
 _DASK_OPTIONS = ("workers", "scheduler", "client")
 
@@ -224,14 +228,31 @@ class Model:
             return one_effect(self.core, column, data, **options)
 
     def weights(self, top: int | None = None) -> dict[str, Any]:
-        """Return the non-zero weights by name, or the ``top`` ones in size."""
-        with self.core.frozen():
-            return inspection.named_weights(self.core, top)
+        """Return the non-zero weights by name, or the ``top`` ones in size.
 
-    def export(self, path: Path) -> int:
-        """Write the non-zero weights by name to a CSV or Parquet file. Return how many."""
+        They are those of the linear part. If the model also has trees or factors, asking for all
+        of them gives an `FtrlWarning`. To score rows in another program, use `export`.
+        """
         with self.core.frozen():
-            return inspection.export(self.core, path)
+            weights = Weights(self.core)
+            if weights.left_out and top is None:
+                alarm = f"this model also has {weights.left_out}, so its weights are only a part"
+                warn_of([f"{alarm} of its score. model.contributions gives the whole."])
+            return weights.named(top)
+
+    def export(self, path: Path, *, partial: bool = False) -> int:
+        """Write the model as a ``.onnx`` graph, or its non-zero weights as a CSV or Parquet table.
+
+        A table cannot hold trees or factors, so for a model that has them it is written only if
+        it may be ``partial``. Return the number of weights.
+        """
+        with self.core.frozen():
+            if not is_onnx(path):
+                return Weights(self.core).write(path, partial)
+            refuse_idle("for ONNX, which holds the whole model", partial=partial or None)
+            from ftrl.model.onnx.writing import export
+
+            return export(self.core, path)
 
     def describe(self, top: int = 20) -> dict[str, Any]:
         """Return the settings, the columns and the largest weights, as plain values."""

@@ -17,6 +17,7 @@ from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column
 from ftrl.model.columns import names_in
 from ftrl.model.core import Core
+from ftrl.model.drift import Drift
 from ftrl.model.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
 from ftrl.options import refuse_idle, skips_bad_rows
@@ -96,7 +97,7 @@ class Scoring:
         }
 
     def __iter__(self) -> Generator[Fed, None, None]:
-        core, counts = self.core, self.counts
+        core, counts, drift = self.core, self.counts, Drift(self.core)
         for part in self._parts:
             source = core.open(part, prompt=True, **self._reading)
             try:
@@ -107,6 +108,7 @@ class Scoring:
                 feed = Feed(core, source, ids=self.ids, **self._feed)
                 for fed in feed:
                     count_rows(counts, fed)
+                    drift.add(fed.batch)
                     counts.rows += fed.batch.rows
                     yield fed
                     if self._progress:
@@ -114,7 +116,9 @@ class Scoring:
             finally:
                 source.close()
             counts.notes += feed.remarks()
-            self._alarms += feed.alarms()
+            counts.notes += (moved := drift.alarms(source.name))
+            self._alarms += feed.alarms() + moved
+            drift.restart()
             if strange := feed.novelty.strange_columns():
                 self._alarms.append(
                     f"{source.name}: most values of {', '.join(strange[:10])} were never seen in "

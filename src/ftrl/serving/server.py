@@ -90,7 +90,7 @@ class _Worker(App):
         )
         super().__init__(keeper, shared.access, options.model.stem)
         # Take requests from Granian's callbacks. A coroutine for each would double their cost.
-        AsyncIORSGIApp.on_request = self.on_request
+        AsyncIORSGIApp.on_request = self.on_request  # type: ignore[assignment,method-assign]
         self._drained, self._thread = threading.Event(), threading.Thread(target=self._tend)
 
     def _tend(self) -> None:

@@ -10,7 +10,7 @@ from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.compile import Step, row_loop
 from ftrl.io.batches import Group
 from ftrl.learners.abilities import Holdings
-from ftrl.learners.adaptive import evicting
+from ftrl.learners.adaptive import evicting, frozen
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.amounts import MODE
 from ftrl.learners.adaptive.crosses import pairs
@@ -20,12 +20,14 @@ from ftrl.learners.adaptive.engine import Engine
 from ftrl.learners.adaptive.loop import run
 from ftrl.learners.adaptive.merging import Parts, merged
 from ftrl.learners.adaptive.priors import prior_of
+from ftrl.learners.adaptive.ranges import usual_ranges
 from ftrl.learners.adaptive.scaling import Scaler, prepare
 from ftrl.learners.adaptive.second_look.additions import Additions, correct
 from ftrl.learners.adaptive.second_look.choosing import FirstLook, HeldOut, second_look
 from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.adaptive.working import is_number
 from ftrl.learners.base import NO_FLOOR, Batch, Crossed, Loss, State, Terms
+from ftrl.learners.parts import Pairs, ScoreParts
 from ftrl.learners.pool import joined
 from ftrl.learners.renumbering import renumbering
 
@@ -169,6 +171,20 @@ class AdaptiveState(State):
         weights *= slopes[:, None]
         weights[:1] -= centres @ weights
         return weights
+
+    def score_parts(self, owners: Ints) -> ScoreParts:
+        scaler, centred = self.scaler, has_intercept(owners)
+        return ScoreParts(
+            self.engine.weights(owners, centred),
+            frozen.binnings(scaler.bins),
+            frozen.mutings(scaler.bins),
+            frozen.ramps(scaler, self.engine.shared, owners, centred),
+            Pairs(*self.crossed()[:3], pairs.MOST_IN_A_GROUP),
+            frozen.correction(self.additions, self.outputs),
+        )
+
+    def usual_ranges(self) -> Array:
+        return usual_ranges(self.scaler)
 
     @property
     def is_linear(self) -> bool:

@@ -13,6 +13,7 @@ from ftrl._native.compile import Step, loop
 from ftrl._native.simd import padded
 from ftrl.errors import FtrlError
 from ftrl.io.batches import Group
+from ftrl.learners.abilities import USUAL_DEVIATIONS
 from ftrl.learners.base import Batch, State
 from ftrl.quadratic.evidence import Evidence
 from ftrl.quadratic.learner import QuadraticFTRL
@@ -215,6 +216,21 @@ class RidgeState(State):
         weights = np.zeros((len(owners), 1))
         weights[self.slots, 0] = self.quadratic.decision[: len(self.slots)]
         return weights
+
+    def usual_ranges(self) -> Array:
+        """A missing number was learned as 0, so the moments are those of the other rows."""
+        ranges, evidence = np.full((len(self._groups), 2), np.nan), self.quadratic.evidence
+        means, squares = evidence.means.tolist(), evidence.mean_squares.tolist()
+        places = {self._groups[owner]: place for place, owner in enumerate(self.owners.tolist())}
+        for group, place in places.items():
+            gaps = places.get(Group(group.column, "missing"))
+            share = 1.0 if gaps is None else 1.0 - means[gaps]
+            if group.view == "value" and share > 1e-9 and squares[place] > 0:
+                mean = means[place] / share
+                variance = max(squares[place] / share - mean * mean, 1e-12 * mean * mean)
+                reach = USUAL_DEVIATIONS * math.sqrt(variance)
+                ranges[self.owners[place]] = mean - reach, mean + reach
+        return ranges
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
         return {

@@ -5,6 +5,7 @@ Whatever is out of the ordinary, errors included, is left to the batch path.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
 from ftrl.model.dicts.kernels import OneRow
+from ftrl.model.drift import LEAST_ROWS, Drift
 from ftrl.model.matching import may_be_strange
 
 Record = Mapping[Any, Any]
 _NUMBERS = int, float
 _FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
+_PROBES = 7  # rows of a list, which show whether its numbers may have moved
 
 
 class SingleRows:
@@ -106,7 +109,23 @@ class SingleRows:
         found = self.predict_each(rows)
         if self._row is not one or one.has_met_other_keys:
             return None
-        return None if may_be_strange(self.core.vocabulary.groups, one.unseen, len(rows)) else found
+        strange = may_be_strange(self.core.vocabulary.groups, one.unseen, len(rows))
+        return None if strange or self._may_have_moved(one, rows) else found
+
+    @cached_property
+    def _drift(self) -> Drift:
+        return Drift(self.core)
+
+    def _may_have_moved(self, one: OneRow, rows: Sequence[Record]) -> bool:
+        if len(rows) < LEAST_ROWS or not self._drift.is_possible:
+            return False
+        self._drift.restart()
+        for row in rows[:: len(rows) // _PROBES]:
+            one.look(row)
+            self._drift.add(one.batch)
+        if moved := bool(self._drift.moved_columns(least=1)):
+            del self._drift  # the model may have learned the new range since
+        return moved
 
     def predict(self, row: Record, as_batch: Callable[..., Array]) -> Any:
         """Return a row's prediction. ``as_batch`` is `Scorer.predict`, for an unusual row."""

@@ -1,0 +1,115 @@
+"""A model's weights by name, and the table of them from which another program can score rows."""
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints
+from ftrl.errors import FtrlError
+from ftrl.features import views
+from ftrl.io.output import table_output
+from ftrl.learners.base import NO_FLOOR
+from ftrl.model.core import Core
+from ftrl.model.data import Path
+
+_AT_ONCE = 100_000
+_RULES = "low", "high", "if_missing", "low_code", "high_code"
+
+
+def _tokens(view: str, numbers: Array) -> Ints:
+    """Return the token that a view gives each number."""
+    plan, cells = np.array([[0, 0, *views.VIEWS[view], 0]]), numbers.view(np.int64).reshape(-1, 1)
+    tokens, spans = np.zeros((2, len(numbers)), np.int64)
+    views.apply_views(cells, 0 * cells, plan, tokens, np.ones(len(numbers)), spans)
+    return np.asarray(tokens)
+
+
+class Weights:
+    """The linear part, in the columns' own units. A place is a slot, or past those a cross."""
+
+    def __init__(self, core: Core) -> None:
+        self._core, self._parts = core, core.state.score_parts(core.vocabulary.owners)
+        self.values = self._parts.raw_weights(self._muted())
+        self.values[:1] += core.settings.shift
+
+    def _muted(self) -> Ints:
+        """Return the slots that never count in a score."""
+        core, vocabulary = self._core, self._core.vocabulary
+        found: list[Ints] = [np.flatnonzero(core.retired() if core.schema.changed else [])]
+        for number, (_, levels) in self._parts.mutings.items():
+            group = vocabulary.groups[number]
+            numbers = np.where(levels == views._ALMOST_ZERO, 0.0, levels)[~np.isnan(levels)]
+            tokens = _tokens(group.view, numbers)
+            found.append(vocabulary.slots_of(group, tokens))
+        slots = np.concatenate(found)
+        return slots[slots >= 0]
+
+    @property
+    def left_out(self) -> str | None:
+        """What else the model's score holds, in words."""
+        if not (correction := self._parts.correction):
+            return None
+        kinds = ["trees"] * bool(correction.trees) + ["factors"] * bool(correction.products)
+        return " and ".join(kinds) or "a correction"
+
+    def nonzero(self, top: int | None = None) -> Ints:
+        """Return the places of the weights that are not zero, or of the ``top`` ones in size."""
+        sizes = np.abs(self.values).max(axis=1)
+        places = np.flatnonzero(sizes)
+        if top is None:
+            return places
+        if 0 < top < len(places):
+            places = places[sizes[places] >= np.partition(sizes[places], -top)[-top]]
+        return places[np.argsort(-sizes[places], kind="stable")][:top]
+
+    def names(self, places: Ints) -> list[str]:
+        return self._core.vocabulary.names_with(places, self._parts.pairs.parents)
+
+    def named(self, top: int | None) -> dict[str, float | list[float]]:
+        places = self.nonzero(top)
+        values = self.values[places, slice(None) if self._core.labels.loss.many_classes else 0]
+        return dict(zip(self.names(places), values.tolist(), strict=True))
+
+    def _rules(self) -> tuple[Ints, Array]:
+        """Return the slots whose values need more than their names say, rising, and the rules."""
+        ramps, floor = self._parts.ramps, float(self._core.state.floor[0])
+        blocks = [np.c_[ramps.slots, ramps.lows, ramps.highs, ramps.centres, ramps.codes]]
+        for cuts, slots in self._parts.binnings.values():
+            edges = np.r_[np.nan, cuts[1:], np.nan]
+            blocks.append(np.c_[slots, edges[:-1], edges[1:], np.full((len(slots), 3), np.nan)])
+        if floor > NO_FLOOR and self._core.settings.intercept:
+            blocks.append(np.array([[0, floor, *[np.nan] * 4]]))
+        table = np.concatenate(blocks)
+        table = table[table[:, 0].argsort()]
+        return table[:, 0].astype(np.int64), table[:, 1:]
+
+    def write(self, path: Path, partial: bool) -> int:
+        """Write the table, and return how many lines it has."""
+        if self._core.settings.levels and not partial:
+            raise FtrlError(
+                "a table of weights gives only the median of this model's quantiles. To have "
+                "that, give --partial. For another quantile, train a model for that one alone"
+            )
+        if self.left_out and not partial:
+            raise FtrlError(
+                f"this model has {self.left_out}, which a table of weights cannot hold. For the "
+                "whole model, export to a name that ends in .onnx. For a model that a table does "
+                "hold, train with --passes 1. To read just its linear part, give --partial"
+            )
+        core, (ruled, rules), wanted = (
+            self._core,
+            self._rules(),
+            np.asarray(self.values.any(axis=1)),
+        )
+        crossed = self._parts.pairs.parents[wanted[len(core.vocabulary) :]]
+        wanted[ruled[np.isin(ruled, crossed)]] = True  # a cross needs the rules of its two sides
+        places, shown = np.flatnonzero(wanted), np.flatnonzero(~np.isnan(rules).all(axis=0))
+        rules, headings = np.vstack([rules, np.full(len(_RULES), np.nan)]), ["weight"]
+        if core.labels.loss.many_classes:
+            headings = [f"weight({name})" for name in core.labels.classes[: core.state.outputs]]
+        with table_output(path) as writer:
+            for start in range(0, max(len(places), 1), _AT_ONCE):
+                own = places[start : start + _AT_ONCE]
+                lines = np.where(np.isin(own, ruled), ruled.searchsorted(own), len(ruled))
+                weights = dict(zip(headings, self.values[own].T.copy(), strict=True))
+                more = {_RULES[rule]: rules[lines, rule] for rule in shown.tolist()}
+                writer.write({"name": self.names(own), **weights, **more})
+        return len(places)
