@@ -48,3 +48,42 @@ def test_eight_digits_are_a_date_and_a_small_number_is_none():
     )
     with pytest.raises(ftrl.FtrlError, match="'2023' is not a date"):
         trained(AT.year, date="at")
+
+
+@pytest.mark.parametrize("written", ["%Y-%m-%dT%H:%M:%SZ", "%s", "%s000000"])
+def test_times_that_are_written_in_utc_give_the_model_that_zone(written):
+    in_utc = AT.tz_convert("UTC")
+    cells = [at.strftime(written.replace("%s", str(int(at.timestamp())))) for at in in_utc]
+    model = trained(cells, date="at")
+    assert predictions(model, AT) == predictions(trained(in_utc), in_utc)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "%a, %d %b %Y %H:%M:%S",
+        "%A %d %B %Y %H:%M",
+        "%d/%b/%Y:%H:%M:%S -0700",
+        "%Y-%m-%d %H:%M:%S CEST",
+        "%Y-%m-%d %H:%M:%S,123",
+        "%d.%m.%y %H:%M",
+        "%B %d, %Y at %I:%M %p",
+    ],
+)
+def test_the_times_of_logs_and_mail_need_no_option(written):
+    assert trained(AT.strftime(written)).weights() == trained(AT.tz_localize(None)).weights()
+
+
+@pytest.mark.parametrize("written", ["%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_a_date_and_time_in_digits_is_no_count_since_1970(written):
+    model = trained(AT.strftime(written).astype(int), date="at")
+    assert model.weights() == trained(AT.tz_localize(None)).weights()
+
+
+@pytest.mark.parametrize(
+    "written, message",
+    [("%Y%m%d%H", "seconds since 1970, or a date and an hour"), ("%b %d %H:10:00", "not a date")],
+)
+def test_a_time_that_would_be_misread_is_refused(written, message):
+    with pytest.raises(ftrl.FtrlError, match=message):
+        trained(AT.strftime(written), date="at")

@@ -61,3 +61,30 @@ def test_a_namespace_with_values_is_a_nested_dict(tmp_path):
 def test_a_list_of_fractions_is_no_bag():
     rows = [{"x": rng.random(3).tolist()} for _ in Y]
     assert "holds lists of fractions" in ftrl.train(rows, Y, alpha=0.5).summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    "write_list, options",
+    [
+        (lambda tags: "{" + ",".join(tags) + "}", {}),
+        (lambda tags: "{" + str(tags)[1:-1] + "}", {}),
+        (lambda tags: str(tuple(tags)), {"list": "tags"}),
+    ],
+)
+def test_arrays_of_postgresql_and_printed_sets_and_tuples_are_lists(write_list, options):
+    rows = [row | {"tags": write_list(row["tags"])} for row in ROWS]
+    expected = ftrl.train(ROWS, Y, alpha=0.5).weights()
+    assert ftrl.train(rows, Y, alpha=0.5, **options).weights() == expected
+
+
+def test_a_default_model_learns_tags_as_well_from_a_table_as_from_vw(tmp_path):
+    from sklearn.metrics import roc_auc_score
+
+    draw = np.random.default_rng(1)
+    effects, picks = draw.normal(size=50), [draw.choice(50, 4, False) for _ in range(3000)]
+    y = [int(draw.logistic() < effects[picked].sum()) for picked in picks]
+    table = pd.DataFrame({"tags": [[f"t{k}" for k in picked] for picked in picks]})
+    lines = (f"{y[i]} |tags {' '.join(table.tags[i])}\n" for i in range(2000))
+    best = roc_auc_score(y[2000:], [effects[picked].sum() for picked in picks[2000:]])
+    for data in [table[:2000], y[:2000]], [write(tmp_path / "t.vw", "".join(lines))]:
+        assert roc_auc_score(y[2000:], ftrl.train(*data).predict(table[2000:])) > best - 0.02

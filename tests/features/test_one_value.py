@@ -148,3 +148,47 @@ def test_the_smallest_numbers_are_read(written):
         for data in (rows, [{"x": float(written), "y": 1}])
     )
     assert from_text == from_float
+
+
+AMOUNTS = np.random.default_rng(0).integers(0, 300_000, 300) / 100
+
+
+@pytest.mark.parametrize("written", ["{:,.2f}", "${:,.2f}"])
+def test_commas_between_thousands_are_read_in_a_table_as_in_its_file(written, tmp_path):
+    table = pd.DataFrame({"x": list(map(written.format, AMOUNTS)), "y": AMOUNTS > 1500})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    plain = table.assign(x=AMOUNTS)
+    expected = ftrl.train(plain, label="y", alpha=0.5).predict(plain).tolist()
+    for source in table, tmp_path / "t.csv":
+        model = ftrl.train(source, label="y", alpha=0.5)
+        assert model.predict(table).tolist() == expected
+        assert [model.predict_one({"x": cell}) for cell in table.x] == expected
+
+
+def test_amounts_with_decimal_commas_are_no_categories():
+    table = {"x": [f"{x:.2f}".replace(".", ",") for x in AMOUNTS], "y": AMOUNTS > 1500}
+    with pytest.raises(ftrl.FtrlError, match="If those are amounts, convert them"):
+        ftrl.train(table, label="y", alpha=0.5)
+    assert ftrl.train(table, label="y", alpha=0.5, categorical="x").roles["x"] == "categorical"
+
+
+def test_a_time_of_day_needs_no_seconds():
+    times = [dt.time(*divmod(int(x) % 1440, 60)) for x in AMOUNTS]
+    short = [time.strftime("%H:%M") for time in times]
+    one, other = (ftrl.train({"x": x}, AMOUNTS > 1500, alpha=0.5) for x in (times, short))
+    assert one.weights() == other.weights()
+
+
+def test_a_duration_is_its_seconds_as_a_label_too():
+    table, y = {"x": AMOUNTS}, np.round(AMOUNTS)
+    durations = pd.Series(pd.to_timedelta(y, "s"))
+    one, other = (ftrl.train(table, labels, learner="ridge") for labels in (y, durations))
+    assert one.weights() == other.weights()
+
+
+@pytest.mark.parametrize("words", [["f", "t"], ["N", "Y"], ["No", "Yes"]])
+def test_true_and_false_are_the_words_that_a_file_has_for_them(words):
+    model = ftrl.train({"x": words * 20}, [0, 1] * 20, alpha=0.5)
+    expected = model.predict({"x": words}).tolist()
+    assert model.predict({"x": [False, True]}).tolist() == expected
+    assert [model.predict_one({"x": flag}) for flag in (False, True)] == expected

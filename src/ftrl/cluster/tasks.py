@@ -26,6 +26,7 @@ from ftrl.model.file.contents import packed, unpacked
 from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.order.choice import Order, choose_order
+from ftrl.model.order.starting import start_on
 from ftrl.model.scorer import Scorer
 from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.repeats import key_if_telling
@@ -89,7 +90,7 @@ def begin(first: bytes, paths: list[str], forget: bool, order: Order) -> Outcome
     for path in paths:
         with contextlib.closing(model.open(path)) as source:
             if path is paths[-1] or not is_empty(source):
-                model.start(source, order.labels)
+                start_on(model, source, Data(paths), order)
                 break
     if order.shuffled:
         model.adopt(replace(model.settings, shuffle=True))

@@ -2,7 +2,8 @@
 
 When a model predicts, a value that it never saw is taken for a value that it did see, if just one
 of those equals it but for letter case, Unicode form or leading zeros. True and 1 count as equal
-too. Nothing is respelled in learning, so values that were both seen stay apart.
+too, and a model that knows neither takes true for its t, y or yes.
+Nothing is respelled in learning, so values that were both seen stay apart.
 """
 
 from typing import NamedTuple
@@ -26,12 +27,16 @@ from ftrl.io.cells.tokens import (
     MIXER,
     is_hashed,
     is_number,
+    short_token,
     whole_token,
     word_token,
 )
 
 _PLAIN, _GROUP, _SEEN = range(3)  # an entry; its group is one more than the number, or 0 if empty
 _SLOTS, _ENTRIES = range(2)
+_FOR_A_FLAG = np.array(
+    [list(map(short_token, words.split())) for words in ("f F n N no No NO", "t T y Y yes Yes YES")]
+)
 _ROOM = (MOST_GROWTH + 1) * LONGEST_NAME + PADDING
 
 
@@ -135,6 +140,10 @@ def respell(store: Store, spellings: Spellings, rows: Unindexed, missed: Ints) -
             is_seen = plain != token and is_known(store, group, plain)
             if is_seen != (entry[_GROUP] != 0) and (is_seen or entry[_SEEN] != MISSING):
                 tokens[at], changed = plain if is_seen else entry[_SEEN], True
+            elif token in (TRUE, FALSE):
+                for word in _FOR_A_FLAG[1 if token == TRUE else 0]:
+                    if is_known(store, group, word):
+                        tokens[at], changed = word, True
     if changed:
         _renew_crosses(store, rows)
     return changed

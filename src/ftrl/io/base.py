@@ -135,6 +135,8 @@ class TableSource(Source, ABC):
     splits_lists = False  # whether the items of a list are apart, under a key that is no column
     has_few_keys = True  # False for records with too many keys for each to be a column
     lost_ids: frozenset[str] = frozenset()  # columns whose ids came as floats too short for them
+    # Gives cells of some columns from all over the data, where that can be had.
+    later_values: Callable[[list[str]], list[list[str]]] | None = None
 
     @abstractmethod
     def sample(self, wanted: Sequence[Wanted]) -> Table:

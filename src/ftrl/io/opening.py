@@ -10,7 +10,6 @@ import numpy as np
 from ftrl.errors import FtrlError
 from ftrl.io.base import Shard, SparseSource, TableSource, stated_notation
 from ftrl.io.cells.converting import Notation
-from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.files.input import InputFile
 from ftrl.io.files.paths import is_pipe, without_secrets
 from ftrl.io.folders.listing import files_of
@@ -109,8 +108,7 @@ def open_source(
     else:
         source = _wrap(data)
     if isinstance(source, TableSource) and not source.is_delimited:
-        # Only delimited text has decimal commas.
-        source.notation = stated_notation(reading, usual)._replace(numbers=PLAIN)
+        source.notation = stated_notation(reading, usual).of_values()
     return source
 
 

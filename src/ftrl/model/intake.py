@@ -37,6 +37,8 @@ class Intake:
         )
         self._unknown = matching.UnknownRows(core.vocabulary, watching=core.rows > 0)
         self._notes: list[str] = []
+        known = (core.vocabulary.has(Group(name)) for name in core.schema.named("categorical"))
+        self._rows, self._is_first = 0, learning and not any(known)
 
     def jobs(self, besides: Callable[[Schema], Besides]) -> Jobs[Iterator[Rows]]:
         core, source = self.core, self.source
@@ -59,6 +61,8 @@ class Intake:
 
     def finish(self) -> None:
         self._strays.finish()
+        if self._is_first:
+            self._notes += matching.never_recurring(self.core.vocabulary, self.schema, self._rows)
 
     def alarms(self) -> list[str]:
         """Return what makes the results doubtful."""
@@ -86,6 +90,7 @@ class Intake:
 
     def _watched(self, builder: RowBuilder, table: Table, parts: Iterator[Rows]) -> Iterator[Rows]:
         self._strays.add(table, builder.wanted)
+        self._rows += len(table.cells)
         if not self._learning:
             self._unknown.add(table, builder)
         yield from parts

@@ -69,6 +69,8 @@ def labels_of(values: Any) -> RawLabels:
         array = array[:, 0]
     if array.ndim != 1:
         raise FtrlError(f"expected one label for each row, got shape {array.shape}")
+    if array.dtype.kind == "m":  # as in a table's column
+        array = array / np.timedelta64(1, "s")
     if array.dtype.kind in "biuf":
         return RawLabels(array.astype(np.float64))
     is_flat = isinstance(values, list | tuple) and np.ndim(values[0]) == 0

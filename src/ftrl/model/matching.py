@@ -18,6 +18,7 @@ from ftrl.io.cells.text import decode
 from ftrl.io.cells.tokens import MISSING
 
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
+_ENOUGH_ROWS, _NEARLY_ALL = 1_000, 0.98
 
 
 def require_matrix_fit(source: TableSource | SparseSource, schema: Schema) -> None:
@@ -80,6 +81,21 @@ def absent_columns(source: TableSource, schema: Schema) -> list[str]:
     if absent and len(absent) == len(schema.views):
         source.place(absent[0])
     return [f"Its first rows lack {', '.join(absent[:10])}: taken as missing."] if absent else []
+
+
+def never_recurring(vocabulary: Vocabulary, schema: Schema, rows: int) -> list[str]:
+    """Return a note on the categories of which a new model's rows nearly all had their own."""
+    if not _ENOUGH_ROWS <= _NEARLY_ALL * rows <= len(vocabulary):
+        return []
+    names = [name for name in schema.named("categorical") if vocabulary.has(Group(name))]
+    counts = np.bincount(vocabulary.owners, minlength=len(vocabulary.groups))
+    counts = counts[vocabulary.numbers(map(Group, names), False)]
+    return [
+        f"{name!r} has a new value on nearly every row, so it teaches nothing and only takes room. "
+        "If it is an id, give --id or --ignore."
+        for name, count in zip(names, counts, strict=True)
+        if count >= _NEARLY_ALL * rows
+    ][:10]
 
 
 class UnknownRows:

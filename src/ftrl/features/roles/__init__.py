@@ -7,7 +7,7 @@ from ftrl.features.roles.categories import Categorical
 from ftrl.features.roles.dates import Date
 from ftrl.features.roles.lists import List, SpacedList
 from ftrl.features.roles.numbers import Linear, Mixed, Numeric
-from ftrl.features.roles.sample import Sample, samples_of
+from ftrl.features.roles.sample import Sample, later_samples, samples_of
 from ftrl.features.roles.text import AsciiText, Text
 from ftrl.io.base import TableSource
 
@@ -33,19 +33,34 @@ def roles_of(
 ) -> tuple[dict[str, str], dict[str, Options]]:
     """Return the role of each named column, and how to read those that need more than that.
 
-    A role that the user has not ``chosen`` comes from the first rows.
+    A role that the user has not ``chosen`` comes from the first rows, or from later ones if those
+    show nothing.
     """
-    roles, options = {}, {}
-    for column in samples_of(source, names):
-        if column.name in chosen:
-            role = ROLES[chosen[column.name]].chosen_for(column)
-        else:
-            role = next(role for role in reversed(ROLES.values()) if role.claims(column))
-            source.notes += tuple(filter(None, [role.remark(column)]))
-        roles[column.name] = role.name
-        if own := role.options(column, column.name in chosen):
-            options[column.name] = own
-    return roles, options
+    found = {
+        c.name: (c, ROLES[chosen[c.name]].chosen_for(c) if c.name in chosen else _claimant(c))
+        for c in samples_of(source, names)
+    }
+    dull = [name for name in names if name not in chosen and _shows_nothing(*found[name])]
+    for column in later_samples(source, dull):
+        role, began_with_words = _claimant(column), found[column.name][0].distinct
+        if not (isinstance(role, Date) and began_with_words):  # so many strays would be an error
+            found[column.name] = column, role
+    options = {}
+    for name, (column, role) in found.items():
+        source.notes += tuple(filter(None, [name not in chosen and role.remark(column)]))
+        source.notation = role.notation(column, source.notation)
+        if own := role.options(column, name in chosen):
+            options[name] = own
+    return {name: role.name for name, (_, role) in found.items()}, options
+
+
+def _claimant(column: Sample) -> Role:
+    return next(role for role in reversed(ROLES.values()) if role.claims(column))
+
+
+def _shows_nothing(column: Sample, role: Role) -> bool:
+    """Whether a column's first rows are all missing, or all one word."""
+    return column.distinct == 1 if isinstance(role, Categorical) else not column.present.any()
 
 
 def infer_roles(source: TableSource, names: list[str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from ftrl._native.pointers import Rewriter
 from ftrl.features.roles.sample import Sample
 from ftrl.features.views import VIEWS
 from ftrl.io.base import TableSource
-from ftrl.io.cells.converting import AS_TEXT
+from ftrl.io.cells.converting import AS_TEXT, Notation
 
 Views = tuple[str, ...]
 Options = dict[str, bool | str]  # the keywords of a `Wanted`
@@ -40,6 +40,10 @@ class Role:
     def options(self, column: Sample, chosen: bool) -> Options:
         """Return how a column's cells are to be read, besides their mode. Models save this."""
         return {}
+
+    def notation(self, column: Sample, usual: Notation) -> Notation:
+        """Return how a source writes its values, given what this column adds to ``usual``."""
+        return usual
 
     def prepare(self, source: TableSource, names: list[str]) -> None:
         """Look at the first rows of these columns, before a source is read."""

@@ -3,6 +3,7 @@
 import re
 
 from ftrl.features.roles.base import Options, Role
+from ftrl.features.roles.numbers import refuse_decimal_commas
 from ftrl.features.roles.sample import Sample
 from ftrl.io.cells.converting import AS_CATEGORY
 
@@ -18,6 +19,7 @@ class Categorical(Role):
         return True
 
     def remark(self, column: Sample) -> str | None:
+        refuse_decimal_commas(column)
         if column.share(_NESTED) < 0.5:
             return None
         return (

@@ -13,11 +13,15 @@ from ftrl.features.roles.sample import Sample
 from ftrl.io.cells.escapes import BACKSLASH, read_escape, write_utf8
 from ftrl.io.cells.text import APOSTROPHE, BAR, COMMA, DOT, QUOTE, SPACE, ZERO, trimmed
 
-_OPEN, _CLOSE, _SEMICOLON = b"[];"
+_SEMICOLON = ord(";")
+_BRACKETS = tuple(int.from_bytes(pair) for pair in (b"[]", b"{}", b"()"))
 _STRING = r"""\"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _ITEM = rf"(?:{_STRING}|-?\d++(?:\.0?+)?+|true|false|null|True|False|None)"
 _LIST = re.compile(rf"\[\s*+(?:{_ITEM}(?:\s*+,\s*+|\s++|(?=\])))*+\]")
-_NO_ITEM = tuple(int.from_bytes(word, "little") for word in (b"null", b"None", b"NaN", b"nan"))
+_IN_BRACES = re.compile(r"\{[^{}:.]*\}")  # as PostgreSQL writes an array, and Python a set
+_NO_ITEM = tuple(
+    int.from_bytes(word, "little") for word in (b"null", b"NULL", b"None", b"NaN", b"nan")
+)
 _NO_LIST = tuple(
     int.from_bytes(word, "little") for word in (b"NA", b"N/A", b"NULL", b"<NA>", b"\\N")
 )
@@ -71,7 +75,7 @@ def _split(cell: Bytes, out: Bytes, spaced: bool) -> int:
     at, end = trimmed(cell, 0, len(cell))
     if _is_one_of(_NO_LIST, cell, at, end):
         return 0
-    bracketed, to = at < end and cell[at] == _OPEN and cell[end - 1] == _CLOSE, 0
+    bracketed, to = at < end and 256 * cell[at] + cell[end - 1] in _BRACKETS, 0
     at, end = at + bracketed, end - bracketed
     while at < end:
         if cell[at] <= SPACE:
@@ -105,11 +109,12 @@ class List(Bag):
     name, views = "list", ("",)
 
     def claims(self, column: Sample) -> bool:
-        return column.share(_LIST) >= 0.5
+        has_commas = any("," in word for word in column.words)
+        return column.share(_LIST) >= 0.5 or (has_commas and column.share(_IN_BRACES) >= 0.5)
 
     def chosen_for(self, column: Sample) -> Role:
         text = "".join(column.words)
-        return SpacedList() if " " in text and not re.search(r"[,;|\[]", text) else self
+        return SpacedList() if " " in text and not re.search(r"[,;|\[{]", text) else self
 
     def splitter(self) -> Rewriter:
         return split_list

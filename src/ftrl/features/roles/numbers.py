@@ -4,12 +4,14 @@ import re
 
 import numpy as np
 
+from ftrl.errors import FtrlError
 from ftrl.features.kinds import ID_VIEWS, number_kinds
 from ftrl.features.roles.base import Measure, Options, Role, Views
 from ftrl.features.roles.sample import Sample
 from ftrl.io.base import TableSource
-from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER
+from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, Notation
 from ftrl.io.cells.durations import LOOKS_LIKE_A_DURATION
+from ftrl.io.cells.numbers import GROUPED
 from ftrl.io.cells.tokens import is_whole, whole_of
 
 _MOSTLY, _RARELY = 0.8, 0.05
@@ -21,6 +23,8 @@ _NO_NUMBER = re.compile(
 )
 _OTHER_NUMBER = re.compile(f"true|false|{LOOKS_LIKE_A_DURATION.pattern}")
 _LONG = re.compile(r"-?[1-9]\d{15,}(\.0*)?|-?\d(\.\d+)?[eE]\+?15")  # too long for most amounts
+_GROUPED = re.compile(r"[-+]?[$€£]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+")
 _CODE = re.compile(r"0\d+")
 _MISREAD = re.compile(r"[^:-~]*\d[.,]\d[^:-~]*")  # a number in another notation is never a stray
 
@@ -30,17 +34,34 @@ def _are_codes(column: Sample) -> bool:
     return column.share(_CODE) > 0 or column.share(_LONG) >= 0.5
 
 
+def _has_thousands(column: Sample) -> bool:
+    """Whether text in a table has commas between thousands. Delimited text shows its own."""
+    may_have = not column.source.is_delimited and len(column.present) >= _TOO_FEW
+    return may_have and column.share(_GROUPED) > 0
+
+
+def refuse_decimal_commas(column: Sample) -> None:
+    """As categories, amounts such as 12,5 would teach next to nothing."""
+    if column.share(_DECIMAL_COMMA) >= _MOSTLY and column.distinct > 2 * _TOO_FEW:
+        raise FtrlError(
+            f"{column.source.name}, column {column.name!r} holds text such as "
+            f"{column.words[0][:40]!r}. If those are amounts, convert them to numbers. If not, "
+            "give --categorical or --list"
+        )
+
+
 def _reads_as_numbers(column: Sample) -> bool:
     """Whether nearly every value is a number, an amount in one currency, a flag or a duration."""
     if column.only_numbers:
         return True
     symbols, strays, numbers = set(), 0.0, int(column.numeric.sum())
-    most = _RARELY * int(column.present.sum())
+    most, is_grouped = _RARELY * int(column.present.sum()), _has_thousands(column)
     for written, count in column.counts.items():
         word = _NEGATIVE.sub(r"-\1\2\3", written) if _NEGATIVE.fullmatch(written) else written
         if found := AMOUNT.fullmatch(word):
             symbols.add(found[1] or found[2])
-        if found or _OTHER_NUMBER.fullmatch(written) or _LONG.fullmatch(word):
+        is_long = _LONG.fullmatch(word) or (is_grouped and _GROUPED.fullmatch(word))
+        if found or is_long or _OTHER_NUMBER.fullmatch(written):
             numbers += 1
         elif not _NO_NUMBER.fullmatch(word):
             strays += count
@@ -67,10 +88,15 @@ class Numeric(Measure):
 
     def claims(self, column: Sample) -> bool:
         in_doubt = len(column.present) < _TOO_FEW and column.source.may_turn_to_text(column.name)
-        return _reads_as_numbers(column) and not in_doubt
+        return _reads_as_numbers(column) and not (in_doubt or column.is_spread)
 
     def options(self, column: Sample, chosen: bool) -> Options:
         return {"lenient": not chosen, "ids": _are_long_ids(column)}
+
+    def notation(self, column: Sample, usual: Notation) -> Notation:
+        if column.only_numbers or not _has_thousands(column):
+            return usual
+        return usual._replace(numbers=GROUPED)
 
     def kinds(self, source: TableSource, names: list[str]) -> dict[str, str]:
         return number_kinds(source, names)
@@ -93,7 +119,7 @@ class Mixed(Measure):
         return (few_words or mostly) and not _are_codes(column)
 
     def remark(self, column: Sample) -> str | None:
-        if not column.words or _reads_as_numbers(column):
+        if not column.words or column.is_spread or _reads_as_numbers(column):
             return None
         row, origin = int((column.present & ~column.numeric).argmax()), column.table.origin
         return (

@@ -1,19 +1,22 @@
 """The first rows of a column, as roles see them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ftrl._native.arrays import Flags, Ints
-from ftrl.io.base import TableSource
-from ftrl.io.batches import Table
-from ftrl.io.cells.converting import AS_CATEGORY, Wanted
+from ftrl.io.base import HEAD_ROWS, TableSource
+from ftrl.io.batches import Origin, Table
+from ftrl.io.cells.converting import AS_CATEGORY, Wanted, read_cells
+from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, is_number
 
 _MOST_WORDS = 50
+_VARIED = 10  # later values; fewer are learned well as categories
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Sample:
     present: Flags
     numeric: Flags
     only_numbers: bool  # it has some values, and all are plain numbers
+    is_spread: bool = False  # its cells are from all over the data, and not the first rows
 
     @property
     def tokens(self) -> Ints:
@@ -69,6 +73,27 @@ class Sample:
 def samples_of(source: TableSource, names: list[str]) -> Iterator[Sample]:
     """Yield the first rows of each named column."""
     table = source.sample([Wanted(name, AS_CATEGORY, canonical=True) for name in names])
+    return _samples_in(table, source, names)
+
+
+def later_samples(source: TableSource, names: list[str]) -> Iterator[Sample]:
+    """Yield those of some columns that vary elsewhere in the data, without their commonest cell."""
+    found = source.later_values(names) if names and source.later_values else []
+    for name, cells in zip(names, found, strict=False):
+        if len(counts := Counter(cells)) > _VARIED:
+            commonest = counts.most_common(1)[0][0]
+            others = [cell for cell in cells if cell != commonest]
+            yield _sample_of(others[:: -(-len(others) // HEAD_ROWS)], source, name)
+
+
+def _sample_of(cells: list[str], source: TableSource, name: str) -> Sample:
+    (text, spans), wanted = Texts.of(cells), [Wanted(name, AS_CATEGORY, canonical=True)]
+    origin, field = Origin(source.name, "row", np.arange(len(cells))), np.zeros(1, np.int64)
+    table = read_cells(origin, text, spans[:, None], field, wanted, source.notation)
+    return replace(next(_samples_in(table, source, [name])), is_spread=True)
+
+
+def _samples_in(table: Table, source: TableSource, names: list[str]) -> Iterator[Sample]:
     present = (table.cells != MISSING).T & ~table.origin.bad
     numeric = is_number(table.cells).T & present
     plain = ((numeric == present).all(axis=1) & present.any(axis=1)).tolist()

@@ -15,6 +15,7 @@ from ftrl.io.cells import dates
 from ftrl.io.cells.durations import parse_duration
 from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
 from ftrl.io.cells.numbers import (
+    GROUPED,
     NOT_A_NUMBER,
     PLAIN,
     is_digit,
@@ -85,6 +86,11 @@ class Notation(NamedTuple):
     numbers: int = PLAIN
     dates: int = dates.UNKNOWN_ORDER
     in_seconds: bool = True  # or else in each column's own unit, as some saved models expect
+
+    def of_values(self) -> "Notation":
+        """Return how to read any source but delimited text, which alone has decimal commas."""
+        is_grouped = self.numbers == GROUPED and self.in_seconds
+        return self._replace(numbers=GROUPED if is_grouped else PLAIN)
 
 
 class Conversion(NamedTuple):

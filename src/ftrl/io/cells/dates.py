@@ -23,11 +23,16 @@ _UNREADABLE = math.nan, math.nan
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH_WORDS = np.array([short_token(month) for month in _MONTHS.split()])
+_WEEKDAYS = "mon tue wed thu fri sat sun"
+_WEEKDAY_WORDS = np.array([short_token(day) for day in _WEEKDAYS.split()])
 _NAME = f"(?:{_MONTHS.replace(' ', '|')})[a-z]*"
-_TIME = r"(?:[T ,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?)?"
+_CLOCK = r"(?:[T ,:]+| at )\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_TIME = rf"(?:{_CLOCK} ?(?:Z|UTC|[a-z]{{2,3}}T|[+-]\d\d(?::?\d\d)?)?)?"
 LOOKS_LIKE_A_DATE = re.compile(
+    rf"(?:(?:{_WEEKDAYS.replace(' ', '|')})[a-z]*,? )?"
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
-    rf"|\d\d?[- ]{_NAME}[- ]\d\d(?:\d\d)?|{_NAME} \d\d?,? \d{{4}}){_TIME}",
+    rf"|\d\d\.\d\d\.\d\d(?= \d)|\d\d?[-/ ]{_NAME}[-/ ]\d\d(?:\d\d)?|{_NAME} \d\d?,? \d{{4}})"
+    + _TIME,
     re.IGNORECASE,
 )
 _UTC, _GMT = short_token("utc"), short_token("gmt")
@@ -87,6 +92,8 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
                 else:
                     offset = sign * (value // 100 * 60 + value % 100 if value > 99 else 60 * value)
                     offset = sign * value if at - start == 4 and value < 100 else offset
+            elif count == 2 and at - start <= 2 and not year_first and text[at] == COLON:
+                return _UNREADABLE  # the hour stands where the year should
             elif count < 6:
                 year_first = year_first or (count == 0 and at - start == 4)
                 fields[count], count = value, count + 1
@@ -96,7 +103,10 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
         word = load_word(text, start) & 0xFFFFFF | 0x202020
         in_utc |= (at - start == 3) & ((word == _UTC) | (word == _GMT))
         in_utc |= (at - start == 1) & (word & 0xFF == ord("z"))
-        if at - start >= 3 and count < 2:
+        is_weekday = False
+        for i in range(7 if count == 0 and at - start >= 3 else 0):
+            is_weekday |= word == _WEEKDAY_WORDS[i]
+        if at - start >= 3 and count < 2 and not is_weekday:
             for i in range(12):
                 month = i + 1 if word == _MONTH_WORDS[i] else month
             if month == 0:
@@ -130,12 +140,19 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
 
 @inline
 def _moment_of(number: float) -> Moment:
-    """Read 20240131, or a count since 1970 in the unit that puts it between 1973 and 2286."""
-    if 1e7 <= number < 1e8 and number == int(number):
-        year, month, day = int(number) // 10_000, int(number) // 100 % 100, int(number) % 100
-        days = _days(year, month, day)
-        if 1700 < year < 2300 and 1 <= month <= 12 and calendar_part(86400.0 * days, DAY) == day:
-            return 86400.0 * days, math.nan
+    """Read 20240131, 202401312359 or 20240131235959; or else a count since 1970.
+
+    Its unit is the one that puts it between 1973 and 2286.
+    """
+    for scale in 1, 10_000, 1_000_000:
+        if 1e7 * scale <= number < 1e8 * scale and number == int(number):
+            date, clock = int(number) // scale, int(number) % scale * (1_000_000 // scale)
+            year, month, day = date // 10_000, date // 100 % 100, date % 100
+            hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
+            seconds = 86400.0 * _days(year, month, day)
+            is_day = 1700 < year < 2300 and 1 <= month <= 12 and calendar_part(seconds, DAY) == day
+            if is_day and hour < 24 and minute < 60 and second <= 60:
+                return seconds + 3600 * hour + 60 * minute + second, math.nan
     for ticks in 1.0, 1e3, 1e6, 1e9:
         if 1e8 * ticks <= abs(number) < 1e10 * ticks:
             return float(math.floor(number / ticks)), 0.0

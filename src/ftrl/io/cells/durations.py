@@ -10,7 +10,7 @@ from ftrl.io.cells.numbers import is_digit
 from ftrl.io.cells.text import COLON, COMMA, DOT, MINUS, PLUS, SPACE, ZERO
 from ftrl.io.cells.tokens import short_token
 
-_CLOCK = r"\d{1,9}:\d\d:\d\d(?:\.\d{1,9})?"
+_CLOCK = r"\d{1,9}:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 LOOKS_LIKE_A_DURATION = re.compile(rf"-?(?:\d{{1,9}} days?(?:,? \+?{_CLOCK})?|{_CLOCK})")
 _DAY = short_token(" day")
 
@@ -26,10 +26,12 @@ def _digits(text: Bytes, at: int, end: int) -> tuple[int, int]:
 
 @inline
 def _clock(text: Bytes, start: int, end: int) -> tuple[int, int]:
-    """Read ``H:MM:SS.fff`` as ticks, and the ticks in a second (0 if it is not that)."""
+    """Read ``H:MM[:SS.fff]`` as ticks, and the ticks in a second (0 if it is not that)."""
     ticks, at = _digits(text, start, end)
     readable, rate = at > start, 1
-    for _ in range(2):
+    for is_seconds in False, True:
+        if is_seconds and at == end:
+            return 60 * ticks, 1 if readable else 0
         part, stop = _digits(text, at + 1, end)
         readable &= (text[at] == COLON) & (stop == at + 3)
         ticks, at = 60 * ticks + part, stop

@@ -49,7 +49,6 @@ from ftrl.io.cells.converting import (
     finish_instant,
 )
 from ftrl.io.cells.extras import EXTRA_WIDTH
-from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.cells.text import PADDING
 from ftrl.io.cells.tokens import MISSING
 from ftrl.io.limits import LARGEST_NUMBER
@@ -321,9 +320,7 @@ class OneRow:
         self._reader = reader = RecordReader(builder.wanted, keys, example, builder.splits_lists)
         text = np.zeros(TEXT_FOR_EACH * (len(columns) + extras) + PADDING, np.uint8)
         cells, spans = np.zeros((2, 1, len(columns)), np.int64)
-        conversion = conversion_of(
-            builder.wanted, reader.fields, schema.notation._replace(numbers=PLAIN)
-        )
+        conversion = conversion_of(builder.wanted, reader.fields, schema.notation.of_values())
         self._localise = _localiser(cells, builder.wanted)
         reading = _Reading(
             scanner=reader.scanner,

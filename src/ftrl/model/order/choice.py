@@ -56,6 +56,10 @@ def is_open(core: Core) -> bool:
     return core.settings.shuffle is None and not (learner.exact or learner.needs_order)
 
 
+def names_a_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(name) or _PERIOD.fullmatch(name))
+
+
 def label_shows_order(labels: Array) -> bool:
     if len(labels) < signs.FEWEST_ROWS:
         counts = np.unique(labels, return_counts=True)[1]

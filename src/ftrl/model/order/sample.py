@@ -12,7 +12,7 @@ from ftrl._native.arrays import Array, Ints
 from ftrl.features.assembly import raw_labels
 from ftrl.io.base import Shard, SparseSource, TableSource
 from ftrl.io.batches import RawLabels, Table
-from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, Wanted
+from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, AS_TEXT, Wanted
 from ftrl.io.cells.tokens import MISSING, is_number, token_numbers
 from ftrl.io.files.paths import is_url, open_binary
 from ftrl.io.opening import is_path, reads_once
@@ -22,6 +22,7 @@ from ftrl.model.data import Data, row_count
 
 STRETCHES = 64
 LABEL_ROWS = 256 * STRETCHES
+_MOST_TEXTS = 1 << 18  # cells
 _SMALL_FILE = 1 << 18  # bytes; reading it whole takes no longer than measuring it
 _MOST_UNPACKED = 16 << 20  # bytes of compressed text, which must be unpacked to reach its end
 
@@ -66,6 +67,13 @@ class Sampler:
         parts = [t.cells for s in self._sources(rows) for t in _tables(s, wanted)]
         cells = np.concatenate([np.zeros((0, len(wanted)), np.int64), *parts])
         return [_column(c.name, c.mode, cells[:, i].copy()) for i, c in enumerate(wanted)]
+
+    def texts(self, names: list[str]) -> list[list[str]]:
+        """Return the cells of some columns as they are written."""
+        wanted = [Wanted(name, AS_TEXT, canonical=True) for name in names]
+        rows = min(max(_MOST_TEXTS // len(names), 16 * STRETCHES), LABEL_ROWS)
+        tables = [table for source in self._sources(rows) for table in _tables(source, wanted)]
+        return [[cell for t in tables for cell in t.texts(i).strings()] for i in range(len(names))]
 
     def matrix_columns(self, rows: Callable[[int], int]) -> list[Column]:
         """Return the columns of a dense matrix. ``rows`` says how many rows so many may have."""

@@ -27,6 +27,7 @@ from ftrl.model.feed import Fed, Feed
 from ftrl.model.history import LearnedFile, RunRecord
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import Order
+from ftrl.model.order.starting import start_on
 from ftrl.model.scoring import count_rows, warn_of
 from ftrl.model.training import repeats
 from ftrl.model.training.calibrating import Calibrating
@@ -185,7 +186,7 @@ class Run:
                 if not core.started and part is not parts[-1] and is_empty(source):
                     self._note(part, source, 0)  # a folder's first file may have no rows
                     continue
-                core.start(source, self.order.labels or labels)
+                start_on(core, source, self.data, self.order)
                 feed = Feed(
                     core,
                     source,
