@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import ftrl
@@ -42,6 +43,8 @@ def test_a_column_that_one_model_lacks_counts_as_zero():
         ([1.5, 2.5], {"learner": "ridge"}, "differ in learner"),
         ([1.5, 2.5], {}, "differ in loss"),
         (["cat", "dog"], {"intercept": False}, "differ in intercept"),
+        (["cat", "dog"], {"negative_rate": 0.1}, "differ in negative-rate"),
+        (["cat", "dog"], {"offset": "a"}, "differ in offset"),
         (["cat", "dog"], {"categorical": "a"}, "'a' is numeric in one model and categorical"),
         (["cat", "dog"], {"positive": "cat"}, "predict different labels"),
         ([0, 1], {}, "predict different labels"),
@@ -51,3 +54,32 @@ def test_models_that_mean_different_things_are_refused(labels, options, message)
     rows = [{"a": 1}, {"a": 2}]
     with pytest.raises(FtrlError, match=f"model 2: .*{message}"):
         ftrl.merge(train(rows, ["cat", "dog"]), train(rows, labels, **options))
+
+
+def ratings(rows, seed):
+    tastes = np.random.default_rng(0).normal(size=(2, 120, 2))
+    rng = np.random.default_rng(seed)
+    (user, item), x = rng.integers(0, 120, (2, rows)), rng.uniform(0, 2, (3, rows))
+    y = (tastes[0, user] * tastes[1, item]).sum(1) + x.prod(0) + rng.normal(0, 0.5, rows)
+    ids = {"user": [f"u{k}" for k in user], "item": [f"i{k}" for k in item]}
+    return ids | {f"x{i}": column for i, column in enumerate(x)} | {"y": y}
+
+
+def test_default_models_merge_with_their_trees_and_factors(tmp_path):
+    parts, later = [ftrl.train(ratings(4000, s), label="y") for s in (1, 2, 3)], ratings(3000, 4)
+    merged = ftrl.merge(parts)
+    added = [model.describe()["added"] for model in (merged, *parts)]
+    assert all(set(each["factors"]) == {"user", "item"} for each in added)
+    assert added[0]["trees"] == sum(each["trees"] for each in added[1:]) > 0
+    assert merged.evaluate(later).loss < 0.95 * min(p.evaluate(later).loss for p in parts)
+    merged.save(tmp_path / "m")
+    assert np.array_equal(ftrl.load(tmp_path / "m").predict(later), merged.predict(later))
+    assert sum(merged.contributions(later).values()) == pytest.approx(merged.predict(later))
+    merged.learn(ratings(1000, 5))
+    assert merged.evaluate(later).loss < min(p.evaluate(later).loss for p in parts)
+
+
+def test_models_that_learned_the_same_table_are_merged_with_a_warning():
+    first = ftrl.train(ratings(200, 1), label="y", learner="ridge")
+    with pytest.warns(ftrl.FtrlWarning, match="model 2 .* counts? twice"):
+        ftrl.merge(first, ftrl.train(ratings(200, 2), resume=first))

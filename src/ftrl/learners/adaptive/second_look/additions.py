@@ -18,6 +18,7 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import row_loop
 from ftrl.io.batches import Group
 from ftrl.learners.adaptive.second_look.factors import Factors, factor_score, no_factors
+from ftrl.learners.adaptive.second_look.mean_factors import added_factors, can_be_added
 from ftrl.learners.adaptive.second_look.targets import derive
 from ftrl.learners.adaptive.second_look.trees.forest import Forest, add_trees, moved, weighted_sum
 from ftrl.learners.adaptive.second_look.trees.inputs import no_inputs
@@ -98,8 +99,8 @@ class Additions(NamedTuple):
     def merged(self, other: "Additions", share: float, slots: Ints, groups: Ints) -> "Additions":
         """Return the mean of two models' corrections, of which ``other``'s has this share.
 
-        ``slots`` and ``groups`` give its numbers here. There is room for a few forests, and for one
-        set of factors. Past that, the correction with the larger share stands alone.
+        ``slots`` and ``groups`` give its numbers here. There is room for a few forests, and for the
+        factors of one pair. Past that, the correction with the larger share stands alone.
         """
         outputs = np.arange(max(len(self.constant), len(other.constant)))
         if not len(outputs):
@@ -111,8 +112,8 @@ class Additions(NamedTuple):
         ours, theirs = ((a if a.exist else zeros).reordered(outputs) for a in (self, other))
         larger = theirs if share > 0.5 else ours
         size = sum(a.forest.nodes.nbytes + a.forest.values.nbytes for a in (ours, theirs))
-        has_factors = len(ours.factors.groups) or len(theirs.factors.groups)
-        if has_factors or size > MOST_MERGED_BYTES or ours.forest.inputs.size > 1 << 13:
+        is_large = size > MOST_MERGED_BYTES or ours.forest.inputs.size > 1 << 13
+        if is_large or not can_be_added(ours.factors, theirs.factors):
             return larger
         weights = (1 - share) * ours.trust, share * theirs.trust
         figures = np.maximum(ours.figures, theirs.figures)
@@ -121,7 +122,8 @@ class Additions(NamedTuple):
         figures[TRUST], figures[HELD_OUT:] = 1.0, larger.figures[HELD_OUT:]
         constant = weights[0] * ours.constant + weights[1] * theirs.constant
         forest = weighted_sum(ours.forest, theirs.forest, weights)
-        return Additions(figures, constant, forest, larger.factors)
+        factors = added_factors(ours.factors, theirs.factors, weights)
+        return Additions(figures, constant, forest, factors)
 
     def saved(self) -> dict[str, np.ndarray]:
         if not self.exist:
