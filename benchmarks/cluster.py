@@ -12,9 +12,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click_log
+import pandas as pd
 import tables
 from timing import print_table, race
 
@@ -23,45 +26,71 @@ from ftrl.cluster import tasks
 from ftrl.cluster.connection import connected
 from ftrl.cluster.plan import round_ends
 
-TABLES = "adult", "airline", "amazon", "credit", "talkingdata"
-LOG_ROWS = 3_000_000
+TABLES = "adult", "amazon", "talkingdata", "california", "bike", "covertype"
+IN_TIME = "elec", "bank"
+LOG_ROWS, SHORT_LOG_ROWS = 3_000_000, 500_000
+
+
+def splits(folder: Path) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    """Yield each table, in an order whose last fifth is to be held out, and its loss."""
+    for name in (*TABLES, *IN_TIME):
+        table = (tables.TWO_CLASS | tables.INTERACTING)[name]
+        cells = table.cells(folder).rename(columns={table.label: "label"})
+        if name in IN_TIME:
+            yield f"{name}, in time order", cells, table.loss
+        else:
+            yield name, tables.shuffled(cells), table.loss
+    log = next(click_log.tables(SHORT_LOG_ROWS)).to_pandas()
+    yield "simulated click log", log.rename(columns={"click": "label"}), "logistic"
 
 
 def accuracy(folder: Path, shares: int) -> None:
-    """Print the held-out loss of one pass, and how much more the workers lose."""
+    """Print how much more held-out loss than one machine the workers have, and merged parts."""
     rows = []
-    with connected(4, None, None) as cluster, tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "train.csv")
-        for name in TABLES:
-            table = tables.TWO_CLASS[name]
-            cells, row = table.cells(folder).rename(columns={table.label: "label"}), [name]
-            for frame in cells, tables.shuffled(cells):
-                cut = tables.past(len(frame))
-                frame[:cut].to_csv(path, index=False)
-                for learner in "adaptive", "proximal":
-                    alone, shared = (
-                        ftrl.train(path, label="label", learner=learner, **more)
-                        .evaluate(frame[cut:])
-                        .loss
-                        for more in ({}, {"client": cluster.client, "workers": shares})
-                    )
-                    row.append(f"{shared / alone - 1:+.1%}")
-            rows.append(row)
-    kinds = [
-        f"{k}, {fifth} fifth" for fifth in ("last", "random") for k in ("adaptive", "proximal")
-    ]
-    print_table(["table", *kinds], rows)
+    with connected(1, None, None) as cluster, tempfile.TemporaryDirectory() as scratch:
+        dask = {"client": cluster.client, "workers": shares}  # only the shares affect the model
+        past, later = Path(scratch, "past.csv"), Path(scratch, "later.csv")
+        for name, frame, loss in splits(folder):
+            cut, train = (
+                tables.past(len(frame)),
+                partial(ftrl.train, past, label="label", loss=loss),
+            )
+            parts = []
+            for part in range(shares):
+                frame[part:cut:shares].to_csv(past, index=False)
+                parts.append(train())
+            frame[:cut].to_csv(past, index=False)
+            frame[cut:].to_csv(later, index=False)
+            alone, *others = (
+                model.evaluate(later).loss
+                for model in (train(), train(**dask), ftrl.merge(parts), parts[0])
+            )
+            rows.append([name, f"{cut:,}", *(f"{other / alone - 1:+.1%}" for other in others)])
+    print_table(["table", "rows", "workers", "merged parts", "one part"], rows)
 
 
 def speed(folder: Path, copies: int, repeats: int) -> None:
     """Time the whole command, start-up included, with a core for each worker."""
-    files = [click_log.write_log(folder, LOG_ROWS)["csv"]] * copies
+    log = click_log.write_log(folder, LOG_ROWS)["csv"].absolute()
+    files = [folder / f"copy={n}" / "log.csv" for n in range(copies)]  # or they would be skipped
+    for path in files:
+        path.parent.mkdir(exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.hardlink_to(log)
     cores = sorted(os.sched_getaffinity(0))
 
     def train(workers: int) -> None:
         command = [sys.executable, "-m", "ftrl", "train", *files, "--label", "click", "--json"]
         done = subprocess.run(
-            [*command, "--workers", str(workers), "-o", folder / "cluster.ftrl"],
+            [
+                *command,
+                "--ignore",
+                "copy",
+                "--workers",
+                str(workers),
+                "-o",
+                folder / "cluster.ftrl",
+            ],
             preexec_fn=lambda: os.sched_setaffinity(0, cores[:workers]),
             capture_output=True,
             check=True,

@@ -99,6 +99,8 @@ def test_four_workers_find_the_interactions_that_one_machine_finds(client, tmp_p
     assert shared.evaluate(later).loss < 1.03 * alone.evaluate(later).loss
     assert shared.evaluate(later).loss < 0.5 * plain.evaluate(later).loss
     assert (shared.rows, shared.summary.rows, shared.summary.workers) == (12_000, 12_000, 2)
+    sizes = [{e.column: e.size for e in model.effects()} for model in (shared, alone)]
+    assert sizes[0] == pytest.approx(sizes[1], abs=0.1)
     assert bool(shared.describe()["added"]) == ("passes" not in options)
 
 

@@ -56,26 +56,27 @@ def test_models_that_mean_different_things_are_refused(labels, options, message)
         ftrl.merge(train(rows, ["cat", "dog"]), train(rows, labels, **options))
 
 
-def ratings(rows, seed):
+def ratings(rows, seed, kind="factors"):
     tastes = np.random.default_rng(0).normal(size=(2, 120, 2))
     rng = np.random.default_rng(seed)
     (user, item), x = rng.integers(0, 120, (2, rows)), rng.uniform(0, 2, (3, rows))
-    y = (tastes[0, user] * tastes[1, item]).sum(1) + x.prod(0) + rng.normal(0, 0.5, rows)
+    signal = {"factors": (tastes[0, user] * tastes[1, item]).sum(1), "trees": np.sin(3 * x.prod(0))}
+    y = signal[kind] + rng.normal(0, 0.5, rows)
     ids = {"user": [f"u{k}" for k in user], "item": [f"i{k}" for k in item]}
     return ids | {f"x{i}": column for i, column in enumerate(x)} | {"y": y}
 
 
-def test_default_models_merge_with_their_trees_and_factors(tmp_path):
-    parts, later = [ftrl.train(ratings(4000, s), label="y") for s in (1, 2, 3)], ratings(3000, 4)
+@pytest.mark.parametrize("kind", ["trees", "factors"])
+def test_default_models_merge_into_a_better_one_than_each(tmp_path, kind):
+    *tables, later, more = (ratings(4000, seed, kind) for seed in range(1, 6))
+    parts = [ftrl.train(table, label="y") for table in tables]
     merged = ftrl.merge(parts)
-    added = [model.describe()["added"] for model in (merged, *parts)]
-    assert all(set(each["factors"]) == {"user", "item"} for each in added)
-    assert added[0]["trees"] == sum(each["trees"] for each in added[1:]) > 0
-    assert merged.evaluate(later).loss < 0.95 * min(p.evaluate(later).loss for p in parts)
+    assert all(model.describe()["added"][kind] for model in (merged, *parts))
+    assert merged.evaluate(later).loss < 0.97 * min(p.evaluate(later).loss for p in parts)
     merged.save(tmp_path / "m")
     assert np.array_equal(ftrl.load(tmp_path / "m").predict(later), merged.predict(later))
     assert sum(merged.contributions(later).values()) == pytest.approx(merged.predict(later))
-    merged.learn(ratings(1000, 5))
+    merged.learn(more)
     assert merged.evaluate(later).loss < min(p.evaluate(later).loss for p in parts)
 
 

@@ -1,5 +1,7 @@
 """``ftrl merge``."""
 
+import warnings
+
 import click
 
 from ftrl.cli import options
@@ -19,9 +21,12 @@ def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
     from ftrl.io.output import refuse_overwriting
 
     refuse_overwriting([output], [])
-    model = ftrl.merge(models)
+    with warnings.catch_warnings(record=True, action="always", category=ftrl.FtrlWarning) as said:
+        model = ftrl.merge(models)
+    for warning in said:
+        note(str(warning.message))
     model.save(output)
-    exact, features = model.settings.learner.exact, len(model.core.vocabulary)
+    exact, features = model.settings.learner.exact, model.feature_count
     how = "exactly" if exact else "approximately, so check it with ftrl evaluate"
     note(f"Merged {len(models)} models ({model.rows:,} rows, {features:,} features) {how}.")
     if as_json:

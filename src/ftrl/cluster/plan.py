@@ -19,6 +19,7 @@ SECOND_LOOK_ROWS, LAST_SHARE, FEW_ROWS_SHARE, LEAST_LAST_ROWS = 500_000, 0.11, 0
 LEAST_GROWTH, SETTLED_ROWS = 0.15, 150_000
 LEAST_STRIPE_ROWS, MOST_STRIPES = 200_000, 16
 SHUFFLED_REGIONS = 64
+SAMPLE_ROWS = 4096
 PREDICTED_ROWS = 2_000_000  # in one task
 _NEAR = 0.05  # of a stripe; a cut this near to the start of a file or row group moves there
 
@@ -85,6 +86,10 @@ class Files:
         rows = min(self.rows, SECOND_LOOK_ROWS)
         last = max(LAST_SHARE * rows, min(FEW_ROWS_SHARE * rows, LEAST_LAST_ROWS))
         return self.rows - rows, self.rows - last
+
+    def sample(self) -> Share:
+        """Return a few thousand rows from all over the files."""
+        return next(self._scattered(0.0, min(self.rows, SAMPLE_ROWS), 1))
 
     def whole(self) -> Share:
         return [Shard(path, ((0, math.inf),)) for path in self._paths]

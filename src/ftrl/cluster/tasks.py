@@ -19,6 +19,7 @@ from ftrl.cluster.plan import Share
 from ftrl.errors import FtrlError, naming_flags
 from ftrl.io.base import FileSize
 from ftrl.learners.abilities import LooksAgain, Settles
+from ftrl.model import effects
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.feed import FIRST_SKIPPED
@@ -28,6 +29,8 @@ from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.order.choice import Order, choose_order
 from ftrl.model.order.starting import start_on
 from ftrl.model.scorer import Scorer
+from ftrl.model.scoring import Scoring
+from ftrl.model.training.giveaway import giveaway
 from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.repeats import key_if_telling
 from ftrl.model.training.run import Run, is_empty
@@ -171,6 +174,17 @@ def join(base: Outcome, ours: Outcome, theirs: Outcome, ends_round: bool = False
         metrics.merge(theirs.metrics)
     counts = ours.counts.plus(theirs.counts)
     return Outcome(packed(model), metrics, counts, ours.learners | theirs.learners)
+
+
+def described(outcome: Outcome, sample: Share) -> Outcome:
+    """Measure the columns' effects on a sample of the rows, as one machine does."""
+    model = unpacked(outcome.model)
+    for fed in Scoring(model, sample, labelled=True, on_error="skip", threads=1):
+        model.sample.add(fed.batch, model.state.score(fed.batch))
+    effects.recorded(model)
+    leak = outcome.metrics and giveaway(model, outcome.metrics.summary())
+    counts = outcome.counts.plus(Counts(notes=(leak,) if leak else ()))
+    return replace(outcome, model=packed(model), counts=counts)
 
 
 @reusing_memory()

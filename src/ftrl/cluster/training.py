@@ -58,6 +58,8 @@ def train(
             if looks_again:
                 last = files.second_look(mixing)
                 bases.append(cluster.submit(0, tasks.look_again, bases[-1], *last, *how))
+        if files.rows:
+            bases.append(cluster.submit(0, tasks.described, bases[-1], files.sample()))
         outcome: Outcome = cluster.result(
             bases[-1], reporting(progress, files.rows * settings.pass_count)
         )

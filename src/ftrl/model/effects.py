@@ -21,8 +21,8 @@ from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring
 
 NO_ROWS = (
-    "this model keeps no record of its columns' effects, as happens after merge, remove, Dask "
-    "or learn_one. Give some rows to measure them on"
+    "this model keeps no record of its columns' effects, as happens after merge, remove or "
+    "learn_one. Give some rows to measure them on"
 )
 MOST_CURVES = 30  # that a model's file holds
 _MOST_POINTS, _MOST_VALUES, _MOST_CELLS, _ROWS_OF_DATA = 20, 31, 1 << 22, 1 << 14

@@ -16,7 +16,7 @@ from ftrl.model.history import RunRecord
 from ftrl.model.labels import Labels
 
 # Settings that change what a model's numbers mean, apart from its learner, columns and labels.
-_MUST_AGREE = ("intercept",)
+_MUST_AGREE = ("intercept", "negative_rate", "offset", "quantile")
 
 _NUMBERS = {"numeric", "mixed"}
 

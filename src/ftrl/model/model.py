@@ -384,8 +384,17 @@ def merge(*models: Model | Path | Iterable[Model | Path]) -> Model:
     total.unfinished = None
     for number, part in enumerate(listed[1:], 2):
         other = part if isinstance(part, Model) else load(part)
+        name = f"model {number}" if other is part else part
+        overlaps = not total.learned.keys().isdisjoint(other.core.learned)
         try:
             merge_into(total, other.core)
         except FtrlError as error:
-            raise FtrlError(f"{f'model {number}' if other is part else part}: {error}") from None
+            raise FtrlError(f"{name}: {error}") from None
+        if overlaps:
+            note = (
+                f"{name} has learned a file or a table that an earlier model has learned too, so "
+                "those rows count twice. To go on from one model with several workers, give "
+                "--resume and --workers."
+            )
+            warnings.warn(note, FtrlWarning, stacklevel=2)
     return model_of(total)

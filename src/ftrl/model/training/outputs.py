@@ -33,8 +33,6 @@ def writing(run: Run, outputs: Outputs) -> Iterator[Run]:
     refuse_overwriting([outputs.predictions, outputs.coefficients], run.data.parts)
     if outputs.every != 1 and not outputs.coefficients:
         raise FtrlError("--every is the step of --coefficients. Give that too, or leave it out")
-    if run.shuffles and core.settings.learner.rows_ahead > 1:
-        raise FtrlError("--ahead is for rows in the order of time. Give --no-shuffle")
     if outputs.interval is not None and not outputs.predictions:
         raise FtrlError("--interval adds columns to --predictions, so give that too")
     run.calibrating = Calibrating(core, outputs.interval)

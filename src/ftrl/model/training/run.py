@@ -95,6 +95,8 @@ class Run:
         core, settings, began = self.core, self.core.settings, time.perf_counter()
         if settings.pass_count > 1 and any(map(reads_once, self.data.parts)):
             raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
+        if self._delay and self.shuffles:
+            raise FtrlError("--ahead is for rows in the order of time. Give --no-shuffle")
         try:
             self._sweep_if_due()
             for number in range(settings.pass_count):
