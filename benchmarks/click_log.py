@@ -1,4 +1,9 @@
-"""A simulated click log: categorical columns with Zipf values, and a planted logistic model."""
+"""Three simulated click logs, each with a planted logistic model.
+
+steep  39 categories of 3 to a million levels; level k has a chance in proportion to 1/k**1.1
+flat   33 categories of 3 to 500,000 levels, with chances in proportion to 1/k
+mixed  20 categories of 2 to 24 letters, 8 counts and 4 prices; most columns have empty cells
+"""
 
 from pathlib import Path
 
@@ -9,17 +14,25 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 COLUMNS = 39
-LEVELS = np.geomspace(3, 1_000_000, COLUMNS).round().astype(int)
 NAMES = [f"c{i}" for i in range(COLUMNS)]
-CROSSED = NAMES[1::4]  # ten columns, from 4 levels to 715,000
+CROSSED = NAMES[1::4]  # ten columns of the steep log, from 4 levels to 715,000
+LEVELS = np.geomspace(3, 1_000_000, COLUMNS).round().astype(int)
+# Each log's levels by column, and the power of k in their chances.
+LOGS = {
+    "steep": (LEVELS, -1.1),
+    "flat": (np.r_[np.geomspace(3, 500_000, 30).round().astype(int), [500_000] * 3], -1.0),
+    "mixed": (np.r_[np.geomspace(2, 800_000, 20).round().astype(int), [2_000] * 12], -1.05),
+}
+_WORDS, _COUNTS = 20, 8  # the first columns of the mixed log
 _BLOCK = 500_000
 
 
-def blocks(rows: int, seed: int = 0):
+def blocks(rows: int, seed: int = 0, log: str = "steep"):
     """Yield each row's level in every column, and its label."""
     truth, random = np.random.default_rng(0), np.random.default_rng(seed + 1)
-    effects = [truth.normal(0, 0.25, levels) for levels in LEVELS]
-    shares = [np.cumsum(np.arange(1, levels + 1) ** -1.1) for levels in LEVELS]
+    sizes, power = LOGS[log]
+    effects = [truth.normal(0, 0.25, levels) for levels in sizes]
+    shares = [np.cumsum(np.arange(1, levels + 1) ** power) for levels in sizes]
     for start in range(0, rows, _BLOCK):
         count = min(_BLOCK, rows - start)
         codes = [share.searchsorted(random.random(count) * share[-1]) for share in shares]
@@ -27,46 +40,67 @@ def blocks(rows: int, seed: int = 0):
         yield codes, (random.random(count) < 1 / (1 + np.exp(-score))).astype(np.int8)
 
 
-def tables(rows: int, seed: int = 0):
-    """Yield the log as Arrow tables. A value is eight hexadecimal digits, as in real ad logs."""
-    random = np.random.default_rng(0)
-    words = [
-        pa.array(np.frombuffer(random.bytes(4 * n).hex().encode(), "S8")).cast("string")
-        for n in LEVELS
-    ]
-    for codes, clicks in blocks(rows, seed):
-        columns = [word.take(code) for word, code in zip(words, codes, strict=True)]
-        yield pa.table([clicks, *columns], ["click", *NAMES])
+def _hexadecimal(random, column: int, levels: int) -> pa.Array:
+    """Eight hexadecimal digits, as in real ad logs."""
+    return pa.array(np.frombuffer(random.bytes(4 * levels).hex().encode(), "S8")).cast("string")
+
+
+def _mixed(random, column: int, levels: int) -> pa.Array:
+    empty = np.arange(levels) == (column % 3 or -1)  # the second or third commonest level, or none
+    if column >= _WORDS + _COUNTS:
+        return pa.array(random.lognormal(3, 1, levels).round(2), mask=empty)
+    if column >= _WORDS:
+        return pa.array(np.arange(levels), mask=empty)
+    letters = random.integers(ord("a"), ord("z") + 1, (levels, 24), np.uint8)
+    shortest = 2 + len(str(levels))
+    letters[np.arange(24) >= random.integers(shortest, 9 if column % 2 else 25, (levels, 1))] = 0
+    return pa.array(letters.view("S24").ravel().astype(str), mask=empty)
+
+
+def tables(rows: int, seed: int = 0, log: str = "steep"):
+    """Yield a log as Arrow tables."""
+    random, spell = np.random.default_rng(0), _mixed if log == "mixed" else _hexadecimal
+    values = [spell(random, *column) for column in enumerate(LOGS[log][0])]
+    for codes, clicks in blocks(rows, seed, log):
+        columns = [own.take(code) for own, code in zip(values, codes, strict=True)]
+        yield pa.table([clicks, *columns], ["click", *NAMES[: len(columns)]])
 
 
 def _vw_text(table: pa.Table, namespaces: dict[str, str]) -> pa.Buffer:
     """Write the named columns in namespaces of their own, and the rest in one."""
     pieces = [pc.if_else(pc.equal(table["click"], 1), "1 |z", "-1 |z")]
-    pieces += [piece for name in NAMES if name not in namespaces for piece in (" ", table[name])]
-    for name, letter in namespaces.items():
-        pieces += [f" |{letter} ", table[name]]
+    for name in sorted(table.column_names[1:], key=namespaces.__contains__):
+        cells = table[name]
+        before = f" |{namespaces[name]} " if name in namespaces else " "
+        if cells.type != pa.string():  # a count is a token, and a price a value
+            before += name + ("=" if pa.types.is_integer(cells.type) else ":")
+        pieces.append(pc.binary_join_element_wise(before, cells.cast("string"), "").fill_null(""))
     lines = pc.binary_join_element_wise(*pieces, "\n", "").combine_chunks()
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
-def write_log(folder: Path, rows: int) -> dict[str, Path]:
+def write_log(folder: Path, rows: int, log: str = "steep") -> dict[str, Path]:
     """Write the same rows in each format, unless they are already there."""
-    paths = {kind: folder / f"log-{rows}.{kind}" for kind in ("csv", "parquet", "vw", "pairs.vw")}
-    done = folder / f"log-{rows}.done"
+    texts = {"vw": {}}
+    if log == "steep":
+        texts["pairs.vw"] = dict(zip(CROSSED, "abcdefghij", strict=True))
+    paths = {kind: folder / f"{log}-{rows}.{kind}" for kind in ("csv", "parquet", *texts)}
+    done = folder / f"{log}-{rows}.done"
     if not done.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        schema = next(tables(1)).schema
+        for path in paths.values():
+            path.unlink(missing_ok=True)
+        schema = next(tables(1, log=log)).schema
         options = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
         with (
             pyarrow.csv.CSVWriter(paths["csv"], schema, write_options=options) as csv,
             pq.ParquetWriter(paths["parquet"], schema) as parquet,
-            open(paths["vw"], "wb") as vw,
-            open(paths["pairs.vw"], "wb") as pairs,
         ):
-            for table in tables(rows):
+            for table in tables(rows, log=log):
                 csv.write_table(table)
                 parquet.write_table(table)
-                vw.write(_vw_text(table, {}))
-                pairs.write(_vw_text(table, dict(zip(CROSSED, "abcdefghij", strict=True))))
+                for kind, namespaces in texts.items():
+                    with open(paths[kind], "ab") as file:
+                        file.write(_vw_text(table, namespaces))
         done.touch()
     return paths
