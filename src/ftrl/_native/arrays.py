@@ -19,8 +19,8 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     if length <= len(array):
         return array
     # Zeros that are never touched take no memory, so a large array can be spared some copying.
-    factor = 8 if 1 << 17 < len(array) <= 1 << 21 and array[0].nbytes <= 64 else 3
-    larger = np.zeros((max(length, factor * len(array)), *array.shape[1:]), array.dtype)
+    least = 1 << 22 if len(array) > 1 << 17 and array[0].nbytes <= 64 else 0
+    larger = np.zeros((max(length, 3 * len(array), least), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
 

@@ -97,6 +97,36 @@ def find_bytes(_, text, position, wanted):
 
 
 @intrinsic
+def find_word(_, words, position, wanted):
+    """Return a bit for each of the 8 integers at a flat ``position``: is it ``wanted``?"""
+
+    def emit(context, builder, signature, args):
+        vector = ir.VectorType(_I64, 8)
+        found = _load(context, builder, words, args[0], args[1], vector, 8)
+        one = builder.insert_element(vector(None), args[2], _I32(0))
+        same = builder.shuffle_vector(one, one, ir.VectorType(_I32, 8)(None))
+        return builder.zext(builder.bitcast(builder.icmp_unsigned("==", found, same), _I8), _I64)
+
+    return types.int64(words, types.int64, types.int64), emit
+
+
+@intrinsic
+def flat(_, array):
+    """Return a contiguous array with one dimension. Numba's own way checks it in a call to C."""
+
+    def emit(context, builder, signature, args):
+        source = context.make_array(array)(context, builder, args[0])
+        result = context.make_array(signature.return_type)(context, builder)
+        sizes = {"shape": [source.nitems], "strides": [source.itemsize]}
+        context.populate_array(
+            result, data=source.data, itemsize=source.itemsize, meminfo=None, **sizes
+        )
+        return result._getvalue()
+
+    return (array.copy(ndim=1)(array), emit) if array.layout == "C" else None
+
+
+@intrinsic
 def lowest_bit(_, bits):
     """Return the place of the lowest bit that is set."""
     return types.int64(types.int64), lambda _c, b, _s, args: b.cttz(args[0], cgutils.false_bit)

@@ -148,6 +148,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _extend(getattr(operator, _name), 2, getattr(ir.IRBuilder, _instruction))
 _extend(operator.neg, 1, ir.IRBuilder.fneg)
 _extend(math.sqrt, 1, lambda builder, value: _llvm(builder, "sqrt", value))
+_extend(operator.pow, 2, lambda builder, *both: _llvm(builder, "pow", *both))
 _extend(min, 2, partial(_choose, "<"))
 _extend(max, 2, partial(_choose, ">"))
 for _name, _sign in {"gt": ">", "lt": "<", "eq": "==", "ne": "!="}.items():

@@ -2,13 +2,14 @@
 
 An entry is a token, then the group's number (plus one) and the slot packed together; an empty one
 is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
+A feature's home is a cache line of four entries, which are searched at once, with no branch.
 """
 
 from typing import NamedTuple
 
 from ftrl._native.arrays import Array, Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop, row_loop
-from ftrl._native.intrinsics import prefetch, signed
+from ftrl._native.intrinsics import find_word, lowest_bit, prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.text import ends, span
 from ftrl.io.cells.tokens import MIXER, OTHER, is_hashed
@@ -18,7 +19,7 @@ LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them ma
 SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
 SKIP, LOOK, LEARN = range(3)  # what to do with a row
 AHEAD = 48  # features between asking for an entry and reading it
-_UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
+_AT_ONCE = 2048  # features whose homes are worked out together, and stay in the cache
 _DROPPED = 0xFFFFFFFF
 
 Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
@@ -60,7 +61,7 @@ class Unindexed(NamedTuple):
 def _home(table: Ints, group: int, token: int) -> int:
     """Return where a feature's entry is looked for first. This much can be done in vectors."""
     mixed = (token + (group << 40)) * MIXER
-    return ((mixed ^ mixed >> 32) * MIXER >> 28) & len(table) - 1
+    return ((mixed ^ mixed >> 32) * MIXER >> 28) & len(table) - 4
 
 
 @inline
@@ -179,15 +180,8 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
     numbers, starts, (members, tokens, values, _), text, treatments = rows
     homes, owners, seen, unknown, missed = work
     out_starts, out_slots, out_groups, out_values = target
-    first = starts[row]
+    first, ready, last = 0, 0, starts[len(starts) - 1]
     room = min(len(slot_groups), len(slot_tokens), len(names), len(table) * 5 // 8)
-    for i in range(starts[len(starts) - 1] - first):
-        owners[i] = numbers[members[u(first) + u(i)]]
-    for i in range(starts[len(starts) - 1] - first):
-        homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
-    for i in range(min(AHEAD, starts[len(starts) - 1] - first)):
-        prefetch(table, 2 * homes[i])
-    crowded = counts[SIZE] > max(len(table) // 4, _UNCACHED)
     while row < len(starts) - 1:
         start, top = starts[row], out_starts[row]
         skipped, learning = treatments[row] == SKIP, treatments[row] == LEARN
@@ -199,20 +193,24 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
             break
         if counts[HAS_INTERCEPT] and not skipped:
             to = _add_intercept(target, to)
+        if ready < min(start + length + AHEAD, last):
+            first, ready = start, min(start + length + _AT_ONCE, last)
+            for i in range(ready - first):
+                owners[i] = numbers[members[u(first) + u(i)]]
+            for i in range(ready - first):
+                homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
+            for i in range(min(AHEAD, ready - first)):
+                prefetch(table, 2 * homes[i])
         its_homes, its_groups = homes[u(start - first) :], owners[u(start - first) :]
         its_tokens, its_slots = tokens[u(start) :], out_slots[u(to) :]
         i = 0
         while True:
             while i < length:  # nearly every feature is found at its home, in this short loop
                 prefetch(table, 2 * its_homes[u(i + AHEAD)])
-                if crowded:  # by now a later home has arrived; if it is taken, ask for what follows
-                    home = its_homes[u(i + AHEAD // 3)] & len(table) - 1
-                    taken = table[u(home), 1] >> 32 != its_groups[u(i + AHEAD // 3)] + 1
-                    prefetch(table, 2 * home + 8 * taken)
-                entry = table[its_homes[u(i)], 1]
-                if (table[its_homes[u(i)], 0] ^ its_tokens[u(i)]) | (entry >> 32) - 1 ^ its_groups[
-                    u(i)
-                ]:
+                home, token = signed(its_homes[u(i)]), its_tokens[u(i)]
+                near = u(home + (lowest_bit(find_word(table, 2 * home, token) | 64) >> 1))
+                entry = table[near, 1]
+                if table[near, 0] ^ token | (entry >> 32) - 1 ^ its_groups[u(i)]:
                     break
                 its_slots[u(i)], i = entry, i + 1
             if i >= length:
@@ -220,7 +218,8 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
             group, token = signed(its_groups[i]), its_tokens[i]
             place = _find(table, group, token, signed(its_homes[i]))
             if table[place, 1] == 0:
-                unknown[members[start + i]] += 1
+                if not learning:
+                    unknown[members[start + i]] += 1
                 if len(missed):
                     missed[0] += 1
                     missed[missed[0]] = start + i

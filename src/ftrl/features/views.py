@@ -10,6 +10,8 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import inline, row_loop
 from ftrl._native.intrinsics import bits_to_float, float_to_bits
+from ftrl._native.intrinsics import unsigned as u
+from ftrl.io.batches import tile_rows
 from ftrl.io.cells import dates
 from ftrl.io.cells.tokens import (
     MISSING,
@@ -58,33 +60,51 @@ def _bin(number: float, bits: int) -> int:
     return token
 
 
+@inline
+def _seen(kind: int, detail: int, mixed: int, cell: int) -> int:
+    """Return the token that a view gives a number or a date."""
+    number = token_number(cell) if mixed else bits_to_float(cell)
+    if math.isnan(number):
+        return cell if mixed and kind == EXACT else MISSING
+    if kind == CALENDAR:
+        return whole_token(dates.calendar_part(number, detail))
+    if kind == EXACT and number == np.floor(number):
+        return number_token(number)
+    return _bin(number, detail)
+
+
 @row_loop
 def apply_views(
     cells: Ints, cell_spans: Ints, plan: Ints, tokens: Ints, values: Array, spans: Ints
 ) -> None:
     """Fill in each row's features, one for each row of the plan. ``values`` starts as ones."""
-    at = 0
-    for row in range(len(cells)):
-        for view in range(len(plan)):
-            kind, token = plan[view, KIND], cells[row, np.uint64(plan[view, SOURCE])]
-            if kind != CATEGORY:
-                detail, mixed = plan[view, DETAIL], plan[view, HOLDS_TOKEN]
-                number = token_number(token) if mixed else bits_to_float(token)
-                if kind == VALUE:
-                    if number == 0 and detail == _AMOUNT:
+    width, step = len(plan), tile_rows(len(plan))
+    for top in range(0, len(cells), step):
+        rows, hashed = range(u(top), u(min(top + step, len(cells)))), False
+        for row in rows:
+            for view in range(width):
+                token = tokens[row * u(width) + u(view)] = cells[row, u(plan[view, SOURCE])]
+                hashed |= is_hashed(token)
+        for view in range(width):
+            source, field, kind = u(plan[view, SOURCE]), u(plan[view, FIELD]), plan[view, KIND]
+            detail, mixed, at = plan[view, DETAIL], plan[view, HOLDS_TOKEN], top * width + view
+            if kind == CATEGORY:
+                if hashed:
+                    for row in rows:
+                        spans[u(at)], at = cell_spans[row, field], at + width
+            elif kind == VALUE or kind == ABSENT:  # noqa: SIM109
+                for row in rows:
+                    cell = cells[row, source]
+                    number = token_number(cell) if mixed else bits_to_float(cell)
+                    if kind == ABSENT:
+                        number = 1.0 if math.isnan(number) else 0.0
+                    elif number == 0 and detail == _AMOUNT:
                         number = _ALMOST_ZERO
-                    token, values[at] = detail, 0.0 if math.isnan(number) else number
-                elif kind == ABSENT:
-                    token, values[at] = MISSING, 1.0 if math.isnan(number) else 0.0
-                elif math.isnan(number):
-                    token = token if mixed and kind == EXACT else MISSING
-                elif kind == CALENDAR:
-                    token = whole_token(dates.calendar_part(number, detail))
-                elif kind == EXACT and number == np.floor(number):
-                    token = number_token(number)
-                else:
-                    token = _bin(number, detail)
-            if is_hashed(token) and kind != VALUE:
-                spans[at] = cell_spans[row, plan[view, FIELD]]
-            tokens[at] = token
-            at += 1
+                    tokens[u(at)], values[u(at)] = detail, 0.0 if math.isnan(number) else number
+                    at += width
+            else:
+                for row in rows:
+                    tokens[u(at)] = token = _seen(kind, detail, mixed, cells[row, source])
+                    if is_hashed(token):
+                        spans[u(at)] = cell_spans[row, field]
+                    at += width

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Flags, Ints, grown, shared_ones
+from ftrl._native.arrays import Flags, Ints, aligned_zeros, grown, shared_ones
 from ftrl.errors import FtrlError
 from ftrl.features.closing_up import close_up
 from ftrl.features.indexing import (
@@ -197,7 +197,7 @@ class Vocabulary:
                 size * (3 if self._table is not None else 1), self._capacity + self.bin_slots
             )
             bits = max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12)
-            self._table, start = np.zeros((1 << bits, 2), np.int64), 0
+            self._table, start = aligned_zeros(1 << bits, 2).view(np.int64), 0
         fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
         self._unhashed = None
         arrays = self.slot_groups, self.slot_tokens, self._names, self._text

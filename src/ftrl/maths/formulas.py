@@ -66,7 +66,7 @@ def proximal_weight(z: Real, curvature: Real, l1: float) -> Real:
     0.5
     """
     pull = (z < -l1) * (-l1 - z) + (z > l1) * (l1 - z)
-    return pull / (curvature + (curvature == 0))
+    return pull / (curvature + (curvature == 0.0))
 
 
 @formula

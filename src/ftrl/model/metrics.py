@@ -8,7 +8,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl._native.compile import inline, kernel, loop, row_loop
-from ftrl._native.intrinsics import float_to_bits
+from ftrl._native.intrinsics import float_to_bits, prefetch
 from ftrl._native.vectors import softmax_into
 from ftrl.errors import Notes
 from ftrl.io.limits import MOST_CLASSES
@@ -27,6 +27,11 @@ def _label_bin(shifted: float) -> int:
     """Bin by sign, exponent and six bits of mantissa, in the order of the values."""
     size: int = min(max((float_to_bits(abs(shifted)) >> 46) - (1023 - 128 << 6), 0), (1 << 14) - 1)
     return (1 << 14) + size if shifted >= 0 else (1 << 14) - 1 - size
+
+
+@inline
+def _score_bin(score: float) -> int:
+    return int((0.5 + clip(score, _WIDEST_SCORE) / (2 * _WIDEST_SCORE)) * (_SCORE_BINS - 1))
 
 
 @loop
@@ -58,8 +63,8 @@ def _add(
         else:
             cost, predicted = scores.value(loss, score, y), scores.prediction(loss, score)
             if loss[0] == scores.LOGISTIC or loss[0] == scores.HINGE:
-                share = 0.5 + clip(score, _WIDEST_SCORE) / (2 * _WIDEST_SCORE)
-                place = int(share * (_SCORE_BINS - 1))
+                place = _score_bin(score)
+                prefetch(bins, 3 * _score_bin(row_scores[min(row + 8, len(labels) - 1), 0]) + 1)
                 sums[HITS] += weight * (y if score > 0 else 1.0 - y)
             else:
                 place = _label_bin(shifted)

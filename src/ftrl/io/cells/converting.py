@@ -9,8 +9,9 @@ import numpy as np
 
 from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop, row_loop
-from ftrl._native.intrinsics import float_to_bits, unsigned
-from ftrl.io.batches import Origin, Table
+from ftrl._native.intrinsics import flat, float_to_bits, load_word
+from ftrl._native.intrinsics import unsigned as u
+from ftrl.io.batches import Origin, Table, tile_rows
 from ftrl.io.cells import dates
 from ftrl.io.cells.durations import parse_duration
 from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
@@ -40,10 +41,11 @@ from ftrl.io.cells.text import (
 from ftrl.io.cells.tokens import (
     LONGEST_WHOLE,
     MISSING,
+    NOT_PLAIN,
     cell_token,
     is_number,
     number_token,
-    plain_token,
+    settle_plain,
     short_token,
     token_number,
     whole_token,
@@ -104,7 +106,9 @@ class Conversion(NamedTuple):
     zones: Ints  # for each of them: 0 as written, 1 in UTC, 2 in another zone
     style: int  # of numbers
     order: int  # of day and month
-    digits: Bytes  # room to work in, like the next
+    has_tokens: bool  # whether any column is a category, or mixed
+    lengths: Ints  # room to work in, like the next two
+    digits: Bytes
     date_parts: Ints
     met: Ints  # how many `STRAYS` and `INSTANTS` were left in the cells
 
@@ -121,6 +125,8 @@ def conversion_of(wanted: Sequence[Wanted], fields: Ints, notation: Notation) ->
         zones=np.array([{AS_WRITTEN: 0, "UTC": 1}.get(zones[i], 2) for i in dated], np.int64),
         style=notation.numbers,
         order=notation.dates,
+        has_tokens=AS_CATEGORY in modes or AS_MIXED in modes,
+        lengths=np.empty(tile_rows(len(modes)) * max(len(modes), 1), np.int32),
         digits=np.empty(PADDING, np.uint8),
         date_parts=np.empty(6, np.int64),
         met=np.zeros(2, np.int64),
@@ -173,49 +179,83 @@ def _long_token(text: Bytes, start: int, end: int, style: int, digits: Bytes) ->
     return word_token(digits, 0, length)
 
 
+@loop
+def _unusual_number(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[int, bool]:
+    """Return the bits for a cell that is no plain number, and whether it is a fault."""
+    start, end = trimmed(text, *ends(packed))
+    kind, value = parse_number(text, start, end, how.style)
+    if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER:
+        return float_to_bits(value), False
+    cell, bad = _word_as_number(text, start, end, how.style)
+    if bad or (cell == STRAY and not how.lenient[column]):
+        return float_to_bits(math.nan), True
+    how.met[STRAYS] += cell == STRAY
+    return cell, False
+
+
+@inline
+def _any_token(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[int, bool]:
+    """Return the token of a cell, and whether it is a fault."""
+    start, end = trimmed(text, *ends(packed))
+    token, mixed = cell_token(text, start, end, how.style), how.modes[column] == AS_MIXED
+    if _FIRST_REAL <= token < 0:
+        size = abs(token_number(token))
+        if size >= LONG and how.canonical[column]:
+            token = _long_token(text, start, end, how.style, how.digits)
+        return token, mixed and size > LARGEST_NUMBER
+    if mixed and how.canonical[column] and not is_number(token):
+        value = _other_number(text, start, end, token)
+        token = token if math.isnan(value) else number_token(value)
+    return token, False
+
+
+@inline
+def _convert_plain(text: Bytes, spans: Ints, how: Conversion, cells: Ints) -> bool:
+    """Read every cell as if it were a plain category. Return whether all are."""
+    fields, lengths, width = how.fields, how.lengths, len(how.fields)
+    for row in range(len(spans)):
+        for column in range(width):
+            packed = spans[row, u(fields[column])]
+            start, end = ends(packed)
+            lengths[u(row * width + column)] = -1 if packed == CONVERTED else end - start
+            if packed != CONVERTED:
+                cells[row, column] = load_word(text, start)
+    return settle_plain(flat(cells), lengths)
+
+
 @row_loop
 def convert_cells(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults: Ints) -> None:
     """Fill ``cells``, but for dates. A row's entry in ``faults`` becomes a bad column, or -1."""
-    fields, modes, style = how.fields, how.modes, how.style
-    for row in range(len(spans)):
-        faults[row] = -1
-        for column in range(len(fields)):
-            mode = modes[column]
-            packed = spans[row, unsigned(fields[column])]
-            if mode > AS_MIXED or packed == CONVERTED:
+    step = tile_rows(len(how.fields))
+    for top in range(0, len(spans), step):
+        tile = slice(top, top + step)
+        all_plain = how.has_tokens and _convert_plain(text, spans[tile], how, cells[tile])
+        rows = range(u(top), u(min(top + step, len(spans))))
+        for row in rows:
+            faults[row] = -1
+        for column in range(len(how.fields)):
+            mode, field = how.modes[column], u(how.fields[column])
+            if mode > AS_MIXED or (mode == AS_CATEGORY and all_plain):
                 continue
-            start, end = ends(packed)
-            if mode == AS_NUMBER:
-                value = plain_number(text, start, end, style)
-                cells[row, column] = float_to_bits(value)
-                if start == end or not math.isnan(value):
+            for row in rows:
+                packed = spans[row, field]
+                if packed == CONVERTED:
                     continue
-            else:
-                token = cells[row, column] = plain_token(text, start, end)
-                if token >= 0 and (mode == AS_CATEGORY or (token != TRUE) & (token != FALSE)):
-                    continue
-            start, end = trimmed(text, start, end)
-            if mode == AS_NUMBER:
-                kind, value = parse_number(text, start, end, style)
-                cell, bad = float_to_bits(value), False
-                if kind == NOT_A_NUMBER or abs(value) > LARGEST_NUMBER:
-                    cell, bad = _word_as_number(text, start, end, style)
-                    bad |= cell == STRAY and not how.lenient[column]
-                    cell = float_to_bits(math.nan) if bad else cell
-                    how.met[STRAYS] += cell == STRAY
-            else:
-                cell, bad = cell_token(text, start, end, style), False
-                if _FIRST_REAL <= cell < 0:
-                    size = abs(token_number(cell))
-                    bad = mode == AS_MIXED and size > LARGEST_NUMBER
-                    if size >= LONG and how.canonical[column]:
-                        cell = _long_token(text, start, end, style, how.digits)
-                elif mode == AS_MIXED and how.canonical[column] and not is_number(cell):
-                    value = _other_number(text, start, end, cell)
-                    cell = cell if math.isnan(value) else number_token(value)
-            cells[row, column] = cell
-            if bad and faults[row] < 0:
-                faults[row] = column
+                if mode == AS_NUMBER:
+                    start, end = ends(packed)
+                    value = plain_number(text, start, end, how.style)
+                    cells[row, column] = float_to_bits(value)
+                    if start == end or not math.isnan(value):
+                        continue
+                    cell, bad = _unusual_number(text, packed, how, column)
+                else:
+                    cell = cells[row, column]
+                    if cell <= MISSING or (mode == AS_CATEGORY and cell != NOT_PLAIN):
+                        continue
+                    cell, bad = _any_token(text, packed, how, column)
+                cells[row, column] = cell
+                if bad and faults[row] < 0:
+                    faults[row] = column
 
 
 @row_loop

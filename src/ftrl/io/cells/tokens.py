@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Bytes
+from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import bits_to_float, float_to_bits, fold, load_word, signed, unsigned
 from ftrl.io.cells.numbers import (
@@ -29,6 +29,7 @@ from ftrl.io.cells.text import NINE, ZERO
 
 MISSING = 0
 OTHER = 0x80  # stands for every value that arrived after the model was full; no text yields it
+NOT_PLAIN = 0x8080  # see `settle_plain`; no text yields this either
 MIXER = 0x2545F4914F6CDD1D
 LONGEST_WHOLE = 15  # digits
 
@@ -53,6 +54,9 @@ _PLACE, _SPELLINGS = 0x5851F42D4C957F2D, np.zeros((256, 2), np.int64)
 for _meaning, _words in _SYNONYMS.items():
     for _word in map(short_token, _words):
         _SPELLINGS[_word * _PLACE >> 56 & 0xFF] = _word, short_token(_meaning)
+_PLAIN_SYNONYMS = [word for words in _SYNONYMS.values() for word in words if min(word) >= "0"]
+_SYNONYM_STARTS = tuple(sorted({short_token(word[:2]) | 0x2020 for word in _PLAIN_SYNONYMS}))
+_LONGEST_SYNONYM = max(map(len, _PLAIN_SYNONYMS))
 
 
 @inline
@@ -96,20 +100,51 @@ def token_number(token: int) -> float:
 
 
 @inline
-def plain_token(text: Bytes, start: int, end: int) -> int:
-    """Return the token of the commonest kind of value, quickly, or else a negative number.
+def _may_be_synonym(word: int, length: int) -> bool:
+    start, found = word & 0xFFFF | 0x2020, False
+    for each in _SYNONYM_STARTS:
+        found |= start == each
+    return found & (length <= _LONGEST_SYNONYM)
 
-    That is up to 8 letters and digits, not digits alone, and no spelling of something else.
+
+@inline
+def _mixed_in(state: int, text: Bytes, at: int, end: int) -> int:
+    """Hash up to 8 more bytes, if there are any."""
+    word = load_word(text, at) & _LOW_BYTES[unsigned(max(min(end - at, 8), 0))]
+    return int(fold(state ^ word, MIXER)) if at < end else state
+
+
+@inline
+def _hash(text: Bytes, start: int, end: int, head: int) -> int:
+    """Return the token of a long text, whose first 8 bytes are ``head``."""
+    state = fold(head ^ _PLACE, MIXER) + end - start
+    # Up to 24 bytes, no branch depends on the length.
+    state = _mixed_in(_mixed_in(state, text, start + 8, end), text, start + 16, end)
+    for at in range(start + 24, end, 8):
+        state = _mixed_in(state, text, at, end)
+    return hashed_token(state)
+
+
+@loop
+def settle_plain(words: Ints, lengths: Ints) -> bool:
+    """Turn the first 8 bytes of cells into their tokens, in vectors. Return whether all could be.
+
+    That takes up to 8 letters and digits that spell nothing else. Other cells become `NOT_PLAIN`.
+    A cell whose length is negative is left as it is.
     """
-    word: int = load_word(text, start)
-    inside = _LOW_BYTES[unsigned(min(end - start, 8))]
-    word, high = word & inside, HIGH_BITS & inside
-    other = word & high | ~(word + (0x80 - ZERO) * EACH_BYTE) & high
-    digits_alone = (word + (0x7F - NINE) * EACH_BYTE) & high == 0
-    synonym = _SPELLINGS[word * _PLACE >> 56 & 0xFF, 0] == word
-    return (
-        -1 if (other != 0) | (end - start > 8) | (digits_alone | synonym) & (end > start) else word
-    )
+    missed = 0
+    for i in range(len(words)):
+        length = lengths[i]
+        inside = -1 if length >= 8 else (1 << (8 * length & 63)) - 1
+        word, high = words[i] & inside, HIGH_BITS & inside
+        other = (word | ~(word + (0x80 - ZERO) * EACH_BYTE)) & high
+        digits_alone = (word + (0x7F - NINE) * EACH_BYTE) & high == 0
+        is_whole = digits_alone & ((word & 0xFF != ZERO) & (length > 0) | (length == 1))
+        token = whole_token(digits_value(word, length)) if is_whole else word
+        unusual = (other != 0) | (length > 8) | _may_be_synonym(word, length)
+        words[i] = words[i] if length < 0 else NOT_PLAIN if unusual else token
+        missed |= unusual & (length >= 0)
+    return not missed
 
 
 @inline
@@ -127,10 +162,7 @@ def word_token(text: Bytes, start: int, end: int) -> int:
             return whole_token(
                 digits_value(word, 8) * signed(TENS[length - 8]) + digits_value(tail, length - 8)
             )
-    state = fold(word ^ _PLACE, MIXER) + length
-    for at in range(start + 8, end, 8):
-        state = fold(state ^ load_word(text, at) & _LOW_BYTES[min(end - at, 8)], MIXER)
-    return hashed_token(state)
+    return _hash(text, start, end, word)
 
 
 @inline

@@ -95,7 +95,7 @@ class Delimited(TextFile, TableSource):
     def _table(
         self, text: Bytes, split: SplitRows, fields: Ints, wanted: Sequence[Wanted]
     ) -> Table:
-        again, reordered = self._header.repeats(text, split.spans)
+        again, reordered = self._header.repeats(text, split)
         if reordered:
             raise FtrlError(
                 f"{self.name}, line {split.lines[reordered[0]]}: the header comes again, with its "
@@ -111,8 +111,7 @@ class Delimited(TextFile, TableSource):
                 f"Give every cell, and put quotes around those that hold {self.layout.separator!r}"
             ),
         )
-        starts, stops = ends(split.spans[:, 0])
-        starts, stops = ends(split.spans[starts == stops])
+        starts, stops = ends(split.spans[split.leads < 256])
         if width > 1 and (starts == stops).all(axis=1).any():
             self.notes = tuple(dict.fromkeys([*self.notes, _EMPTY_ROWS]))
         return read_cells(origin, text, split.spans, fields, wanted, self.notation)

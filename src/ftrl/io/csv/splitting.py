@@ -1,6 +1,6 @@
 """Delimited text to the spans of its cells."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,10 @@ class SplitRows(NamedTuple):
     spans: Ints  # (rows, width); a short row is filled with empty cells
     counts: Ints  # the cells that each row really has
     lines: Ints  # where each row starts
+    leads: Ints  # each row's first cell, as its length and its first byte; see `lead`
 
     def part(self, rows: slice | Ints) -> "SplitRows":
-        return SplitRows(self.spans[rows], self.counts[rows], self.lines[rows])
+        return SplitRows(*(array[rows] for array in self))
 
 
 class _Unsplit(NamedTuple):
@@ -33,6 +34,13 @@ class _Unsplit(NamedTuple):
     size: int
     final: bool  # whether the file ends with it
     line: int
+
+
+@inline
+def lead(text: Bytes, packed: Any) -> Any:
+    """Return a little of a cell, or of an array of them. Only an empty cell gives less than 256."""
+    start, end = ends(packed)
+    return (end - start) << 8 | text[start]
 
 
 @inline
@@ -124,7 +132,7 @@ def _unescaped(text: Bytes, packed: int) -> int:
 def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tuple[int, int, int]:
     """Split rows until the text or the room ends. Return the rows, the position and the line."""
     start, size, final, line = left
-    spans, counts, lines = room
+    spans, counts, lines, leads = room
     stops, width = (separator, LINE_FEED, RETURN, QUOTE), spans.shape[1]
     rows, block, pending = 0, start - 64, 0
     counts_empty = may_requote = has_quotes = True
@@ -132,6 +140,9 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
         cell, count, breaks, escaped, stray = start, 0, 0, False, False
         while True:
             at, block, pending = next_stop(text, block, pending, stops)
+            while count < width * counts_empty and text[u(at)] == separator:  # nearly every cell
+                spans[u(rows), u(count)], count, cell = span(cell, at), count + 1, at + 1
+                at, block, pending = next_stop(text, block, pending, stops)
             packed = span(cell, at)
             if text[u(at)] == QUOTE:
                 before = at
@@ -183,7 +194,7 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
                         spans[rows, i] = 0
                     elif spans[rows, i] < 0:
                         spans[rows, i] = _unescaped(text, ~spans[rows, i])
-            counts[rows], lines[rows] = count, line
+            counts[rows], lines[rows], leads[rows] = count, line, lead(text, spans[rows, 0])
             rows += 1
         start, line = min(cell, size), line + breaks + 1
     return rows, start, line
@@ -193,7 +204,7 @@ def split_rows(
     block: Block, separator: str, width: int, line: int, most: int
 ) -> tuple[SplitRows, int]:
     """Split up to ``most`` rows off the rest of a block, from ``line`` on. Return the next line."""
-    room = SplitRows(np.empty((most, width), np.int64), *np.empty((2, most), np.int64))
+    room = SplitRows(np.empty((most, width), np.int64), *np.empty((3, most), np.int64))
     left = _Unsplit(block.consumed, block.size, block.final, line)
     rows, block.consumed, line = _split(block.text, left, ord(separator), room)
     return room.part(slice(rows)), line

@@ -20,14 +20,16 @@ from ftrl.io.cells.text import (
     RETURN,
     SPACE,
     TAB,
+    ends,
     next_stop,
     span,
 )
 from ftrl.io.cells.tokens import (
     MISSING,
     MIXER,
+    NOT_PLAIN,
     cell_token,
-    plain_token,
+    settle_plain,
     short_token,
     whole_token,
     word_token,
@@ -39,6 +41,7 @@ TOKEN, SPAN = range(2)
 LINE, TAG, FAULT, CULPRIT = range(4)
 BAD_HEAD, BAD_VALUE, BAD_PAIR, CROWDED = range(1, 5)
 NAMESPACE_PLACES = 1 << 14
+_AT_ONCE = 512  # features
 
 _QID = short_token("qid")
 _INF, _NAN, _INFINITY = (short_token(word) for word in ["inf", "nan", "infinity"])
@@ -57,6 +60,7 @@ class Parsed(NamedTuple):
     marks: Ints  # each row's LINE in the batch, its TAG, its FAULT, and the text at fault
     places: Ints  # a hash table of the namespaces' numbers
     names: Ints  # each namespace's TOKEN and SPAN; the unused token of number 0 counts them
+    lengths: Ints  # of the features whose tokens are yet to be settled; -1 for the others
 
 
 @inline
@@ -104,12 +108,21 @@ def _namespace(token: int, name: int, places: Ints, names: Ints) -> int:
     return int(places[place])
 
 
+@inline
+def _settle(text: Bytes, tokens: Ints, spans: Ints, lengths: Ints) -> None:
+    """Give bare names their tokens."""
+    if not settle_plain(tokens, lengths):
+        for i in range(len(tokens)):
+            if tokens[i] == NOT_PLAIN:
+                tokens[i] = word_token(text, *ends(spans[i]))
+
+
 @loop
 def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
     """Parse lines of ``label weight offset tag|namespace:scale name:value ...``; count the rows."""
-    starts, members, tokens, values, spans, heads, marks, places, names = room
+    starts, members, tokens, values, spans, heads, marks, places, names, lengths = room
     stops = (SPACE, LINE_FEED, COLON, BAR, TAB, RETURN)
-    rows = count = line = start = pending = 0
+    rows = count = settled = line = start = pending = 0
     block = -64
     while start < size:
         _clear_head(heads, marks, rows, line)
@@ -119,10 +132,9 @@ def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
             opens = stop == BAR  # this word touches a bar, so it names a namespace
             end, block, pending = next_stop(text, block, pending, stops)
             while not (in_head or opens) and text[u(end)] == SPACE:  # a run of bare names
-                token = plain_token(text, start, end)
-                if token < 0:
-                    token, spans[u(count)] = word_token(text, start, end), span(start, end)
-                members[u(count)], tokens[u(count)], values[u(count)] = group, token, scale
+                members[u(count)], values[u(count)] = group, scale
+                tokens[u(count)], lengths[u(count)] = load_word(text, start), end - start
+                spans[u(count)] = span(start, end)
                 count, start = count + ((end > start) & (scale != 0)), end + 1
                 end, block, pending = next_stop(text, block, pending, stops)
             colon = end
@@ -179,16 +191,20 @@ def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
             if abs(value) > LARGEST_NUMBER:
                 _blame(marks, rows, BAD_VALUE, word, end)
             members[count], tokens[count], values[count], spans[count] = member, token, value, name
+            lengths[count] = -1
             count += value != 0
         rows += not blank
         starts[rows], line = count, line + 1
+        if count - settled >= _AT_ONCE or start >= size:
+            _settle(text, tokens[settled:count], spans[settled:], lengths[settled:])
+            settled = count
     return rows
 
 
 @loop
 def parse_libsvm(text: Bytes, size: int, room: Parsed) -> int:
     """Parse lines of ``label qid:n index:value ... # comment``; count the rows."""
-    starts, members, tokens, values, spans, heads, marks, _, _ = room
+    starts, members, tokens, values, spans, heads, marks, _, _, _ = room
     stops = (SPACE, LINE_FEED, COLON, HASH, TAB, RETURN)
     rows = count = line = start = pending = 0
     block = -64

@@ -81,4 +81,5 @@ def _room_for(lines: Lines) -> vw.Parsed:
         marks=np.empty((lines.most, 4), np.int64),
         places=np.zeros(vw.NAMESPACE_PLACES, np.uint16),
         names=names,
+        lengths=np.empty(features, np.int32),
     )

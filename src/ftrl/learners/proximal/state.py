@@ -6,10 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Flags, Ints, grown, with_outputs, with_spare_outputs
+from ftrl._native.arrays import (
+    Array,
+    Flags,
+    Ints,
+    aligned_zeros,
+    grown,
+    with_outputs,
+    with_spare_outputs,
+)
 from ftrl._native.compile import Step, inline, loop, row_loop
-from ftrl._native.intrinsics import prefetch
+from ftrl._native.gathering import gather, rest, scatter
+from ftrl._native.intrinsics import prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.simd import LANES, Lanes, load, store
 from ftrl._native.vectors import dot, softmax_into
 from ftrl.io.batches import Group
 from ftrl.learners.abilities import Holdings
@@ -25,6 +35,7 @@ WEIGHT, PLAYED, PULLS, STEPS = range(4)
 Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
 STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
 _AHEAD = 96
+_W, _A, _SLOPES = range(2, 5)  # after Z and RHO, the rows of a kernel's room to work in
 
 
 @inline
@@ -35,26 +46,8 @@ def weight_of(z: float, rho: float, rates: Rates) -> float:
 
 
 @inline
-def _dot(w: Array, a: Array, length: int) -> float:
-    """Four running sums in a fixed order: quick, and the same bits on every processor."""
-    s0 = s1 = s2 = s3 = 0.0
-    for i in range(0, length, 4):
-        s0, s1 = s0 + w[u(i)] * a[u(i)], s1 + w[u(i + 1)] * a[u(i + 1)]
-        s2, s3 = s2 + w[u(i + 2)] * a[u(i + 2)], s3 + w[u(i + 3)] * a[u(i + 3)]
-    return (s0 + s2) + (s1 + s3)
-
-
-@inline
-def _step(z: float, rho: float, w: float, g: float, rates: Rates) -> tuple[Any, Any, Any, Any]:
-    """Return the new ``z`` and ``rho``, and the terms of PULLS and STEPS."""
-    alpha, beta, _, l2 = rates
-    new_z, new_rho = proximal_step(z, rho, w, g, alpha)
-    curvature = proximal_curvature(new_rho, alpha, beta, l2)
-    return new_z, new_rho, (new_rho - rho) * w * w, g * g / (curvature + (curvature == 0))
-
-
-@inline
 def _sum(terms: Array, length: int) -> float:
+    """Four running sums in a fixed order: quick, and the same bits on every processor."""
     s0 = s1 = s2 = s3 = 0.0
     for i in range(0, length, 4):
         s0, s1 = s0 + terms[u(i)], s1 + terms[u(i + 1)]
@@ -63,19 +56,23 @@ def _sum(terms: Array, length: int) -> float:
 
 
 @inline
-def _update(work: Array, vectors: int, slope: float, rates: Rates, sums: Array) -> None:
-    """Take a step in the gathered ``z`` and ``rho``. The gradients are ``slope`` times ``a``."""
-    z, rho, w, a = work[0], work[1], work[2], work[3]
+def _stepped(work: Array, j: int, g: Lanes, rates: Rates, sums: Array) -> tuple[Lanes, Lanes]:
+    """Return the new ``z`` and ``rho``. Any terms of PULLS and STEPS replace ``w`` and ``a``."""
+    (alpha, beta, _, l2), g = rates, clip(g, STEEPEST)
+    rho, w = load(work, RHO, j), load(work, _W, j)
+    new_z, new_rho = proximal_step(load(work, Z, j), rho, w, g, alpha)
     if len(sums) > PULLS:
-        for i in range(vectors):
-            g = clip(slope * a[i], STEEPEST)
-            z[i], rho[i], w[i], a[i] = _step(z[i], rho[i], w[i], g, rates)
-        sums[PULLS] += _sum(w, vectors)
-        sums[STEPS] += _sum(a, vectors)
-    else:
-        for i in range(vectors):
-            g = clip(slope * a[i], STEEPEST)
-            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
+        curvature = proximal_curvature(new_rho, alpha, beta, l2)
+        store(work, _W, j, (new_rho - rho) * w * w)
+        store(work, _A, j, g * g / (curvature + (curvature == 0.0)))
+    return new_z, new_rho
+
+
+@inline
+def _add_terms(work: Array, vectors: int, sums: Array) -> None:
+    if len(sums) > PULLS:
+        sums[PULLS] += _sum(work[_W], vectors)
+        sums[STEPS] += _sum(work[_A], vectors)
 
 
 @row_loop
@@ -89,34 +86,32 @@ def _learn(
     out: Array,
 ) -> None:
     starts, slots, _, values, labels, weights, offsets = batch
-    z, rho, w, a = work[0], work[1], work[2], work[3]
     for row in range(len(labels)):
         start, length = starts[row], starts[row + 1] - starts[row]
-        its_slots, its_values = slots[u(start) :], values[u(start) :]
-        later_slots = slots[u(min(start + _AHEAD, len(slots) - length)) :]
-        # Gather the row, work on whole vectors of it, and scatter it back.
+        own = slice(u(start), u(start + length))
+        its_slots, its_values, vectors = slots[own], values[own], length + 7 & ~7
+        later = u(min(start + _AHEAD, len(slots) - length))
         for i in range(length):
-            later, at = 3 * np.int64(later_slots[i]), 3 * np.int64(its_slots[i])
-            prefetch(state, later), prefetch(state, later + THETA)
-            z[i], rho[i] = state[u(at + Z)], state[u(at + RHO)]
-            a[i] = its_values[i]
-        vectors = length + 7 & ~7
-        for i in range(length, vectors):
-            a[u(i)] = 0.0
-        for i in range(vectors):
-            w[i] = weight_of(z[i], rho[i], rates)
-        linear = _dot(w, a, vectors)
+            at = 3 * signed(slots[later + u(i)])
+            prefetch(state, at), prefetch(state, at + THETA)
+        for j in range(0, length, LANES):
+            z, rho = gather(state, its_slots, j, Z)
+            w = weight_of(z, rho, rates)
+            store(work, Z, j, z), store(work, RHO, j, rho), store(work, _W, j, w)
+            store(work, _A, j, w * rest(its_values, j))
+        linear = _sum(work[_A], vectors)
         out[row, 0] = score = offsets[row] + linear
         if math.isnan(labels[row]) or weights[row] == 0:
             continue
         slope = weights[row] * scores.slope(loss, score, labels[row])
         sums[WEIGHT] += weights[row]
         sums[PLAYED] += slope * linear
-        _update(work, vectors, slope, rates, sums)
+        for j in range(0, length, LANES):
+            z, rho = _stepped(work, j, slope * rest(its_values, j), rates, sums)
+            scatter(state, its_slots, j, Z, z, rho)
         for i in range(length):
-            at = 3 * np.int64(its_slots[i])
-            state[u(at + Z)], state[u(at + RHO)] = z[i], rho[i]
-            state[u(at + THETA)] -= slope * its_values[i]
+            state[its_slots[i], THETA] -= slope * its_values[i]
+        _add_terms(work, vectors, sums)
 
 
 @loop
@@ -130,7 +125,8 @@ def _learn_classes(
     out: Array,
 ) -> None:
     starts, slots, _groups, values, labels, weights, _offsets = batch
-    z, rho, w, a, slopes, classes = work[0], work[1], work[2], work[3], work[4], out.shape[1]
+    z, rho, w, a, slopes = work[Z], work[RHO], work[_W], work[_A], work[_SLOPES]
+    classes = out.shape[1]
     for row in range(len(labels)):
         start, length, row_scores = starts[row], starts[row + 1] - starts[row], out[row]
         vectors = length * classes + 7 & ~7
@@ -158,7 +154,10 @@ def _learn_classes(
             value, at = weights[row] * values[start + i], u(i * classes)
             for k in range(classes):
                 a[at + u(k)] = value * slopes[k]
-        _update(work, vectors, 1.0, rates, sums)
+        for j in range(0, vectors, LANES):
+            new_z, new_rho = _stepped(work, j, load(work, _A, j), rates, sums)
+            store(work, Z, j, new_z), store(work, RHO, j, new_rho)
+        _add_terms(work, vectors, sums)
         for i in range(length):
             own, at = state[slots[start + i]], u(i * classes)
             value = weights[row] * values[start + i]
@@ -186,12 +185,8 @@ class ProximalState(State):
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
         kernel = _learn_classes if self.loss.many_classes else _learn
         roomy = with_spare_outputs(self.state)
-        state = (
-            roomy.reshape(len(roomy), 3 * roomy.shape[1])
-            if self.loss.many_classes
-            else roomy.reshape(-1)
-        )
-        work = np.zeros((5, (longest + 15 & ~7) * self.outputs))
+        state = roomy.reshape(len(roomy), 3 * roomy.shape[1])
+        work = aligned_zeros(5, (longest + 15 & ~7) * self.outputs)
         return kernel, (tuple(batch), state, self.sums, self.rates, self.loss.code, work, out)
 
     def weights(self, owners: Ints) -> Array:
