@@ -58,7 +58,7 @@ def text(scale, rows=8_000, length=500):
 
 
 def classes(scale, count=100):
-    table = categories(1).head(20_000 * min(scale, 5))[:, :11]
+    table = categories(-(-scale // 5)).head(20_000 * scale)[:, :11]
     noise = pl.Series(RANDOM.integers(count // 4, size=len(table)))
     table = table.with_columns(
         y="k" + (((pl.col("c9").hash() % count).cast(int) + noise) % count).cast(str)
@@ -70,22 +70,36 @@ def classes(scale, count=100):
 SHAPES = {shape.__name__: shape for shape in (categories, numbers, integers, wide, text, classes)}
 
 
-def vw_seconds(shape, table, folder):
+VW_OPTIONS = {"classes": ["--oaa", "100"]}
+
+
+def write_vw(shape, table, path):
     features = table.drop("y")
-    if shape == "classes":
-        label, options = pl.col("y").str.slice(1).cast(int) + 1, ["--oaa", "100"]
-    else:
-        label, options = 2 * pl.col("y") - 1, []
+    label = pl.col("y").str.slice(1).cast(int) + 1 if shape == "classes" else 2 * pl.col("y") - 1
     mark = ":" if shape in ("numbers", "wide") else "="
     cells = [
         pl.col(n) if shape == "text" else f"{n[-5:]}{mark}" + pl.col(n).cast(str)
         for n in features.columns
     ]
     lines = table.select(pl.concat_str(label, pl.lit("|f"), *cells, separator=" "))
-    lines.write_csv(folder / "t.vw", include_header=False, quote_style="never")
+    lines.write_csv(path, include_header=False, quote_style="never")
+
+
+def write_shape(folder, shape, scale=20):
+    """Write a shape as CSV and as VW text, unless it is there already."""
+    csv, vw = (folder / f"{shape}-{scale}.{kind}" for kind in ("csv", "vw"))
+    if not vw.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        table = SHAPES[shape](scale)
+        table.write_csv(csv), write_vw(shape, table, vw)
+    return csv, vw
+
+
+def vw_seconds(shape, table, folder):
+    write_vw(shape, table, folder / "t.vw")
     (folder / "none.vw").touch()
     command = [sys.executable, "-m", "vowpalwabbit", "--quiet", "--ftrl", "-b", "22"]
-    command += ["--loss_function", "logistic", *options, "-d"]
+    command += ["--loss_function", "logistic", *VW_OPTIONS.get(shape, []), "-d"]
     seconds = race(
         {
             n: lambda n=n: subprocess.run([*command, folder / n], check=True)
@@ -99,7 +113,7 @@ def measure(shape, scale, folder, only_csv):
     table = SHAPES[shape](scale)
     values = len(table) * (500 if shape == "text" else table.width - 1)
     table.write_csv(folder / "t.csv")
-    options = {"label": "y", "text": "body" if shape == "text" else None}
+    options = {"label": "y", "text": "body" if shape == "text" else None, "passes": 1}
     peer, model = vw_seconds(shape, table, folder), ftrl.train(folder / "t.csv", **options)
     jobs = {"csv": lambda: ftrl.train(folder / "t.csv", **options)}
     if not only_csv:

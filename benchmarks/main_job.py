@@ -1,22 +1,32 @@
-"""The main job, side by side with Vowpal Wabbit, datatable, scikit-learn and River.
+"""The main jobs, side by side with Vowpal Wabbit, datatable, scikit-learn and River.
 
-python benchmarks/main_job.py [--rows N] [--folder DIR] [JOB ...]
+python benchmarks/main_job.py [--rows N] [--folder DIR] [--avx2] [--floor FILE.c] [JOB ...]
+
+A ratio is the peer's best turn over our median one. With --avx2, each of our jobs is also run
+with Numba held to that instruction set.
 """
 
 import argparse
 import itertools
+import json
+import os
+import pstats
+import re
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import click_log
-import numpy as np
-from timing import print_table, race
+from timing import AVX2, print_table, turns
 
 FTRL = [sys.executable, "-m", "ftrl"]
 RATES = ["--alpha", "0.1", "--beta", "1", "--l1", "0", "--l2", "1"]
+PLAIN = ["--cross", "none", "--passes", "1"]
 VW = [sys.executable, "-m", "vowpalwabbit", "--quiet"]
 VW_RATES = ["--ftrl", "--ftrl_alpha", "0.1", "--ftrl_beta", "1", "--l2", "1", "-b", "22"]
 VW_RATES += ["--loss_function", "logistic"]
@@ -34,173 +44,184 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], capture_output=True, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+PROFILE = """
+import cProfile, gc, sys, time
+gc.set_threshold(200_000)
+import ftrl.cli, ftrl.model.train
+profile = cProfile.Profile(time.process_time)
+profile.runcall(ftrl.cli.run, sys.argv[2:])
+profile.dump_stats(sys.argv[1])
+"""
+# The functions that make up each stage. The first four are the floor's too.
+STAGES = {
+    "read": "readinto' of '_io.FileIO|xxhash",
+    "parse": "^(_split|convert_cells|apply_views)$",
+    "look up": "^(index_rows|fill_table)$",
+    "learn": "^_learn$",
+    "metrics": "^_add$",
+    "save": "^write_file$",
+}
 
 
-def process(*command):
+def process(*command, env=None):
     """Return a function that runs a whole process, and returns what it printed."""
 
     def run():
-        child = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        words, variables = list(map(str, command)), os.environ | (env or {})
+        child = subprocess.run(words, capture_output=True, text=True, env=variables)
         assert child.returncode == 0, child.stderr
         return child.stdout
 
     return run
 
 
-def training_cost(name, *arguments):
-    """Return a row with the time and the peak memory of one run of ``ftrl train``."""
-    # A child's peak starts from its parent's size, so a small process stands between.
-    job = process(sys.executable, "-c", PEAK, *FTRL, "train", *arguments, "--label", "click")
-    start = time.perf_counter()
-    return [f"{name}: {int(job()) / 1024:.0f} MB", time.perf_counter() - start, "", "", "", ""]
+def cpu_seconds(run):
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    run()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def versus(ours, theirs, seconds, target):
-    return [ours, seconds[ours], theirs, seconds[theirs], seconds[theirs] / seconds[ours], target]
+class Bench:
+    """Each job yields rows of the table: ours and the peer's seconds, by instruction set."""
+
+    def __init__(self, options):
+        self.folder, self.rows, self.floor = options.folder, options.rows, options.floor
+        self.modes = [{}, AVX2] if options.avx2 else [{}]
+
+    def log(self, name):
+        return click_log.write_log(self.folder, self.rows, name)
+
+    def train(self, path, *options, model="m.ftrl", label="click"):
+        return ["train", path, "--label", label, "-o", self.folder / model, *options]
+
+    def vw(self, path, *options):
+        return process(*VW, *VW_RATES, "-d", path, "-f", self.folder / "m.vw", *options)
+
+    def contest(self, ours, peers):
+        """Race commands of ours, each with its target, against the first of some processes."""
+        runs = {
+            (job, mode): process(*FTRL, *words, env=env)
+            for job, (words, _) in ours.items()
+            for mode, env in enumerate(self.modes)
+        }
+        seconds = turns(runs | peers)  # a first turn that had to compile is never the median
+        for number, peer in enumerate(peers):
+            for job, (_, target) in list(ours.items())[: 1 if number else None]:
+                times = [median(seconds[job, mode]) for mode in range(len(self.modes))]
+                yield row(job, peer, [(t, min(seconds[peer])) for t in times], target)
+
+    def in_process(self, job):
+        """Run a function of `in_memory`, in a process for each instruction set."""
+        script = Path(__file__).with_name("in_memory.py")
+        found = [json.loads(process(sys.executable, script, job, env=e)()) for e in self.modes]
+        for results in zip(*found, strict=True):
+            name, peer, target, *_ = results[0]
+            yield row(name, peer, [result[3:] for result in results], target)
 
 
-def train_on(path, folder, *options):
-    return process(*FTRL, "train", path, "--label", "click", "-o", folder / "m.ftrl", *options)
+def row(job, peer, pairs, target):
+    ratios = [f"{theirs / ours:.1f}" for ours, theirs in pairs]
+    return [job, f"{pairs[0][0]:.3g}", peer, f"{pairs[0][1]:.3g}", *ratios, target]
 
 
-def vw_on(path, folder, *options):
-    return process(*VW, *VW_RATES, "-d", path, "-f", folder / "m.vw", *options)
-
-
-def train(log, folder):
+def on_log(name, bench):
+    log, folder = bench.log(name), bench.folder
     ours = {
-        f"train, {kind}": train_on(log[kind], folder, *RATES) for kind in ("vw", "parquet", "csv")
+        f"{name}: Proximal, CSV": (bench.train(log["csv"], *RATES), 5),
+        f"{name}: Proximal, VW text": (bench.train(log["vw"], *RATES, model="other.ftrl"), 5),
+        f"{name}: Proximal, Parquet": (bench.train(log["parquet"], *RATES, model="other.ftrl"), 4),
+        f"{name}: the default, CSV": (bench.train(log["csv"], model="other.ftrl"), 3),
     }
-    for warm in ours.values():
-        warm()
-    peers = {
-        "VW": vw_on(log["vw"], folder),
-        "datatable": process(sys.executable, "-c", DATATABLE, log["csv"], folder / "m.dt"),
-    }
-    seconds = race(ours | peers)
-    yield from (versus(job, "VW", seconds, 3 if "csv" in job else 4) for job in ours)
-    yield versus("train, csv", "datatable", seconds, 4)
-
-
-def predict(log, folder):
-    train_on(log["csv"], folder, *RATES)(), vw_on(log["vw"], folder)()
-    ours = process(*FTRL, "predict", folder / "m.ftrl", log["csv"], "-o", folder / "p.csv")
-    ours()
+    peers = {"VW": bench.vw(log["vw"])}
+    if name == "steep":
+        peers["datatable"] = process(sys.executable, "-c", DATATABLE, log["csv"], folder / "m.dt")
+    yield from bench.contest(ours, peers)
+    predict = ["predict", folder / "m.ftrl", log["csv"], "-o", folder / "p.csv"]
     frozen = ["-t", "-i", folder / "m.vw", "--link", "logistic", "-p", folder / "p.txt"]
-    seconds = race({"predict, csv": ours, "VW": process(*VW, "-d", log["vw"], *frozen)})
-    yield versus("predict, csv", "VW", seconds, 3)
+    peers = {"VW": process(*VW, "-d", log["vw"], *frozen)}
+    yield from bench.contest({f"{name}: predict, CSV": (predict, 4)}, peers)
 
 
-def pairs(log, folder):
+def pairs(bench):
+    log = bench.log("steep")
     crosses = [f"--cross={a}:{b}" for a, b in itertools.combinations(click_log.CROSSED, 2)]
     quadratic = [f"-q{a}{b}" for a, b in itertools.combinations("abcdefghij", 2)]
-    ours = train_on(log["csv"], folder, *RATES, *crosses)
-    ours()
-    seconds = race({"train, 45 pairs": ours, "VW": vw_on(log["pairs.vw"], folder, *quadratic)})
-    yield versus("train, 45 pairs", "VW", seconds, 3)
+    ours = {"steep: Proximal, 45 pairs": (bench.train(log["csv"], *RATES, *crosses), 3)}
+    yield from bench.contest(ours, {"VW": bench.vw(log["pairs.vw"], *quadratic)})
 
 
-def matrix(log, folder):
-    from scipy import sparse
-    from sklearn.linear_model import SGDClassifier
+def shapes(bench):
+    import corners
 
-    import ftrl
-
-    codes, y = zip(*click_log.blocks(1_000_000), strict=True)
-    columns = np.concatenate([np.stack(c, 1) for c in codes]) + np.cumsum(
-        [0, *click_log.LEVELS[:-1]]
-    )
-    starts = np.arange(0, columns.size + 1, click_log.COLUMNS, dtype=np.int32)
-    X = sparse.csr_matrix((np.ones(columns.size), columns.ravel().astype(np.int32), starts))
-    y = np.concatenate(y)
-    ftrl.Model(ftrl.Proximal()).learn(X[:10], y[:10])
-    seconds = race(
-        {
-            "learn, sparse matrix": lambda: ftrl.Model(ftrl.Proximal(l1=1.0)).learn(X, y),
-            "scikit-learn": lambda: SGDClassifier(
-                "log_loss", penalty="elasticnet", shuffle=False
-            ).partial_fit(X, y, classes=[0, 1]),
-        },
-        repeats=5,
-    )
-    yield versus("learn, sparse matrix", "scikit-learn", seconds, 2)
+    for shape in "numbers", "text", "classes", "wide":
+        csv, vw = corners.write_shape(bench.folder, shape)
+        ours = {f"{shape}: no crosses or trees": (bench.train(csv, *PLAIN, label="y"), 2)}
+        yield from bench.contest(ours, {"VW": bench.vw(vw, *corners.VW_OPTIONS.get(shape, []))})
 
 
-def one_hot(row):
-    return {f"{name}={value}": 1.0 for name, value in row.items()}
+def stages(bench):
+    """Print the CPU seconds of each stage on one thread, beside those of a yardstick in C."""
+    table, profile = [], bench.folder / "profile"
+    for name, (mode, env) in itertools.product(["flat", "steep"], enumerate(bench.modes)):
+        csv, label = bench.log(name)["csv"], name + ", AVX2" * mode
+        words = bench.train(csv, *RATES, "--threads", 1)
+        total = median(cpu_seconds(process(*FTRL, *words, env=env)) for _ in range(3))
+        process(sys.executable, "-c", PROFILE, profile, *words, env=env)()
+        spent = pstats.Stats(str(profile)).stats.items()
+        own = [sum(s[3] for f, s in spent if re.search(names, f[2])) for names in STAGES.values()]
+        table.append([f"{label}: ftrl", *own, total - sum(own), total])
+        if bench.floor:
+            target = "x86-64-v3" if mode else "native"
+            flags = ["-O3", "-ffast-math", f"-DCOLUMNS={len(click_log.LOGS[name][0])}"]
+            program = bench.folder / "floor"
+            process("cc", *flags, f"-march={target}", bench.floor, "-o", program, "-lm")()
+            runs = [re.findall(r"\d+\.\d+", process(program, csv)())[1:] for _ in range(3)]
+            *own, total = sorted(([*map(float, run)] for run in runs), key=lambda r: r[-1])[1]
+            table.append([f"{label}: the floor", *own, "", "", "", total])
+    rounded = [[f"{c:.2f}" if isinstance(c, float) else c for c in line] for line in table]
+    print_table(["CPU seconds", *STAGES, "the rest", "in all"], rounded)
+    return []
 
 
-def single(log, folder):
-    from river import linear_model, optim
-
-    import ftrl
-
-    table = next(click_log.tables(50_000))
-    y = table["click"].to_pylist()
-    for width in (click_log.COLUMNS, 10):
-        rows = table.select(click_log.NAMES[:width]).to_pylist()
-        # River takes numbers only. Its rows are encoded before the clock starts.
-        encoded = list(map(one_hot, rows))
-        ours = ftrl.Model(ftrl.Proximal())
-        river = linear_model.LogisticRegression(optim.FTRLProximal(alpha=0.1))
-        for row, label in zip(rows[:2], y, strict=False):
-            ours.learn_one(row, label)
-        for job, mine, theirs, labels, target in [
-            ("learn_one", ours.learn_one, river.learn_one, [y], 5),
-            ("predict_one", ours.predict_one, river.predict_proba_one, [], 1),
-        ]:
-            job += f", {width} columns"
-            calls = {job: (mine, rows, *labels), "River": (theirs, encoded, *labels)}
-            if not labels:
-                calls["River, raw rows"] = lambda row, call=theirs: call(one_hot(row)), rows
-            seconds = race({name: lambda c=call: list(map(*c)) for name, call in calls.items()}, 5)
-            yield from (
-                versus(job, peer, seconds, target if peer == "River" else "")
-                for peer in list(calls)[1:]
-            )
-
-
-def small(log, folder):
-    with open(log["csv"]) as whole:
-        (folder / "small.csv").write_text("".join(itertools.islice(whole, 1001)))
-    job = train_on(folder / "small.csv", folder)
+def start(bench):
+    """Print what a small job takes, and the memory of a large one."""
+    examples, model = Path(__file__).parents[1] / "examples", bench.folder / "m.ftrl"
+    train = [*FTRL, *bench.train(examples / "clicks.csv")]
+    predict = [*FTRL, "predict", model, examples / "tomorrow.csv", "-o", bench.folder / "p.csv"]
     with tempfile.TemporaryDirectory() as cache:
-        command = [
-            *FTRL,
-            "train",
-            folder / "small.csv",
-            "--label",
-            "click",
-            "-o",
-            folder / "m.ftrl",
-        ]
-        cold = process("env", f"FTRL_CACHE_DIR={cache}", *command)
-        yield ["1,000 rows, first run", race({"": cold}, 1)[""], "", "", "", "10 s"]
-    job()
-    seconds = race({"warm": job, "help": process(*FTRL, "--help")}, 7)
-    yield ["1,000 rows", seconds["warm"], "", "", "", "0.6 s"]
-    yield ["--help", seconds["help"], "", "", "", "0.15 s"]
+        steps = [process(*words, env={"FTRL_CACHE_DIR": cache}) for words in (train, predict)]
+        first = turns({"The first train and predict": lambda: [step() for step in steps]}, 1)
+        later = {"train, later": steps[0], "predict, later": steps[1]}
+        seconds = first | turns(later | {"--help": process(*FTRL, "--help")}, 5)
+    table = [[job, f"{median(times):.2f}", ""] for job, times in seconds.items()]
+    for copies in 1, 10:
+        # A child's peak starts from its parent's size, so a small process stands between.
+        words = "train", bench.log("steep")["csv"], "--label", "click", "--passes", copies
+        began = time.perf_counter()
+        peak = int(process(sys.executable, "-c", PEAK, *FTRL, *words, *RATES)()) >> 10
+        table.append([f"steep, --passes {copies}", f"{time.perf_counter() - began:.1f}", peak])
+    print_table(["Job", "Seconds", "Peak MB"], table)
+    return []
 
 
-def scaling(log, folder):
-    for copies in (1, 10):
-        yield training_cost(f"the log x {copies}", *[log["csv"]] * copies, *RATES)
-
-
-JOBS = {job.__name__: job for job in (train, predict, pairs, matrix, single, small, scaling)}
-
-
-def main(jobs, description):
-    """Run the jobs named on the command line, and print their table."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(jobs))
-    parser.add_argument("--rows", type=int, default=3_000_000)
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "ftrl-bench"))
-    arguments = parser.parse_args()
-    log = click_log.write_log(arguments.folder, arguments.rows)
-    rows = [row for job in arguments.jobs or jobs for row in jobs[job](log, arguments.folder)]
-    print_table(["Job", "Seconds", "Peer", "Peer's seconds", "Ratio", "Target"], rows)
-
+JOBS = {
+    **{name: partial(on_log, name) for name in click_log.LOGS},
+    "pairs": pairs,
+    "shapes": shapes,
+    **{job: partial(Bench.in_process, job=job) for job in ("matrix", "single", "candidates")},
+    "stages": stages,
+    "start": start,
+}
 
 if __name__ == "__main__":
-    main(JOBS, __doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("--rows", type=int, default=3_000_000)
+    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "ftrl-bench"))
+    parser.add_argument("--avx2", action="store_true", help="also run with AVX2 and no more")
+    parser.add_argument("--floor", type=Path, help="the source of a yardstick, for `stages`")
+    options = parser.parse_args()
+    bench = Bench(options)
+    if rows := [line for job in options.jobs or JOBS for line in JOBS[job](bench)]:
+        ratios = ["Ratio", "With AVX2"][: len(bench.modes)]
+        print_table(["Job", "Seconds", "Peer", "Peer's seconds", *ratios, "Target"], rows)

@@ -65,7 +65,7 @@ class Site:
 @pytest.fixture(scope="module")
 def warm(tmp_path_factory):
     site, real = Site(tmp_path_factory.mktemp("site")), Path(ftrl.__file__).parent
-    shutil.copytree(real / "_native", site.package / "_native")
+    shutil.copytree(real / "_native", site.package / "_native", ignore=lambda *_: ["compiled"])
     for name in "__init__.py", "errors.py":
         shutil.copy(real / name, site.package)
     for name, source in MODULES.items():
@@ -106,6 +106,13 @@ def test_a_damaged_entry_is_compiled_again_and_replaced(site, damage):
     entry.write_bytes(damaged := damage(entry.read_bytes()))
     assert site.run() == "3 compiled"
     assert site.entries() == [entry] and entry.read_bytes() != damaged
+
+
+def test_kernels_that_came_with_the_package_are_used_until_their_source_changes(site):
+    (site.folder / "cache").rename(site.package / "_native" / "compiled")
+    assert site.run() == "3 loaded" and site.entries() == []
+    site.edit("callee", "+ 1", "+ 2")
+    assert site.run() == "5 compiled"
 
 
 def test_a_cache_that_cannot_be_made_does_not_stop_a_run(site):

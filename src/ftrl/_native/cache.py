@@ -2,7 +2,8 @@
 
 Numba's own cache misses edits outside a kernel's file, and fails on a damaged entry. Here a file's
 name is a hash of the kernel's module and of every module that it imports from this package, so an
-edit recompiles just the kernels that it can affect.
+edit recompiles just the kernels that it can affect. Those compiled at installation are in the
+package itself.
 """
 
 import contextlib
@@ -24,6 +25,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.registry import cpu_target
 from numba.core.runtime.nrt import rtsys
 
 _PACKAGE = Path(__file__).parents[1]
@@ -45,6 +47,15 @@ def _directory() -> Path:
 
 
 DIRECTORY = _directory()
+INSTALLED = Path(__file__).with_name("compiled") / "kernels"
+
+
+@cache
+def machine() -> str:
+    """Return a hash of all that decides whether compiled code fits, besides our own source."""
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    key = processor, _config.BOUNDSCHECK, numba.__version__, sys.version
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:16]
 
 
 @cache
@@ -105,6 +116,15 @@ def _sweep(directory: Path) -> None:
             file.unlink()
 
 
+def _whole(path: Path) -> bytes | None:
+    """Return what a file holds, unless it is absent or damaged."""
+    with contextlib.suppress(OSError):
+        contents = path.read_bytes()
+        if contents[:4] == zlib.crc32(contents[4:]).to_bytes(4):
+            return contents[4:]
+    return None
+
+
 class KernelCache(caching.NullCache):
     """Takes the place of a dispatcher's own cache. Whatever goes wrong, only time is lost."""
 
@@ -113,44 +133,35 @@ class KernelCache(caching.NullCache):
         # Read the source now: by the first call, an upgrade may have replaced what was imported.
         digest(function.__module__)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _name(self, signature: Any) -> str:
         function = self._function
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         arguments = getattr(signature, "args", signature)
         key = (
             (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
             (digest(*_modules_of(function)), serialize.dumps(cells) if cells else b""),
-            (
-                str(signature),
-                _record_layouts(arguments),
-                codegen.magic_tuple(),
-                _config.BOUNDSCHECK,
-            ),
-            (numba.__version__, sys.version),
+            (str(signature), _record_layouts(arguments), machine()),
         )
-        return self._directory / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        path = self._path(sig, target_context.codegen())
-        contents = b""
-        with contextlib.suppress(OSError):
-            contents = path.read_bytes()
-        if len(contents) <= 4 or contents[:4] != zlib.crc32(contents[4:]).to_bytes(4):
+        name = self._name(sig)
+        if not (contents := _whole(self._directory / name) or _whole(INSTALLED / name)):
             COMPILING.info(self._function.__qualname__)
             return None
         with contextlib.suppress(OSError):
-            path.touch()
+            os.utime(self._directory / name)
         if self._options.get("_nrt", True):
             target_context.refresh()
         else:  # a refresh imports all that Numba could ever compile: a third of a short run
             rtsys.initialize(target_context)
         result: Any = compiler.CompileResult
-        return result._rebuild(target_context, *pickle.loads(contents[4:]))
+        return result._rebuild(target_context, *pickle.loads(contents))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             return
-        path, contents = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())
+        path, contents = self._directory / self._name(sig), serialize.dumps(cres._reduce())
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
         with contextlib.suppress(OSError):
             _sweep(self._directory)

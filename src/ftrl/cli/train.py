@@ -89,12 +89,12 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     A FILE may be compressed, or a folder; - is standard input. COLUMNS are separated by commas.
     """
     import ftrl
-    from ftrl.cli.warmup import compile_on_two_cores
+    from ftrl.cli.warmup import compile_main_job
 
     if all(settings.get(name) is None for name in _NOT_THE_MAIN_JOB) and all(
         map(os.path.isfile, files)
     ):
-        compile_on_two_cores()
+        compile_main_job()
     # A warning would only repeat one of the summary's notes.
     with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=FtrlWarning):
         model = ftrl.train(list(files), progress=progress, **options.given(settings))

@@ -1,46 +1,58 @@
-"""The first run compiles its loops. With a second core, another process takes half of them."""
+"""Compiling the main job on two cores: when the package is installed, or else on the first run."""
 
 import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
-from ftrl._native.cache import DIRECTORY
+from ftrl import __version__
+from ftrl._native.cache import DIRECTORY, INSTALLED, machine
 from ftrl.io.threads import thread_count
 
 
-def compile_on_two_cores() -> None:
-    """If nothing is compiled yet, compile the main job's reader and its default learner at once."""
-    if not os.access(DIRECTORY, os.W_OK) or any(DIRECTORY.iterdir()) or thread_count(None) < 2:
+def compile_main_job() -> None:
+    """Compile training on CSV and predicting, unless that has been done for this machine."""
+    done = f"main-job-{__version__}-{machine()}"
+    if (INSTALLED / done).exists() or (DIRECTORY / done).exists():
         return
-    command = [sys.executable, "-P", "-m", __name__]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet):
-        _compile_learner()  # if the other process fails, its half is compiled when it is needed
+    if not os.access(DIRECTORY, os.W_OK):
+        return
+    if thread_count(None) > 1:
+        command = [sys.executable, "-P", "-c", f"import {__name__} as w; w.run_job('proximal')"]
+        quiet = subprocess.DEVNULL
+        # The other process starts with the reader. If it fails, this one compiles that too.
+        with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet):
+            _compile_learner()
+            run_job("adaptive")
+    (DIRECTORY / done).touch()
 
 
 def _compile_learner() -> None:
     from ftrl.features.schema import Schema
     from ftrl.learners.base import Batch
-    from ftrl.model.metrics import Metrics
     from ftrl.model.model import Model
 
-    core, batch = Model().core, Batch.blank()
+    core = Model().core
     core.begin(Schema(), core.labels)
-    Metrics(core.labels.loss).add(batch, core.state.learn(batch))
+    core.state.learn(Batch.blank())
 
 
-def _compile_reader() -> None:
-    from ftrl.model.data import Data
-    from ftrl.model.model import Model
-    from ftrl.model.training.run import Run
+def run_job(learner: str) -> None:
+    """Train on a table whose label needs a cross and trees, and predict a value that is new."""
+    import ftrl
 
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "sample.csv")
-        path.write_text("when,y\n2024-01-01,1\n")
-        list(Run(Model(label="y").core, Data([path])).batches(0))
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        table, model = Path(folder, "table.csv"), Path(folder, "model")
+        cells = ((1 + i * i % 28, i * i % 7, i * i % 997) for i in range(1500))
+        rows = (f"2024-01-{d:02},s{s},{p / 8},{(s + p // 99) % 2}\n" for d, s, p in cells)
+        table.write_text("when,site,price,y\n" + "".join(rows))
+        ftrl.train(table, label="y", learner=learner, output=model)
+        table.write_text("when,site,price\n2024-02-01,new,1\n")
+        ftrl.load(model).write_predictions(table, Path(folder, "predictions.csv"))
 
 
 if __name__ == "__main__":
-    _compile_reader()
+    compile_main_job()
+    run_job("adaptive")
