@@ -49,7 +49,7 @@ def coverage(task: series.Task, ours: pd.DataFrame) -> list[str]:
     quarters = pd.qcut(sizes.rank(method="first"), 4)
     shares = [
         inside.mean(),
-        *(inside.groupby(by).mean().min() for by in (frame.time.dt.hour, quarters)),
+        *(inside.groupby(by, observed=True).mean().min() for by in (frame.time.dt.hour, quarters)),
     ]
     return [f"{share:.1%}" for share in shares]
 

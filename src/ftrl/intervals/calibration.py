@@ -14,6 +14,7 @@ from ftrl.learners.base import Batch, Loss
 from ftrl.maths.scores import POISSON
 
 _SMALL_CHANGE = 0.9  # of the mean error
+_ENOUGH_ROWS = 1000  # to measure the errors anew
 
 
 class Calibration:
@@ -24,7 +25,7 @@ class Calibration:
         self._spread = Spread(
             np.zeros(1, at.TOTALS),
             np.zeros(1, SCORES),
-            np.zeros((at.WEIGHTS, 2)),
+            np.zeros((at.WEIGHTS, at.FOR_A_WEIGHT)),
             np.zeros(at.SLOTS, np.int64),
             np.zeros((at.CURVES, 3)),
         )
@@ -67,12 +68,12 @@ class Calibration:
     def follow_change(self, rows: Batch, before: Array, after: Array) -> None:
         """Take in a change of the model, given both its scores for rows that it has not learned.
 
-        After a small change the errors so far, which are many more, are merely scaled. Otherwise
-        they are measured anew, and only what was learned of which rows are hard is kept.
+        The errors are measured anew, and only what was learned of which rows are hard is kept.
+        But if the rows are few and the change is small, the errors so far are merely scaled.
         """
         totals, histogram = self._spread.totals, self._spread.scores
         old, new = (self._mean_error(rows, scores) for scores in (before, after))
-        if new > _SMALL_CHANGE * old > 0:
+        if rows.rows < _ENOUGH_ROWS and new > _SMALL_CHANGE * old > 0:
             totals["level"] *= new / old
             return
         histogram.view(np.float64)[:] = 0.0

@@ -1,8 +1,9 @@
 """How large a row's error will be, for a model of any learner.
 
 The spread is the recent mean error times a factor for the row. The factor's logarithm is a sum of
-weights: one for each category, and a curve for each number and for the prediction itself. They are
-learned by a Kalman filter that keeps only its diagonal.
+weights: one for each category, and a curve for each number and for the prediction itself. Errors
+above and below the prediction each have a further curve in it, since their skew changes with it.
+The weights are learned by a Kalman filter that keeps only its diagonal.
 """
 
 import math
@@ -18,9 +19,11 @@ from ftrl.maths import scores as losses
 from ftrl.maths.formulas import clip
 
 SLOTS, CURVES, KNOTS = 8192, 128, 9  # later features, which are the rarer ones, are left out
-WEIGHTS = SLOTS + CURVES * KNOTS
+WEIGHTS = SLOTS + (CURVES + 2) * KNOTS  # the last two curves are those of the sides
+WEIGHT, EVIDENCE, USES, FOR_A_WEIGHT = range(4)
 _LONGEST = 256  # features of a row
-MOST_TERMS = 2 * _LONGEST + 2
+_OWN = 4  # a row's first terms: two knots of the prediction's curve, and two of its side's
+MOST_TERMS = 2 * _LONGEST + _OWN
 _EVERY_ROW = 1 << 14  # past this many rows a sample is learned, so that long runs lose no time
 _RATE = 0.002  # of the descent on the pinball loss
 _LARGEST = 1e200  # a prediction past this comes from a learner that has diverged
@@ -34,6 +37,8 @@ TOTALS = np.dtype(
             "level",  # the mean error, over the rows' factors
             "lowest",  # of the labels, or 0
             "curves",  # in use, after that of the prediction
+            "fitted",  # rows that the weights have learned
+            "centre",  # the mean of their sums
             "agreement",  # of the sums with the errors
             "evidence",  # the same of the sums with themselves
             "tried",  # tracked intervals
@@ -46,7 +51,7 @@ TOTALS = np.dtype(
 class Spread(NamedTuple):
     totals: Any  # one `TOTALS`
     scores: Any  # one `ftrl.intervals.scores.SCORES`
-    weights: Array  # (WEIGHTS, 2): each weight, and the evidence for it
+    weights: Array  # (WEIGHTS, FOR_A_WEIGHT)
     curves: Ints  # (SLOTS,): the curve of a feature that has had a value other than 1, or 0
     moments: Array  # (CURVES, 3): the count, mean and mean deviation of each curve's values
 
@@ -69,17 +74,27 @@ def _add_curve(spread: Spread, terms: Terms, count: int, curve: int, value: floa
 
 @loop
 def _gather(spread: Spread, row: Row, terms: Terms) -> tuple[int, float]:
-    """Find a row's terms. Return their count and their sum."""
-    slots, values, prediction = row
-    count, total = _add_curve(spread, terms, 0, 0, prediction), 0.0
+    """Find a row's terms. Return their count, and their sum without that of a side."""
+    (slots, values, prediction), count, total = row, _OWN, -spread.totals[0].centre
+    _add_curve(spread, terms, 0, 0, prediction)
+    terms[0][2], terms[0][3], terms[1][2], terms[1][3] = 0, 0, 0.0, 0.0
     for i in range(min(len(slots), _LONGEST)):
         if slots[i] < SLOTS and spread.curves[slots[i]]:
             count = _add_curve(spread, terms, count, spread.curves[slots[i]], values[i])
         elif slots[i] < SLOTS and values[i] == 1:
             terms[0][count], terms[1][count], count = slots[i], 1.0, count + 1
     for i in range(count):
-        total += spread.weights[terms[0][i], 0] * terms[1][i]
+        total += spread.weights[terms[0][i], WEIGHT] * terms[1][i]
     return count, total
+
+
+@inline
+def _with_side(spread: Spread, terms: Terms, total: float, above: bool) -> float:
+    """Add the terms of an error above the prediction, or below it. Return the new sum."""
+    for k in range(2):
+        terms[0][2 + k], terms[1][2 + k] = terms[0][k] + (CURVES + above) * KNOTS, terms[1][k]
+        total += spread.weights[terms[0][2 + k], WEIGHT] * terms[1][k]
+    return total
 
 
 @inline
@@ -123,19 +138,26 @@ def _learn_factor(spread: Spread, terms: Terms, count: int, total: float, ratio:
     totals.evidence = kept * totals.evidence + total * total
 
     # The features share one prior variance, so that many useless ones add little noise.
-    variance, strength = 1.0, 2.0 + 2.0 * count
+    variance, strength = 1.0, 2.0 * count - 2.0
     for i in range(count):
-        variance += terms[1][i] ** 2 / ((strength if i > 1 else 4.0) + weights[terms[0][i], 1])
+        prior = 4.0 if i < _OWN else strength
+        variance += terms[1][i] ** 2 / (prior + weights[terms[0][i], EVIDENCE])
     error = min(ratio * math.exp(-clip(total, 5.0)), 5.0) - 1.0
+    # All the weights together would follow the last few errors. Taking their mean sum away leaves
+    # the size of a usual error to the level, which is steadier.
+    totals.fitted += 1
+    totals.centre += total / totals.fitted
     for i in range(count):
         own, value = weights[terms[0][i]], terms[1][i]
-        own[0] += error * value / (variance * ((strength if i > 1 else 4.0) + own[1]))
-        own[1] += 0.3 * value * value / variance  # less than it is worth, as the errors change
+        step = error * value / (variance * ((4.0 if i < _OWN else strength) + own[EVIDENCE]))
+        own[WEIGHT], own[USES] = own[WEIGHT] + step, own[USES] + value
+        own[EVIDENCE] += 0.3 * value * value / variance  # less than it is worth, as errors change
+        totals.centre += step * own[USES] / totals.fitted
 
 
 @inline
 def _learn(spread: Spread, terms: Terms, count: int, total: float, error: float) -> None:
-    totals = spread.totals[0]
+    totals, total = spread.totals[0], _with_side(spread, terms, total, error > 0)
     factor = _factor(totals, total)
     size = abs(error) / factor
     if totals.level > TINY and totals.errors >= 8:
@@ -173,9 +195,10 @@ def run(
             prediction = max(losses.prediction(loss, scores[r, 0]), least)
             row = slots[here], values[here], prediction
             count, total = _gather(spread, row, terms)
-            width = totals.level * _factor(totals, total)
             for k in range(len(levels)):
-                out[r, k] = max(prediction + width * quantile(spread.scores[0], levels[k]), least)
+                score = quantile(spread.scores[0], levels[k])
+                factor = _factor(totals, _with_side(spread, terms, total, score > 0))
+                out[r, k] = max(prediction + totals.level * factor * score, least)
             if sampled and abs(prediction) < _LARGEST:
                 _learn(spread, terms, count, total, labels[r] - prediction)
                 _follow_numbers(spread, row)
