@@ -99,6 +99,13 @@ class Clock:
     def steps_ahead(self) -> int:
         return max(round(self.horizon.length / self.step), 1)
 
+    def counted(self, instants: Array, local_times: Array) -> Array:
+        """Return the times that the horizon is measured between.
+
+        Daily rows are a day apart even when the clocks change, so they go by the local clock.
+        """
+        return local_times if self.step >= DAY else instants
+
     def steps(self, times: Array) -> Array:
         """Return the times in whole steps."""
         if self.months:

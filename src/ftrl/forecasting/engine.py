@@ -32,7 +32,7 @@ class Engine:
     def __init__(self, clock: Clock, numeric: Flags, *, mean: bool, most_effects: int) -> None:
         self.clock, self._numeric = clock, numeric
         self.plan = plan = Plan(clock.steps_ahead, *clock.seasons, mean, most_effects)
-        self.latest = -np.inf  # the time of the last row
+        self.latest = self.latest_local = -np.inf  # the time of the last row
         self.memory = Memory(
             np.zeros(1, at.SHARED),
             np.zeros(1, SCORES),
@@ -77,28 +77,29 @@ class Engine:
                 progress(Source(), stop, None)
         return forecasts
 
-    def reaches(self, times: Array) -> Flags:
+    def reaches(self, times: Array, local_times: Array) -> Flags:
         """Return which times lie within the horizon of the last row.
 
         Hours and days of the week that have never had a row, such as a weekend's, do not count.
         """
-        clock, last = self.clock, self.latest
+        clock, last = self.clock, np.array([[self.latest], [self.latest_local]])
         if clock.horizon.dated and clock.step < WEEK:
             unit, season = (HOUR, at.LONG) if clock.step < DAY else (DAY, at.SHORT)
-            coming = clock.contexts(last + clock.step + unit * np.arange(WEEK / unit, dtype=float))[
-                :, season
-            ]
+            week = self.latest_local + clock.step + unit * np.arange(WEEK / unit, dtype=float)
+            coming = clock.contexts(week)[:, season]
             counts = self.memory.shared["place_errors"][0, season, coming.astype(int), 0]
             last += unit * np.argmax(counts > 0) if counts.max() >= 3 else 0
-        return clock.steps(clock.cutoffs(times)) <= clock.steps(np.array([last]))
+        cutoffs = clock.cutoffs(clock.counted(times, local_times))
+        return clock.steps(cutoffs) <= clock.steps(clock.counted(*last))
 
-    def for_forecasts(self, time: float) -> "Engine":
-        """Return an engine that forecasts up to a time as this one would, and leaves it as it is.
+    def for_forecasts(self, rows: Observations) -> "Engine":
+        """Return an engine that forecasts these rows as this one would, and leaves it as it is.
 
         It shares this one's memory, unless there are labels to learn by then.
         """
-        waiting = self._rows["time"][self._first : self._end]
-        if len(waiting) and waiting[0] <= self.clock.cutoffs(np.array([time]))[0]:
+        waiting = self._rows["counted"][self._first : self._end]
+        cutoffs = self.clock.cutoffs(self.clock.counted(rows.times, rows.local_times))
+        if len(waiting) and waiting[0] <= cutoffs.max():
             return copy.deepcopy(self)
         other = copy.copy(self)
         other._empty_queue()
@@ -132,7 +133,9 @@ class Engine:
         new, self._cells[here] = self._rows[here], rows.cells
         new.view(np.float64)[:] = 0.0
         new["time"], new["series"], new["label"] = rows.times, rows.series, rows.labels
-        new["step"], new["cutoff"] = self.clock.steps(rows.times), self.clock.cutoffs(rows.times)
+        new["local_time"], new["step"] = rows.local_times, self.clock.steps(rows.local_times)
+        new["counted"] = counted = self.clock.counted(rows.times, rows.local_times)
+        new["cutoff"] = self.clock.cutoffs(counted)
         distinct, places = np.unique(rows.local_times, return_inverse=True)
         new["contexts"] = self.clock.contexts(distinct)[places]
 
@@ -151,11 +154,14 @@ class Engine:
                 self._grow(len(terms.numbers))
         finally:  # after an interrupt too, the queue says what has been learned
             self._first, self._end = places.tolist()
-            self.latest = max(
-                self.latest, self._rows["time"][start : self._end].max(initial=-np.inf)
-            )
+            self._note_latest()
         new = self._rows[start:end]
         return Forecasts(new["prediction"], quantiles, new["naive"], new["known"])
+
+    def _note_latest(self) -> None:
+        if self._end > self._first:
+            last = self._rows[self._end - 1]
+            self.latest, self.latest_local = float(last["time"]), float(last["local_time"])
 
     def _grow(self, terms: int) -> None:
         """Make room for one more series, and for the terms of a row."""
@@ -207,9 +213,8 @@ class Engine:
         self.memory, self._end = Memory(**restored), len(arrays["cells"])
         self._rows = rows = shaped("queue", self._rows, self._end)
         self._cells = shaped("cells", self._cells, self._end)
-        self.latest = rows["time"].max(initial=-np.inf)
+        self._note_latest()
         places, steps = rows["contexts"][:, : at.LONG + 1], self.memory.series["step"]
         fits = ((places >= -1) & (places < at.PLACES)).all()
-        steps = np.r_[steps.max(initial=-1e18), rows["step"], self.clock.steps(rows["time"][-1:])]
-        if not (fits and (np.diff(steps) >= 0).all()):
+        if not (fits and (np.abs(np.r_[steps, rows["step"]]) < 1e18).all()):
             raise ValueError("its queue of rows is wrong")

@@ -18,7 +18,7 @@ from ftrl.features.schema import Schema
 from ftrl.forecasting.backtest import Backtest, Trace
 from ftrl.forecasting.clock import Horizon
 from ftrl.forecasting.engine import Engine
-from ftrl.forecasting.reading import Reader, numeric_cells
+from ftrl.forecasting.reading import Reader, numeric_cells, schema_of, zone_in
 from ftrl.forecasting.rows import Forecasts, Observations
 from ftrl.forecasting.settings import Timing
 from ftrl.forecasting.timeline import Timeline
@@ -202,7 +202,7 @@ class Forecaster(Model):
                 "series": engine.series_count,
                 "step": clock.spell_steps(1),
                 "seasons": [clock.spell_steps(season) for season in seasons],
-                "last_time": clock.spell(engine.latest),
+                "last_time": clock.spell(engine.latest_local),
             }
 
     def adopt(self, settings: Settings) -> None:
@@ -224,7 +224,7 @@ class Forecaster(Model):
             saved["summary"] and Summary(**saved["summary"]),
         )
         numbers, dates = map(count, saved["notation"])
-        own.schema = Schema(saved["roles"], notation=Notation(numbers, dates))
+        own.schema = schema_of(saved["roles"], Notation(numbers, dates), str(saved["zone"]))
         self.traces = [Trace(**trace) for trace in saved["traces"]]
         if own.rows:
             self._started().restore(arrays)
@@ -279,6 +279,7 @@ class Forecaster(Model):
             saved: dict[str, Any] = {
                 "roles": own.schema.roles,
                 "notation": list(own.schema.notation[:2]),
+                "zone": zone_in(own.schema),
                 "summary": own.summary and {**own.summary.as_dict(), "seconds": 0.0, "notes": []},
                 "traces": [asdict(trace) for trace in self.traces],
             }
@@ -313,28 +314,28 @@ class Forecaster(Model):
         skip = skips_bad_rows(on_error)
         return Reader(self._own, self.timing, self._horizon, check, labelled, skip, ids, reading)
 
-    def _check_times(self, labelled: bool, origin: Origin, times: Array) -> None:
+    def _check_times(self, labelled: bool, origin: Origin, times: Array, local: Array) -> None:
         if self._timeline is None:
             return
         engine, column = self._timeline.engine, self._own.schema.named("time")[0]
-        spell, latest = engine.clock.spell, engine.latest
+        spell, latest, missing = engine.clock.spell, engine.latest_local, np.isnan(times)
         remedy = (
             "Leave out such rows (--on-error skip does), or train anew on all the rows"
             if labelled
             else "For forecasts of the past, use train --predictions"
         )
         origin.refuse(
-            times < latest,
+            times < engine.latest,
             lambda row: (
-                f"{spell(times[row])} is before {spell(latest)}, the last time learned. {remedy}"
+                f"{spell(local[row])} is before {spell(latest)}, the last time learned. {remedy}"
             ),
             column,
         )
         if not labelled:
             origin.refuse(
-                ~engine.reaches(np.nan_to_num(times, nan=latest)),
+                ~missing & ~engine.reaches(*np.where(missing, latest, [times, local])),
                 lambda row: (
-                    f"{spell(times[row])} is beyond the horizon, which is {self.timing.horizon} "
+                    f"{spell(local[row])} is beyond the horizon, which is {self.timing.horizon} "
                     f"after the last label, of {spell(latest)}. Learn newer rows with --resume, "
                     "or train with a longer --horizon"
                 ),

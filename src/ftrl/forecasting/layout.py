@@ -29,8 +29,10 @@ def _record(**shapes: int | tuple[int, ...]) -> np.dtype[np.void]:
 
 ROW = _record(
     time=(),
-    cutoff=(),  # the latest time whose labels it may use
-    step=(),  # its time, counted in whole steps
+    local_time=(),
+    counted=(),  # one of those two; see `Clock.counted`
+    cutoff=(),  # the latest such time whose labels it may use
+    step=(),  # its local time, in whole steps
     series=(),  # a key
     label=(),
     contexts=CONTEXTS,

@@ -95,9 +95,10 @@ def _learn(memory: Memory, plan: Plan, scratch: Scratch, row: Record, columns: C
     count = gather(memory, terms, row, columns, number, has_room)
     if series.count >= 2:
         learn_effects(memory.effects, terms, count, series, y)
-    remember(series, memory.rings[number], int(row.step), y, terms, scratch.decays)
+    step = max(row.step, series.step) if series.count else row.step  # clocks are put back
+    remember(series, memory.rings[number], int(step), y, terms, scratch.decays)
     _pool(shared, series, y)
-    restart_if_spoilt(series, memory.rings[number], row.time)
+    restart_if_spoilt(series, memory.rings[number], row.counted)
 
 
 @loop
@@ -118,7 +119,7 @@ def run(
     scratch, (rows, cells, numeric) = Scratch(Terms(*parts[2]), parts[3], parts[4]), queue
     while places[1] < len(rows):
         old, new = places[0], places[1]
-        if old < new and rows[old].time <= rows[new].cutoff:
+        if old < new and rows[old].counted <= rows[new].cutoff:
             effects = memory.effect_index[0, 0] + len(scratch.terms.numbers)
             if memory.series_index[0, 0] == len(memory.series) or effects > len(memory.effects):
                 return

@@ -17,9 +17,10 @@ from ftrl.forecasting.rows import Observations
 from ftrl.forecasting.settings import Timing
 from ftrl.io.base import TableSource
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, AS_NUMBER, AS_TEXT, Wanted
+from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, AS_NUMBER, AS_TEXT, Notation, Wanted
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, is_number, token_numbers
+from ftrl.io.cells.zones import AS_WRITTEN, local_seconds
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.model.columns import column_named, infer_schema, names_in, no_label
 from ftrl.model.core import Core
@@ -53,7 +54,28 @@ def schema_for(source: TableSource, core: Core, timing: Timing, horizon: Horizon
     ]:
         source.notes += (f"Only numbers and categories are used, so not {', '.join(unused)}.",)
     roles = schema.roles | dict.fromkeys(unused, "ignore") | own
-    return Schema(roles, notation=source.notation)
+    is_zoned = horizon.dated and source.find(time) is not None
+    return schema_of(roles, source.notation, source.zone_of(time) if is_zoned else AS_WRITTEN)
+
+
+def schema_of(roles: dict[str, str], notation: Notation, zone: str) -> Schema:
+    options: dict[str, Any] = {n: {"zone": zone} for n, role in roles.items() if role == "time"}
+    return Schema(roles, notation=notation, options=options)
+
+
+def zone_in(schema: Schema) -> str:
+    """Return the zone whose clock the seasons follow."""
+    return next((str(own["zone"]) for own in schema.options.values()), AS_WRITTEN)
+
+
+def _instants(utc: Array, local: Array, zone: str) -> Array:
+    """Place in the model's zone the times that have none of their own."""
+    if zone in (AS_WRITTEN, "UTC"):
+        return utc
+    near = local - (local_seconds(local, zone) - local)
+    guess = local - (local_seconds(near, zone) - near)
+    is_right = local_seconds(utc, zone) == local
+    return np.where(is_right, utc, guess)
 
 
 def numeric_cells(schema: Schema) -> Flags:
@@ -93,7 +115,7 @@ class Reader:
     core: Core  # for its settings and columns
     timing: Timing
     horizon: Horizon
-    check: Callable[[Origin, Array], None]  # refuses the rows whose times are out of reach
+    check: Callable[[Origin, Array, Array], None]  # refuses the rows whose times are out of reach
     labelled: bool
     skip: bool
     ids: tuple[str, ...] | None = ()  # the columns to keep as text; None means the model's own
@@ -148,6 +170,7 @@ class Reader:
         wanted = [
             column._replace(lenient=schema.roles[column.name] == "numeric") for column in wanted
         ]
+        wanted.append(wanted[0]._replace(zone=zone_in(schema)))  # the time again, on its own clock
         source.unused, strays = list(schema.roles), Strays(core.vocabulary, refuse=not self.skip)
         jobs = source.tables(wanted + [Wanted(name, AS_TEXT) for name in self.ids])
         batches = []
@@ -159,16 +182,17 @@ class Reader:
         return batches
 
     def _rows(self, table: Table, names: list[str]) -> Observations:
-        """Convert a table of the named columns, which are followed by the ids."""
+        """Convert a table of the named columns, followed by the local time and the ids."""
         roles, origin = [self.core.schema.roles[name] for name in names], table.origin
-        times, count = table.numbers(0), len(table.cells)
+        local, count = table.numbers(len(names)), len(table.cells)
+        times = _instants(table.numbers(0), local, zone_in(self.core.schema))
         origin.refuse(np.isnan(times), lambda _: "the time is missing", names[0])
         origin.refuse(
             np.abs(times) > _LARGEST_TIME,
             lambda _: f"a time must be below {_LARGEST_TIME:g}. Count in larger units",
             names[0],
         )
-        self.check(origin, np.where(origin.bad, np.nan, times))
+        self.check(origin, np.where(origin.bad, np.nan, times), local)
         if not self.skip:
             origin.check()
         if origin.fault and not self._skipped_any:
@@ -188,8 +212,8 @@ class Reader:
         labels = table.numbers(len(names) - 1) if roles[-1] == "label" else np.full(count, np.nan)
         if self.ids:
             self.copied.append(
-                (count, {n: table.texts(i) for i, n in enumerate(self.ids, len(names))})
+                (count, {n: table.texts(i) for i, n in enumerate(self.ids, len(names) + 1)})
             )
         return Observations(
-            times, times, series, labels, np.array(cells).reshape(len(cells), count).T
+            times, local, series, labels, np.array(cells).reshape(len(cells), count).T
         )

@@ -12,7 +12,7 @@ from ftrl.forecasting.layout import NAIVE
 class Observations(NamedTuple):
     """Some rows. A series or a category is a key, which is a whole number held as a float."""
 
-    times: Array
+    times: Array  # instants, if they have a zone
     local_times: Array  # as the clock on the wall showed them
     series: Array
     labels: Array  # NaN where there is none

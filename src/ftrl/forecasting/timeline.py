@@ -56,7 +56,7 @@ class Timeline:
         if len(past):
             forecasts.put(past, self._learn(rows.part(past), levels, progress))
         if len(coming):
-            coming = coming[self.engine.reaches(rows.times[coming])]
+            coming = coming[self.engine.reaches(rows.times[coming], rows.local_times[coming])]
         if len(coming):
             forecasts.put(coming, self._forecast(rows.part(coming), levels))
         return forecasts
@@ -71,7 +71,7 @@ class Timeline:
         self._ahead, kept = None, self._kept
         if kept is not None and rows.times[-1] > self.engine.latest:
             opening, settled = _opening(Observations.joined([*kept, rows]) if kept else rows)
-            clock = Clock.of(self._horizon, opening.times, opening.series)
+            clock = Clock.of(self._horizon, opening.local_times, opening.series)
             if clock != self.engine.clock:
                 self.engine = self._start(clock)
                 if kept:
@@ -85,7 +85,7 @@ class Timeline:
     def _forecast(self, rows: Observations, levels: Sequence[float]) -> Forecasts:
         """Forecast ordered rows as `_learn` would, and learn nothing."""
         if self._ahead is None or self._ahead.latest > rows.times[0]:
-            engine = self.engine.for_forecasts(rows.times[-1])
+            engine = self.engine.for_forecasts(rows)
         else:
             engine = self._ahead
         self._ahead = None if engine.memory is self.engine.memory else engine
