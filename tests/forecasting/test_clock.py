@@ -43,3 +43,42 @@ def test_days_that_never_have_rows_do_not_use_up_the_horizon():
     assert model.predict_one({"day": "2024-03-04"}) == pytest.approx(5)
     with pytest.raises(ftrl.FtrlError, match="beyond the horizon"):
         model.predict_one({"day": "2024-03-05"})
+
+
+@pytest.mark.parametrize(
+    ("frequency", "spelling"),
+    [
+        ("M", "%Y-%m"),
+        ("M", "%b %Y"),
+        ("M", "%Y %B"),
+        ("M", "%YM%m"),
+        ("Q", "%YQ%q"),
+        ("Q", "%Y-Q%q"),
+    ],
+)
+def test_months_and_quarters_stand_for_their_first_days(frequency, spelling):
+    periods, options = pd.period_range("1965-01", periods=41, freq=frequency), {"horizon": "3mo"}
+    forecasts = []
+    for times in periods.strftime(spelling), periods.to_timestamp():
+        table = pd.DataFrame({"t": times, "y": np.arange(41) % 4 + np.sqrt(np.arange(41))})
+        model = ftrl.train(table[:40], label="y", time="t", **options)
+        forecasts.append((model.predict(table[40:])[0], model.describe()["last_time"]))
+    assert forecasts[0] == forecasts[1]
+
+
+@pytest.mark.parametrize("time", ["2024-W03", "2024-13", "2024 Q5", "2024-Q0", "Mar 24", "3/24"])
+def test_other_periods_are_refused(time):
+    with pytest.raises(ftrl.FtrlError, match="is not a date"):
+        ftrl.train([{"t": time, "y": 1.5}], label="y", time="t", horizon="1mo")
+
+
+def test_readings_a_little_early_or_late_keep_their_hour():
+    rng, hours = np.random.default_rng(0), pd.date_range("2024-01-01", periods=2000, freq="h")
+    table = pd.DataFrame(
+        {"t": hours, "y": rng.uniform(0, 50, 24)[hours.hour] + rng.normal(size=2000)}
+    )
+    shaken = table.assign(t=hours + pd.to_timedelta(rng.integers(-60, 60, 2000), "s"))
+    exact, rough = (
+        ftrl.train(t, label="y", time="t", horizon="6h").summary for t in (table, shaken)
+    )
+    assert rough.mae < 1.1 * exact.mae

@@ -53,8 +53,8 @@ class Backtest:
         scored = self.scored
         if cold := summary.rows - int(scored.sum()):
             summary.notes.append(
-                f"{cold:,} rows came less than a horizon after their series began, so the figures "
-                "leave them out."
+                f"The figures leave out each series' first horizon, when it had no label to go by: "
+                f"{cold:,} of the rows."
             )
         if not scored.any():
             return summary

@@ -106,11 +106,16 @@ class Clock:
         """
         return local_times if self.step >= DAY else instants
 
+    def on_time(self, times: Array) -> Array:
+        """Return times moved on a little, so that a reading at 9:59:58 is that of ten o'clock."""
+        is_timed = self.horizon.dated and self.step < DAY
+        return times + min(0.1 * self.step, 5 * MINUTE) * is_timed
+
     def steps(self, times: Array) -> Array:
         """Return the times in whole steps."""
         if self.months:
             return np.asarray(_months_of(times).astype(np.int64) // self.months, np.float64)
-        return np.floor(times / self.step + 1e-6)
+        return np.floor(self.on_time(times) / self.step + 1e-6)
 
     def cutoffs(self, times: Array) -> Array:
         """Return the latest time whose labels a row at each time may use."""
@@ -143,6 +148,7 @@ class Clock:
         if not self.horizon.dated:
             contexts[:, [at.SHORT, at.LONG]] = self.steps(times)[:, None] % self.seasons
             return contexts
+        times = self.on_time(times)
         months = _months_of(times)
         month, day = months.astype(np.int64) % 12, (times - _seconds_of(months)) // DAY
         weekday, hour = (times // DAY + 3) % 7, times % DAY // HOUR

@@ -37,7 +37,7 @@ class Calibration:
 
     @property
     def usual_error(self) -> float:
-        return float(self._spread.totals["level"][0])
+        return float(self._spread.totals["mean"][0])
 
     @property
     def tally(self) -> Array:

@@ -26,6 +26,8 @@ _OWN = 4  # a row's first terms: two knots of the prediction's curve, and two of
 MOST_TERMS = 2 * _LONGEST + _OWN
 _EVERY_ROW = 1 << 14  # past this many rows a sample is learned, so that long runs lose no time
 _RATE = 0.002  # of the descent on the pinball loss
+_LEAST_SIZE = 0.02  # of the mean error; errors of exactly 0 would drive a logarithm down for ever
+_WIDEST = 8.0  # the logarithm of a factor
 _LARGEST = 1e200  # a prediction past this comes from a learner that has diverged
 TOTALS = np.dtype(
     [
@@ -34,6 +36,7 @@ TOTALS = np.dtype(
             "rows",  # with a label, sampled or not, since the errors were begun
             "errors",  # how many are behind the level
             "settled",  # whether they are those of a finished model, so that all count alike
+            "mean",  # of their sizes
             "level",  # the mean error, over the rows' factors
             "lowest",  # of the labels, or 0
             "curves",  # in use, after that of the prediction
@@ -101,7 +104,7 @@ def _with_side(spread: Spread, terms: Terms, total: float, above: bool) -> float
 def _factor(totals: Any, total: float) -> float:
     """Return a row's factor. The sum counts only so far as such sums have proved right."""
     trust = min(max(totals.agreement / (totals.evidence + 2.0), 0.0), 1.2)
-    return math.exp(clip(trust * total, 5.0))
+    return math.exp(clip(trust * total, _WIDEST))
 
 
 @inline
@@ -142,7 +145,7 @@ def _learn_factor(spread: Spread, terms: Terms, count: int, total: float, ratio:
     for i in range(count):
         prior = 4.0 if i < _OWN else strength
         variance += terms[1][i] ** 2 / (prior + weights[terms[0][i], EVIDENCE])
-    error = min(ratio * math.exp(-clip(total, 5.0)), 5.0) - 1.0
+    error = min(ratio * math.exp(-clip(total, _WIDEST)), 5.0) - 1.0
     # All the weights together would follow the last few errors. Taking their mean sum away leaves
     # the size of a usual error to the level, which is steadier.
     totals.fitted += 1
@@ -159,17 +162,19 @@ def _learn_factor(spread: Spread, terms: Terms, count: int, total: float, ratio:
 def _learn(spread: Spread, terms: Terms, count: int, total: float, error: float) -> None:
     totals, total = spread.totals[0], _with_side(spread, terms, total, error > 0)
     factor = _factor(totals, total)
-    size = abs(error) / factor
+    size = max(abs(error), _LEAST_SIZE * totals.mean)
     if totals.level > TINY and totals.errors >= 8:
         score, (low, high) = error / (totals.level * factor), tracked(spread.scores[0])
         add_score(spread.scores[0], score, (low, high), _RATE)
         totals.tried, totals.covered = totals.tried + 1, totals.covered + (low <= score <= high)
         if totals.errors >= 32:  # before, errors fall so fast that all would seem small
-            _learn_factor(spread, terms, count, total, abs(error) / totals.level)
-        size = min(size, 30 * totals.level)
+            _learn_factor(spread, terms, count, total, size / totals.level)
+        size = min(size, 30 * totals.level * factor)
     # The first errors of a new model are by far its largest, so they must fade fast.
     memory = totals.errors if totals.settled else max(totals.errors / 8, totals.errors / 3 - 40)
-    totals.level += (size - totals.level) / min(1.0 + memory, 1000.0)
+    rate = 1.0 / min(1.0 + memory, 1000.0)
+    totals.level += rate * (size / factor - totals.level)
+    totals.mean += rate * (size - totals.mean)
     totals.errors += 1
 
 

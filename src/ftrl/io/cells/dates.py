@@ -79,7 +79,7 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
     """``fields`` is room for the numbers in the text."""
     for i in range(6):
         fields[i] = 0
-    count = month = offset = sign = half_day = 0
+    count = month = offset = sign = half_day = letter = 0
     year_first = dotted = in_utc = False
     while at < end:
         start, value = at, 0
@@ -120,6 +120,17 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
             if count >= 5 and (text[at] == PLUS or text[at] == MINUS):
                 sign = 1 if text[at] == PLUS else -1
             at += 1
+        else:
+            letter = word & 0xFF if at - start == 1 else -1
+    if count == 2:  # a month or a quarter stands for its first day
+        if year_first and (letter == 0 or letter == ord("m") or letter == ord("q")):
+            fields[1], fields[2], count = (
+                3 * fields[1] - 2 if letter == ord("q") else fields[1],
+                1,
+                3,
+            )
+        elif month and order == MONTH_FIRST and fields[1] >= 1000:
+            fields[1], fields[2], count = 1, fields[1], 3
     day, month, year = fields[0], fields[1], fields[2]
     if year_first:
         year, day = day, year
