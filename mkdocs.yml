@@ -85,6 +85,7 @@ nav:
   - Benchmarks:
       - benchmarks/README.md
       - benchmarks/accuracy.md
+      - benchmarks/forecasting.md
       - benchmarks/shapes.md
       - benchmarks/explain.md
       - benchmarks/blending.md

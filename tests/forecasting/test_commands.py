@@ -36,10 +36,19 @@ def test_the_whole_job(command):
     scored = json.loads(command("evaluate m.ftrl later.csv --json")[1])
     status, out, _ = command("train later.csv --resume m.ftrl -o m.ftrl --predictions p.csv")
     assert status == 0
-    assert f"{scored['mae']:.5g} (the best naive forecast, the label 7d before" in out
+    assert f"{scored['mae']:.4g} (the best naive forecast, the label 7d before" in out
     assert "90% interval" in out
     assert list(pd.read_csv("p.csv").prediction[:9]) == list(coming.prediction)
     assert "2023-03-22" in command("inspect m.ftrl")[1]
+
+
+def test_figures_by_series(command):
+    segments = json.loads(command("evaluate m.ftrl later.csv --by shop --json")[1])["segments"]
+    assert "naive MAE" in command("evaluate m.ftrl later.csv --by time")[1]
+    command("train later.csv --resume m.ftrl --predictions p.csv")
+    later = pd.read_csv("later.csv")
+    expected = (pd.read_csv("p.csv").prediction - later.y).abs().groupby(later.shop).mean()
+    assert {shop: own["mae"] for shop, own in segments.items()} == pytest.approx(dict(expected))
 
 
 def test_the_report_draws_each_series(command):

@@ -159,3 +159,13 @@ def test_quantiles_from_the_first_row_on():
         assert low <= high
         model.learn_one(row)
     assert_array_equal(model.scorer().predict(rows), model.predict(houses(300)))
+
+
+def test_a_server_gives_each_quantile(tmp_path):
+    from ftrl.serving.served import Served
+
+    table, path = houses(300), tmp_path / "m.ftrl"
+    model = ftrl.train(table, label="y", quantile=[0.1, 0.9], passes=1, output=path)
+    served = Served.load(path)
+    assert served.classes == ["q0.1", "q0.9"]
+    assert_array_equal(served.predict(table[:5].to_dict("records")), model.predict(table[:5]))

@@ -64,6 +64,8 @@ def _segment_table(segments: dict[str, "Evaluation"], column: str) -> list[list[
             "rows": each.rows,
             "loss": each.loss,
             "constant": each.baseline_loss,
+            "MAE": each.mae if each.loss_name != "absolute" else None,
+            "naive MAE": each.naive_mae,
             "AUC": each.auc,
             "avg. precision": each.average_precision,
             "RMSE": each.rmse,

@@ -107,6 +107,12 @@ def _explanations(rows: Table, _: Path) -> None:
         ftrl.merge(old, new)
 
 
+def _forecasts(rows: Table, folder: Path) -> None:
+    timing = {"label": "price", "time": "when", "series": "site", "horizon": "1d"}
+    model = ftrl.train(rows[:300], predictions=folder / "p.csv", **timing)
+    model.predict_one(rows[0] | {"when": "2024-01-26 12:00"})
+
+
 def _blends(rows: Table, _: Path) -> None:
     for convex in False, True:
         ftrl.blend(rows[:99], "price", ignore=["id", "site", "when", "note"], convex=convex)
@@ -117,5 +123,6 @@ _JOBS: dict[str, Callable[[Table, Path], None]] = {
     "learners": _learners,
     "ridge": _ridge,
     "explanations": _explanations,
+    "forecasts": _forecasts,
     "blends": _blends,
 }

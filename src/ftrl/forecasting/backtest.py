@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ftrl._native.arrays import Array
+from ftrl._native.arrays import Array, Ints
 from ftrl.forecasting.clock import Clock
 from ftrl.forecasting.rows import Forecasts, Observations
 from ftrl.intervals.coverage import Coverage
 from ftrl.model.metrics import Summary
 
-TRACED_SERIES, TRACED_ROWS = 4, 170
+TRACED_SERIES = 4
+_FEWEST_TRACED, _MOST_TRACED = 42, 96  # rows; between these, four seasons are shown
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,19 @@ class Backtest:
         """Which rows count: those with a label, whose series had begun a horizon before."""
         return np.asarray(~np.isnan(self.rows.labels) & (self.forecasts.known > 0))
 
-    def summary(
-        self, clock: Clock, predictions: Array, quantile: float | None, mean: bool
-    ) -> Summary:
-        """Return the figures of ``predictions``, which are a quantile, the mean or the median."""
+    @property
+    def predictions(self) -> Array:
+        """The one quantile that was asked for, or else the mean or the median."""
+        forecasts = self.forecasts
+        return forecasts.quantiles[:, 0] if len(self.levels) == 1 else forecasts.predictions
+
+    def part(self, rows: Ints) -> "Backtest":
+        forecasts = Forecasts(*(column[rows] for column in self.forecasts))
+        return replace(self, rows=self.rows.part(rows), forecasts=forecasts)
+
+    def summary(self, clock: Clock, mean: bool) -> Summary:
+        """Return the figures of `predictions`."""
+        quantile = self.levels[0] if len(self.levels) == 1 else None
         skipped, unlabelled = np.isnan(self.rows.times), np.isnan(self.rows.labels)
         summary = Summary(
             rows=int((~skipped & ~unlabelled).sum()),
@@ -64,7 +74,7 @@ class Backtest:
                 return float(np.maximum(quantile * errors, (quantile - 1) * errors).mean())
             return float((errors**2 / 2 if mean else np.abs(errors)).mean())
 
-        y, guesses = self.rows.labels[scored], predictions[scored]
+        y, guesses = self.rows.labels[scored], self.predictions[scored]
         constant = y.mean() if mean and not quantile else np.quantile(y, quantile or 0.5)
         summary.loss, summary.baseline_loss = loss(y - guesses), loss(y - constant)
         summary.mae = float(np.abs(y - guesses).mean())
@@ -80,14 +90,15 @@ class Backtest:
         coverage.add_labels(y, self.forecasts.quantiles[scored])
         return replace(summary, **coverage.figures())
 
-    def traces(self, predictions: Array, names: dict[float, str]) -> list[Trace]:
+    def traces(self, clock: Clock, names: dict[float, str]) -> list[Trace]:
         """Return the last rows of the largest series."""
-        rows, scored = self.rows, np.flatnonzero(self.scored)
+        rows, scored, predictions = self.rows, np.flatnonzero(self.scored), self.predictions
+        length = min(max(4 * clock.seasons[0], _FEWEST_TRACED), _MOST_TRACED)
         keys, series = np.unique(rows.series[scored], return_inverse=True)
         sizes, traces = np.bincount(series, np.abs(rows.labels[scored])), []
         for number in np.argsort(-sizes, kind="stable")[:TRACED_SERIES]:
             own = scored[series == number]
-            own = own[np.argsort(rows.times[own], kind="stable")[-TRACED_ROWS:]]
+            own = own[np.argsort(rows.times[own], kind="stable")[-length:]]
             columns = rows.local_times, rows.labels, predictions, *self.forecasts.quantiles.T[-2:]
             traces.append(Trace(names[keys[number]], *(c[own].tolist() for c in columns)))
         return traces

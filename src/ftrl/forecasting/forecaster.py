@@ -38,6 +38,7 @@ from ftrl.model.file.contents import NOT_FOR_FORECASTS, read_model
 from ftrl.model.history import count
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
+from ftrl.model.segments import Segments, by_code
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Progress
 from ftrl.options import flag, names_of, option_names, skips_bad_rows
@@ -164,7 +165,7 @@ class Forecaster(Model):
 
     def evaluate(self, data: Any, y: Any = None, weight: Any = None, **options: Any) -> Evaluation:
         """Carry the backtest on over later rows, on a copy. The model stays as it is."""
-        return Evaluation(**vars(self.backtest(data, y, weight, **options)[0]))
+        return self.backtest(data, y, weight, **options)[0]
 
     def backtest(
         self,
@@ -172,20 +173,28 @@ class Forecaster(Model):
         y: Any = None,
         weight: Any = None,
         *,
+        by: str | None = None,
+        interval: float | None = None,
         on_error: str = "fail",
         **options: Any,
-    ) -> tuple[Summary, list[Trace]]:
+    ) -> tuple[Evaluation, list[Trace]]:
         """Like `evaluate`, and also return the last forecasts of the largest series."""
-        began, level = time.perf_counter(), options.pop("interval", None) or TRACKED
+        began, level = time.perf_counter(), TRACKED if interval is None else interval
         with self._own.lock:
-            timeline, reader = self._trained().copy(), self._reader(True, on_error, (), options)
+            timeline = self._trained().copy()
+            reader = self._reader(True, on_error, (by,) if by else (), options)
+            reader.segments = Segments(self._own.schema, by) if by else None
             rows = reader.read(data_of(data, y, weight))
             forecasts = timeline.take(rows, (*self._levels, *ends_of(level)))
             backtest = Backtest(rows, forecasts, self._levels, level)
             summary, traces = self._figures(backtest, reader, began)
         if not summary.rows:
             raise FtrlError("no row has a label, so there is nothing to evaluate")
-        return summary, traces
+        found, places = Evaluation(**vars(summary)), dict(by_code(np.concatenate(reader.codes)))
+        for name, code in reader.segments.in_order() if reader.segments else ():
+            if (own := backtest.part(places[code]).summary(timeline.engine.clock, self._mean)).rows:
+                found.segments[name] = Evaluation(**vars(own))
+        return found, traces
 
     def describe(self, top: int = 20) -> dict[str, Any]:
         """Return the settings, the columns, and what was found out about the times."""
@@ -389,14 +398,12 @@ class Forecaster(Model):
         forecasts, clock = backtest.forecasts, self._timeline and self._timeline.engine.clock
         if not clock:
             return Summary(notes=reader.notes), []
-        quantile = self._levels[0] if len(self._levels) == 1 else None
-        predictions = forecasts.quantiles[:, 0] if quantile else forecasts.predictions
-        summary = backtest.summary(clock, predictions, quantile, self._mean)
+        summary = backtest.summary(clock, self._mean)
         if beyond := int(np.isnan(forecasts.predictions).sum()) - summary.skipped:
             summary.notes.append(f"{beyond:,} rows lie beyond the horizon, and have no forecast.")
         summary.features, summary.notes = self.feature_count, reader.notes + summary.notes
         summary.seconds = time.perf_counter() - began
-        return summary, backtest.traces(predictions, reader.names)
+        return summary, backtest.traces(clock, reader.names)
 
     def _write(self, out: Writer, reader: Reader, forecasts: Forecasts, bounds: bool) -> None:
         columns = dict(zip(column_names(self._levels), self._point_columns(forecasts), strict=True))

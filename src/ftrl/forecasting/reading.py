@@ -9,7 +9,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlError
-from ftrl.features.roles import infer_roles
+from ftrl.features.roles import infer_roles, roles_of
 from ftrl.features.schema import Schema
 from ftrl.forecasting.clock import Horizon
 from ftrl.forecasting.index import join_into
@@ -25,6 +25,7 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.model.columns import column_named, infer_schema, names_in, no_label
 from ftrl.model.core import Core
 from ftrl.model.data import Data
+from ftrl.model.segments import Segments
 from ftrl.model.strays import Strays
 
 _LARGEST_TIME = 1e15  # so that times, and the steps between them, are exact
@@ -54,8 +55,10 @@ def schema_for(source: TableSource, core: Core, timing: Timing, horizon: Horizon
     ]:
         source.notes += (f"Only numbers and categories are used, so not {', '.join(unused)}.",)
     roles = schema.roles | dict.fromkeys(unused, "ignore") | own
-    is_zoned = horizon.dated and source.find(time) is not None
-    return schema_of(roles, source.notation, source.zone_of(time) if is_zoned else AS_WRITTEN)
+    zone = AS_WRITTEN
+    if horizon.dated and source.find(time) is not None:
+        zone = str(roles_of(source, [time], {time: "date"})[1][time]["zone"])
+    return schema_of(roles, source.notation, zone)
 
 
 def schema_of(roles: dict[str, str], notation: Notation, zone: str) -> Schema:
@@ -125,6 +128,8 @@ class Reader:
         self.notes: list[str] = []
         self.copied: list[tuple[int, dict[str, Texts]]] = []  # each batch's count of rows, and ids
         self.names: dict[float, str] = {}  # of the series, by key
+        self.segments: Segments | None = None  # of an id column, to sort the rows by
+        self.codes = [np.zeros(0, np.int64)]  # of each batch's segments
         self._skipped_any = False
 
     def read(self, data: Data) -> Observations:
@@ -214,6 +219,8 @@ class Reader:
             self.copied.append(
                 (count, {n: table.texts(i) for i, n in enumerate(self.ids, len(names) + 1)})
             )
+        if self.segments:
+            self.codes.append(self.segments.codes(self.copied[-1][1], origin))
         return Observations(
             times, local, series, labels, np.array(cells).reshape(len(cells), count).T
         )

@@ -3,14 +3,13 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.intervals.coverage import Coverage
 from ftrl.intervals.levels import TRACKED
@@ -23,7 +22,7 @@ from ftrl.model.outcomes import Outcomes
 from ftrl.model.quantiles import asked_quantiles
 from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring, floored
-from ftrl.model.segments import Segments
+from ftrl.model.segments import Segments, by_code
 
 LIFT_SHARES = {"1%": 0.01, "10%": 0.1}
 
@@ -134,13 +133,6 @@ def _require_comparable(core: Core, other: Core, data: Data) -> None:
         raise FtrlError("a pipe can be read only once, so give a file to compare two models")
 
 
-def _parts(codes: Ints) -> Iterator[tuple[int, Ints]]:
-    """Yield each code that occurs, and its places."""
-    order = codes.argsort(kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else ():
-        yield int(codes[places[0]]), places
-
-
 def evaluate(
     core: Core, data: Data, by: str | None, against: Core | None, options: dict[str, Any]
 ) -> Evaluation:
@@ -167,7 +159,7 @@ def evaluate(
             whole.add(rows, scores, others)
             outcomes.add(rows, scores)
             whole.coverage.add(rows, quantiles)
-            for code, places in _parts(segments.codes(fed)) if by is not None else ():
+            for code, places in by_code(segments.codes(fed.ids, fed.origin)) if by else ():
                 part = rows._replace(labels=rows.labels[places], weights=rows.weights[places])
                 tallies[code].add(part, scores[places], None if others is None else others[places])
                 tallies[code].coverage.add(part, quantiles[places])

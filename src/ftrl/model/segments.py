@@ -1,19 +1,28 @@
 """Rows sorted into segments by a column's values, or by their day if the column holds times."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 
 from ftrl._native.arrays import Ints
 from ftrl.errors import FtrlError
 from ftrl.features.schema import Schema
+from ftrl.io.batches import Origin
 from ftrl.io.cells import dates
 from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, Notation, Wanted, read_cells
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, token_numbers
-from ftrl.model.feed import Fed
 
 MOST_SEGMENTS = 2_000
 _NO_VALUE = "(missing)"
 _SAMPLE = 1_000
+
+
+def by_code(codes: Ints) -> Iterator[tuple[int, Ints]]:
+    """Yield each code that occurs, and its places."""
+    order = codes.argsort(kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else ():
+        yield int(codes[places[0]]), places
 
 
 class Segments:
@@ -25,15 +34,15 @@ class Segments:
         self._codes: dict[int, int] = {}  # by token, or by day
         self._names: list[tuple[float, str]] = []  # with the number by which each is sorted
 
-    def codes(self, fed: Fed) -> Ints:
+    def codes(self, ids: Mapping[str, Texts], origin: Origin) -> Ints:
         """Return the segment of each row."""
-        if self._column not in fed.ids:
-            raise FtrlError(f"{fed.origin.source} has no named columns, so --by does not apply")
-        texts = fed.ids[self._column]
+        if self._column not in ids:
+            raise FtrlError(f"{origin.source} has no named columns, so --by does not apply")
+        texts = ids[self._column]
         self._look_at(texts)
         wanted = Wanted(self._column, AS_DATE if self._is_time else AS_CATEGORY)
         table = read_cells(
-            fed.origin.part(slice(None)),  # a time that cannot be read is merely missing here
+            origin.part(slice(None)),  # a time that cannot be read is merely missing here
             *(texts.text, texts.spans[:, None], np.zeros(1, np.int64)),
             *([wanted], Notation(dates=self._order)),
         )

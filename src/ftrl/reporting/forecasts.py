@@ -35,5 +35,10 @@ def _trace(trace: Trace, interval: str, dated: bool) -> Html:
     times = np.array(trace.times).astype("datetime64[s]" if dated else float)
     lines = {"forecast": (times, trace.predictions), "outcome": (times, trace.labels)}
     drawing = chart(lines, "time", "label", band=(interval, times, trace.lower, trace.upper))
-    reading = f"Its last {len(times):,} rows. The outcome should mostly lie inside the band."
+    y = np.array(trace.labels)
+    error, inside = np.abs(y - trace.predictions).mean(), (trace.lower <= y) & (y <= trace.upper)
+    reading = (
+        f"Its last {len(y):,} rows. The forecasts were off by {figure(float(error))} on average, "
+        f"and {inside.mean():.0%} of the outcomes lay inside the band."
+    )
     return section(trace.name[:60] or "The series", reading, drawing)

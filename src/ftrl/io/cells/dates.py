@@ -124,11 +124,8 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
             letter = word & 0xFF if at - start == 1 else -1
     if count == 2:  # a month or a quarter stands for its first day
         if year_first and (letter == 0 or letter == ord("m") or letter == ord("q")):
-            fields[1], fields[2], count = (
-                3 * fields[1] - 2 if letter == ord("q") else fields[1],
-                1,
-                3,
-            )
+            fields[1] = 3 * fields[1] - 2 if letter == ord("q") else fields[1]
+            fields[2], count = 1, 3
         elif month and order == MONTH_FIRST and fields[1] >= 1000:
             fields[1], fields[2], count = 1, fields[1], 3
     day, month, year = fields[0], fields[1], fields[2]
