@@ -53,6 +53,7 @@ nav:
       - input.md
       - intervals.md
       - evaluating.md
+      - exporting.md
       - explain.md
       - report.md
       - blending.md
@@ -88,6 +89,7 @@ nav:
       - benchmarks/forecasting.md
       - benchmarks/shapes.md
       - benchmarks/explain.md
+      - benchmarks/production.md
       - benchmarks/blending.md
       - benchmarks/cluster.md
       - benchmarks/adapters.md

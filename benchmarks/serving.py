@@ -42,14 +42,18 @@ end
 """
 
 
-def simulate(count, seed):
-    """Return rows of nine categories, whose level k has a chance near 1/k, and their clicks."""
+def simulate(count, seed, wavy=False):
+    """Return rows of nine categories, whose level k has a chance near 1/k, and their clicks.
+
+    Two columns interact. With ``wavy`` three more do, in a way that only trees follow.
+    """
     rng, columns, effects = np.random.default_rng(seed), {}, {}
     for name, levels in (CONTEXT | CANDIDATE).items():
         drawn = (levels ** rng.random(count)).astype(int)
         columns[name] = [f"{name[0]}{level}" for level in drawn.tolist()]
         effects[name] = np.random.default_rng(levels).normal(size=levels)[drawn]
     score = 0.4 * sum(effects.values()) + 0.6 * effects["device"] * effects["format"] - 1
+    score += 2 * wavy * np.sin(effects["hour"] + effects["city"] + effects["advertiser"])
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return rows, rng.random(count) < 1 / (1 + np.exp(-score))
 
@@ -146,7 +150,7 @@ def family(server):
 def described(model):
     added, features = model.describe(0)["added"], f"{model.feature_count:,} features"
     factors = "factors" if added.get("factors") else "no factors"
-    return f"The default model has {features}, {added.get('trees', 0)} trees and {factors}.\n"
+    return f"{features}, {added.get('trees', 0)} trees and {factors}"
 
 
 def swaps_of(url):
@@ -159,7 +163,8 @@ def race(folder, rows, clicks, seconds, turns):
 
     ftrl.train(rows, clicks, learner="proximal").save(folder / "linear.ftrl")
     (default := ftrl.train(rows, clicks)).save(folder / "default.ftrl")
-    print(described(default))
+    (wooded := ftrl.train(rows, simulate(len(rows), 1, wavy=True)[1])).save(folder / "trees.ftrl")
+    print(f"Default: {described(default)}\nDefault, with trees: {described(wooded)}\n")
     train_peer(rows, clicks, folder / "model.vw")
     os.environ["VW_MODEL"] = str(folder / "model.vw")
     options = [
@@ -176,6 +181,7 @@ def race(folder, rows, clicks, seconds, turns):
         f"{PEER}, bare": ["uvicorn", "serving:bare_peer", *options, Path(__file__).parent],
         "ftrl, linear": ["ftrl", "serve", folder / "linear.ftrl"],
         "ftrl, default": ["ftrl", "serve", folder / "default.ftrl"],
+        "ftrl, default, with trees": ["ftrl", "serve", folder / "trees.ftrl"],
     }
     table = []
     with contextlib.ExitStack() as stack:
@@ -201,7 +207,7 @@ def soak(folder, rows, clicks, seconds, pause):
     live, versions = folder / "live.ftrl", [folder / "a.ftrl", folder / "b.ftrl"]
     (model := ftrl.train(rows, clicks)).save(versions[0])
     ftrl.train(rows[::2], clicks[::2]).save(versions[1])
-    print(described(model))
+    print(f"The model has {described(model)}.\n")
     shutil.copy(versions[0], live)
     with running("ftrl", "serve", live) as (server, url):
         loads = {count: start_wrk(folder, url, count, seconds, 4, pause) for count in (1, 200)}

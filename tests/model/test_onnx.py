@@ -1,5 +1,7 @@
 """ONNX Runtime, given an exported graph, predicts what the model does."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -145,6 +147,20 @@ def test_the_calendar_is_that_of_the_features(part):
 def test_a_column_may_have_any_name(tmp_path):
     rows = pd.DataFrame({"prediction": ["a", "b"] * 20, "constant0": np.arange(40.0), "é x": 1.5})
     assert_agree(ftrl.train(rows, np.arange(40) % 2), rows, tmp_path / "m.onnx")
+
+
+def test_a_column_that_was_always_missing(tmp_path, capfd):
+    rows = pd.DataFrame({"x": np.arange(40.0), "gap": np.nan})
+    assert_agree(ftrl.train(rows, np.arange(40) % 3 > 0), rows.assign(gap=7.5), tmp_path / "m.onnx")
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["adaptive-crosses", "adaptive-softmax", "proximal", "ridge"])
+def test_released_models(name, tmp_path):
+    root = Path(__file__).parents[2]
+    rows = pd.read_csv(root / "examples/tomorrow.csv", parse_dates=["time"])
+    model = ftrl.load(root / f"tests/fixtures/format1-{name}.ftrl")
+    assert_agree(model, rows, tmp_path / "m.onnx")
 
 
 def test_what_cannot_be_exported_is_refused_by_name(tmp_path):

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from shown_output import shows
 
 import ftrl
 from ftrl.serving.access import free_port
@@ -23,9 +24,8 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.skipif(not shutil.which("curl"), reason="the page uses curl")
 def test_the_page_runs(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    blocks = re.findall(
-        r"^```sh\n(.*?)^```", (ROOT / "docs/production.md").read_text(), re.S | re.M
-    )
+    page = (ROOT / "docs/production.md").read_text()
+    blocks = re.findall(r"^```sh\n(.*?)^```", page, re.S | re.M)
     python = shlex.quote(sys.executable)
     script = f"shopt -s expand_aliases; alias python={python} ftrl='python -m ftrl'\n"
     script += "".join(blocks).replace("8080", str(free_port("127.0.0.1", 0)))
@@ -38,6 +38,8 @@ def test_the_page_runs(tmp_path):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
 
+    shown = re.search(r"cat monday.json\n```\n\n```text\n(.*?)^```", page, re.S | re.M)[1]
+    assert shows(shown, (tmp_path / "monday.json").read_text() + "\n")
     model = ftrl.train(ROOT / "examples/clicks.csv", label="click")
     model.learn(ROOT / "examples/tomorrow.csv")
     served = json.loads((tmp_path / "tuesday.json").read_text())

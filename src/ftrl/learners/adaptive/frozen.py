@@ -41,12 +41,15 @@ def ramps(scaler: Scaler, shared: Array, owners: Ints, centred: bool) -> Ramps:
     return Ramps(slots, centres, slopes, lows, highs, np.where(codes != 0, codes, np.nan))
 
 
-def binnings(bins: Bins) -> dict[int, Binning]:
-    groups = np.flatnonzero(bins.views[:, binning.VALUES]).tolist()
-    return {
-        g: Binning(p.cuts, p.slots)
-        for g, p in zip(groups, map(bins.partition, groups), strict=True)
-    }
+def binnings(bins: Bins, owners: Ints) -> dict[int, Binning]:
+    """A view that has learned no value has one bin too."""
+    slots = np.flatnonzero((bins.views[:, binning.SIZE] > 0)[owners])
+    groups, firsts = np.unique(owners[slots], return_index=True)
+    found = {}
+    for group, first in zip(groups.tolist(), slots[firsts].tolist(), strict=True):
+        cuts, places = bins.partition(group)[:2]
+        found[group] = Binning(cuts, first + places)
+    return found
 
 
 def mutings(bins: Bins) -> dict[int, Muting]:

@@ -176,7 +176,7 @@ class AdaptiveState(State):
         scaler, centred = self.scaler, has_intercept(owners)
         return ScoreParts(
             self.engine.weights(owners, centred),
-            frozen.binnings(scaler.bins),
+            frozen.binnings(scaler.bins, owners),
             frozen.mutings(scaler.bins),
             frozen.ramps(scaler, self.engine.shared, owners, centred),
             Pairs(*self.crossed()[:3], pairs.MOST_IN_A_GROUP),

@@ -125,11 +125,9 @@ class Reading:
         for step, group in zip(builder.recipe.steps.tolist(), builder.groups, strict=True):
             view = _View(columns[step[views.SOURCE]], group, step[views.DETAIL])
             kinds.setdefault(step[views.KIND], []).append(view)
+        known = {*builder.groups, *lexicon.groups}
         for column in columns:  # the values of a category, or the stray words among numbers
-            if column.text and (group := Group(column.wanted.name)) in {
-                *builder.groups,
-                *lexicon.groups,
-            }:
+            if column.text and (group := Group(column.wanted.name)) in known:
                 slots = self._looked_up(column, group, lexicon.unseen(group))
                 if column.number:
                     is_word = column.text.looked_up(NO_NUMBER, np.zeros(len(NO_NUMBER), int), 1)

@@ -160,7 +160,13 @@ class Graph:
         name = self._new_name("prediction")
         self._nodes.append(helper.make_node("Identity", [prediction.name], [name]))
         output = helper.make_tensor_value_info(name, DOUBLE, ["rows", *shape])
-        graph = helper.make_graph(self._nodes, "ftrl", self._inputs, [output], self._constants)
+        used, nodes = {name}, []  # ONNX Runtime would warn of whatever leads nowhere
+        for node in reversed(self._nodes):
+            if node.output[0] in used:
+                used.update(node.input)
+                nodes.append(node)
+        constants = [constant for constant in self._constants if constant.name in used]
+        graph = helper.make_graph(nodes[::-1], "ftrl", self._inputs, [output], constants)
         return helper.make_model_gen_version(
             graph, opset_imports=_OPSETS, producer_name="ftrl", producer_version=__version__
         )
