@@ -24,15 +24,15 @@ from ftrl.io.cells.tokens import (
 CATEGORY, EXACT, BIN, VALUE, ABSENT, CALENDAR = range(6)
 SOURCE, FIELD, KIND, DETAIL, HOLDS_TOKEN = range(5)  # the columns of a plan
 
-_AMOUNT, _ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
+AMOUNT_TOKEN, ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
 _PARTS = ["year", "month", "day", "weekday", "hour", "date"]
 BIN_COUNTS = {"fine": 64, "coarse": 8}  # the most bins that a learner may make; powers of two
 VIEWS = {
     "": (CATEGORY, 0),
     "value": (VALUE, MISSING),  # the number itself; 0 if it is missing
-    "amount": (VALUE, _AMOUNT),  # the same, but only a missing number is 0
+    "amount": (VALUE, AMOUNT_TOKEN),  # the same, but only a missing number is 0
     # The same again, for a learner that will put it in one of so many bins of its own choice.
-    **dict.fromkeys(BIN_COUNTS, (VALUE, _AMOUNT)),
+    **dict.fromkeys(BIN_COUNTS, (VALUE, AMOUNT_TOKEN)),
     "missing": (ABSENT, 0),  # 1 if the number is missing, or else 0
     # A whole number's own value; for other numbers, a bin.
     **{f"exact{bits}": (EXACT, bits) for bits in range(13)},
@@ -45,7 +45,7 @@ _BIN_TAG = 1 << 62 | 0x80 << 40
 
 def bin_tokens(view: str) -> Ints:
     """Return the tokens that a view of learned bins needs: for a missing value, then each bin."""
-    return np.arange(BIN_COUNTS[view] + 1) << 8 | _AMOUNT
+    return np.arange(BIN_COUNTS[view] + 1) << 8 | AMOUNT_TOKEN
 
 
 def is_bin(token: int) -> bool:
@@ -98,8 +98,8 @@ def apply_views(
                     number = token_number(cell) if mixed else bits_to_float(cell)
                     if kind == ABSENT:
                         number = 1.0 if math.isnan(number) else 0.0
-                    elif number == 0 and detail == _AMOUNT:
-                        number = _ALMOST_ZERO
+                    elif number == 0 and detail == AMOUNT_TOKEN:
+                        number = ALMOST_ZERO
                     tokens[u(at)], values[u(at)] = detail, 0.0 if math.isnan(number) else number
                     at += width
             else:

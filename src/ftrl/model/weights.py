@@ -36,7 +36,7 @@ class Weights:
         found: list[Ints] = [np.flatnonzero(core.retired() if core.schema.changed else [])]
         for number, (_, levels) in self._parts.mutings.items():
             group = vocabulary.groups[number]
-            numbers = np.where(levels == views._ALMOST_ZERO, 0.0, levels)[~np.isnan(levels)]
+            numbers = np.where(levels == views.ALMOST_ZERO, 0.0, levels)[~np.isnan(levels)]
             tokens = _tokens(group.view, numbers)
             found.append(vocabulary.slots_of(group, tokens))
         slots = np.concatenate(found)

@@ -62,7 +62,8 @@ STRAY = 0x7FF8000000000001  # the bits of a NaN that stands for a word among num
 LONG, EXACT_IN_A_FLOAT = 10.0**LONGEST_WHOLE, 2.0**53
 THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # More ways to say "missing", which among categories may well be values.
-_NO_NUMBER = np.array([short_token(word) for word in ["", "-", "--", ".", "None", "none", "na"]])
+NO_NUMBER_WORDS = "", "-", "--", ".", "None", "none", "na"
+_NO_NUMBER = np.array(list(map(short_token, NO_NUMBER_WORDS)))
 TRUE, FALSE = short_token("true"), short_token("false")
 _FIRST_REAL = whole_token(-1) + 1  # the tokens of other numbers follow those of short whole ones
 STRAYS, INSTANTS = range(2)  # the entries of a conversion's ``met``

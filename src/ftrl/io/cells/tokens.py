@@ -45,16 +45,16 @@ def short_token(word: str) -> int:
 
 
 # Spellings that mean the same in any column, in a table with a place for each.
-_SYNONYMS = {
+SYNONYMS = {
     "": ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "?", "\\N"],
     "true": ["True", "TRUE"],
     "false": ["False", "FALSE"],
 }
 _PLACE, _SPELLINGS = 0x5851F42D4C957F2D, np.zeros((256, 2), np.int64)
-for _meaning, _words in _SYNONYMS.items():
+for _meaning, _words in SYNONYMS.items():
     for _word in map(short_token, _words):
         _SPELLINGS[_word * _PLACE >> 56 & 0xFF] = _word, short_token(_meaning)
-_PLAIN_SYNONYMS = [word for words in _SYNONYMS.values() for word in words if min(word) >= "0"]
+_PLAIN_SYNONYMS = [word for words in SYNONYMS.values() for word in words if min(word) >= "0"]
 _SYNONYM_STARTS = tuple(sorted({short_token(word[:2]) | 0x2020 for word in _PLAIN_SYNONYMS}))
 _LONGEST_SYNONYM = max(map(len, _PLAIN_SYNONYMS))
 

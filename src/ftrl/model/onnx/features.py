@@ -193,7 +193,7 @@ class Reading:
             return self._real(missing.cast(DOUBLE), groups, [MISSING] * len(groups))
         if kind == views.VALUE:
             tokens = [view.detail for view in listed]
-            zeros = np.where(np.array(tokens) == views._AMOUNT, views._ALMOST_ZERO, 0.0)
+            zeros = np.where(np.array(tokens) == views.AMOUNT_TOKEN, views.ALMOST_ZERO, 0.0)
             found = self._real(missing.where(0.0, x.equals(0.0).where(zeros, x)), groups, tokens)
             self._sources |= zip(
                 found.fixed.tolist(), (v.column.wanted.name for v in listed), strict=True

@@ -9,12 +9,12 @@ from ftrl.features.views import is_bin
 from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.batches import Group, Origin
 from ftrl.io.cells import tokens as token
-from ftrl.io.cells.converting import _NO_NUMBER, AS_CATEGORY, Notation, Wanted, read_cells
+from ftrl.io.cells.converting import AS_CATEGORY, NO_NUMBER_WORDS, Notation, Wanted, read_cells
 from ftrl.io.cells.text import Texts, ends, span
 from ftrl.model.onnx.graph import Steps
 
-_SYNONYMS = [word for meaning, words in token._SYNONYMS.items() for word in (meaning, *words)]
-NO_NUMBER = [*map(token.spell, _NO_NUMBER.tolist()), *token._SYNONYMS[""]]  # missing numbers
+_SYNONYMS = [word for meaning, words in token.SYNONYMS.items() for word in (meaning, *words)]
+NO_NUMBER = [*NO_NUMBER_WORDS, *token.SYNONYMS[""]]  # missing numbers
 _FEW_NUMBERS = 10_000  # up to so many, 7.0 is listed beside 7
 
 
