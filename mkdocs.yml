@@ -16,7 +16,6 @@ theme:
   features: [content.code.copy, navigation.sections, navigation.footer]
 
 markdown_extensions:
-  - mkdocs-click
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: {permalink: true}
@@ -29,6 +28,7 @@ plugins:
           paths: [src]
           options:
             extensions: [docs/site_hooks.py]
+            docstring_options: {warnings: false}  # a field may go without a comment
             filters: ["!^_"]
             inherited_members: false
             members_order: source

@@ -98,7 +98,7 @@ def _print(found: Any, details: bool, err: bool) -> None:
         features.append([f"{len(rest):,} more", sum(feature.contribution for feature in rest)])
     influences = [(_near(file), row, Right(signed(size, 3))) for file, row, size in found.rows]
     suspects = [(_near(file), *rest) for file, *rest in found.suspects]
-    for wanted, heading, header, rows in [
+    tables: list[tuple[bool, str, list[str], list[Any]]] = [
         (details, "By feature", ["feature", "part of the score"], features),
         (
             True,
@@ -118,7 +118,8 @@ def _print(found: Any, details: bool, err: bool) -> None:
             ["setting", "value", "slope"],
             found.settings,
         ),
-    ]:
+    ]
+    for wanted, heading, header, rows in tables:
         if wanted and rows:
             print_paragraph(heading, [header, *rows], err)
 

@@ -100,7 +100,7 @@ def declared(holder: type) -> list[Callable[[Any], Any]]:
                 multiple=get_origin(hint) is tuple,
                 default=None,
                 metavar=shown.metavar,
-                help=shown.text[0].upper() + shown.text[1:],
+                help=shown.text,
             )
             decorators.append(decorator)
     return decorators

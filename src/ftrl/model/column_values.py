@@ -52,7 +52,7 @@ class ColumnValues:
         core, rows, out = self._core, self._rows, np.full(self._rows.rows, np.nan)
         if (slot := self._single(column)) is not None:
             own = rows.slots == slot
-            return np.bincount(self._owners[own], rows.values[own], rows.rows)
+            return np.bincount(self._owners[own], rows.values[own], rows.rows).astype(float)
         by_kind = {self._kind(group): group for group in self._groups.get(column, [])[::-1]}
         if self._roles.get(column) == "numeric ids":
             return None
@@ -88,7 +88,7 @@ class ColumnValues:
         slots = [view.slots[view.rows == 0] for view in views[-2 if CALENDAR in kinds else -1 :]]
         names = self.names(column, np.concatenate([np.zeros(0, np.uint32), *slots]))
         if not names:
-            return "(missing)" if numbers is not None and not views else "(not seen in training)"
+            return "(missing)" if numbers is not None and not views else "(missing or new)"
         return ", ".join(dict.fromkeys(names[:3])) + ", …" * (len(names) > 3)
 
     def names(self, column: str, slots: Ints) -> list[str]:

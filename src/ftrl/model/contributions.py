@@ -38,16 +38,17 @@ class Contributions:
     def __init__(self, core: Core) -> None:
         self._core, vocabulary = core, core.vocabulary
         self._places = {name: place for place, name in enumerate([INTERCEPT, *core.schema.views])}
-        by_slot = np.array([self._pair(group) for group in vocabulary.groups])[vocabulary.owners]
+        by_group = np.array([self._pair(group) for group in vocabulary.groups], np.uint32)
+        by_slot = by_group.reshape(-1, 2).take(vocabulary.owners, axis=0)
         if vocabulary.has(UNGROUPED):  # the columns of a matrix
             singles = np.flatnonzero(vocabulary.owners == vocabulary.numbers([UNGROUPED], False))
             few = len(singles) <= MOST_SINGLY
             names = vocabulary.names(singles) if few else [column_of(UNGROUPED)]
             by_slot[singles] = np.array([self._place(name) for name in names], int)[:, None]
         self._weights, self._by_slot = core.state.terms(vocabulary.owners).weights, by_slot
-        left, right = core.state.term_parents(np.arange(len(self._weights)), len(vocabulary)).T
-        columns = np.c_[by_slot[left, 0], by_slot[np.where(right < 0, left, right), 1]]
-        self._columns = columns.astype(np.uint32)
+        crosses = np.arange(len(vocabulary), len(self._weights))
+        left, right = core.state.term_parents(crosses, len(vocabulary)).T
+        self._columns = np.r_[by_slot, np.c_[by_slot[left, 0], by_slot[right, 1]]]
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +74,9 @@ class Contributions:
         _add_terms(rows, self._weights, self._columns, out)
         slots, added = state.added(batch)
         if len(slots):
-            _add_parts(added, self._by_slot[slots, 0] * (slots >= 0), out)
+            _add_parts(
+                added, np.where(slots >= 0, self._by_slot[slots, 0], 0).astype(np.int64), out
+            )
         # Where the labels were never negative, the intercept keeps the score from being so.
         out[:, 0, 0] += np.maximum(state.floor[0] - out[..., 0].sum(axis=1), 0.0)
         out[skipped] = np.nan

@@ -30,27 +30,41 @@ class Settings:
     """The options of `ftrl.train`. The manual's reference describes each."""
 
     learner: Learner
-    loss: str | None = option(None, "[default: from the label's values]", choices=LOSSES)
+    loss: str | None = option(
+        None,
+        "What to make small, and so what to predict.  [default: from the labels]",
+        choices=LOSSES,
+    )
     quantile: str | float | tuple[float, ...] = option(
         0.5, "Predict this quantile, or several, as in 0.1,0.5,0.9.", "LEVELS"
     )
-    delta: float | None = option(None, "Huber's threshold.  [default: adaptive finds it; else 1]")
-    label: str | None = option(None, "What to predict; 'last' is the last column.", "COLUMN")
+    delta: float | None = option(
+        None, "Use the Huber loss, with this threshold.  [default: learned, or 1]"
+    )
+    label: str | None = option(None, "The column to predict; 'last' is the last one.", "COLUMN")
     positive: str | None = option(None, "The label whose probability is predicted.", "LABEL")
-    weight: str | None = option(None, "Each row's weight.", "COLUMN")
-    negative_rate: float | None = option(None, "The share of negative rows that was kept.", "R")
+    weight: str | None = option(None, "The column that says how much each row counts.", "COLUMN")
+    negative_rate: float | None = option(
+        None, "The data kept only this share of its negative rows.", "R"
+    )
     offset: str | None = option(None, "Added to the score, in training and in use.", "COLUMN")
-    id: tuple[str, ...] = option((), "Copied to the predictions, and not learned from.", "COLUMNS")
-    ignore: tuple[str, ...] = option((), "Left out; with --resume, from now on.", "COLUMNS")
+    id: tuple[str, ...] = option(
+        (), "Copy these to the predictions; do not learn from them.", "COLUMNS"
+    )
+    ignore: tuple[str, ...] = option((), "Leave these out; with --resume, from now on.", "COLUMNS")
     categorical: tuple[str, ...] = option((), "Each value is a category.", "COLUMNS")
     numeric: tuple[str, ...] = option((), "Amounts, in any units.", "COLUMNS")
     linear: tuple[str, ...] = option((), "Numbers used as they are, with one weight.", "COLUMNS")
     text: tuple[str, ...] = option((), "Split into words.", "COLUMNS")
     list: tuple[str, ...] = option((), "Text cells that hold lists, such as a|b.", "COLUMNS")
     date: tuple[str, ...] = option((), "Dates or times, split into calendar parts.", "COLUMNS")
-    cross: tuple[str, ...] = option((), "Pair two columns; auto; or none.  [default: auto]", "A:B")
+    cross: tuple[str, ...] = option(
+        (),
+        "Learn two columns together. auto finds such pairs; none is fastest.  [default: auto]",
+        "A:B",
+    )
     factors: str | None = option(None, "Low-rank factors for two columns, such as ids.", "A:B")
-    intercept: bool = option(True, "[default: intercept]")
+    intercept: bool = option(True, "Whether to learn a constant term.  [default: intercept]")
     # None until the model starts: it depends on the classes.
     max_features: int | None = option(
         None,
@@ -58,14 +72,18 @@ class Settings:
         "N",
     )
     passes: int | None = option(
-        None, "Times to go through the files.  [default: once, and a second look in memory]", "N"
+        None,
+        "Times to go through the files. 1 also leaves out trees and factors.  [default: once]",
+        "N",
     )
     # None: `ftrl.train` shuffles rows that are sorted by anything but time.
     shuffle: bool | None = option(
         None, "Learn the rows in random order.  [default: if sorted, but not by time]"
     )
-    seed: int = option(0, "Of the shuffle.  [default: 0]")
-    on_error: str = option("fail", "What a bad row does.  [default: fail]", None, ("fail", "skip"))
+    seed: int = option(0, "The shuffle's random seed.  [default: 0]")
+    on_error: str = option(
+        "fail", "Stop at a bad row, or skip it.  [default: fail]", None, ("fail", "skip")
+    )
     reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:

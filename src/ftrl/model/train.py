@@ -44,12 +44,30 @@ def train(
     client: Any = None,
     **options: Any,
 ) -> Model:
-    """Train a model on paths, a table, a matrix or dicts, and return it.
+    """Train a model, and return it. Its ``summary`` tells how good it is.
 
-    The options are those of ``ftrl train``. ``model.summary`` tells how it went. With ``output``
-    the model is saved there, and a checkpoint beside it every ``checkpoint`` seconds (300).
-    With ``resume``, the model starts using the columns in ``add``, and drops those in ``ignore``.
-    With ``workers``, a ``scheduler``'s address or a Dask ``client``, it is trained on Dask.
+    Args:
+        data: A path or a list of paths; a pandas, Polars or Arrow table; a matrix; or dicts.
+        y: The labels, if ``data`` does not hold them. If it does, name the column with ``label``.
+        output: Where to save the model.
+        resume: A model or its path, to go on training with the same settings. A model in memory
+            is copied, not changed.
+        add: With ``resume``, columns to start using. ``ignore`` drops columns.
+        predictions: A file for the prediction that each row got before it was learned.
+        interval: Add lower and upper bounds to that file, at a level such as 0.9.
+        coefficients: For ridge, a file for the weights as they change.
+        every: How many rows lie between two lines of that file.
+        threads: How many to use. The model never depends on it.
+        checkpoint: Seconds between checkpoints, which are saved beside ``output``. By default 300.
+        progress: Called after each batch with the source, the rows so far and their mean loss.
+        workers: Train on so many Dask workers.
+        scheduler: The address of a Dask cluster. By default a local one is started.
+        client: A Dask client, in the place of that address.
+        **options: Any other option of ``ftrl train``, with ``_`` for ``-``: for example
+            ``label="price"``, ``ignore=["name"]``, ``loss="poisson"`` or ``shuffle=False``.
+
+    Raises:
+        FtrlError: For bad data or a bad option. The message says where, and what to do.
     """
     parts = parts_of(data)
     refuse_overwriting([output, predictions, coefficients], parts)

@@ -17,12 +17,12 @@ _PREDICTED = {
     "squared": "the mean of an amount",
     "huber": "an amount, with little heed to outliers",
     "poisson": "the mean of a count",
-    "hinge": "a margin, which is positive for {!r}",
-    "logistic": "the probability of {!r}",
+    "hinge": "a margin, which is positive for {}",
+    "logistic": "the probability of {}",
 }
 _FACTORS = {"logistic": "odds", "softmax": "odds", "poisson": "rate"}  # whose score is a logarithm
 _LEAST_SHARE = 0.005
-_LONGEST_NAME = 24
+_LONGEST_NAME, _FEW_VALUES = 24, 24
 
 
 class Figure(NamedTuple):
@@ -51,7 +51,7 @@ def quality(summary: "Summary") -> list[Figure]:
 
     add("MAE", summary.mae, summary.naive_mae, f"the best naive forecast, {summary.naive}")
     losses = [loss_figure(name, loss) for loss in (summary.loss, summary.baseline_loss)]
-    if not (summary.naive and name == "quantile"):  # that of a median is half of the MAE
+    if name != "absolute":  # that is the MAE
         add(loss_title(name), losses[0], losses[1])
     if name != "squared":
         add("RMSE", summary.rmse, summary.baseline_rmse)
@@ -66,9 +66,9 @@ def quality(summary: "Summary") -> list[Figure]:
     for level, share in (summary.below or {}).items():
         found.append(Figure(f"quantile {level}", f"{share:.1%}", "labels at or below it"))
     if summary.mean_label is not None:
-        digits = digits_for(summary.mean_label, summary.baseline_rmse or 1.0)
-        means = (figure(mean, digits) for mean in (summary.mean_prediction, summary.mean_label))
-        found.append(Figure("mean prediction", next(means), f"mean label: {next(means)}"))
+        digits = digits_for(summary.mean_label, summary.baseline_rmse or summary.rmse or 1.0)
+        beside = f"mean label: {figure(summary.mean_label, digits)}"
+        found.append(Figure("mean prediction", figure(summary.mean_prediction, digits), beside))
     return found
 
 
@@ -98,7 +98,8 @@ def held_out_rows(core: "Core") -> str:
 def choices(core: "Core") -> list[tuple[str, str]]:
     """Return what was chosen for a model, or by its user: a name and a phrase for each."""
     settings, loss, added = core.settings, core.labels.loss, core.state.describe_added()
-    what = _PREDICTED.get(loss.name, "").format(_short([*core.classes, "1"][0]))
+    positive = repr(_short(core.classes[0])) if core.classes else "1, true or yes"
+    what = _PREDICTED.get(loss.name, "").format(positive)
     if loss.many_classes:
         what = f"the probability of each of {counted(len(core.classes), 'class', 'classes')}"
     elif loss.name == "quantile":
@@ -164,14 +165,17 @@ def direction(effect: "Effect", loss: str, classes: list[str]) -> str:
     """Say which way a column moves the prediction."""
     if effect.share < _LEAST_SHARE:
         return "hardly any effect" if effect.size else "no effect"
-    if not effect.values:
-        return "differs from value to value"
+    if not effect.values or effect.explained < 0.05:
+        return "differs from row to row"
     if loss == "softmax":
         phrase = _favours(effect, classes)
     elif effect.is_numeric:
         phrase = _shape(effect, loss)
     else:
-        ends = {_extreme(effect.effects, max), _extreme(effect.effects, min)}
+        # Among many values, a rare one's extreme effect says less than a common one's.
+        counts = effect.rows if len(effect.values) > _FEW_VALUES else [1] * len(effect.rows)
+        telling = [size * abs(size) * n for size, n in zip(effect.effects, counts, strict=True)]
+        ends = {_extreme(telling, max), _extreme(telling, min)}
         listed = sorted(((effect.effects[at], effect.values[at]) for at in ends), reverse=True)
         phrase = ", ".join(f"{_short(name)} {change(loss, size)}" for size, name in listed)
     is_joint = effect.is_numeric and effect.explained < 0.25

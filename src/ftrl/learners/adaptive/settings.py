@@ -29,15 +29,14 @@ class Adaptive(Learner):
     Adaptive(ahead=1, sparsity=0.0)
     """
 
-    ahead: int | None = option(None, "how far ahead it is used; 1 is live.", "ROWS")
-    sparsity: float = option(0.0, "makes weights zero; try 1.  [default: 0]")
+    ahead: int | None = option(
+        None, "Tune for labels that come so many rows late; 1 is a live stream.", "ROWS"
+    )
+    sparsity: float = option(0.0, "Set doubtful weights to zero; try 1.  [default: 0]")
     edition: int = edition()
     name = "adaptive"
     views = VIEWS
-    influence_note = (
-        "Influences are first-order estimates, "
-        "with the learned strengths, forgetting, the shapes of trees and any factors held fixed."
-    )
+    influence_note = "Influences are estimates: trust the large ones, and sums over many rows."
 
     def __post_init__(self) -> None:
         require_positive("sparsity", self.sparsity, or_zero=True)

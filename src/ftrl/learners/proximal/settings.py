@@ -23,10 +23,10 @@ class Proximal(Learner):
     ``l1`` makes weights exactly zero and ``l2`` shrinks them. Neither grows with the rows.
     """
 
-    alpha: float = option(0.1, "the learning rate.  [default: 0.1]")
-    beta: float = option(1.0, "slows the first steps.  [default: 1]")
-    l1: float = option(0.0, "makes weights zero.  [default: 0]")
-    l2: float = option(1.0, "shrinks weights.  [default: 1]")
+    alpha: float = option(0.1, "The learning rate.  [default: 0.1]")
+    beta: float = option(1.0, "Slows the first steps.  [default: 1]")
+    l1: float = option(0.0, "The L1 penalty, which sets weights to zero.  [default: 0]")
+    l2: float = option(1.0, "The L2 penalty, which shrinks weights.  [default: 1]")
     name = "proximal"
     influence_note = "Influences are first-order estimates."
 

@@ -29,9 +29,9 @@ class Ridge(Learner):
     ``half_life`` and ``window`` forget old rows, and are counted in rows that were learned.
     """
 
-    strength: float | None = option(None, "the L2 penalty.  [default: small, unit-free]")
-    half_life: float | None = option(None, "fade old rows.", "ROWS")
-    window: int | None = option(None, "keep only the latest rows.", "ROWS")
+    strength: float | None = option(None, "The L2 penalty.  [default: small, in any units]")
+    half_life: float | None = option(None, "Halve a row's weight after so many more.", "ROWS")
+    window: int | None = option(None, "Keep only the latest rows.", "ROWS")
     edition: int = edition()
     name = "ridge"
     views: ClassVar[Views] = {
