@@ -172,3 +172,16 @@ def test_a_large_source_gets_trees_only_if_a_trial_finds_something(interacts, mo
     model = learned(pd.DataFrame(codes, columns=list("abcdef")).map("v{}".format), clicks(score))
     assert bool(model.describe()["added"]) == interacts
     assert len(searches) == 1 + interacts
+
+
+def test_where_rows_drift_the_linear_part_is_not_given_more_than_its_due():
+    table, score = tangle(12_000)
+    level = np.repeat(np.random.default_rng(2).normal(0, 1.5, 120), 100)
+    table["spell"] = np.repeat([f"w{i}" for i in range(120)], 100)  # later ones are never seen
+    y = score + level
+    default, linear = (
+        ftrl.train(table[:8000], y[:8000], shuffle=False, passes=passes) for passes in (None, 1)
+    )
+    assert default.describe()["added"]["linear_share"] <= 2 / 3 + 1e-9
+    errors = [np.var(m.predict(table[8000:]) - score[8000:]) for m in (default, linear)]
+    assert errors[0] < errors[1]

@@ -10,6 +10,8 @@ from ftrl.learners.adaptive.second_look.targets import Targets
 
 LEAST_GAIN = 0.001  # of the loss
 LEAST_EVIDENCE = 0.5  # nats
+BLOCKS, BEYOND_CHANCE = 16, 3.0  # rows in random order pass this about once in 20,000 runs
+DRIFT_SHARE = 1 / 3  # of the score, for the linear part's rivals, where rows drift
 # The parts of a score. The first three are rivals, whose shares add up to about 1.
 LINEAR, TREES, EFFECTS, INTERACTION = range(4)
 
@@ -64,6 +66,13 @@ def _mix(tested: Targets, parts: Array, rest: Array, evidence: float) -> tuple[A
     return shares, best[1]
 
 
+def _drift(tested: Targets, frozen: Array) -> bool:
+    """Return whether the errors of a frozen model come in runs, far beyond chance."""
+    slopes, _ = tested.derivatives(frozen)
+    runs = sum(np.square(block.sum(axis=0)).sum() for block in np.array_split(slopes, BLOCKS))
+    return bool(runs > BEYOND_CHANCE * np.square(slopes).sum())
+
+
 def best_shares(tested: Targets, parts: Array, rest: Array, must_pair: bool) -> Array:
     """Admit the trees and then the factors, each if it clearly lowers the loss."""
     shares, losses = np.eye(len(parts))[LINEAR], tested.losses(rest + parts[LINEAR])
@@ -75,4 +84,11 @@ def best_shares(tested: Targets, parts: Array, rest: Array, must_pair: bool) -> 
             helps = 1 - loss / best > max(LEAST_GAIN, LEAST_EVIDENCE / evidence)
             if helps or (must_pair and INTERACTION in new):
                 best, shares = loss + 1e-300, mixed
+    if shares[TREES:].any() and _drift(tested, rest + parts[TREES if shares[TREES] else EFFECTS]):
+        # The linear part followed the drift row by row, which it will not do once it is frozen.
+        # So its scores flatter it, and the best shares here say little about later rows.
+        others = shares[TREES:INTERACTION].sum()
+        share = others / (others + shares[LINEAR]) if others > shares[LINEAR] else DRIFT_SHARE
+        shares[TREES:INTERACTION] *= share / (others or 1.0)
+        shares[LINEAR] = 1 - shares[TREES:INTERACTION].sum()
     return np.asarray(shares)
