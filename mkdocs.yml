@@ -50,6 +50,7 @@ nav:
   - Working with models:
       - training.md
       - columns.md
+      - numbers.md
       - input.md
       - intervals.md
       - evaluating.md

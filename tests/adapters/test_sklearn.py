@@ -149,3 +149,21 @@ def test_a_changed_option_is_refused_by_partial_fit_and_taken_by_fit(shop, chang
     assert regressor.model_.rows == 2 * len(y)
     expected = FTRLRegressor(alpha=0.1, **change).fit(X, y).predict(X)
     assert_array_equal(regressor.fit(X, y).predict(X), expected)
+
+
+def test_the_defaults_are_those_of_train_and_a_scaler_does_no_harm():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(0, 24, 3000), rng.integers(0, 2, 3000), rng.uniform(40, 41, 3000)]
+    y = np.sin(X[:, 0] / 2 + 2 * X[:, 1]) * (X[:, 2] - 39) + 0.1 * rng.normal(size=3000)
+    plain = FTRLRegressor().fit(X[:2000], y[:2000])
+    assert plain.predict(X).tolist() == ftrl.train(X[:2000], y[:2000]).predict(X).tolist()
+    scaled = make_pipeline(StandardScaler(), FTRLRegressor()).fit(X[:2000], y[:2000])
+    assert scaled.score(X[2000:], y[2000:]) > plain.score(X[2000:], y[2000:]) - 0.01 > 0.9
+
+
+def test_factors_can_be_asked_for():
+    rng = np.random.default_rng(0)
+    ids, tastes = rng.integers(0, 30, (2, 1500)), rng.normal(size=(2, 30))
+    X = pd.DataFrame({"user": ids[0], "item": ids[1]}).astype("category")
+    model = FTRLRegressor(factors="user:item").fit(X, tastes[0, ids[0]] * tastes[1, ids[1]])
+    assert set(model.model_.describe()["added"]["factors"]) == {"user", "item"}

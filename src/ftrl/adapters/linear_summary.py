@@ -3,7 +3,7 @@
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.explaining.linear import LinearPart
+from ftrl.model.contributions import Contributions
 from ftrl.model.core import Core
 from ftrl.model.scoring import Scoring
 
@@ -22,18 +22,17 @@ def typical_values(kept: Array | None, X: Array) -> Array:
 def slopes_and_intercept(core: Core, X: Array) -> tuple[Array, Array]:
     """Return (columns, outputs) slopes, and the intercepts that keep these rows' mean score."""
     with core.frozen():
-        linear, apart = LinearPart(core), X - X.mean(axis=0)
-        places = {str(column): column for column in range(X.shape[1])}
-        columns = np.array([places.get(name, -1) for name in linear.columns()])
-        sums, total, done = np.zeros((X.shape[1], core.state.outputs)), 0.0, 0
-        for fed in Scoring(core, X, threads=1):
-            terms = linear.rows(fed.batch)
-            used = slice(terms.starts[0], terms.starts[-1])
-            rows = done + np.repeat(np.arange(terms.rows), np.diff(terms.starts))
-            own = (column := columns[terms.groups[used]]) >= 0
-            values = (terms.values[used] * apart[rows, column])[own, None]
-            np.add.at(sums, column[own], values * linear.weights[terms.slots[used][own]])
-            total, done = total + core.state.score(fed.batch).sum(axis=0), done + terms.rows
-    squares = (apart * apart).sum(axis=0)[:, None]
-    slopes = np.divide(sums, squares, out=np.zeros_like(sums), where=np.ptp(X, axis=0)[:, None] > 0)
-    return slopes, total / len(X) - X.mean(axis=0) @ slopes
+        split, apart = Contributions(core), X - X.mean(axis=0)
+        fed = Scoring(core, X, threads=1)
+        parts = np.concatenate([split.of(each.batch, each.skipped) for each in fed])
+    sums = np.zeros((X.shape[1], parts.shape[2]))
+    for place, name in enumerate(split.names):
+        if name.isdigit():
+            sums[int(name)] = apart[:, int(name)] @ parts[:, place]
+    sizes = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)[:, None]
+    slopes, scores, standard = sums / len(X) / sizes**2, parts.sum(axis=1), apart / sizes.T
+    # Trees credit a column with some of the others' effects, so fit what that has left.
+    rest = scores - scores.mean(axis=0) - apart @ slopes
+    kernel = standard @ standard.T + X.shape[1] * np.eye(len(X))
+    slopes += standard.T @ np.linalg.solve(kernel, rest) / sizes
+    return slopes, scores.mean(axis=0) - X.mean(axis=0) @ slopes

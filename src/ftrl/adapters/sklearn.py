@@ -46,6 +46,7 @@ def _finite() -> Iterator[None]:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
+    factors: str | None = None
     passes: int | None = None
     shuffle: bool | None = None  # None: only if the rows are sorted by something other than time
     seed: int = 0

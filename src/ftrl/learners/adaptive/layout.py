@@ -70,7 +70,7 @@ SHARED_WIDTH = 49
     LABEL_VARIANCE,
     ERROR_VARIANCE,
     ERROR_SIZE,  # the mean quantile loss
-    KINK,  # Huber's threshold, or one over the errors' density at the quantile
+    KINK,  # Huber's threshold, one over the errors' density at the quantile, or see `working`
     NOISE,  # the mean squared slope
     GAIN,  # what a row's weight is multiplied by
     LABEL_LOW,  # the range of the labels that were not wild
@@ -83,6 +83,8 @@ SHARED_WIDTH = 49
     TAMES,  # 1, but 0 in a model from before wild values were tamed
     FIRST_LABELS,  # the first of 16
 ) = range(SHARED_WIDTH - 15)
+# The Poisson loss has no use for three of those. It keeps the means that give its dispersion there.
+SMALL_ERRORS, SMALLNESS, POSITIVE_SHARE = LABEL_VARIANCE, ERROR_SIZE, NOISE
 
 SCRATCH_WIDTH = 11
 WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, ITS_STRENGTH = range(

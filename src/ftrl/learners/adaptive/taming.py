@@ -12,7 +12,7 @@ from ftrl.learners.adaptive import wild, working
 from ftrl.learners.base import NO_FLOOR
 from ftrl.maths import scores
 
-TOLERATED = 0.001  # the share of rows that may be wild for ever
+TOLERATED = 1e-5  # the share of rows that may be wild for ever; with more, a rare group is lost
 FIRST_GAP = 10.0  # widths of the range; so few labels say little about their tail
 TAIL = 3.0  # standard deviations
 
@@ -23,6 +23,17 @@ def _take_in(shared: Array, y: float, rows: float) -> None:
     shared[at.LABEL_HIGH] = max(shared[at.LABEL_HIGH], y) if rows > 1 else y
     deviation = y - shared[at.MEAN_LABEL]
     shared[at.LABEL_SQUARES] += deviation * deviation * (rows - 1.0) / rows
+
+
+@inline
+def is_nines(y: float) -> bool:
+    """Whether a label is written as codes for "missing" are. If it is wild, it then stays so.
+
+    >>> [is_nines(y) for y in (-999.0, 99999.0, 9.0, 1000.0)]
+    [True, True, False, False]
+    """
+    size = abs(y) + 1.0
+    return size >= 100.0 and size == 10.0 ** math.floor(math.log10(size) + 0.5)
 
 
 @inline
@@ -39,6 +50,8 @@ def tamed(shared: Array, y: float, new: bool) -> float:
     elif (y < low or y > high) and wild.is_wild(
         y, low, high, math.sqrt(shared[at.LABEL_SQUARES] / rows)
     ):
+        if is_nines(y):
+            return max(low, min(high, y))
         if shared[at.WILD_LATELY] < wild.FEW:
             shared[at.WILD_LATELY] += 1
             shared[at.TAMED] += 1

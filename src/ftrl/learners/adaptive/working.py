@@ -17,6 +17,7 @@ OUTLIER = 10.0  # no row counts as more than this many standard deviations in a 
 SURPRISE = 0.1  # the share of g**2 in a class's curvature; it tempers steps on rare classes
 NUMBER_WEIGHT = 0.1  # a number's row starts with about the curvature of a class's row
 MOST_CURVATURE = 1e9
+OVERDISPERSION = 0.25  # the share of it that is heeded; with more, the largest rates fit worse
 THRESHOLD = 3.4  # Huber's usual 1.345 standard deviations, over half the mean absolute error
 
 
@@ -45,7 +46,10 @@ def class_curvature(g: float, y: float) -> float:
 
 @inline
 def quadratic(loss: scores.ScoreLoss, kink: float, s: float, y: float) -> tuple[float, float]:
-    """Return the working loss's slope and curvature at ``s``. A Huber threshold of 0 is open."""
+    """Return the working loss's slope and curvature at ``s``. A Huber threshold of 0 is open.
+
+    For Poisson, the variance of a label is taken to grow as ``rate * (1 + kink * rate)``.
+    """
     kind, shape = loss
     if kind == scores.HUBER and shape == 0:
         shape = kink
@@ -59,9 +63,15 @@ def quadratic(loss: scores.ScoreLoss, kink: float, s: float, y: float) -> tuple[
     if kind == scores.HINGE:  # its kinks, smoothed
         margin = 1.0 - abs(s)
         return g, 0.5 / (1.0 + 4.0 * margin * margin) + SURPRISE * g * g
-    if kind == scores.POISSON:  # far below the label, the secant: Newton's step would overshoot
-        rate = max(0.0, g + y)
-        return g, -g / (math.log(y) - s) if y > 2.0 * rate + TINY else rate
+    if kind == scores.POISSON:
+        h = rate = max(0.0, g + y)
+        damping = 1.0 + kink * rate
+        # Far from the label, the secant: Newton's step would overshoot, or from above fall short.
+        if y > 2.0 * rate + TINY or (kink > 0 and rate > 2.0 * y > TINY):
+            h = -g / (math.log(y) - s)
+        elif y == 0:
+            h = rate / (1.0 + math.log(damping))
+        return g / damping, h / damping
     return g, 1.0
 
 
@@ -98,6 +108,29 @@ def _follow(shared: Array, figure: int, sample: float, limit: float) -> float:
     return float(shared[figure])
 
 
+@inline
+def _follow_dispersion(shared: Array, rate: float, y: float, error: float) -> float:
+    """Follow a Poisson label's variance, ``a*rate + b*rate**2``. Set the kink, and return 1/a.
+
+    Were ``b`` left out, rows with large rates would seem so precise that small ones were ignored.
+    The large rates tell ``b``, and the small ones ``a``.
+    """
+    rows, mean, rate = shared[at.ROWS], shared[at.MEAN_LABEL], rate + TINY
+    usual = rate * (1.0 + shared[at.KINK] * rate) / shared[at.GAIN] if shared[at.KINK] else math.inf
+    square = min(error * error, OUTLIER**2 * usual * max(1.0, usual / rate / rate))
+    positive = _follow(shared, at.POSITIVE_SHARE, 1.0 * (y > 0), math.inf)
+    # Where labels are often zero they come in lumps, and no rate counts as smaller than one.
+    lump = mean * (1.0 - positive) / (positive + TINY)
+    smallness = 1.0 / (rate + lump + mean / rows)
+    a = _follow(shared, at.SMALL_ERRORS, smallness * square / rate, math.inf)
+    a /= _follow(shared, at.SMALLNESS, smallness, math.inf)
+    b = _follow(shared, at.ERROR_VARIANCE, square, math.inf)
+    b = b / (shared[at.LABEL_SQUARES] / rows + mean * mean + TINY) + 1e-6 + 1.0 / rows
+    a = max(a, lump * (1.0 - positive) ** 2) + b * mean / rows + TINY
+    shared[at.KINK] = OVERDISPERSION * b / a
+    return float(1.0 / a)
+
+
 @formula
 def follow_label(
     shared: Array, loss: scores.ScoreLoss, s: float, offset: float, y: float, intercept: bool
@@ -123,8 +156,10 @@ def follow_label(
         return s, 0.0
     if shared[at.ORIGIN] != origin:  # the error is only rounding
         error = 0.0
+    if kind == scores.POISSON and shared[at.TAMES]:
+        return s, _follow_dispersion(shared, scores.prediction(loss, s), y, error)
     unexplained = _follow(shared, at.ERROR_VARIANCE, error * error, OUTLIER**2)
-    if kind == scores.POISSON:  # one over the dispersion
+    if kind == scores.POISSON:  # in a model of the first edition: one over the dispersion
         return s, mean / (unexplained + (1e-6 + 1.0 / rows) * mean * mean + TINY)
     spread = _follow(shared, at.LABEL_VARIANCE, (y - mean) * (y - mean), OUTLIER**2)
     level = shape if kind == scores.QUANTILE else 0.5

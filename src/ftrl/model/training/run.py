@@ -33,6 +33,7 @@ from ftrl.model.training import repeats
 from ftrl.model.training.calibrating import Calibrating
 from ftrl.model.training.delay import Delay
 from ftrl.model.training.observers import Observer, Position
+from ftrl.model.training.wild_values import WildValues
 
 # Learns rows for which there is room, given their places in the input and the number of the pass.
 # It returns their scores.
@@ -97,6 +98,8 @@ class Run:
             raise FtrlError("a pipe or an iterator can be read only once. Give a file for --passes")
         if self._delay and self.shuffles:
             raise FtrlError("--ahead is for rows in the order of time. Give --no-shuffle")
+        if self.is_whole and self.observers:  # or else nobody reads its notes
+            self.observers = [*self.observers, WildValues(core)]
         try:
             self._sweep_if_due()
             for number in range(settings.pass_count):

@@ -5,7 +5,7 @@ so all three can be compared there, and mixed in the shares that do best.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -94,6 +94,7 @@ def _two_columns_lead(first: FirstLook) -> bool:
 
 def targets_of(first: FirstLook, rows: Batch) -> Targets:
     labels, weights = np.clip(rows.labels, *first.label_range), rows.weights / rows.weights.mean()
+    weights[labels != rows.labels] *= 1e-6  # a wild label says nothing
     is_open = first.loss == (HUBER, 0)  # its threshold is the one that the linear part found
     loss = (HUBER, first.kink) if is_open else first.loss
     return Targets(loss, first.kink, first.outputs, labels, weights, rows.offsets)
@@ -161,7 +162,8 @@ def _additions(
     scores = rest + np.tensordot(shares, parts, 1)
     curvature = (tested.derivatives(scores)[1] * (scores - linear) ** 2).sum() / held
     figures = shares[LINEAR], 1.0, MEMORY * curvature, first.kink, *np.nan_to_num(first.label_range)
-    losses = [tested.loss(each) / tested.weights.sum() for each in (rest, linear, scores)]
+    plain = replace(tested, kink=0.0)  # so that a Poisson loss is the one that users see
+    losses = [plain.loss(each) / tested.weights.sum() for each in (rest, linear, scores)]
     shift = shares[TREES] * (targets.best_constant() - constant)  # as the trees learned all rows
     forest = forest._replace(unit=forest.unit * shares[TREES])
     constant = (1 - shares[LINEAR]) * constant + shift

@@ -49,7 +49,8 @@ def _losses(loss: ScoreLoss, row_scores: Array, labels: Array, work: Array, out:
 
 @dataclass(frozen=True)
 class Targets:
-    """``kink`` is the scale of a Huber or quantile loss, as the online learner measured it."""
+    """``kink`` is the scale of a Huber or quantile loss, or the overdispersion of a Poisson one,
+    as the online learner measured it."""
 
     kind: ScoreLoss
     kink: float
@@ -76,6 +77,10 @@ class Targets:
         """Return each row's weighted loss."""
         out = np.empty(len(self))
         _losses(self.kind, row_scores, self.labels, np.empty(self.outputs), out)
+        if self.kind[0] == scores.POISSON and (kink := self.kink):  # the negative binomial's
+            y, rates = self.labels, np.exp(np.minimum(row_scores[:, 0], 230.0))
+            logs = np.log1p(kink * y) - np.log1p(kink * rates)
+            out = y * (np.log(y + (y == 0)) - row_scores[:, 0]) - (y + 1 / kink) * logs
         return out * self.weights
 
     def loss(self, row_scores: Array) -> float:
