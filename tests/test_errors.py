@@ -48,3 +48,9 @@ def test_one_fault_reads_right_in_both_places(tmp_path):
         ftrl.train(path, label="y", half_life=-1)
     full = {"label": "y", "max_features": 5, "learner": "proximal"}
     assert any("raise `max_features`" in note for note in ftrl.train(path, **full).summary.notes)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("target", "label"), ("max_feature", "max_features")])
+def test_a_wrong_keyword_gets_a_hint(typed, meant):
+    with pytest.raises(ftrl.FtrlError, match=f"Did you mean `{meant}`"):
+        ftrl.Model(**{typed: 1})

@@ -20,7 +20,7 @@ _CHOICES = (
 )
 _MENTION = re.compile(
     rf"""(?<!\w)(?: '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" )  # quoted text is the user's own
-    | (?<![^\s(]) (?: --(?P<no>no-)? | -(?=o\b) ) (?P<name>[a-z][a-z\d-]*) (?=$|[\s,;:)]|\.(?!\w))
+    | (?<![^\s(]) (?: --(?P<no>no-)? | -(?=o\b) ) (?P<name>[a-z][a-z\d-]*) (?=$|[\s,;:?)]|\.(?!\w))
       (?: \ (?: (?P<number>\d+(?:\.\d+)?) | (?P<placeholder>[A-Z]+) (?!:)
               | (?P<text>{_CHOICES}|\d+[a-z]+|[,.](?=\ |$)) ) (?![\w']) )?""",
     re.VERBOSE,

@@ -105,6 +105,11 @@ def test_a_file_keeps_the_effects_until_they_are_out_of_date(model, tmp_path):
         with pytest.raises(ftrl.FtrlError, match="Give some rows"):
             stale.effect("bowl")
         assert stale.effects(table(300))[0].column == "line"
+    stale.save(tmp_path / "m")
+    table(300).to_csv(tmp_path / "rows.csv", index=False)
+    assert "name a file" in cli("inspect", tmp_path / "m").err
+    shown = cli("inspect", tmp_path / "m", tmp_path / "rows.csv", "--column", "kind")
+    assert f" {(table(300).kind == 'a').mean():.1%} " in shown.out and "300 rows" in shown.err
     with pytest.raises(ftrl.FtrlError, match="no column 'y'"):
         model.effect("y")
 

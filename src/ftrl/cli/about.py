@@ -7,6 +7,7 @@ from ftrl.reporting import wording
 from ftrl.reporting.numbers import counted
 
 if TYPE_CHECKING:
+    from ftrl.model.effects import Effect
     from ftrl.model.model import Model
 
 _NAMES_SHOWN = 40
@@ -30,12 +31,9 @@ def print_quality(model: "Model", err: bool = False, run: str = "") -> None:
         print_paragraph(heading, figure_lines([held_out]), err)
 
 
-def print_effects(model: "Model", top: int, err: bool = False) -> bool:
-    """Print the columns that matter most. Return whether the model has a record of them."""
-    from ftrl.model.effects import MOST_CURVES, recorded
+def print_effects(model: "Model", effects: list["Effect"], top: int, err: bool = False) -> None:
+    from ftrl.model.effects import MOST_CURVES
 
-    if not (effects := recorded(model.core)):
-        return False
     shown, rest = effects[: min(top, MOST_CURVES)], effects[min(top, MOST_CURVES) :]
     rows = [
         (name, f"{share:4.0%}", way) for name, share, way in wording.effect_rows(model.core, shown)
@@ -44,7 +42,6 @@ def print_effects(model: "Model", top: int, err: bool = False) -> bool:
         rows.append((counted(len(rest), "other"), f"{sum(e.share for e in rest):4.0%}", ""))
     unit = wording.effect_unit(model.core.labels.loss.name)
     print_paragraph(f"Which columns matter: their share, and their effect on the {unit}", rows, err)
-    return True
 
 
 def print_choices(model: "Model", err: bool = False) -> None:

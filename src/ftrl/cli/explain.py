@@ -92,18 +92,22 @@ def _print(found: Any, details: bool, err: bool) -> None:
         shown = figure(wording.loss_figure(loss, found.loss))
         click.echo(f"The {wording.loss_title(loss)} {which} is {shown}.\n", err=err)
     for_row, how = found.target == "score", "" if found.exact else ", by estimate"
-    verb = "move its score" if for_row else "raise that loss"
+    verb = "move this prediction" if for_row else "raise that loss"
     features = [[name, part] for name, _, part in found.features[:_SHOWN]]
     if rest := found.features[_SHOWN:]:
         features.append([f"{len(rest):,} more", sum(feature.contribution for feature in rest)])
-    influences = [(_near(file), row, Right(signed(size, 3))) for file, row, size in found.rows]
+    unit = wording.effect_unit(loss) if for_row else "mean loss"
+    influences = [
+        (_near(file), row, Right(wording.change(loss, size) if for_row else signed(size, 3)))
+        for file, row, size in found.rows
+    ]
     suspects = [(_near(file), *rest) for file, *rest in found.suspects]
     tables: list[tuple[bool, str, list[str], list[Any]]] = [
         (details, "By feature", ["feature", "part of the score"], features),
         (
             True,
             f"The training rows that {verb} most{how}",
-            ["file", "row", "influence"],
+            ["file", "row", unit],
             influences,
         ),
         (

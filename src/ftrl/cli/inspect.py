@@ -12,6 +12,7 @@ from ftrl.reporting.numbers import cell, counted, digits_for, figure
 
 @click.command()
 @click.argument("model")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
 @click.option(
     "--top",
     type=click.IntRange(0),
@@ -22,20 +23,36 @@ from ftrl.reporting.numbers import cell, counted, digits_for, figure
 )
 @click.option("--column", metavar="COLUMN", help="Show only this column's effect, value by value.")
 @click.option("--details", is_flag=True, help="Add the settings, views, crosses and weights.")
+@options.on_error_option
+@options.reading_options
 @options.json_option
-def inspect(model: str, top: int, column: str | None, details: bool, as_json: bool) -> None:
-    """Show how good a model is, which columns matter, and what it chose."""
+def inspect(
+    model: str,
+    files: tuple[str, ...],
+    top: int,
+    column: str | None,
+    details: bool,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Show how good a model is, which columns matter, and what it chose.
+
+    The columns' effects are measured on a sample of the training rows, or of the FILEs.
+    """
     import ftrl
     from ftrl.model.effects import recorded
 
-    loaded = ftrl.load(model)
+    loaded, data, given = ftrl.load(model), list(files) or None, options.given(rest)
     if column is not None:
-        effect = loaded.effect(column)
+        effect = loaded.effect(column, data, **given)
         print_json(vars(effect)) if as_json else _print_effect(loaded, effect)
         return
     found = loaded.describe(top)
-    if as_json:
+    if data or given:
+        effects = loaded.effects(data, **given)
+    else:
         effects = [] if loaded.timing else recorded(loaded.core)
+    if as_json:
         print_json(found | {"effects": list(map(vars, effects))})
     elif loaded.timing:
         settings, roles = found.pop("settings"), found.pop("roles")
@@ -45,17 +62,20 @@ def inspect(model: str, top: int, column: str | None, details: bool, as_json: bo
         print_paragraph("Settings", [(name, figure(value)) for name, value in settings.items()])
         print_paragraph("How the columns are read", about.role_lines(roles))
     else:
-        _print_model(loaded, found, top, details)
+        _print_model(loaded, found, effects, top, details)
 
 
-def _print_model(model: Any, found: dict[str, Any], top: int, details: bool) -> None:
+def _print_model(
+    model: Any, found: dict[str, Any], effects: list[Any], top: int, details: bool
+) -> None:
     label = "".join(f" of {name!r}" for name in model.core.schema.named("label"))
     size = f"{counted(found['rows'], 'row')}, with {counted(found['features'], 'feature')}"
     click.echo(plain(f"A model{label} from {size} ({found['nonzero']:,} not zero).") + "\n")
     if not model.core.started:
         return
     about.print_quality(model, run=" in its latest run" * (len(model.core.history) > 1))
-    has_effects = about.print_effects(model, top)
+    has_effects = bool(effects)
+    about.print_effects(model, effects, top)
     about.print_choices(model)
     print_paragraph("How the columns are read", about.role_lines(model.roles))
     if details:
@@ -72,7 +92,9 @@ def _print_model(model: Any, found: dict[str, Any], top: int, details: bool) -> 
             [["feature", *(found["classes"] if many else ["weight"])]]
             + [[w["name"], *(w["weight"] if many else [w["weight"]])] for w in found["weights"]],
         )
-    if not details:
+    if not effects:
+        note("To see which columns matter, name a file of rows after the model.")
+    elif not details:
         note("For more: --column COLUMN, or --details.")
 
 
@@ -84,15 +106,22 @@ def _print_effect(model: Any, effect: Any) -> None:
     rows = [
         [
             cell(value, digits_for(value, spread)) if isinstance(value, float) else value,
-            count,
+            count and Right(f"{count / effect.measured:.1%}"),
             *(Right(wording.change(loss, each)) for each in (sizes if many else [sizes])),
         ]
         for value, count, sizes in points
     ]
     print_paragraph(
         f"{effect.column}: {wording.direction(effect, loss, model.classes)}",
-        [["value", "rows", *(model.classes if many else [wording.effect_unit(loss)])], *rows],
+        [["value", "of rows", *(model.classes if many else [wording.effect_unit(loss)])], *rows],
     )
+    rest = 1 - sum(effect.rows) / effect.measured
+    more = (
+        f" The {rest:.1%} with other values are not listed."
+        if rest > 0 and not effect.is_numeric
+        else ""
+    )
+    note(f"Measured on a sample of {counted(effect.measured, 'row')}.{more}")
 
 
 def _text(value: Any) -> str:

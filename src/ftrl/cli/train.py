@@ -109,6 +109,8 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 
 
 def _print(model: Any, summary: Any, err: bool) -> None:
+    from ftrl.model.effects import recorded
+
     label = "".join(f" {name!r} from" for name, role in model.roles.items() if role == "label")
     rows = counted(summary.rows, "row") + left_out(summary)
     workers = f" on {counted(summary.workers, 'worker')}" if summary.workers else ""
@@ -119,7 +121,7 @@ def _print(model: Any, summary: Any, err: bool) -> None:
     if summary.rows:
         about.print_quality(model, err)
         if not model.timing:
-            about.print_effects(model, _COLUMNS_SHOWN, err)
+            about.print_effects(model, recorded(model.core), _COLUMNS_SHOWN, err)
             about.print_choices(model, err)
         about.note_roles(model.roles)
         click.echo("\n" * bool(summary.notes and model.roles), err=True, nl=False)

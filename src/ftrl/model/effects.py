@@ -19,13 +19,15 @@ from ftrl.model.contributions import INTERCEPT, Contributions
 from ftrl.model.core import Core
 from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring
+from ftrl.options import refuse_idle
 
 NO_ROWS = (
     "this model keeps no record of its columns' effects, as happens after merge, remove or "
     "learn_one. Give some rows to measure them on"
 )
 MOST_CURVES = 30  # that a model's file holds
-_MOST_POINTS, _MOST_VALUES, _MOST_CELLS, _ROWS_OF_DATA = 20, 31, 1 << 22, 1 << 14
+_BANDS, _MOST_POINTS, _MOST_VALUES = 20, 31, 100  # of one curve
+_MOST_CELLS, _ROWS_OF_DATA = 1 << 22, 1 << 15
 _CLEARLY_MORE = 0.15  # of a column's variance
 
 
@@ -46,6 +48,7 @@ class Effect:
             words or parts of a date.
         effects: The mean effect on the rows of each value.
         rows: How many of the measured rows had each value.
+        measured: How many rows were measured: a sample, unless there were few.
         missing: In a column of numbers, the mean effect on the rows that have none.
         explained: The share of the column's variance that `effects` accounts for. The rest
             depends on other columns, or lies in rare values.
@@ -58,6 +61,7 @@ class Effect:
     values: list[Any] = field(default_factory=list)
     effects: list[Any] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
+    measured: int = 0
     missing: Any = None
     explained: float = 0.0
 
@@ -96,6 +100,7 @@ class Measured:
         effect = Effect(
             name, size, size and size / self.sizes.sum().item(), self.typical[place].tolist()
         )
+        effect.measured = self.rows.rows
         if with_curve:
             numbers = self._values.numbers(name)
             if numbers is not None and not np.isnan(numbers).all():
@@ -107,8 +112,8 @@ class Measured:
         """Cut the rows into bands of about equal size, which never split equal numbers."""
         known = ~np.isnan(numbers)
         cuts = np.unique(numbers[known])
-        if len(cuts) > _MOST_VALUES:
-            count = min(_MOST_POINTS, max(int(known.sum()) // 10, 2))
+        if len(cuts) > _MOST_POINTS:
+            count = min(_BANDS, max(int(known.sum()) // 10, 2))
             cuts = np.quantile(numbers[known], np.arange(count) / count, method="lower")
             # A number that fills several bands, as zero often does, gets one of its own.
             cuts = np.r_[cuts, np.nextafter(cuts[1:][cuts[1:] == cuts[:-1]], np.inf)]
@@ -165,7 +170,9 @@ def between_classes(core: Core, scores: Array) -> Array:
 def measured(core: Core, data: Any = None, **options: Any) -> Measured | None:
     """Measure a frozen model on ``data``, or else on its sample of the rows that it learned."""
     sample = core.sample
-    if data is not None:
+    if data is None:
+        refuse_idle("without data to read", **options)
+    else:
         sample = RowSample(_ROWS_OF_DATA)
         for fed in Scoring(core, data, **options):
             sample.add(fed.batch, fed.batch.offsets[:, None])
@@ -188,7 +195,7 @@ def recorded(core: Core) -> list[Effect]:
 
 
 def all_effects(core: Core, data: Any = None, **options: Any) -> list[Effect]:
-    if data is not None and (found := measured(core, data, **options)):
+    if (data is not None or options) and (found := measured(core, data, **options)):
         return found.effects(MOST_CURVES)
     if not (listed := recorded(core)) and not core.effects:
         raise FtrlError(NO_ROWS)

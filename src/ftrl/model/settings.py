@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 from ftrl.errors import FtrlError
@@ -13,7 +14,7 @@ from ftrl.io.limits import MOST_CROSSES
 from ftrl.io.reading import Reading
 from ftrl.learners.registry import LEARNERS, learner_class, register
 from ftrl.learners.settings import Learner
-from ftrl.options import LOSSES, names_of, option, option_names, refuse_idle, skips_bad_rows
+from ftrl.options import LOSSES, flag, names_of, option, option_names, refuse_idle, skips_bad_rows
 
 if TYPE_CHECKING:  # the command line is built from these fields, and must not load the compiler
     from ftrl.learners.base import Loss, State
@@ -212,8 +213,15 @@ class Settings:
         elif learner.name not in LEARNERS:
             register(type(learner))
         if strays := [name for name in own if name not in option_names(learner)]:
+            known = {"target": "label"} | {
+                name: name for name in (*option_names(cls), *option_names(learner))
+            }
+            close = "".join(
+                f". Did you mean {flag(known[name])}?"
+                for name in get_close_matches(strays[0], known, 1, 0.8)
+            )
             raise FtrlError(
-                f"{strays[0]!r} is not a setting of a model with the {learner.name} learner"
+                f"{strays[0]!r} is not a setting of a model with the {learner.name} learner{close}"
             )
         return cls(replace(learner, **own), reading=Reading(**reading), **given)
 

@@ -31,12 +31,12 @@ def figure(value: Any, digits: int = 4) -> str:
 
 
 def cell(value: float | str, digits: int) -> str:
-    """Spell a value from the data. One of four digits may be a year or a code, so it has no comma.
+    """Spell a value from the data. It may be a year or a code, so it is kept as it was written.
 
-    >>> cell(1970.0, 3), cell(4176.4, 3), cell(123456.0, 3)
-    ('1970', '4180', '123,000')
+    >>> cell(98103.0, 3), cell(4176.4, 3), cell(1234567.0, 3)
+    ('98103', '4180', '1,230,000')
     """
-    if isinstance(value, str) or not abs(value) < 1e4:
+    if isinstance(value, str) or not abs(value) < 1e6:
         return figure(value, digits)
     return figure(int(value) if value % 1 == 0 else value, digits).replace(",", "")
 
@@ -50,14 +50,14 @@ def signed(value: float, digits: int = 4) -> str:
     return ("+" if value > 0 else "") + figure(value, digits)
 
 
-def digits_for(value: float, detail: float) -> int:
+def digits_for(value: float, detail: float, least: int = 4) -> int:
     """Return how many digits of ``value`` must be shown for a change of ``detail`` to be seen.
 
     >>> figure(100_002.34, digits_for(100_002.34, 0.5))
     '100,002.34'
     """
     ratio = abs(value / detail) if detail else 0.0
-    return min(max(4, 3 + int(math.log10(ratio))), 15) if 0 < ratio < math.inf else 4
+    return min(max(least, 3 + int(math.log10(ratio))), 15) if 0 < ratio < math.inf else least
 
 
 def counted(count: int, thing: str, things: str = "") -> str:

@@ -190,7 +190,7 @@ def _extreme(values: list[float], pick: Any) -> int:
 
 def _number(effect: "Effect", at: int) -> str:
     spread = effect.values[-1] - effect.values[0]
-    return cell(effect.values[at], digits_for(effect.values[at], spread) - 1)
+    return cell(effect.values[at], digits_for(effect.values[at], spread, least=3))
 
 
 def _shape(effect: "Effect", loss: str) -> str:

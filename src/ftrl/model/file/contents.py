@@ -77,7 +77,8 @@ def read_model(file: BinaryIO, name: object, build: Build[T]) -> T:
         raise
     except Exception as error:  # whatever is wrong with it, the remedy is the same
         raise FtrlError(
-            f"{name} is not an ftrl model, or is damaged ({error}). Copy or train it again"
+            f"{name} is not an ftrl model, or is damaged ({error}). "
+            "Name the model before any data; or copy it or train it again"
         ) from None
 
 
