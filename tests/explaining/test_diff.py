@@ -57,7 +57,7 @@ def test_one_cause_takes_all_and_needs_only_the_models(files, settings):
 
 
 def test_asking_for_what_was_inferred_is_no_change(files):
-    new = train(files[1], loss="squared", shuffle=False, seed=4, label="last", on_error="skip")
+    new = train(files[1], loss="squared", shuffle=False, label="last", on_error="skip")
     assert ftrl.diff(train(files[0]), new, files[2]).method == "same settings"
 
 

@@ -85,7 +85,7 @@ def _print_model(
         columns, hidden = _with_best_crosses(found["columns"], top)
         more = f" ({hidden:,} crosses that help less are left out; see --top)" * bool(hidden)
         print_paragraph(f"Views and crosses{more}", _column_rows(columns))
-    if details or not has_effects or model.settings.learner.name != "adaptive":
+    if details or not (has_effects and model.settings.learner.spreads_columns):
         many, parts = found["loss"] == "softmax", wording.added_parts(model.core)
         print_paragraph(
             "The largest weights" + f", apart from its {parts}" * bool(parts),

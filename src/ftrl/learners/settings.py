@@ -33,10 +33,17 @@ class Learner(ABC):
         "mixed": ("exact4", "bin1"),
         "date": ("date", "month", "hour", "weekday"),
     }
+    # Whether a column is spread over so many features that no single weight says much.
+    spreads_columns: ClassVar[bool] = False
     only_loss: ClassVar[str | None] = None
     # Whether the state is the exact minimiser of its rows' losses. It then does not mind their
     # order, and merges exactly.
     exact: ClassVar[bool] = False
+
+    @property
+    def tunes_itself(self) -> bool:
+        """Whether it tests itself on each new row, and so must be told of rows that come again."""
+        return False
 
     @property
     def reads_matrices_as_tables(self) -> bool:

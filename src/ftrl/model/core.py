@@ -28,6 +28,7 @@ from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
 from ftrl.model.locks import Locked
 from ftrl.model.metrics import Summary
+from ftrl.model.row_sketch import RowSketch
 from ftrl.model.sample import RowSample
 from ftrl.model.settings import Settings
 from ftrl.options import refuse_idle
@@ -82,6 +83,7 @@ class Core(Locked):
         self.learned: dict[str, int] = {}  # how often, by a key for each whole file or table
         self.first_classes = 0  # how many the model started with
         self.summary: Summary | None = None  # of the latest run
+        self.sketch = RowSketch()  # of the rows learned, if the learner tunes itself
         self.sample = RowSample()  # of the rows learned since the model was made or loaded
         self.effects: dict[str, Any] = {}  # see `ftrl.model.effects.recorded`
         self.unfinished: Unfinished | None = None  # in a checkpoint

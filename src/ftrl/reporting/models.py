@@ -55,8 +55,7 @@ def page(model: Model, tested: Summary | None) -> Page:
         notes.append("This model does no better than a constant prediction.")
     if any(run.merged for run in core.history) and not model.settings.learner.exact:
         notes.append("It was merged from several models, which is approximate.")
-    # The default learner spreads a column over many features, so that no one weight says much.
-    shows_weights = not listed or model.settings.learner.name != "adaptive"
+    shows_weights = not (listed and model.settings.learner.spreads_columns)
     is_shuffled = model.settings.shuffle or any(run.shuffled for run in core.history)
     in_time = bool(
         core.schema.named("date") or model.settings.learner.needs_order or core.history[1:]

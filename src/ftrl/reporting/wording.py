@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ftrl.learners.registry import LEARNERS
 from ftrl.reporting.numbers import cell, counted, digits_for, figure, signed
 
 if TYPE_CHECKING:  # ``ftrl --help`` loads this module, and must not load the compiler
@@ -107,7 +108,7 @@ def choices(core: "Core") -> list[tuple[str, str]]:
     elif loss.name == "quantile":
         what = f"the quantile{'s' * bool(settings.levels)} {figure(settings.quantile)}"
     found = [("loss", f"{loss.name}, to predict {what}")]
-    if settings.learner.name != "adaptive":
+    if settings.learner.name != next(iter(LEARNERS)):  # the default
         found.append(("learner", settings.learner.name))
     if core.history and not core.history[-1].merged:
         shuffled = core.history[-1].shuffled or settings.shuffle

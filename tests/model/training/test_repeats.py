@@ -3,10 +3,12 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import cli, clicks, csv_text, same_bits, write
 
 import ftrl
+from ftrl.model import row_sketch
 
 
 @pytest.fixture
@@ -66,3 +68,45 @@ def test_equal_rows_and_the_same_rows_with_other_labels_are_new_data():
     flipped = [row | {"y": 1 - row["y"]} for row in rows]
     for table in rows[:50], rows[:50], rows + rows, flipped + flipped:
         assert not model.learn(table).notes
+
+
+@pytest.mark.parametrize("pieces", [1, 6])
+def test_nor_does_a_loop_that_shuffles_the_rows_each_time(pieces):
+    table, later = pd.DataFrame(rare_ids(0)), rare_ids(1)
+    model, losses = ftrl.Model(label="y"), []
+    for epoch in range(4):
+        for rows in np.split(np.random.default_rng(epoch).permutation(3000), pieces):
+            summary = model.learn(table.iloc[rows])
+            assert bool(summary.notes) == (epoch > 0)
+        losses.append(model.evaluate(later).loss)
+    assert losses[-1] < 1.02 * losses[0]
+
+
+@pytest.mark.parametrize("size", [row_sketch.SIZE, 300])
+@pytest.mark.parametrize("spans", [[1000, 2000, 3000], [3000, 3000]], ids=["grown", "repacked"])
+def test_a_file_that_comes_again_in_other_bytes_does_not_overfit(
+    tmp_path, monkeypatch, spans, size
+):
+    monkeypatch.setattr(row_sketch, "SIZE", size)
+    table, later, model = pd.DataFrame(rare_ids(0)), rare_ids(1), None
+    for day, rows in enumerate(spans):
+        table[:rows].to_csv(path := tmp_path / f"{day}.csv{'.gz' * (day % 2)}", index=False)
+        ftrl.train(path, label="y", resume=model, output=(model := tmp_path / "m"))
+    model = ftrl.load(model)
+    assert model.evaluate(later).loss < 1.02 * ftrl.train(table, label="y").evaluate(later).loss
+    assert ftrl.explain(model, {"x": 1.0}).influences.any()
+
+
+def test_the_new_rows_of_a_window_are_learned_as_new():
+    table = pd.DataFrame(rare_ids(0))
+    model = ftrl.train(table[:2000], label="y")
+    assert "the first 500 rows before" in model.learn(table[1500:]).notes[0]
+
+
+@pytest.mark.parametrize("values", [3, 30, 200, 1000])
+def test_rows_that_recur_by_chance_are_never_a_repeat(values):
+    rng, model = np.random.default_rng(values), ftrl.Model(label="y", passes=1)
+    for _ in range(25):
+        assert not model.learn(
+            {"a": rng.integers(0, values, 200), "y": rng.random(200) < 0.3}
+        ).notes

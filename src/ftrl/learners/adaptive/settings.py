@@ -36,6 +36,7 @@ class Adaptive(Learner):
     edition: int = edition()
     name = "adaptive"
     views = VIEWS
+    spreads_columns = True
     influence_note = "Influences are estimates: trust the large ones, and sums over many rows."
 
     def __post_init__(self) -> None:
@@ -45,6 +46,10 @@ class Adaptive(Learner):
             if not (1 <= self.ahead <= 1e15 and self.ahead == int(self.ahead)):
                 raise FtrlError(f"ahead must be a whole number of rows from 1, got {self.ahead}")
             object.__setattr__(self, "ahead", int(self.ahead))
+
+    @property
+    def tunes_itself(self) -> bool:
+        return self.edition > 1
 
     @property
     def reads_matrices_as_tables(self) -> bool:

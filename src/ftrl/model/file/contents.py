@@ -18,6 +18,7 @@ from ftrl.model.file.upgrade import upgrade
 from ftrl.model.history import RunRecord, Unfinished, count
 from ftrl.model.labels import Labels
 from ftrl.model.metrics import Summary
+from ftrl.model.row_sketch import RowSketch
 from ftrl.model.settings import Settings
 
 T = TypeVar("T")
@@ -49,6 +50,8 @@ def write_model(
         }
         arrays = {f"features/{name}": array for name, array in features.items()}
         arrays |= {f"learner/{n}": array for n, array in core.state.saved(extent.slots).items()}
+        if len(core.sketch.hashes):
+            arrays |= {f"sketch/{name}": array for name, array in core.sketch._asdict().items()}
         if core.calibration:
             arrays |= {f"errors/{name}": array for name, array in core.calibration.saved().items()}
         if core.eviction:
@@ -136,6 +139,7 @@ def _restore(core: Core, description: dict[str, Any], arrays: dict[str, np.ndarr
     core.started, core.rows = True, count(description["rows"])
     core.history = [RunRecord.of(run) for run in description["history"]]
     core.learned = {str(key): count(times) for key, times in description["learned"].items()}
+    core.sketch = RowSketch.restored(under("sketch/"))
     core.first_classes = count(description["first_classes"])
     core.summary = description["summary"] and Summary(**description["summary"])
     core.effects = dict(description.get("effects", {}))

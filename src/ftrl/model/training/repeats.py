@@ -15,7 +15,7 @@ from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.history import paths_in
 
-_FEWEST_ROWS, _HEAD_ROWS = 100, 256  # a smaller table may well come twice by chance
+FEWEST_ROWS, _HEAD_ROWS = 100, 256  # a smaller table may well come twice by chance
 _FEWEST_BYTES = 1 << 9
 _MOST_KEYS = 10_000
 
@@ -28,7 +28,7 @@ def file_key(core: Core, path: Any, contents: str) -> str:
 
 def table_key(core: Core, first: Batch, rows: int | None) -> str | None:
     """Return what stands for a table in memory: its length, and its first rows as learned."""
-    if rows is None or rows < _FEWEST_ROWS:
+    if rows is None or rows < FEWEST_ROWS:
         return None
     head = first.part(0, min(first.rows, _HEAD_ROWS))
     entries, digest = slice(head.starts[0], head.starts[-1]), xxhash.xxh3_64()

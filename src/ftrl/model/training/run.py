@@ -32,6 +32,7 @@ from ftrl.model.scoring import count_rows, warn_of
 from ftrl.model.training import repeats
 from ftrl.model.training.calibrating import Calibrating
 from ftrl.model.training.delay import Delay
+from ftrl.model.training.known_rows import KnownRows
 from ftrl.model.training.observers import Observer, Position
 from ftrl.model.training.wild_values import WildValues
 
@@ -66,7 +67,9 @@ class Run:
         self._file_keys: list[tuple[str, int]] = []  # with the rows read by the end of each
         self._rows_at_first = self.core.rows
         self._table: str | None = None  # the key of data in memory
-        self._earlier = 0  # how often the model has learned that data before
+        self._known = KnownRows(self.core.sketch)
+        self._earlier = 0  # how often the model has learned the rows at hand before
+        self._repeats = 0  # the first so many rows are those, or all are if it is sys.maxsize
         ahead = self.core.settings.learner.rows_ahead  # a replay has no use for the scores
         self._delay = Delay(ahead) if ahead > 1 and not self.learn else None
         self._overfilled = False  # by the rows that are being learned
@@ -138,8 +141,12 @@ class Run:
         if not self.shuffles:
             start = 0
             for each in fed:
-                stop, self._overfilled = start + each.batch.rows, each.overfills
-                yield each.batch, np.arange(start, stop), each.mark
+                batch, stop = each.batch, start + each.batch.rows
+                if number == 0 and 0 < (cut := self._repeats - start) < batch.rows:
+                    yield batch.part(0, cut), np.arange(start, start + cut), each.mark
+                    batch, start = batch.part(cut, batch.rows), start + cut
+                self._overfilled = each.overfills
+                yield batch, np.arange(start, stop), each.mark
                 start = stop
             return
         from ftrl.model.training.shuffling import shuffled
@@ -204,13 +211,13 @@ class Run:
                     threads=self.threads,
                     known=known,
                 )
-                for fed in feed:
+                for fed in self._watched(iter(feed), part) if first_pass else feed:
                     if core.eviction and not known:
                         core.eviction.count(fed.batch, fed.mark.extent.slots)
                     known = max(known - fed.batch.rows, 0)
                     if first_pass:
-                        if not self.rows and not is_path(part):
-                            self._recognise(fed.batch, row_count(part))
+                        if not self.rows:
+                            self._recognise(fed.batch, None if is_path(part) else row_count(part))
                         count_rows(self._counts, fed)
                         self.rows += fed.batch.rows
                         for observer in self.observers:
@@ -236,16 +243,31 @@ class Run:
             if self.done >= (self.rows if self.shuffles else end):
                 repeats.remember(self.core, key)
 
+    def _watched(self, source: Iterator[Fed], part: object) -> Iterator[Fed]:
+        learner = self.core.settings.learner
+        if not (self.is_whole and learner.tunes_itself) or learner.needs_order:
+            return source
+        return self._known.watch(source, may_look_ahead=not (self.rows or reads_once(part)))
+
     def _recognise(self, first: Batch, rows: int | None) -> None:
-        """Take a table that the model has learned before as one more pass over it."""
-        self._table = repeats.table_key(self.core, first, rows)
-        if rows and self._table in self.core.learned:
-            self._earlier = self.core.learned[self._table]
-            self.core.state.repeat(self._earlier, rows)
-            self._counts.notes.append(
-                "The model has learned this table before, so this was one more pass over it, and "
-                "its figures flatter the model."
-            )
+        """Take rows that the model has learned before as one more pass over them."""
+        core, known = self.core, self._known
+        self._table = repeats.table_key(core, first, rows)
+        if rows and self._table in core.learned:
+            self._earlier, self._repeats = max(core.learned[self._table], known.times), sys.maxsize
+        elif known.are_all and len(self.data.parts) == 1:
+            self._earlier, self._repeats, rows = known.times, sys.maxsize, known.rows
+        elif known.rows and not self.shuffles:
+            self._earlier, self._repeats, rows = known.times, known.rows, known.rows
+        else:
+            return
+        if not self.skip_first:
+            core.state.repeat(self._earlier, rows)
+        which = "these" if self._repeats > rows else f"the first {rows:,}"
+        self._counts.notes.append(
+            f"The model has learned {which} rows before, so this was one more pass over them, and "
+            "the figures flatter the model."
+        )
 
     def _take(self, batch: Batch, places: Ints, mark: Mark, number: int) -> None:
         """Learn the next rows of a pass, and tell the observers."""
@@ -254,6 +276,10 @@ class Run:
             state.watch()
             state.recall(batch.part(0, passed))
         self.done += passed
+        if self._earlier and self.done >= self._repeats and batch.rows > passed:
+            if self.done == self._repeats:
+                self.core.state.repeat(0, 0)
+            self._earlier = 0
         batch, places = batch.part(passed, batch.rows), places[passed:]
         if self._delay and number == 0:
             scored = self._delayed(self._delay, batch, mark)
@@ -334,6 +360,7 @@ class Run:
             self._remember_files()
             if self._table:
                 repeats.remember(core, self._table, core.settings.pass_count)
+            core.sketch = self._known.sketch(self._repeats, core.settings.pass_count)
             core.summary = summary
         return summary
 

@@ -1,0 +1,74 @@
+"""A sketch of the rows that a model has learned, which knows them again in any order or format."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Ints
+from ftrl.learners.base import Batch, checked_numbers
+
+SIZE = 8192
+NO_ROW = 1 << 48  # above every hash
+FEWEST_TO_TELL = 24  # distinct rows that are known, with no new one among them
+_MOST_COPIES = 1.25  # of a row, on average. With more, rows recur by chance and show nothing
+_ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
+
+
+def _mixed(numbers: Ints, reals: np.ndarray) -> np.ndarray:
+    bits = np.ascontiguousarray(reals, np.float64).view(np.uint64)
+    mixed = numbers.astype(np.uint64) * _ODD
+    mixed += bits ^ (bits >> np.uint64(32))
+    mixed ^= mixed >> np.uint64(29)
+    mixed *= _OTHER_ODD
+    return np.asarray(mixed)
+
+
+def row_hashes(rows: Batch) -> Ints:
+    """Return a hash of each row's features and label; `NO_ROW` for a row that is not learned."""
+    entries, sums = slice(rows.starts[0], rows.starts[-1]), np.zeros(rows.rows, np.uint64)
+    filled = np.flatnonzero(np.diff(rows.starts))
+    features = _mixed(rows.slots[entries], rows.values[entries])
+    sums[filled] = np.add.reduceat(features, rows.starts[filled] - rows.starts[0])
+    hashes = (_mixed(sums, rows.labels) >> np.uint64(16)).astype(np.int64)
+    return np.where(rows.learned, hashes, NO_ROW)
+
+
+class RowSketch(NamedTuple):
+    """The lowest `SIZE` hashes. So of any row whose hash is that low, it knows if it was there."""
+
+    hashes: Ints = np.zeros(0, np.int64)  # in order
+    times: Ints = np.zeros(0, np.int64)  # that each row was learned, in passes
+    copies: Ints = np.zeros(0, np.int64)  # of it, among rows that were taken to be new
+
+    @property
+    def can_tell(self) -> bool:
+        return len(self.hashes) >= FEWEST_TO_TELL and bool(self.copies.mean() <= _MOST_COPIES)
+
+    @property
+    def _highest(self) -> int:
+        return int(self.hashes[-1]) if len(self.hashes) == SIZE else NO_ROW - 1
+
+    def times_of(self, hashes: Ints) -> Ints:
+        """Return how often each row was learned, or -1 where the sketch does not know."""
+        places = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
+        times = self.times[places] * (self.hashes[places] == hashes)
+        return np.where(hashes <= self._highest, times, -1)
+
+    def with_rows(self, hashes: Ints, repeats: int, passes: int) -> "RowSketch":
+        """Add some passes over rows, of which so many at the start were known to be repeats."""
+        low = np.flatnonzero(hashes <= self._highest)
+        joint, places = np.unique(np.r_[self.hashes, hashes[low]], return_inverse=True)
+        old, added = np.split(places, [len(self.hashes)])
+        times, copies = np.zeros((2, len(joint)), np.int64)
+        times[old], copies[old] = self.times, self.copies
+        times[added] += passes
+        np.add.at(copies, added, low >= repeats)
+        return RowSketch(joint[:SIZE], times[:SIZE], copies[:SIZE])
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, np.ndarray]) -> "RowSketch":
+        if not arrays:
+            return cls()
+        size = len(arrays["hashes"])
+        return cls(*(checked_numbers(arrays, name, NO_ROW, size) for name in cls._fields))
