@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ftrl.cli import options
-from ftrl.cli.console import note, print_json, print_table, progress_bar
+from ftrl.cli.console import note, print_json, print_paragraph, progress_bar
 
 _COLUMNS_SHOWN = 15
 
@@ -64,15 +64,20 @@ def diff(
         print_json(found.as_dict(), err)
         return
     figures = found.summary().items()
-    tables = [
-        [["change", "mean", "mean size", "largest"], *([n, *f.values()] for n, f in figures)],
-        [["column", "data", "settings"], *found.columns[:_COLUMNS_SHOWN]],
-        [["setting", "old", "new", "mean size"]]
-        + [[c.name, _text(c.old), _text(c.new), c.effect] for c in found.changes],
-    ]
-    for number, table in enumerate(table for table in tables if len(table) > 1):
-        click.echo("\n" * bool(number), err=err, nl=False)
-        print_table(table, err)
+    tables = {
+        "How far the predictions moved: in total, by the data, and by the settings": (
+            [["", "mean", "mean size", "largest"], *([n, *f.values()] for n, f in figures)]
+        ),
+        "Which columns moved: the mean size of the change in their part of the score": (
+            [["column", "by the data", "by the settings"], *found.columns[:_COLUMNS_SHOWN]]
+        ),
+        "Which settings differ, and how far each moved the predictions": (
+            [["setting", "old", "new", "mean size"]]
+            + [[c.name, _text(c.old), _text(c.new), c.effect] for c in found.changes]
+        ),
+    }
+    for heading, table in tables.items():
+        print_paragraph(heading, table if len(table) > 1 else [], err)
 
 
 def _text(value: Any) -> str:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ftrl.cli import options
-from ftrl.cli.console import print_summary, print_table, progress_bar
+from ftrl.cli.console import Right, print_summary, print_table, progress_bar
+from ftrl.reporting import wording
 from ftrl.reporting.numbers import figure, signed
 
 if TYPE_CHECKING:
@@ -52,19 +53,32 @@ def _lines(found: "Evaluation", other: str | None) -> list[tuple[str, str]]:
         verdict = "better" if against.difference < 0 else "worse"
         if error is None or abs(against.difference) <= 2 * error:
             verdict = "no clear difference"
-        spread = "" if error is None else f" (standard error {figure(error, 2)})"
-        lines.append((f"loss of {other}", figure(against.loss)))
-        lines.append(("difference", f"{signed(against.difference, 3)}{spread}: {verdict}"))
+        name, spread = found.loss_name, _percent(error, against.loss, "")
+        own = "squared error" if name == "squared" else wording.loss_title(name)
+        spread = f" (standard error {spread})" if spread else ""
+        change = _percent(against.difference, against.loss) or signed(against.difference, 3)
+        lines.append(
+            (
+                f"{wording.loss_title(name)} of {other}",
+                figure(wording.loss_figure(name, against.loss)),
+            )
+        )
+        lines.append(("difference", f"{change} in {own}{spread}: {verdict}"))
     return lines
+
+
+def _percent(part: float | None, whole: float, sign: str = "+") -> Right | None:
+    return Right(f"{part / whole:{sign}.2%}") if part is not None and whole else None
 
 
 def _segment_table(segments: dict[str, "Evaluation"], column: str) -> list[list[object]]:
     def figures(each: "Evaluation") -> dict[str, object]:
+        name, other = each.loss_name, each.against
         return {
             "rows": each.rows,
-            "loss": each.loss,
-            "constant": each.baseline_loss,
-            "MAE": each.mae if each.loss_name != "absolute" else None,
+            wording.loss_title(name): wording.loss_figure(name, each.loss),
+            "a constant": wording.loss_figure(name, each.baseline_loss),
+            "MAE": each.mae,
             "naive MAE": each.naive_mae,
             "AUC": each.auc,
             "avg. precision": each.average_precision,
@@ -73,8 +87,8 @@ def _segment_table(segments: dict[str, "Evaluation"], column: str) -> list[list[
             "predicted": each.mean_prediction,
             "observed": each.mean_label,
             "coverage": each.coverage,
-            "difference": each.against and each.against.difference,
-            "std. error": each.against and each.against.standard_error,
+            "difference": other and _percent(other.difference, other.loss),
+            "std. error": other and _percent(other.standard_error, other.loss, ""),
         }
 
     rows = {name: figures(each) for name, each in segments.items()}

@@ -177,6 +177,7 @@ def regret(model: str, as_json: bool, **rest: Any) -> None:
     figures = {"regret": found.regret, "linear regret": found.linear_regret, "bound": found.bound}
     known = [(name, value) for name, value in figures.items() if value is not None]
     print_table([["", "total", "mean"], *([n, v, v / (found.weight or 1.0)] for n, v in known)])
+    note("Regret is the loss beyond that model's. It is at most the linear regret and the bound.")
     if found.curve:
         click.echo()
         print_table([["rows", "linear regret", "bound"], *found.curve])

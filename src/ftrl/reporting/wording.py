@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # ``ftrl --help`` loads this module, and must not load the co
     from ftrl.model.metrics import Summary
 
 _LOSS_NAMES = {"logistic": "log loss", "softmax": "log loss", "poisson": "Poisson loss"}
-_LOSS_NAMES |= {"squared": "RMSE", "huber": "Huber loss"}
+_LOSS_NAMES |= {"squared": "RMSE", "huber": "Huber loss", "absolute": "MAE"}
 _PREDICTED = {
     "squared": "the mean of an amount",
     "huber": "an amount, with little heed to outliers",
