@@ -73,7 +73,7 @@ class AdaptiveState(State):
 
     def make_room(self, slots: int, groups: Sequence[Group], outputs: int) -> None:
         if new := groups[len(self.scaler.by_group) :]:
-            self.crosses.add_groups(self.engine, [prior_of(group) for group in new])
+            self.crosses.add_groups(self.engine, [prior_of(group, self._edition) for group in new])
         self._groups += groups[len(self._groups) :]
         self.scaler.make_room(slots, groups)
         self._review_if_due()
