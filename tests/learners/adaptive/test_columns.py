@@ -79,12 +79,14 @@ def test_a_live_learner_follows_the_column_that_drifts():
 
 
 def test_short_runs_do_not_fool_the_frozen_model():
-    rng = np.random.default_rng(10)
-    run = np.arange(len(Y)) // 60
-    y = clicks(rng.normal(-1, 2, run[-1] + 1)[run])
-    table = pd.DataFrame({"batch": run % 25, "row": np.arange(len(y))})
-    constant = log_loss(y[CUT:], np.full(len(y) - CUT, y[:CUT].mean()))
-    assert held_out(table, y) < 1.03 * constant < held_out(table, y, ahead=1)
+    run, ratios = np.arange(len(Y)) // 60, []
+    table = pd.DataFrame({"batch": run % 25, "row": np.arange(len(Y))})
+    for seed in range(10, 22):  # one seed's ratio is anywhere from 0.98 to 1.12
+        y = clicks(np.random.default_rng(seed).normal(-1, 2, run[-1] + 1)[run])
+        constant = log_loss(y[CUT:], np.full(len(y) - CUT, y[:CUT].mean()))
+        ratios.append([held_out(table, y) / constant, held_out(table, y, ahead=1) / constant])
+    frozen, live = np.median(ratios, axis=0)
+    assert frozen < 1.03 < live
 
 
 def test_sparsity_gives_exact_zeros_for_little_loss():

@@ -12,6 +12,7 @@ LEAST_GAIN = 0.001  # of the loss
 LEAST_EVIDENCE = 0.5  # nats
 BLOCKS, BEYOND_CHANCE = 16, 3.0  # rows in random order pass this about once in 20,000 runs
 DRIFT_SHARE = 1 / 3  # of the score, for the linear part's rivals, where rows drift
+TREND = 10.0  # a rival that loses so many times as much has missed a trend, which will go on
 # The parts of a score. The first three are rivals, whose shares add up to about 1.
 LINEAR, TREES, EFFECTS, INTERACTION = range(4)
 
@@ -84,7 +85,8 @@ def best_shares(tested: Targets, parts: Array, rest: Array, must_pair: bool) -> 
             helps = 1 - loss / best > max(LEAST_GAIN, LEAST_EVIDENCE / evidence)
             if helps or (must_pair and INTERACTION in new):
                 best, shares = loss + 1e-300, mixed
-    if shares[TREES:].any() and _drift(tested, rest + parts[TREES if shares[TREES] else EFFECTS]):
+    rival = rest + parts[TREES if shares[TREES] else EFFECTS]
+    if shares[TREES:].any() and tested.loss(rival) < TREND * losses.sum() and _drift(tested, rival):
         # The linear part followed the drift row by row, which it will not do once it is frozen.
         # So its scores flatter it, and the best shares here say little about later rows.
         others = shares[TREES:INTERACTION].sum()
