@@ -88,3 +88,9 @@ def test_a_default_model_learns_tags_as_well_from_a_table_as_from_vw(tmp_path):
     best = roc_auc_score(y[2000:], [effects[picked].sum() for picked in picks[2000:]])
     for data in [table[:2000], y[:2000]], [write(tmp_path / "t.vw", "".join(lines))]:
         assert roc_auc_score(y[2000:], ftrl.train(*data).predict(table[2000:])) > best - 0.02
+
+
+def test_one_item_need_not_be_in_a_list():
+    lists = [{"tags": (row["tags"] or ["a"])[: 1 + (i % 4 == 0)]} for i, row in enumerate(ROWS)]
+    mixed = [{"tags": row["tags"][0]} if len(row["tags"]) == 1 else row for row in lists]
+    assert ftrl.train(mixed, Y, alpha=0.5).weights() == ftrl.train(lists, Y, alpha=0.5).weights()

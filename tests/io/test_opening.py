@@ -241,7 +241,7 @@ def test_a_url_is_stored_without_its_secrets_and_not_fetched_unasked(tmp_path):
 def test_an_option_for_reading_works_or_is_refused(tmp_path, kind, option):
     data, model = SOURCES[kind](ROWS, tmp_path), ftrl.train(ROWS, label="y", **PLAIN)
     for job in partial(ftrl.train, label="y"), model.predict:
-        with pytest.raises(ftrl.FtrlError, match=f"--{next(iter(option))} does nothing for"):
+        with pytest.raises(ftrl.FtrlError, match=f"`{next(iter(option))}.*` does nothing for"):
             job(data, **option)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import cli
 
 import ftrl
 
@@ -108,3 +109,16 @@ def test_a_changed_model_explains_a_row_by_its_features():
     model = ftrl.train(TUESDAY, resume=ftrl.train(MONDAY, label="y", alpha=1), ignore="app")
     explanation = ftrl.explain(model, LATER, row=1)
     assert "columns have changed" in " ".join(explanation.notes)
+
+
+def test_the_command_changes_columns_and_onnx_follows(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    ftrl.train(MONDAY.drop(columns="shop"), label="y", output=tmp_path / "m.ftrl")
+    TUESDAY.drop(columns="site").to_csv(tmp_path / "t.csv", index=False)
+    resumed = "--resume", tmp_path / "m.ftrl", "-o", tmp_path / "m.ftrl"
+    cli("train", tmp_path / "t.csv", *resumed, "--add", "shop", "--ignore", "site")
+    cli("export", tmp_path / "m.ftrl", "-o", tmp_path / "m.onnx")
+    inputs = {name: LATER[name].to_numpy(object) for name in ("app", "shop")}
+    inputs |= {name: LATER[name].to_numpy(float) for name in ("year", "size")}
+    found = runtime.InferenceSession(tmp_path / "m.onnx").run(None, inputs)[0]
+    assert found == pytest.approx(ftrl.load(tmp_path / "m.ftrl").predict(LATER), rel=1e-5)

@@ -60,3 +60,15 @@ def test_an_offset_is_added_to_the_score_as_in_vw(tmp_path):
     assert [model.predict_one(row) for row in table.to_dict("records")] == pytest.approx(expected)
     with pytest.raises(ftrl.FtrlError, match="column 'base': the offset is missing"):
         model.predict_one({"g": "a"})
+
+
+def test_a_masked_label_is_missing():
+    y = np.ma.masked_equal([0, 1, -999, 1] * 10, -999)
+    summary = ftrl.train({"x": ["a", "b"] * 20}, y, alpha=0.5).summary
+    assert (summary.rows, summary.unlabelled) == (30, 10)
+
+
+def test_columns_whose_indexes_are_in_different_orders_are_refused():
+    x = pd.Series(np.arange(40.0))
+    with pytest.raises(ftrl.FtrlError, match="values of 'y' have the table's index in another"):
+        ftrl.train({"x": x, "y": x[::-1]}, label="y")

@@ -153,3 +153,20 @@ def test_a_dict_with_no_known_key_gets_a_warning(tmp_path):
         with warnings.catch_warnings(action="error"):
             for row in {}, {"a": "new", "wrong": 3}, {"flag": 1, "wrong": 3}:
                 model.predict_one(row)
+
+
+@pytest.mark.parametrize("value, role", [(["a", "b"], "list"), ("2024-01-31", "date")])
+def test_a_key_that_begins_as_none_gets_the_role_of_its_first_value(value, role):
+    model = ftrl.Model(alpha=0.5)
+    for i, late in enumerate([None, None, value, value]):
+        model.learn_one({"site": "a", "late": late}, i % 2)
+    assert model.roles["late"] == role
+
+
+@pytest.mark.parametrize("written", ["${}", "{} €", "₹{}", "¥{}"])
+def test_amounts_are_numbers_in_a_column_that_began_empty(written):
+    def weights(write):
+        cells = [None] * 1000 + [write(i % 50) for i in range(200)]
+        return ftrl.train({"x": cells}, [0, 1] * 600, alpha=0.5, shuffle=False).weights()
+
+    assert weights(written.format) == weights(str)

@@ -10,6 +10,7 @@ from ftrl.errors import FtrlError
 from ftrl.features.assembly import raw_labels
 from ftrl.features.crosses import cross_of, parents_of
 from ftrl.features.roles import ROLES, infer_roles, roles_of
+from ftrl.features.roles.sample import blank_keys
 from ftrl.features.schema import Schema
 from ftrl.features.views import BIN_COUNTS
 from ftrl.features.vocabulary import Vocabulary
@@ -67,6 +68,9 @@ def infer_schema(source: TableSource | SparseSource, settings: Settings) -> Sche
     chosen = chosen_roles(source, lists)
     names = list(dict.fromkeys([*filter(None, source.columns), *chosen]))
     schema = schema_of(source, names, chosen, settings)
+    if source.may_lack_columns and not (settings.named_crosses or settings.factors):
+        blank = blank_keys(source, schema.named("mixed"))  # they become columns with a first value
+        schema = schema.without(blank) if len(blank) < len(schema.views) else schema
     for cross in crosses_of(settings, schema):
         for column, view, _ in parents_of(cross):
             if schema.views[column][-1] == view and view in BIN_COUNTS:
@@ -103,9 +107,19 @@ def schema_of(
 
 
 def names_in(source: TableSource, lists: Iterable[str]) -> tuple[str, ...]:
-    """Split lists of columns at their commas, unless a column has the whole of one as its name."""
+    """Split lists of columns at their commas, unless a column has the whole of one as its name.
+
+    The name of an object stands for the columns inside it, such as ``user.age``.
+    """
     split = ([each] if source.find(each) is not None else each.split(",") for each in lists)
-    return tuple(dict.fromkeys(name.strip() for names in split for name in names))
+    found = (_within(source, name.strip()) for names in split for name in names)
+    return tuple(dict.fromkeys(name for names in found for name in names))
+
+
+def _within(source: TableSource, name: str) -> list[str]:
+    if source.find(name) is not None:
+        return [name]
+    return [c for c in source.columns if c.casefold().startswith(f"{name.casefold()}.")] or [name]
 
 
 def schema_for(source: TableSource, schema: Schema, vocabulary: Vocabulary) -> Schema:

@@ -42,6 +42,9 @@ def _require_same_order(table: Any, given: dict[str, Any]) -> None:
 
     Either its index or its order may be the one that was meant, so neither is guessed.
     """
+    if isinstance(table, dict):  # of columns, perhaps
+        given = given | {f"values of {name!r}": column for name, column in table.items()}
+        table = next((column for column in table.values() if hasattr(column, "iloc")), None)
     for name, column in given.items():
         if hasattr(table, "iloc") and hasattr(column, "iloc"):
             ours, theirs = table.index, column.index

@@ -37,6 +37,8 @@ class Intake:
         )
         self._unknown = matching.UnknownRows(core.vocabulary, watching=core.rows > 0)
         self._notes: list[str] = []
+        is_new = learning and source.may_lack_columns and not core.rows
+        self._misspelled = matching.misspelled_keys(source, core.schema) if is_new else []
         known = (core.vocabulary.has(Group(name)) for name in core.schema.named("categorical"))
         self._rows, self._is_first = 0, learning and not any(known)
 
@@ -72,7 +74,7 @@ class Intake:
             for name in sorted(self.source.lost_ids)
         ]
         strays = [] if self._learning else self._strays.notes(only_unknown=True)
-        return lost + strays + self._unknown.notes()
+        return self._misspelled + lost + strays + self._unknown.notes()
 
     def notes(self) -> list[str]:
         """Return all that the user should know, alarms included."""

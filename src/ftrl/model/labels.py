@@ -62,7 +62,8 @@ class OtherLoss(FtrlError):
 def labels_of(values: Any) -> RawLabels:
     """Read labels that were passed apart from their rows."""
     try:
-        array = np.asarray(values)
+        is_masked = hasattr(type(values), "filled")
+        array = np.asarray(values.tolist() if is_masked else values)
     except ValueError:
         raise FtrlError(_NOT_LABELS) from None
     if array.ndim == 2 and array.shape[1] == 1:

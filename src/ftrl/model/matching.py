@@ -1,6 +1,7 @@
 """Whether a source fits a model's columns, and what the user should know if it fits loosely."""
 
 from collections import Counter
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -81,6 +82,16 @@ def absent_columns(source: TableSource, schema: Schema) -> list[str]:
     if absent and len(absent) == len(schema.views):
         source.place(absent[0])
     return [f"Its first rows lack {', '.join(absent[:10])}: taken as missing."] if absent else []
+
+
+def misspelled_keys(source: TableSource, schema: Schema) -> list[str]:
+    """Return a note on each column that an option names and records lack, if a key is like it."""
+    absent = [name for name in schema.roles if source.find(name) is None]
+    return [
+        f"Its first rows have no key {name!r}. Did you mean {close[0]!r}?"
+        for name in absent
+        if (close := get_close_matches(name, source.columns, n=1, cutoff=0.75))
+    ]
 
 
 def never_recurring(vocabulary: Vocabulary, schema: Schema, rows: int) -> list[str]:

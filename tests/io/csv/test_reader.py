@@ -154,8 +154,8 @@ def test_a_file_without_a_header(tmp_path, clean):
             b"a,y\n" + b"abcdefghijklmnopqrstuvwxyz,1\n" * 9000 + b"\xe9,0\n",
             "line 9002.*`encoding",
         ),
-        ("a,y\n" + "1,1\n2,0\n" * 600 + "many,1\n" * 200, "column 'a': 'many'.*--categorical"),
-        ("a,y\n" + "x,1\nx,0\n" * 600 + "x,7\n", "line 1202, column 'y'.*--loss"),
+        ("a,y\n" + "1,1\n2,0\n" * 600 + "many,1\n" * 200, "column 'a': 'many'.*`categorical"),
+        ("a,y\n" + "x,1\nx,0\n" * 600 + "x,7\n", "line 1202, column 'y'.*`loss"),
     ],
     ids=range(11),
 )

@@ -47,7 +47,7 @@ def roles_of(
             found[column.name] = column, role
     options = {}
     for name, (column, role) in found.items():
-        source.notes += tuple(filter(None, [name not in chosen and role.remark(column)]))
+        source.notes += tuple(filter(None, [None if name in chosen else role.remark(column)]))
         source.notation = role.notation(column, source.notation)
         if own := role.options(column, name in chosen):
             options[name] = own

@@ -7,7 +7,7 @@ from ftrl.features.roles.numbers import refuse_decimal_commas
 from ftrl.features.roles.sample import Sample
 from ftrl.io.cells.converting import AS_CATEGORY
 
-_NESTED = re.compile(r"\[ *(-?\d+\.\d*[, ] *-?\d|[\[{]).*\]", re.DOTALL)
+_NESTED = re.compile(r"\[ *(-?\d+\.\d*[, ] *-?\d|[\[{]).*\]|\{\s*[\"'].*:.*\}", re.DOTALL)
 
 
 class Categorical(Role):
@@ -23,8 +23,8 @@ class Categorical(Role):
         if column.share(_NESTED) < 0.5:
             return None
         return (
-            f"{column.name!r} holds lists of fractions, lists or objects, so each cell is read as "
-            "one category. Give each of their numbers a column of its own."
+            f"{column.name!r} holds lists of fractions, nested lists or objects, so each cell is "
+            "read as one category. Give each of their values a column of its own."
         )
 
     def options(self, column: Sample, chosen: bool) -> Options:

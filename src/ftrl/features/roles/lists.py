@@ -109,8 +109,11 @@ class List(Bag):
     name, views = "list", ("",)
 
     def claims(self, column: Sample) -> bool:
-        has_commas = any("," in word for word in column.words)
-        return column.share(_LIST) >= 0.5 or (has_commas and column.share(_IN_BRACES) >= 0.5)
+        if any("," in word for word in column.words) and column.share(_IN_BRACES) >= 0.5:
+            return True
+        # Some writers give a list of one item as that item.
+        has_phrases = any(" " in word and not _LIST.fullmatch(word) for word in column.words)
+        return column.share(_LIST) >= (0.5 if has_phrases else 0.1)
 
     def chosen_for(self, column: Sample) -> Role:
         text = "".join(column.words)

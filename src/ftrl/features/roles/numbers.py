@@ -7,7 +7,7 @@ import numpy as np
 from ftrl.errors import FtrlError
 from ftrl.features.kinds import ID_VIEWS, number_kinds
 from ftrl.features.roles.base import Measure, Options, Role, Views
-from ftrl.features.roles.sample import Sample
+from ftrl.features.roles.sample import TOO_FEW, Sample
 from ftrl.io.base import TableSource
 from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, Notation
 from ftrl.io.cells.durations import LOOKS_LIKE_A_DURATION
@@ -15,15 +15,14 @@ from ftrl.io.cells.numbers import GROUPED
 from ftrl.io.cells.tokens import is_whole, whole_of
 
 _MOSTLY, _RARELY = 0.8, 0.05
-_TOO_FEW = 20  # rows, to tell a column of numbers from codes that happen to be all digits
-AMOUNT = re.compile(r"[-−]?([$€£]) ?-?\d[\d.,]*|[-−]?\d[\d.,]*[ \xa0]?([$€£%])")
+AMOUNT = re.compile(r"[-−]?([$€£¥₹₩₽]) ?-?\d[\d.,]*|[-−]?\d[\d.,]*[ \xa0]?([$€£¥₹₩₽%])")
 _NEGATIVE = re.compile(r"\((\D{0,2}\d[\d.,]*\D{0,2})\)|−(\d[\d.,]*)|(\D{0,2}\d[\d.,]*)-")
 _NO_NUMBER = re.compile(
     r"-\d[\d.,]*|-|--|\.|None|none|na|[-+]?[1-9]\d*[eE]\d\d?|[-+]?inf(inity)?", re.I
 )
 _OTHER_NUMBER = re.compile(f"true|false|{LOOKS_LIKE_A_DURATION.pattern}")
 _LONG = re.compile(r"-?[1-9]\d{15,}(\.0*)?|-?\d(\.\d+)?[eE]\+?15")  # too long for most amounts
-_GROUPED = re.compile(r"[-+]?[$€£]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_GROUPED = re.compile(r"[-+]?[$€£¥₹₩₽]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+")
 _CODE = re.compile(r"0\d+")
 _MISREAD = re.compile(r"[^:-~]*\d[.,]\d[^:-~]*")  # a number in another notation is never a stray
@@ -36,13 +35,13 @@ def _are_codes(column: Sample) -> bool:
 
 def _has_thousands(column: Sample) -> bool:
     """Whether text in a table has commas between thousands. Delimited text shows its own."""
-    may_have = not column.source.is_delimited and len(column.present) >= _TOO_FEW
+    may_have = not column.source.is_delimited and len(column.present) >= TOO_FEW
     return may_have and column.share(_GROUPED) > 0
 
 
 def refuse_decimal_commas(column: Sample) -> None:
     """As categories, amounts such as 12,5 would teach next to nothing."""
-    if column.share(_DECIMAL_COMMA) >= _MOSTLY and column.distinct > 2 * _TOO_FEW:
+    if column.share(_DECIMAL_COMMA) >= _MOSTLY and column.distinct > 2 * TOO_FEW:
         raise FtrlError(
             f"{column.source.name}, column {column.name!r} holds text such as "
             f"{column.words[0][:40]!r}. If those are amounts, convert them to numbers. If not, "
@@ -81,22 +80,24 @@ def _are_long_ids(column: Sample) -> bool:
     return bool(len(distinct) <= 0.9 * len(tokens) and not is_round)
 
 
-class Numeric(Measure):
+class _Numbers(Measure):
+    def notation(self, column: Sample, usual: Notation) -> Notation:
+        if column.only_numbers or not _has_thousands(column):
+            return usual
+        return usual._replace(numbers=GROUPED)
+
+
+class Numeric(_Numbers):
     """Amounts, in any unit."""
 
     name, mode, views = "numeric", AS_NUMBER, ("exact4", "bin1")
 
     def claims(self, column: Sample) -> bool:
-        in_doubt = len(column.present) < _TOO_FEW and column.source.may_turn_to_text(column.name)
+        in_doubt = len(column.present) < TOO_FEW and column.source.may_turn_to_text(column.name)
         return _reads_as_numbers(column) and not (in_doubt or column.is_spread)
 
     def options(self, column: Sample, chosen: bool) -> Options:
         return {"lenient": not chosen, "ids": _are_long_ids(column)}
-
-    def notation(self, column: Sample, usual: Notation) -> Notation:
-        if column.only_numbers or not _has_thousands(column):
-            return usual
-        return usual._replace(numbers=GROUPED)
 
     def kinds(self, source: TableSource, names: list[str]) -> dict[str, str]:
         return number_kinds(source, names)
@@ -105,7 +106,7 @@ class Numeric(Measure):
         return "numeric ids" if views in ID_VIEWS else self.name
 
 
-class Mixed(Measure):
+class Mixed(_Numbers):
     """Numbers, and other values as categories. It also takes a column that shows nothing yet."""
 
     name, mode, views = "mixed", AS_MIXED, Numeric.views

@@ -15,6 +15,7 @@ from ftrl.io.cells.converting import AS_CATEGORY, Wanted, read_cells
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, is_number
 
+TOO_FEW = 20  # rows, to show what a column holds
 _MOST_WORDS = 50
 _VARIED = 10  # later values; fewer are learned well as categories
 
@@ -74,6 +75,12 @@ def samples_of(source: TableSource, names: list[str]) -> Iterator[Sample]:
     """Yield the first rows of each named column."""
     table = source.sample([Wanted(name, AS_CATEGORY, canonical=True) for name in names])
     return _samples_in(table, source, names)
+
+
+def blank_keys(source: TableSource, names: list[str]) -> list[str]:
+    """Return those of some keys that have no value, if only a few records are at hand."""
+    columns = samples_of(source, names) if names else ()
+    return [c.name for c in columns if len(c.present) < TOO_FEW and not c.present.any()]
 
 
 def later_samples(source: TableSource, names: list[str]) -> Iterator[Sample]:

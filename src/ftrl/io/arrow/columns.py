@@ -172,8 +172,26 @@ class Columnar(TableSource):
         """Yield the length and the arrays of blocks of about ``rows`` rows, or fewer."""
         raise NotImplementedError
 
+    def name_fields(self, names: Sequence[object], kinds: Sequence[Any]) -> None:
+        """Name the columns, given their Arrow types or None. A struct's fields are ``a.b``."""
+        pairs = enumerate(zip(names, kinds, strict=True))
+        leaves = [leaf for i, (name, kind) in pairs for leaf in types.leaves(name, kind, (i,))]
+        self._paths = [path for _, path in leaves]
+        self.name_columns([name for name, _ in leaves])
+
+    def _tops(self, places: list[int]) -> list[int]:
+        return [self._paths[place][0] for place in places]
+
+    def _inner(self, places: list[int], arrays: list[Any]) -> list[Any]:
+        pairs = zip(places, arrays, strict=False)
+        return [types.field_at(array, self._paths[place][1:]) for place, array in pairs]
+
+    def _first(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
+        count, arrays = self.head(self._tops(places), rows)
+        return count, self._inner(places, arrays)
+
     def _type_of(self, name: str) -> Any:
-        _, arrays = self.head([self.place(name)], head_rows(len(self.columns)))
+        _, arrays = self._first([self.place(name)], head_rows(len(self.columns)))
         return getattr(arrays[0], "type", None) if arrays else None
 
     def zone_of(self, name: str) -> str:
@@ -182,7 +200,7 @@ class Columnar(TableSource):
 
     def sample(self, wanted: Sequence[Wanted]) -> Table:
         places = [self.place(column.name) for column in wanted]
-        count, arrays = self.head(places, head_rows(len(self.columns)))
+        count, arrays = self._first(places, head_rows(len(self.columns)))
         if not count:
             raise FtrlError(f"{self.name} has no rows to learn from")
         return Columns(arrays, wanted, self.notation, self.origin_of(0, count)).table(0, count)
@@ -190,7 +208,9 @@ class Columnar(TableSource):
     def _blocks_of(self, wanted: Sequence[Wanted]) -> Iterator[Columns]:
         rows = min(max(self.block_cells // max(len(wanted), 1), 2 * HEAD_ROWS), 1 << 19)
         done, self.keeps_lists = 0, any(column.canonical for column in wanted)
-        for count, arrays in self.blocks([self.place(column.name) for column in wanted], rows):
+        places = [self.place(column.name) for column in wanted]
+        for count, tops in self.blocks(self._tops(places), rows):
+            arrays = self._inner(places, tops)
             pairs = zip(wanted, arrays, strict=True)
             self.lost_ids |= {
                 c.name for c, array in pairs if c.ids and types.has_lost_digits(array)

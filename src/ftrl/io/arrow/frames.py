@@ -48,6 +48,15 @@ def _in_place(column: Any) -> Any:
     return pa.chunked_array(column) if hasattr(column, "to_arrow") else None
 
 
+def _struct_type(column: Any) -> Any:
+    """Return the Arrow type of a column that is declared to hold structs, or else None."""
+    dtype = getattr(column, "dtype", column)
+    if type(dtype).__name__ == "Struct":  # of Polars
+        return column.head(0).to_arrow().type
+    kind = getattr(dtype, "pyarrow_dtype", getattr(dtype, "type", None))
+    return kind if isinstance(kind, pa.StructType) else None
+
+
 class Frame(Columnar):
     """A table in memory. It is converted a block at a time, so it is never copied whole."""
 
@@ -76,7 +85,7 @@ class Frame(Columnar):
         if len(lengths) != 1:
             raise FtrlError("a table needs at least one column, and columns of equal length")
         self.size = self._rows = lengths.pop()
-        self.name_columns(names)
+        self.name_fields(names, list(map(_struct_type, self._columns)))
         self._in_place: dict[int, Any] = {}
 
     def _part(self, place: int, start: int, stop: int) -> Any:
@@ -88,10 +97,12 @@ class Frame(Columnar):
         column = self._columns[place] if column is None else column
         if stop - start < self._rows:  # slicing costs more than a small table does
             column = getattr(column, "iloc", column)[start:stop]
+        if _struct_type(self._columns[place]):
+            return whole(column if isinstance(column, pa.ChunkedArray) else pa.array(column))
         return to_arrow(column, self.keeps_lists)
 
     def holds_classes(self, name: str) -> bool:
-        return is_categorical(self._columns[self.place(name)])
+        return is_categorical(self._columns[self._paths[self.place(name)][0]])
 
     def head(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
         return next(iter(self.blocks(places, rows)), (0, []))
@@ -109,7 +120,7 @@ class RecordBatches(Columnar):
 
     def __init__(self, stream: Any) -> None:
         self._reader = pa.RecordBatchReader.from_stream(stream)
-        self.name_columns(self._reader.schema.names)
+        self.name_fields(self._reader.schema.names, self._reader.schema.types)
         self._head: list[Any] = []
         while (
             sum(map(len, self._head)) < HEAD_ROWS

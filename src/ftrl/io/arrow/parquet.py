@@ -62,7 +62,7 @@ class Parquet(Columnar):
         self._ranges = [(0, self.size)]  # of the rows to read
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         unnamed = [name for name in index if str(name).startswith("__index_level_")]
-        self.name_columns(["" if name in unnamed else name for name in self._names])
+        self.name_fields(["" if name in unnamed else name for name in self._names], schema.types)
 
     def measure(self) -> FileSize:
         return FileSize(self._edges[-1], 1.0, self._edges)

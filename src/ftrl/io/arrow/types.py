@@ -9,9 +9,23 @@ from ftrl.io.cells.converting import AS_DATE, AS_TEXT, Notation, Wanted
 from ftrl.io.cells.values import as_text
 from ftrl.io.cells.zones import local_seconds
 
+Path = tuple[int, ...]
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _WORDS = pa.null(), pa.string(), pa.large_string(), pa.string_view()
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
+
+
+def leaves(name: object, kind: Any, path: Path) -> list[tuple[object, Path]]:
+    """Return the name of a column, or of each field inside it, and the places that lead there."""
+    if not isinstance(kind, pa.StructType):
+        return [(name, path)]
+    fields = enumerate(kind)
+    return [leaf for i, f in fields for leaf in leaves(f"{name}.{f.name}", f.type, (*path, i))]
+
+
+def field_at(array: Any, path: Path) -> Any:
+    """Return a field of a struct. It is missing wherever the struct is."""
+    return field_at(array.flatten()[path[0]], path[1:]) if path else array
 
 
 def seconds_of(array: Any, column: Wanted, notation: Notation) -> Any:

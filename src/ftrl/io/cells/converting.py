@@ -148,17 +148,20 @@ def _is_misread_number(text: Bytes, start: int, end: int) -> bool:
     return marked
 
 
-@inline
-def _other_number(text: Bytes, start: int, end: int, token: int) -> float:
-    """Return the number for a truth value or a duration, or else NaN."""
-    return 1.0 if token == TRUE else 0.0 if token == FALSE else parse_duration(text, start, end)
+@loop
+def _other_number(text: Bytes, start: int, end: int, token: int, style: int) -> float:
+    """Return the number for a truth value, an amount such as $5 or a duration, or else NaN."""
+    if token in (TRUE, FALSE):
+        return 1.0 if token == TRUE else 0.0
+    value = parse_amount(text, start, end, style)
+    return parse_duration(text, start, end) if math.isnan(value) else value
 
 
 @loop
 def _word_as_number(text: Bytes, start: int, end: int, style: int) -> tuple[int, bool]:
     """Read a cell that is no plain number. Return its bits, and whether it is a fault anywhere."""
-    token, value = cell_token(text, start, end, style), parse_amount(text, start, end, style)
-    value = _other_number(text, start, end, token) if math.isnan(value) else value
+    token = cell_token(text, start, end, style)
+    value = _other_number(text, start, end, token, style)
     for missing in _NO_NUMBER:
         if token == missing:
             return float_to_bits(math.nan), False
@@ -205,8 +208,9 @@ def _any_token(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[
             token = _long_token(text, start, end, how.style, how.digits)
         return token, mixed and size > LARGEST_NUMBER
     if mixed and how.canonical[column] and not is_number(token):
-        value = _other_number(text, start, end, token)
-        token = token if math.isnan(value) else number_token(value)
+        value = _other_number(text, start, end, token, how.style)
+        if abs(value) < LONG and parse_number(text, start, end, how.style)[0] == NOT_A_NUMBER:
+            token = number_token(value)  # but a code such as 007 stays a word
     return token, False
 
 

@@ -29,6 +29,9 @@ EACH_BYTE = 0x0101010101010101
 HIGH_BITS = ~(0x7F * EACH_BYTE)
 TENS = 10 ** np.arange(20, dtype=np.uint64)
 _REACH = 290
+_SHORT_SIGNS, _LONG_SIGNS = (
+    tuple(int.from_bytes(sign.encode(), "little") for sign in signs) for signs in ("£¥", "€₹₩₽")
+)
 _EXPONENT_MARKS = tuple(b"eE")
 
 
@@ -118,7 +121,7 @@ def _symbol(text: Bytes, at: int) -> int:
     word = load_word(text, at)
     if word & 0xFF == ord("$") or word & 0xFF == ord("%"):
         return 1
-    return 2 if word & 0xFFFF == 0xA3C2 else 3 if word & 0xFFFFFF == 0xAC82E2 else 0
+    return 2 if word & 0xFFFF in _SHORT_SIGNS else 3 if word & 0xFFFFFF in _LONG_SIGNS else 0
 
 
 @inline

@@ -19,7 +19,7 @@ from ftrl.io.reading import Reading
 
 SEPARATORS = ",;\t|\x01"  # the last is what Hive writes
 _TITLE_ROWS = 30  # how far down a header may stand
-_SYMBOLS = "$€£% \xa0"
+_SYMBOLS = "$€£¥₹₩₽% \xa0"
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"|[^ ]+')
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
