@@ -67,6 +67,8 @@ def test_times_that_are_written_in_utc_give_the_model_that_zone(written):
         "%Y-%m-%d %H:%M:%S CEST",
         "%Y-%m-%d %H:%M:%S,123",
         "%d.%m.%y %H:%M",
+        "%Y%m%dT%H%M%S",
+        "%Y%m%dT%H%M-0700",
         "%B %d, %Y at %I:%M %p",
     ],
 )

@@ -1,6 +1,5 @@
 """Whether a source fits a model's columns, and what the user should know if it fits loosely."""
 
-from collections import Counter
 from difflib import get_close_matches
 
 import numpy as np
@@ -19,6 +18,7 @@ from ftrl.io.cells.text import decode
 from ftrl.io.cells.tokens import MISSING
 
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
+_SOME, _FEW_VALUES = 0.1, 100  # a column with so few values should have few new ones
 _ENOUGH_ROWS, _NEARLY_ALL = 1_000, 0.98
 
 
@@ -173,14 +173,28 @@ class Novelty:
             self._runs.append((features.groups, counts))
             self._rows += len(features)
 
-    def strange_columns(self) -> list[str]:
-        """Return the columns most of whose values were unseen."""
-        leads: Counter[Group] = Counter()  # of the seen values over the unseen ones
-        for groups, counts in self._runs if self._rows >= _TOO_FEW_ROWS else ():
-            for group, unseen, total in zip(groups, *counts.tolist(), strict=True):
-                if total and group.crossed is None:
-                    leads[group] += total - 2 * unseen
-        familiar: dict[str, bool] = {}
-        for group, lead in leads.items():  # one familiar view of a column is enough
-            familiar[group.column] = familiar.get(group.column, False) or lead >= 0
-        return [column or "(features)" for column, seen in familiar.items() if not seen]
+    def alarms(self, vocabulary: Vocabulary, learned: int) -> list[str]:
+        """Name the columns with far more unseen values than a model's ``learned`` rows suggest."""
+        counts: dict[Group, Ints] = {}
+        for groups, both in self._runs if self._rows >= _TOO_FEW_ROWS else ():
+            for group, own in zip(groups, both.T, strict=True):
+                if own[1] and group.crossed is None:
+                    counts[group] = counts.get(group, 0) + own
+        shares: dict[str, float] = {}
+        for group, (unseen, total) in counts.items():  # one familiar view of a column is enough
+            share = unseen / total if unseen >= _TOO_FEW_ROWS / 2 else 0.0
+            if share > _SOME and not group.view:
+                known = np.count_nonzero(vocabulary.owners == vocabulary.numbers([group], False))
+                is_an_id = known >= _NEARLY_ALL * learned >= _ENOUGH_ROWS
+                is_closed = 0 < known <= min(_FEW_VALUES, learned * _SOME / 2)
+                share *= not is_an_id and (is_closed or share > 0.5)
+            else:
+                share *= share > 0.5
+            shares[group.column] = min(share, shares.get(group.column, 1.0))
+        most = [column or "(features)" for column, share in shares.items() if share > 0.5]
+        found = [f"most values of {', '.join(most[:10])}"] if most else []
+        found += [f"{s:.0%} of the values of {c}" for c, s in shares.items() if c and 0 < s <= 0.5]
+        return [
+            f"{which} were never seen in training, so they do not affect the predictions."
+            for which in found[:10]
+        ]

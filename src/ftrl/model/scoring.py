@@ -119,11 +119,10 @@ class Scoring:
             counts.notes += (moved := drift.alarms(source.name))
             self._alarms += feed.alarms() + moved
             drift.restart()
-            if strange := feed.novelty.strange_columns():
-                self._alarms.append(
-                    f"{source.name}: most values of {', '.join(strange[:10])} were never seen in "
-                    "training, so they do not affect the predictions."
-                )
+            for alarm in feed.novelty.alarms(
+                core.vocabulary, core.rows // core.settings.pass_count
+            ):
+                self._alarms.append(f"{source.name}: {alarm}")
                 counts.notes.append(self._alarms[-1])
 
     def warn(self) -> None:

@@ -32,10 +32,12 @@ LOOKS_LIKE_A_DATE = re.compile(
     rf"(?:(?:{_WEEKDAYS.replace(' ', '|')})[a-z]*,? )?"
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
     rf"|\d\d\.\d\d\.\d\d(?= \d)|\d\d?[-/ ]{_NAME}[-/ ]\d\d(?:\d\d)?|{_NAME} \d\d?,? \d{{4}})"
-    + _TIME,
+    + _TIME
+    + r"|[12]\d{7}T\d{4}(?:\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?:\d\d)?)?",
     re.IGNORECASE,
 )
 _UTC, _GMT = short_token("utc"), short_token("gmt")
+_T = ord("T")
 _SLASHED = re.compile(r"(\d\d?)[-/](\d\d?)[-/]\d\d")
 
 
@@ -92,6 +94,13 @@ def _parse_date(text: Bytes, at: int, end: int, order: int, fields: Ints) -> Mom
                 else:
                     offset = sign * (value // 100 * 60 + value % 100 if value > 99 else 60 * value)
                     offset = sign * value if at - start == 4 and value < 100 else offset
+            elif count == 0 and at - start == 8 and text[at] == _T:  # as in 20240131T235900
+                fields[0], fields[1], fields[2] = value // 10_000, value // 100 % 100, value % 100
+                count, year_first = 3, True
+            elif count == 3 and at - start in (4, 6) and text[start - 1] == _T:
+                value *= 100 if at - start == 4 else 1
+                fields[3], fields[4], fields[5] = value // 10_000, value // 100 % 100, value % 100
+                count = 6
             elif count == 2 and at - start <= 2 and not year_first and text[at] == COLON:
                 return _UNREADABLE  # the hour stands where the year should
             elif count < 6:

@@ -93,8 +93,14 @@ class JsonLines(TextFile, Records):
 
     def _reading(self, wanted: Sequence[Wanted], reader: RecordReader) -> Callable[[Part], Table]:
         found = ((key, reader.keys[key]) for key in [*reader.keys, *self.columns])
-        fields = {k: f % LOOSE if f > 0 else f for k, f in found if isinstance(f, int)}
-        known = key_table(fields), doubts_table(fields)
+        fields = {key: field for key, field in found if isinstance(field, int)}
+        # If the file has a column's own spelling, a line with another is left to the full parser.
+        plain = {
+            key: field % LOOSE if field > 0 else field
+            for key, field in fields.items()
+            if field < LOOSE or wanted[field - LOOSE].name not in self._keys
+        }
+        known = key_table(plain), doubts_table(fields)
         return partial(self._scanned, known=known, wanted=wanted, reader=reader)
 
     def _scanned(

@@ -146,9 +146,12 @@ class Records(TableSource):
         return TableReader(self._reading(wanted, reader), reader.keys)
 
     def _stands_alone(self, key: str, column: str) -> bool:
-        """A one-hot encoder makes keys such as g_a and g_A, and gives one at a time, as 1."""
-        values = self._first_values(key) if len(self._head) < _TOO_FEW_ROWS else ()
-        return column in self._keys or any(isinstance(v, Real) and v == 1 for v in values)
+        """Two keys in one record are two. And a one-hot encoder gives g_a or g_A, always as 1."""
+        pairs = zip(self._first_values(key), self._first_values(column), strict=True)
+        found = [(value, other) for value, other in pairs if value is not None]
+        are_flags = bool(found) and all(isinstance(v, Real) and v == 1 for v, _ in found)
+        may_be_two = column in self._keys or len(self._head) < _TOO_FEW_ROWS
+        return (are_flags and may_be_two) or any(other is not None for _, other in found)
 
     def _reading(self, wanted: Sequence[Wanted], reader: RecordReader) -> Callable[[Part], Table]:
         def read(part: Part) -> Table:
@@ -160,7 +163,7 @@ class Records(TableSource):
     def _reader(
         self, wanted: Sequence[Wanted], unused: Sequence[str], apart: KeyTest | None = None
     ) -> RecordReader:
-        keys = Keys([column.name for column in wanted], unused, self._keys, apart)
+        keys = Keys([column.name for column in wanted], unused, apart)
         return RecordReader(wanted, keys, self._head[0] if self._head else {}, self.splits_lists)
 
     def _table(

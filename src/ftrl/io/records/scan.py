@@ -6,7 +6,7 @@ is not the usual one at its place, and for a value or a record of an unusual typ
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -118,21 +118,20 @@ _OBJECTS = *_TYPES, None, True, False, "True", "False"
 class Keys(dict[Any, int | str]):
     """The field of each key: a column's place, `UNUSED`, or for any other key its name.
 
-    Letter case is passed over, unless ``seen`` has both spellings or the key ``stands_alone``.
+    Letter case is passed over, unless the key ``stands_alone``. Of two spellings in one record, the
+    column's own counts.
     """
 
     def __init__(
         self,
         names: Sequence[str],
         unused: Iterable[str],
-        seen: Collection[str],
         stands_alone: KeyTest | None = None,
     ) -> None:
         self.apart: list[str] = []  # the keys that have stood alone
         self._stands_alone = stands_alone
         self._exact = dict.fromkeys(unused, UNUSED) | {name: i for i, name in enumerate(names)}
         self._loose = {name.casefold(): name for name in self._exact}
-        self._seen = seen
         super().__init__(self._exact)
 
     def __missing__(self, key: Any) -> int | str:
@@ -144,7 +143,7 @@ class Keys(dict[Any, int | str]):
                 field = name
                 self.apart.append(name)
             else:
-                field = UNUSED if column in self._seen and name in self._seen else field + LOOSE
+                field += LOOSE
         if len(self) < _MOST_REMEMBERED:
             self[key] = field
         return field
@@ -292,11 +291,14 @@ def _scan_items(
             status = READ if _add_extra(name, value, row, objects, room) else NO_ROOM
         elif field >= 0 and value != objects[_NONE]:
             number = _number(value, objects)
+            is_taken = field >= LOOSE and spans[u(row), u(field - LOOSE)] != 0
             if field >= LOOSE:
                 field -= LOOSE
                 used[2] |= LOOSE_FLAG * ((number == 1) | (value == objects[_TRUE]))
             mode = modes[u(field)]
-            if mode <= AS_MIXED and not abs(number) >= LONG:
+            if is_taken:
+                pass
+            elif mode <= AS_MIXED and not abs(number) >= LONG:
                 cell = float_to_bits(number) if mode == AS_NUMBER else number_token(number)
                 spans[u(row), u(field)], cells[u(row), u(field)] = CONVERTED, cell
             else:

@@ -1,7 +1,7 @@
 """The kernels of the batch path, run on one dict in buffers that are made once."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -314,8 +314,7 @@ class OneRow:
 
         columns = [column.name for column in builder.wanted]
         unused = [*schema.roles, *filter(None, [settings.label, settings.weight])]
-        seen = set(map(str, example)) if isinstance(example, Mapping) else ()
-        keys = Keys(columns, unused, seen)
+        keys = Keys(columns, unused)
         self._own_keys = len(keys)
         self._reader = reader = RecordReader(builder.wanted, keys, example, builder.splits_lists)
         text = np.zeros(TEXT_FOR_EACH * (len(columns) + extras) + PADDING, np.uint8)
