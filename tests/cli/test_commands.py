@@ -150,3 +150,8 @@ def test_the_help_of_train_starts_with_the_common_options():
     first, *others = cli("train", "--help").out.split("\n\n")[4:]
     assert "--label" in first and "--output" in first and first.count("\n  -") < 10
     assert any(each.startswith("With --learner proximal") and "--l1" in each for each in others)
+
+
+def test_no_command_has_its_summary_cut_short(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in cli("--help").out.partition("Commands:")[2]

@@ -45,7 +45,12 @@ def print_effects(model: "Model", effects: list["Effect"], top: int, err: bool =
 
 
 def print_choices(model: "Model", err: bool = False) -> None:
-    print_paragraph("What was chosen", wording.choices(model.core), err)
+    if model.timing:
+        found = model.describe()
+        chosen = [("step", found["step"]), ("seasons", ", ".join(found["seasons"]) or "none")]
+    else:
+        chosen = wording.choices(model.core)
+    print_paragraph("What was chosen", chosen, err)
 
 
 def role_lines(roles: dict[str, str]) -> list[tuple[str, str]]:

@@ -33,7 +33,7 @@ from ftrl.cli.console import note, print_json, print_table
 @options.reading_options
 @options.json_option
 def blend(file: str, label: str, output: str | None, as_json: bool, **rest: Any) -> None:
-    """Combine the other columns' forecasts; write the prediction and the weights."""
+    """Combine several forecasts of one column into a better one."""
     from ftrl.blending.tables import blend_into
     from ftrl.io.output import refuse_overwriting, table_output
 

@@ -46,7 +46,7 @@ _COLUMNS_SHOWN = 15
 def diff(
     old: str, new: str, files: tuple[str, ...], output: str | None, as_json: bool, **rest: Any
 ) -> None:
-    """Split the change in each prediction between the data and the settings.
+    """Say why predictions changed: the data, or the settings.
 
     Writes the columns old, new, data, settings and interaction, and prints a summary.
     """

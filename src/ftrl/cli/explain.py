@@ -165,7 +165,7 @@ def _near(path: str) -> str:
 @options.threads_option
 @options.json_option
 def regret(model: str, as_json: bool, **rest: Any) -> None:
-    """Certify how much more loss an FTRL-Proximal run had than a fixed model."""
+    """Bound how far an FTRL-Proximal run fell behind a fixed model."""
     import ftrl
 
     with progress_bar() as progress:

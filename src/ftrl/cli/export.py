@@ -16,7 +16,7 @@ from ftrl.cli.console import note, print_json
 )
 @options.json_option
 def export(model: str, output: str, partial: bool, as_json: bool) -> None:
-    """Write a model as an ONNX graph, or its non-zero weights as a table."""
+    """Write a model as ONNX, or its weights as a table."""
     import ftrl
     from ftrl.io.output import refuse_overwriting
     from ftrl.model.onnx import is_onnx

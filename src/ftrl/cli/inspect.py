@@ -35,7 +35,7 @@ def inspect(
     as_json: bool,
     **rest: Any,
 ) -> None:
-    """Show how good a model is, which columns matter, and what it chose.
+    """Show how good a model is, and which columns matter.
 
     The columns' effects are measured on a sample of the training rows, or of the FILEs.
     """

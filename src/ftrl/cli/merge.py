@@ -13,7 +13,7 @@ from ftrl.cli.console import note, print_json
 @options.model_output_option
 @options.json_option
 def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
-    """Add up models that were trained apart, matching features by name.
+    """Join models that were trained apart.
 
     Ridge models merge exactly. For the other learners the result is an approximation.
     """

@@ -35,7 +35,7 @@ _ONLY_WITH = {"old_data": "old", "new_data": "old", "ignore": "label", "convex":
 def report(
     subject: str, files: tuple[str, ...], output: str, title: str | None, as_json: bool, **rest: Any
 ) -> None:
-    """Write one self-contained HTML page on a model, a diff or a blend.
+    """Write an HTML page on a model, a diff or a blend.
 
     \b
     ftrl report MODEL                  how it learned, and what

@@ -42,7 +42,7 @@ def serve(
     output: str | None,
     checkpoint: float,
 ) -> None:
-    """Serve predictions over HTTP, and follow MODEL when it is replaced.
+    """Serve predictions over HTTP, reloading MODEL if it changes.
 
     /learn needs the bearer token in FTRL_TOKEN. So does everything but health, unless --host is
     a loopback address.

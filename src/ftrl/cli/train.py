@@ -122,7 +122,7 @@ def _print(model: Any, summary: Any, err: bool) -> None:
         about.print_quality(model, err)
         if not model.timing:
             about.print_effects(model, recorded(model.core), _COLUMNS_SHOWN, err)
-            about.print_choices(model, err)
+        about.print_choices(model, err)
         about.note_roles(model.roles)
         click.echo("\n" * bool(summary.notes and model.roles), err=True, nl=False)
     print_notes(summary)

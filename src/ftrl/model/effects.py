@@ -105,7 +105,8 @@ class Measured:
             numbers = self._values.numbers(name)
             if numbers is not None and not np.isnan(numbers).all():
                 self._by_number(effect, self.parts[:, place], numbers)
-            self._by_value(effect, self.parts[:, place])
+            if numbers is None or not (np.nan_to_num(numbers) % 1).any():
+                self._by_value(effect, self.parts[:, place])
         return effect
 
     def _by_number(self, effect: Effect, parts: Array, numbers: Array) -> None:

@@ -40,7 +40,7 @@ def _bands(bands: list[list[float]]) -> Html:
 def _calibration(summary: Summary) -> Html | None:
     if not summary.calibration:
         return None
-    reading = "A dot is a tenth of the rows. On the line, the probabilities can be taken as read."
+    reading = "Each dot is a tenth of the rows. Near the line, the probabilities are right."
     return _against_observed([point[1:] for point in summary.calibration], reading)
 
 

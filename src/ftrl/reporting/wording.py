@@ -218,6 +218,8 @@ def _favours(effect: "Effect", classes: list[str]) -> str:
     def favoured(at: int) -> str:
         return _short(classes[_extreme(effect.effects[at], max)])
 
+    if effect.is_numeric and favoured(0) == favoured(-1):
+        return f"both ends favour {favoured(0)}"
     if effect.is_numeric:
         return f"low favours {favoured(0)}, high favours {favoured(-1)}"
     ranked = sorted(range(len(effect.values)), key=lambda at: -max(effect.effects[at]))
