@@ -90,7 +90,7 @@ def test_the_error_of_a_weighted_difference_is_that_of_a_bootstrap(new, old):
 
 def test_classes_are_compared_by_name():
     one = ftrl.train(TRAIN, label="size", loss="softmax")
-    other = ftrl.Model(label="size", loss="softmax")
+    other = ftrl.Model(label="size", loss="softmax", shuffle=False)
     other.learn(TRAIN.sort_values("size", ascending=one.classes[0] != "1"))
     assert one.classes != other.classes
     found = one.evaluate(TEST, against=other)

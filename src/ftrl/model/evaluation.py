@@ -1,6 +1,7 @@
 """How a frozen model does on labelled rows: in all, by segment, and beside another model."""
 
 import math
+import os
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -13,13 +14,15 @@ from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.intervals.coverage import Coverage
 from ftrl.intervals.levels import TRACKED
-from ftrl.io.opening import in_memory, reads_once
+from ftrl.io.files.paths import fingerprint
+from ftrl.io.opening import in_memory, is_path, reads_once
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core
 from ftrl.model.data import Data
 from ftrl.model.metrics import Metrics, Summary, row_losses
 from ftrl.model.outcomes import Outcomes
 from ftrl.model.quantiles import asked_quantiles
+from ftrl.model.row_sketch import Overlap
 from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring, floored
 from ftrl.model.segments import Segments, by_code
@@ -133,6 +136,12 @@ def _require_comparable(core: Core, other: Core, data: Data) -> None:
         raise FtrlError("a pipe can be read only once, so give a file to compare two models")
 
 
+def _holds_a_learned_file(core: Core, data: Data) -> bool:
+    learned = {file.path: file.fingerprint for run in core.history for file in run.files}
+    paths = (os.path.abspath(part) for part in data.parts if is_path(part) and not reads_once(part))
+    return any(path in learned and learned[path] == fingerprint(path) for path in paths)
+
+
 def evaluate(
     core: Core, data: Data, by: str | None, against: Core | None, options: dict[str, Any]
 ) -> Evaluation:
@@ -151,6 +160,7 @@ def evaluate(
     segments = Segments(core.schema, by or "")
     whole, tallies = _Tally(core, level), defaultdict[int, _Tally](lambda: _Tally(core, level))
     outcomes = Outcomes(core, RowSample())
+    overlap = Overlap(core.sketch)
     with closing(other):
         for fed in scoring:
             rows, scores = fed.batch, floored(core, core.state.score(fed.batch))
@@ -158,6 +168,7 @@ def evaluate(
             quantiles = asked_quantiles(core, rows, scores, level, fed.skipped)
             whole.add(rows, scores, others)
             outcomes.add(rows, scores)
+            overlap.add(rows)
             whole.coverage.add(rows, quantiles)
             for code, places in by_code(segments.codes(fed.ids, fed.origin)) if by else ():
                 part = rows._replace(labels=rows.labels[places], weights=rows.weights[places])
@@ -166,6 +177,11 @@ def evaluate(
     result, counts = whole.evaluation(outcomes), scoring.counts
     if not result.rows:
         raise FtrlError("no row has a label, so there is nothing to evaluate")
+    if overlap.is_most or _holds_a_learned_file(core, data):
+        counts.notes.append(
+            "The model has learned rows of this data, so these figures flatter it. Evaluate it on "
+            "rows that it has not seen."
+        )
     found = {name: tallies[code].evaluation() for name, code in segments.in_order()}
     return replace(
         result,

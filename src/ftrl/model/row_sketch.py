@@ -11,6 +11,7 @@ from ftrl.learners.base import Batch, checked_numbers
 SIZE = 8192
 NO_ROW = 1 << 48  # above every hash
 FEWEST_TO_TELL = 24  # distinct rows that are known, with no new one among them
+_FIRST_ROWS = 20_000
 _MOST_COPIES = 1.25  # of a row, on average. With more, rows recur by chance and show nothing
 _ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
@@ -72,3 +73,21 @@ class RowSketch(NamedTuple):
             return cls()
         size = len(arrays["hashes"])
         return cls(*(checked_numbers(arrays, name, NO_ROW, size) for name in cls._fields))
+
+
+class Overlap:
+    """Tells whether a model has learned most of the first rows of some data."""
+
+    def __init__(self, sketch: RowSketch) -> None:
+        self._sketch, self._room = sketch, _FIRST_ROWS if sketch.can_tell else 0
+        self._known = self._new = 0
+
+    def add(self, rows: Batch) -> None:
+        if count := min(self._room, rows.rows):
+            times = self._sketch.times_of(row_hashes(rows.part(0, count)))
+            self._known += int((times > 0).sum())
+            self._new, self._room = self._new + int((times == 0).sum()), self._room - count
+
+    @property
+    def is_most(self) -> bool:
+        return self._known >= max(FEWEST_TO_TELL, 3 * self._new)

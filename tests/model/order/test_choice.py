@@ -200,7 +200,9 @@ def test_learn_and_the_estimators_give_the_shuffled_model_of_a_sorted_table(opti
     assert np.array_equal(model.predict(later), expected)
     for method in "fit", "partial_fit":
         fitted = getattr(FTRLClassifier(**options), method)(table[["x"]], table.y)
-        assert np.abs(fitted.predict_proba(later[["x"]])[:, 1] - expected).mean() < 0.02
+        passes = {"fit": None, "partial_fit": 1}[method]
+        twin = ftrl.train(table, label="y", shuffle=True, passes=passes, **options)
+        assert_array_equal(fitted.predict_proba(later[["x"]])[:, 1], twin.predict(later))
         assert fitted.model_.settings.shuffle is None  # so later data gets its own choice
     before = model.evaluate(later).loss
     model.learn(two_classes(3000, 2).sort_values("y", kind="stable"))

@@ -110,3 +110,11 @@ def test_rows_that_recur_by_chance_are_never_a_repeat(values):
         assert not model.learn(
             {"a": rng.integers(0, values, 200), "y": rng.random(200) < 0.3}
         ).notes
+
+
+@pytest.mark.parametrize("learner", ["adaptive", "proximal"])
+def test_evaluate_says_when_the_model_has_learned_the_rows(days, learner):
+    model = ftrl.train(days[0], label="y", learner=learner)
+    assert "flatter" in model.evaluate(days[0]).notes[-1]
+    assert not model.evaluate(days[1]).notes
+    assert bool(model.evaluate(clicks(seed=0)[::-1]).notes) == (learner == "adaptive")
