@@ -145,8 +145,8 @@ class Settings:
         return self.passes or 1
 
     @property
-    def named_crosses(self) -> list[str]:
-        return [cross for cross in self.cross if ":" in cross]
+    def named_crosses(self) -> tuple[str, ...]:
+        return tuple(cross for cross in self.cross if ":" in cross)
 
     @property
     def finds_crosses(self) -> bool:
