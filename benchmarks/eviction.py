@@ -1,6 +1,6 @@
 """Progressive loss and CPU time with room for a fifth of the ids, over those with no cap.
 
-python benchmarks/eviction.py [ALGEBRA05.csv] [--rows 3000000]
+python benchmarks/eviction.py [ALGEBRA05.csv] [--rows 1000000]
 """
 
 import argparse
@@ -60,7 +60,7 @@ def compare(name, path, table, label, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("algebra", nargs="?")
-    parser.add_argument("--rows", type=int, default=3_000_000)
+    parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     arguments, rows = parser.parse_args(), []
     logs = {"A month of churn": (month_of_churn(arguments.rows), "click")}
