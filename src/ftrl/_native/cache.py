@@ -24,9 +24,10 @@ from typing import Any
 
 import numba
 import platformdirs
+from llvmlite import binding as llvm
 from numba.core import caching, compiler, serialize
 from numba.core.registry import cpu_target
-from numba.core.runtime.nrt import rtsys
+from numba.core.runtime import _nrt_python
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (ftrl[\w.]*) import (\([^)]*|.*)", re.M)
@@ -125,6 +126,24 @@ def _whole(path: Path) -> bytes | None:
     return None
 
 
+@cache
+def _name_runtime() -> None:
+    """Let machine code find Numba's runtime. Numba's own way also compiles a part of it."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
+def _rebuilt(context: Any, saved: Any, function: Any, *rest: Any) -> Any:
+    """Load a kernel. Its LLVM code is parsed only if another kernel is compiled with it."""
+    name, kind, (machine_code, bitcode) = saved
+    symbols = function.llvm_func_name, function.llvm_cpython_wrapper_name
+    context.codegen()._engine._defined_symbols.update(symbols)
+    saved = name, kind, (machine_code, llvm.parse_assembly("").as_bitcode())
+    result = compiler.CompileResult._rebuild(context, saved, function, *rest)  # type: ignore[attr-defined]
+    result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
+    return result
+
+
 class KernelCache(caching.NullCache):
     """Takes the place of a dispatcher's own cache. Whatever goes wrong, only time is lost."""
 
@@ -154,9 +173,8 @@ class KernelCache(caching.NullCache):
         if self._options.get("_nrt", True):
             target_context.refresh()
         else:  # a refresh imports all that Numba could ever compile: a third of a short run
-            rtsys.initialize(target_context)
-        result: Any = compiler.CompileResult
-        return result._rebuild(target_context, *pickle.loads(contents))
+            _name_runtime()
+        return _rebuilt(target_context, *pickle.loads(contents))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:

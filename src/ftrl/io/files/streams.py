@@ -194,6 +194,8 @@ class TextStream:
 
 
 def _guess_encoding(name: str, head: bytes) -> str:
+    if head.isascii() and b"\0" not in head:
+        return "ascii"
     import charset_normalizer
 
     whole_lines = head if b"\0" in head else head[: head.rfind(b"\n") + 1] or head
