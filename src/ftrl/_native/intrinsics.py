@@ -127,6 +127,18 @@ def flat(_, array):
 
 
 @intrinsic
+def choose(_, condition, yes, no):
+    """Return one of two integers with no branch, where the processor could not foresee which."""
+
+    def emit(context, builder, signature, args):
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
 def lowest_bit(_, bits):
     """Return the place of the lowest bit that is set."""
     return types.int64(types.int64), lambda _c, b, _s, args: b.cttz(args[0], cgutils.false_bit)

@@ -1,22 +1,44 @@
-"""The kernel that moves a vocabulary's features down over those that were evicted."""
+"""The kernels that evict a vocabulary's features. They need no memory of their own."""
 
-from ftrl._native.arrays import Bytes, Flags, Ints
+from ftrl._native.arrays import Array, Bytes, Flags, Ints
 from ftrl._native.compile import loop
 from ftrl.io.cells.text import ends, span
 from ftrl.io.cells.tokens import is_hashed
 
+BySlot = tuple[Ints, Ints, Ints]  # groups, tokens and names
+
 
 @loop
-def close_up(
-    old: Ints, new: Ints, by_slot: tuple[Ints, Ints, Ints], text: Bytes, is_cross: Flags
-) -> int:
-    """Give slot i the feature of ``old[i]``; ``new`` is the inverse. Return the text's length.
+def credit_parents(worth: Array, by_slot: BySlot, is_cross: Flags) -> None:
+    """Add the worth of each cross to that of its parents."""
+    groups, tokens, names = by_slot
+    for slot in range(len(worth)):
+        if is_cross[groups[slot]] & is_hashed(tokens[slot]):
+            for parent in ends(names[slot]):
+                worth[parent] += worth[slot]
+
+
+@loop
+def drop_orphans(kept: Flags, by_slot: BySlot, is_cross: Flags) -> None:
+    """Keep a cross only if both its parents are kept."""
+    groups, tokens, names = by_slot
+    for slot in range(len(kept)):
+        if is_cross[groups[slot]] & is_hashed(tokens[slot]):
+            left, right = ends(names[slot])
+            kept[slot] &= kept[left] & kept[right]
+
+
+@loop
+def close_up(kept: Flags, new: Ints, by_slot: BySlot, text: Bytes, is_cross: Flags) -> int:
+    """Move each feature that is kept to its ``new`` slot. Return the text's length.
 
     Names lie in the order of their slots, so the text can be closed up in place.
     """
     (groups, tokens, names), used = by_slot, 0
-    for slot in range(len(old)):
-        group, token, name = groups[old[slot]], tokens[old[slot]], names[old[slot]]
+    for old in range(len(kept)):
+        if not kept[old]:
+            continue
+        slot, group, token, name = new[old], groups[old], tokens[old], names[old]
         if is_hashed(token) and is_cross[group]:
             left, right = ends(name)
             name = span(new[left], new[right])

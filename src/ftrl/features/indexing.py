@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ftrl._native.arrays import Array, Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop, row_loop
-from ftrl._native.intrinsics import find_word, lowest_bit, prefetch, signed
+from ftrl._native.intrinsics import choose, find_word, lowest_bit, prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.text import ends, span
 from ftrl.io.cells.tokens import MIXER, OTHER, is_hashed
@@ -20,6 +20,7 @@ SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
 SKIP, LOOK, LEARN = range(3)  # what to do with a row
 AHEAD = 48  # features between asking for an entry and reading it
 _AT_ONCE = 2048  # features whose homes are worked out together, and stay in the cache
+_UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
 _DROPPED = 0xFFFFFFFF
 
 Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
@@ -129,6 +130,8 @@ def _probe(seen: Ints, slot: int) -> int:
 def _may_repeat(slots: Ints, top: int, end: int, seen: Ints) -> bool:
     """A quick test that misses no repeat. Its marks are negative, so `_tidy` passes them over."""
     clash = False
+    if 0 < len(seen) < (end - top) ** 2 // 2:  # then a clash is likely anyway
+        return True
     for at in range(top, end if len(seen) else top):
         probe = u(_probe(seen, slots[u(at)]))
         clash |= seen[probe] == -2 - top
@@ -145,19 +148,18 @@ def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
         slot = slots[u(at)]
         if slot == _DROPPED:
             continue
-        if len(seen):
+        value, earlier = values[u(at)] if len(values) else 1.0, -1
+        if len(seen):  # no branch asks whether this is a repeat: in text, that cannot be foreseen
             probe = _probe(seen, slot)
-            while seen[u(probe)] >= top and slots[u(seen[u(probe)])] != slot:
+            while slots[u(choose(seen[u(probe)] >= top, seen[u(probe)], at))] != slot:
                 probe = probe + 1 & len(seen) - 1
-            if seen[u(probe)] >= top:
-                values[seen[probe]] += values[at]
-                continue
-            seen[u(probe)] = to
-        if to != at:
-            slots[u(to)], groups[u(to)] = slot, groups[u(at)]
-            if len(values):
-                values[u(to)] = values[u(at)]
-        to += 1
+            earlier = signed(seen[u(probe)])
+            seen[u(probe)] = choose(earlier >= top, earlier, to)
+        slots[u(to)], groups[u(to)] = slot, groups[u(at)]
+        if len(values):
+            values[u(to)] = 0.0
+            values[u(choose(earlier >= top, earlier, to))] += value
+        to += earlier < top
     return to
 
 
@@ -182,6 +184,7 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
     out_starts, out_slots, out_groups, out_values = target
     first, ready, last = 0, 0, starts[len(starts) - 1]
     room = min(len(slot_groups), len(slot_tokens), len(names), len(table) * 5 // 8)
+    crowded = counts[SIZE] > max(len(table) // 3, _UNCACHED)
     while row < len(starts) - 1:
         start, top = starts[row], out_starts[row]
         skipped, learning = treatments[row] == SKIP, treatments[row] == LEARN
@@ -207,6 +210,9 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
         while True:
             while i < length:  # nearly every feature is found at its home, in this short loop
                 prefetch(table, 2 * its_homes[u(i + AHEAD)])
+                if crowded:  # by now a later home has arrived; if it is full, ask for what follows
+                    home = its_homes[u(i + AHEAD // 2)] & len(table) - 4
+                    prefetch(table, 2 * home + 8 * (table[u(home + 3), 1] != 0))
                 home, token = signed(its_homes[u(i)]), its_tokens[u(i)]
                 near = u(home + (lowest_bit(find_word(table, 2 * home, token) | 64) >> 1))
                 entry = table[near, 1]

@@ -26,7 +26,7 @@ SOURCE, FIELD, KIND, DETAIL, HOLDS_TOKEN = range(5)  # the columns of a plan
 
 AMOUNT_TOKEN, ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
 _PARTS = ["year", "month", "day", "weekday", "hour", "date"]
-BIN_COUNTS = {"fine": 64, "coarse": 8}  # the most bins that a learner may make; powers of two
+BIN_COUNTS = {"fine": 64, "coarse": 8}  # the most bins that a learner may make; 8, 16, 32 and so on
 VIEWS = {
     "": (CATEGORY, 0),
     "value": (VALUE, MISSING),  # the number itself; 0 if it is missing

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Flags, Ints, aligned_zeros, grown, shared_ones
+from ftrl._native.arrays import Array, Flags, Ints, aligned_zeros, grown, shared_ones
 from ftrl.errors import FtrlError
-from ftrl.features.closing_up import close_up
+from ftrl.features.closing_up import BySlot, close_up, credit_parents, drop_orphans
 from ftrl.features.indexing import (
     AHEAD,
     CAPACITY,
@@ -142,20 +142,23 @@ class Vocabulary:
             capacity if shares or self.counts[SHARED] else _ENDLESS
         )
 
-    def crosses(self, size: int) -> tuple[Ints, Ints]:
-        """Return those of the first slots that are crosses, and the two slots that each pairs."""
-        owners = self.slot_groups[: size * self._is_cross.any()]
-        slots = np.flatnonzero(self._is_cross[owners] & is_hashed(self.slot_tokens[: len(owners)]))
-        return slots, np.stack(ends(self._names[slots]), axis=1)
+    @property
+    def _by_slot(self) -> BySlot:
+        return self.slot_groups, self.slot_tokens, self._names
 
-    def keep(self, kept: Flags) -> None:
-        """Keep just these of the first slots, and close up in order. A cross needs its parents."""
-        old, table = np.flatnonzero(kept), self._table
-        by_slot = self.slot_groups, self.slot_tokens, self._names
-        self.counts[TEXT_SIZE] = close_up(
-            old, np.cumsum(kept) - 1, by_slot, self._text, self._is_cross
-        )
-        self.counts[SIZE], self.counts[SHARED] = len(old), 0
+    def credit_parents(self, worth: Array) -> None:
+        """Among the first slots, add the worth of each cross to that of its parents."""
+        credit_parents(worth, self._by_slot, self._is_cross)
+
+    def drop_orphans(self, kept: Flags) -> None:
+        """Among the first slots, unflag each cross that lacks a parent."""
+        drop_orphans(kept, self._by_slot, self._is_cross)
+
+    def keep(self, kept: Flags, new: Ints) -> None:
+        """Keep just these of the first slots, at their ``new`` ones. A cross needs its parents."""
+        table = self._table
+        self.counts[TEXT_SIZE] = close_up(kept, new, self._by_slot, self._text, self._is_cross)
+        self.counts[SIZE], self.counts[SHARED] = np.count_nonzero(kept), 0
         self.limit(self._capacity, self._shares)
         self._forget_lookups()
         if table is not None:  # it will soon be as full again

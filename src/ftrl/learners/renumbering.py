@@ -21,7 +21,10 @@ def renumbering(kept: Flags) -> Ints:
     >>> renumbering(np.array([True, False, True])).tolist()
     [0, -1, 1]
     """
-    return np.cumsum(kept) * kept - 1
+    slots = np.cumsum(kept, dtype=np.int64)
+    slots *= kept
+    slots -= 1
+    return slots
 
 
 def _compact(batch: Batch) -> Batch:

@@ -15,6 +15,8 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints, grown
 from ftrl._native.compile import loop
+from ftrl._native.intrinsics import prefetch
+from ftrl._native.intrinsics import unsigned as u
 from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.cells.tokens import OTHER
 from ftrl.learners.abilities import Evicts, Holdings
@@ -32,8 +34,23 @@ USUAL = 0.5  # the share of its group's mean squared weight that every feature i
 def _count(uses: Any, starts: Ints, slots: Ints, labels: Array, weights: Array) -> None:
     for row in range(len(labels)):
         if weights[row] > 0 and not np.isnan(labels[row]):
-            for slot in slots[starts[row] : starts[row + 1]]:
-                uses[slot] += 1
+            for at in range(u(starts[row]), u(starts[row + 1])):
+                prefetch(uses, slots[min(at + u(64), u(len(slots) - 1))])
+                uses[slots[at]] += 1
+
+
+@loop
+def _add_by_group(owners: Ints, values: Any, sums: Array) -> None:
+    for i in range(len(owners)):
+        sums[owners[i], 0] += 1
+        sums[owners[i], 1] += values[i]
+
+
+def _by_group(owners: Ints, values: Any, groups: int) -> Array:
+    """Return each group's count and sum. NumPy's `bincount` would copy both arrays."""
+    sums = np.zeros((groups, 2))
+    _add_by_group(owners, values, sums)
+    return sums.T
 
 
 class Eviction:
@@ -104,15 +121,15 @@ class Eviction:
         kept[common:size] = vocabulary.slot_tokens[common:size] != OTHER
         if len(kept) - apart > FULL * (room := self.cap + bins - apart):
             kept &= _best(self._worth(held, uses), apart + int(KEPT * room))
-        for children, parents in self._families(held, size):
-            kept[children] &= kept[parents[:, 0]] & kept[parents[:, 1]]
+        vocabulary.drop_orphans(kept[:size])
+        kept[size:] &= kept[held.parents[:, 0]] & kept[held.parents[:, 1]]
 
         self._state.keep(kept, size)
-        vocabulary.keep(kept[:size])
+        vocabulary.keep(kept[:size], slots := renumbering(kept[:size]))
         self.evicted += len(kept) - int(np.count_nonzero(kept))
         self.uses, self._settled = uses[kept[:size]] * (FADE if fades else 1), len(vocabulary)
         self._share_what_is_free()
-        return renumbering(kept[:size])
+        return slots
 
     def _share_what_is_free(self) -> None:
         used, own = len(self._vocabulary) - self._vocabulary.bin_slots, self._state.own_count
@@ -124,34 +141,37 @@ class Eviction:
     def _judged_uses(self, owners: Ints, evidence: Array) -> Any:
         """Return each slot's recent uses. A first use counts as far as its group's values recur."""
         if self.uses is None:
-            one = np.median(evidence[evidence > 0]) if evidence.any() else 1.0
+            one = np.median(evidence[evidence > 0], overwrite_input=True) if evidence.any() else 1.0
             return np.clip(evidence / one, 1.0, 1e7).astype(np.float32)
         uses, new = grown(self.uses, len(owners))[: len(owners)], owners[self._settled :]
-        totals = np.bincount(owners, uses)
-        firsts = np.bincount(new, minlength=len(totals)) / np.maximum(totals, 1.0)
+        _, totals = _by_group(owners, uses, len(self._vocabulary.groups))
+        firsts = _by_group(new, uses[self._settled :], len(totals))[0] / np.maximum(totals, 1.0)
         uses[self._settled :] -= np.minimum(firsts, 0.999)[new]
         return np.maximum(uses, 0)
-
-    def _families(self, held: Holdings, size: int) -> list[tuple[Any, Ints]]:
-        """Return the state's features and then the named crosses, each with their two parents."""
-        return [self._vocabulary.crosses(size), (slice(size, None), held.parents)]
 
     def _worth(self, held: Holdings, uses: Any) -> Array:
         size, (left, right) = len(uses), held.parents.T
         # A cross is used as often as its parents are, in the ratio of their evidence.
-        rates, evidence = uses / (held.evidence[:size] + 1e-300), held.evidence[size:]
-        by_parent = (np.minimum(rates[side] * evidence, uses[side]) for side in (left, right))
-        uses = np.concatenate([uses, np.minimum(*by_parent)])
-        usual = np.bincount(held.owners, held.squares) / np.maximum(np.bincount(held.owners), 1)
+        by_parent = (
+            np.minimum(
+                uses[side] / (held.evidence[side] + 1e-300) * held.evidence[size:], uses[side]
+            )
+            for side in (left, right)
+        )
+        counts, sums = _by_group(held.owners, held.squares, int(held.owners.max(initial=0)) + 1)
+        usual = sums / np.maximum(counts, 1)
         usual[usual == 0] = usual.max() or 1.0  # of a group that has yet to be learned
-        worth: Array = uses * (held.squares + USUAL * usual[held.owners])
+        worth: Array = (USUAL * usual)[held.owners]
+        worth += held.squares
+        worth[:size] *= uses
+        worth[size:] *= np.minimum(*by_parent)
         common, first, last = self._held
         worth[np.r_[held.pinned, :common, size : size + first, len(worth) - last : len(worth)]] = (
             np.inf
         )
-        for children, parents in reversed(self._families(held, size)):
-            for side in parents.T if len(parents) else ():
-                worth[:size] += np.bincount(side, worth[children], size)
+        for side in held.parents.T if len(held.parents) else ():
+            worth[:size] += np.bincount(side, worth[size:], size)
+        self._vocabulary.credit_parents(worth[:size])
         return worth
 
     def merge(self, other: "Eviction", slots: Ints, base: "Eviction | None") -> None:

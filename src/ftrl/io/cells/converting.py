@@ -107,7 +107,7 @@ class Conversion(NamedTuple):
     zones: Ints  # for each of them: 0 as written, 1 in UTC, 2 in another zone
     style: int  # of numbers
     order: int  # of day and month
-    has_tokens: bool  # whether any column is a category, or mixed
+    mostly_tokens: bool  # whether so many columns are categories that all are first read as such
     lengths: Ints  # room to work in, like the next two
     digits: Bytes
     date_parts: Ints
@@ -126,7 +126,7 @@ def conversion_of(wanted: Sequence[Wanted], fields: Ints, notation: Notation) ->
         zones=np.array([{AS_WRITTEN: 0, "UTC": 1}.get(zones[i], 2) for i in dated], np.int64),
         style=notation.numbers,
         order=notation.dates,
-        has_tokens=AS_CATEGORY in modes or AS_MIXED in modes,
+        mostly_tokens=5 * (modes.count(AS_CATEGORY) + modes.count(AS_MIXED)) > len(modes),
         lengths=np.empty(tile_rows(len(modes)) * max(len(modes), 1), np.int32),
         digits=np.empty(PADDING, np.uint8),
         date_parts=np.empty(6, np.int64),
@@ -234,7 +234,7 @@ def convert_cells(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults
     step = tile_rows(len(how.fields))
     for top in range(0, len(spans), step):
         tile = slice(top, top + step)
-        all_plain = how.has_tokens and _convert_plain(text, spans[tile], how, cells[tile])
+        all_plain = how.mostly_tokens and _convert_plain(text, spans[tile], how, cells[tile])
         rows = range(u(top), u(min(top + step, len(spans))))
         for row in rows:
             faults[row] = -1
@@ -254,7 +254,7 @@ def convert_cells(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults
                         continue
                     cell, bad = _unusual_number(text, packed, how, column)
                 else:
-                    cell = cells[row, column]
+                    cell = cells[row, column] if how.mostly_tokens else NOT_PLAIN
                     if cell <= MISSING or (mode == AS_CATEGORY and cell != NOT_PLAIN):
                         continue
                     cell, bad = _any_token(text, packed, how, column)

@@ -159,7 +159,11 @@ def plain_number(text: Bytes, start: int, end: int, style: int) -> float:
     negative, point = text[u(start)] == MINUS, COMMA if style == DECIMAL_COMMA else DOT
     plain, whole, after = _plain_digits(text, start + negative, end, point)
     plain &= (style != UNSURE) | (after != 3)
-    return _scaled(whole, -max(after, 0)) * (1 - 2 * negative) if plain else math.nan
+    if whole < TENS[13] and after < 23:  # both are exact as floats, so one division rounds rightly
+        size = signed(whole) / _POWERS[u(_REACH + max(after, 0)), 0]
+    else:
+        size = _scaled(whole, -max(after, 0))
+    return size * (1 - 2 * negative) if plain else math.nan
 
 
 @inline

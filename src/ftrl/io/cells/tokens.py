@@ -15,7 +15,15 @@ import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
-from ftrl._native.intrinsics import bits_to_float, float_to_bits, fold, load_word, signed, unsigned
+from ftrl._native.intrinsics import (
+    bits_to_float,
+    choose,
+    float_to_bits,
+    fold,
+    load_word,
+    signed,
+    unsigned,
+)
 from ftrl.io.cells.numbers import (
     EACH_BYTE,
     HIGH_BITS,
@@ -111,7 +119,7 @@ def _may_be_synonym(word: int, length: int) -> bool:
 def _mixed_in(state: int, text: Bytes, at: int, end: int) -> int:
     """Hash up to 8 more bytes, if there are any."""
     word = load_word(text, at) & _LOW_BYTES[unsigned(max(min(end - at, 8), 0))]
-    return int(fold(state ^ word, MIXER)) if at < end else state
+    return int(choose(at < end, fold(state ^ word, MIXER), state))
 
 
 @inline

@@ -14,6 +14,7 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, inline, row_loop
 from ftrl._native.intrinsics import signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.simd import LANES, load, spread, total, where
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.moves import queue
 
@@ -36,22 +37,22 @@ Tables = tuple[Array, Array, Array]  # views, cuts and bins
 
 @inline
 def _rank(cuts: Array, start: int, size: int, x: float) -> int:
-    """Return the bin that holds ``x``. ``size`` is a power of two."""
-    found, step = start, size >> 1
-    while step:
-        found += step * (x >= cuts[u(found + step)])
-        step >>= 1
-    return found
+    """Return the bin that holds ``x``. Comparing with every cut is quicker than searching."""
+    above = spread(0.0)
+    for j in range(start, start + size, LANES):
+        above = where(load(cuts[None], 0, j) > x, above + 1.0, above)
+    return start + max(size - 1 - int(total(above)), 0)
 
 
 @inline
 def _capacity(view: Array, b: int) -> float:
     """Return how many values a bin may hold. It is less while many bins are unused, so that rare
     levels get their own, and at the ends, where tails are steep and a counter's future lies."""
-    in_use, size = view[USED] / view[SIZE], view[SIZE]
+    each = 1.0 / view[SIZE]
+    in_use = view[USED] * each
     is_outer = b == view[START] or b == view[START] + view[USED] - 1
-    narrowing = min(1.0, OUTER_SIZE / size) if is_outer else 1.0
-    return float(2.0 * view[VALUES] / size * in_use * in_use * narrowing)
+    narrowing = min(1.0, OUTER_SIZE * each) if is_outer else 1.0
+    return float(2.0 * view[VALUES] * each * in_use * in_use * narrowing)
 
 
 @inline

@@ -166,6 +166,26 @@ def _learn_classes(
                 own[3 * k + THETA] -= value * slopes[k]
 
 
+@loop
+def _weigh(state: Array, rates: Rates, squares: Array, evidence: Array) -> None:
+    """Add up each slot's squared weights, and its squared gradients."""
+    for slot in range(len(squares)):
+        for k in range(state.shape[1]):
+            squares[slot] += weight_of(state[slot, k, Z], state[slot, k, RHO], rates) ** 2
+            evidence[slot] += state[slot, k, RHO] ** 2
+
+
+@loop
+def _close_up(state: Array, kept: Flags) -> None:
+    to = 0
+    for slot in range(len(kept)):
+        for k in range(state.shape[1]):
+            for i in range(3):
+                figure, state[slot, k, i] = state[slot, k, i], 0.0
+                state[u(to), k, i] = figure if kept[slot] else 0.0
+        to += kept[slot]
+
+
 class ProximalState(State):
     """For each slot and output: ``z``, and ``rho``, the root of the summed squared gradients."""
 
@@ -211,18 +231,15 @@ class ProximalState(State):
 
     def holdings(self, owners: Ints) -> Holdings:
         """Weights are judged as they would be without ``l1``, which holds the young at zero."""
-        state, (alpha, beta, _, l2) = self.state[: len(owners)], self.rates
-        weights: Any = weight_of(state[..., Z], state[..., RHO], (alpha, beta, 0.0, l2))  # type: ignore[arg-type]
-        squares, evidence = (
-            np.einsum("ij,ij->i", array, array) for array in (weights, state[..., RHO])
-        )
+        (alpha, beta, _, l2), (squares, evidence) = self.rates, np.zeros((2, len(owners)))
+        _weigh(with_spare_outputs(self.state), (alpha, beta, 0.0, l2), squares, evidence)
         return Holdings(
             squares, evidence, owners, np.zeros((0, 2), np.int64), np.flatnonzero(owners[:1] == 0)
         )
 
     def keep(self, kept: Flags, slots: int) -> None:
-        if len(old := np.flatnonzero(kept)) < slots:
-            self.state[: len(old)], self.state[len(old) : slots] = self.state.take(old, axis=0), 0
+        if not kept.all():
+            _close_up(with_spare_outputs(self.state), kept)
             self.sums[:] = math.nan
 
     def saved(self, slots: int) -> dict[str, np.ndarray]:
