@@ -17,11 +17,11 @@ from numba import types
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ftrl._native.cache import digest
-from ftrl._native.compile import Step, loop, loop_with_gil
+from ftrl._native.compile import Step, inline, loop, loop_with_gil
 from ftrl._native.cpython import call, release
+from ftrl._native.helpers import INLINED
 from ftrl._native.intrinsics import intrinsic, signed
 
-_NO_COUNTING: Any = {"_nrt": False}
 _COMPILED: dict[Any, tuple[int, Any, Any]] = {}
 
 
@@ -70,7 +70,7 @@ def _run(address, thing):
     raise NotImplementedError("for kernels only")
 
 
-@overload(_run, jit_options=_NO_COUNTING)
+@overload(_run, jit_options=INLINED)
 def _compiled_run(address, thing):
     first, second, third = (getattr(import_module(m), name) for m, name in address.kernels)
 
@@ -114,7 +114,7 @@ def _compiled(kernels: Any, arguments: Any) -> tuple[int, Any, Any]:
     return size, keep.compile((address, address.held)), launch.compile((address, _THING))
 
 
-@loop
+@inline
 def _go_on(_):
     return True
 

@@ -8,6 +8,7 @@ import numba
 from numba.extending import register_jitable
 
 from ftrl._native.cache import DIRECTORY, KernelCache
+from ftrl._native.helpers import INLINED
 
 F = TypeVar("F", bound=Callable[..., Any])
 Step = tuple[Callable[..., Any], tuple[Any, ...]]  # a kernel and its arguments
@@ -51,5 +52,5 @@ def row_loop(function: F) -> F:
 
 def inline(function: F) -> F:
     """Mark a small helper of a hot loop, to be compiled into each caller."""
-    register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+    register_jitable(error_model="numpy", **INLINED)(function)
     return function

@@ -45,6 +45,7 @@ LOST_DIGITS, LOOSE_FLAG = 1, 2  # doubts: an id was a float too short for it; su
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
 _EXTRA = -2
+_FEW_FIELDS = 16
 _TEXT_OFFSET = sys.getsizeof("")  # about where the characters of a string start
 _HUGE = 1e300  # an integer may be too large for a float
 _MOST_REMEMBERED = 1 << 19  # keys
@@ -269,7 +270,7 @@ def _scan_items(
     text, _, used = room
     for field in range(len(modes)):
         spans[u(row), u(field)] = 0
-    position, key = 0, -1
+    position, key = 0, -1 if len(modes) > _FEW_FIELDS else 0
     while key:  # the values may lie all over memory, so ask for them together
         position, key, value = next_item(record, position)
         prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
@@ -285,7 +286,7 @@ def _scan_items(
                 name = found = call(objects[_FIND], key)
             field = _EXTRA if type_of(name) == objects[_STR] else whole_value(name)
         count, status = min(count + 1, len(usual) - 1), READ
-        if is_dict(value):
+        if type_of(value) != objects[_STR] and is_dict(value):
             status = _NESTED
         elif field == _EXTRA and value != objects[_NONE]:
             status = READ if _add_extra(name, value, row, objects, room) else NO_ROOM

@@ -8,7 +8,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.binding import bound, chained
-from ftrl._native.compile import inline, row_loop
+from ftrl._native.compile import inline
 from ftrl._native.cpython import call, release
 from ftrl._native.intrinsics import bits_to_float
 from ftrl.features.assembly import (
@@ -237,7 +237,7 @@ def _index(making: _Assembling, crossing: _Crossing, indexing: _Indexing) -> int
     return READ
 
 
-@row_loop
+@inline
 def _indexed(
     record: int, stages: tuple[_Reading, _Assembling, _Crossing], indexing: _Indexing, status: Ints
 ) -> bool:
@@ -251,7 +251,7 @@ def _indexed(
     return result == READ
 
 
-@row_loop
+@inline
 def _finish(
     link: tuple[ScoreLoss, float, Array],
     scores: Array,
