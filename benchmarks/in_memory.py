@@ -1,6 +1,6 @@
 """The jobs of main_job.py that are timed inside one process.
 
-Each yields its name, its peer and target, our median seconds, and the peer's best.
+Each yields its name, its peer, our median seconds, and the peer's best.
 """
 
 import json
@@ -16,10 +16,10 @@ import ftrl
 CALLS = 50_000
 
 
-def versus(job, ours, peer, theirs, target):
+def versus(job, ours, peer, theirs):
     ours()  # to compile
     seconds = turns({job: ours, peer: theirs}, 5)
-    return job, peer, target, median(seconds[job]), min(seconds[peer])
+    return job, peer, median(seconds[job]), min(seconds[peer])
 
 
 def matrix():
@@ -39,7 +39,7 @@ def matrix():
     def ours():
         ftrl.Model(ftrl.Proximal(l1=1.0)).learn(X, y)
 
-    yield versus("Sparse matrix", ours, "scikit-learn", theirs, 2.5)
+    yield versus("Sparse matrix", ours, "scikit-learn", theirs)
 
 
 def each(call, *columns):
@@ -73,12 +73,12 @@ def single():
         ours = ftrl.Model(ftrl.Proximal())
         river = linear_model.LogisticRegression(optim.FTRLProximal(alpha=0.1))
         calls = each(ours.learn_one, rows, y), "River", each(river.learn_one, encoded, y)
-        yield versus(f"learn_one, {width} columns", *calls, 5)
+        yield versus(f"learn_one, {width} columns", *calls)
         peer = "River", each(river.predict_proba_one, encoded)
-        yield versus(f"predict_one, {width} columns", each(ours.predict_one, rows), *peer, 1)
+        yield versus(f"predict_one, {width} columns", each(ours.predict_one, rows), *peer)
         if width == 10:
             model, rows = with_trees()
-            yield versus("predict_one, with trees", each(model.predict_one, rows), *peer, "10 µs")
+            yield versus("predict_one, with trees", each(model.predict_one, rows), *peer)
 
 
 def candidates():
@@ -86,7 +86,7 @@ def candidates():
     model = ftrl.train(rows, y)
     lists = [rows[start : start + 200] for start in range(0, CALLS, 200)]
     loop = "A loop of predict_one", each(model.predict_one, rows)
-    yield versus("predict, 200 dicts at a time", each(model.predict, lists), *loop, 1)
+    yield versus("predict, 200 dicts at a time", each(model.predict, lists), *loop)
 
 
 if __name__ == "__main__":

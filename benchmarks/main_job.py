@@ -98,39 +98,39 @@ class Bench:
         return process(*VW, *VW_RATES, "-d", path, "-f", self.folder / "m.vw", *options)
 
     def contest(self, ours, peers):
-        """Race commands of ours, each with its target, against the first of some processes."""
+        """Race commands of ours against a process, and the first of them against any others."""
         runs = {
             (job, mode): process(*FTRL, *words, env=env)
-            for job, (words, _) in ours.items()
+            for job, words in ours.items()
             for mode, env in enumerate(self.modes)
         }
         seconds = turns(runs | peers)  # a first turn that had to compile is never the median
         for number, peer in enumerate(peers):
-            for job, (_, target) in list(ours.items())[: 1 if number else None]:
+            for job in list(ours)[: 1 if number else None]:
                 times = [median(seconds[job, mode]) for mode in range(len(self.modes))]
-                yield row(job, peer, [(t, min(seconds[peer])) for t in times], target)
+                yield row(job, peer, [(t, min(seconds[peer])) for t in times])
 
     def in_process(self, job):
         """Run a function of `in_memory`, in a process for each instruction set."""
         script = Path(__file__).with_name("in_memory.py")
         found = [json.loads(process(sys.executable, script, job, env=e)()) for e in self.modes]
         for results in zip(*found, strict=True):
-            name, peer, target, *_ = results[0]
-            yield row(name, peer, [result[3:] for result in results], target)
+            name, peer, *_ = results[0]
+            yield row(name, peer, [result[2:] for result in results])
 
 
-def row(job, peer, pairs, target):
+def row(job, peer, pairs):
     ratios = [f"{theirs / ours:.1f}" for ours, theirs in pairs]
-    return [job, f"{pairs[0][0]:.3g}", peer, f"{pairs[0][1]:.3g}", *ratios, target]
+    return [job, f"{pairs[0][0]:.3g}", peer, f"{pairs[0][1]:.3g}", *ratios]
 
 
 def on_log(name, bench):
     log, folder = bench.log(name), bench.folder
     ours = {
-        f"{name}: Proximal, CSV": (bench.train(log["csv"], *RATES), 5),
-        f"{name}: Proximal, VW text": (bench.train(log["vw"], *RATES, model="other.ftrl"), 5),
-        f"{name}: Proximal, Parquet": (bench.train(log["parquet"], *RATES, model="other.ftrl"), 4),
-        f"{name}: the default, CSV": (bench.train(log["csv"], model="other.ftrl"), 3),
+        f"{name}: Proximal, CSV": bench.train(log["csv"], *RATES),
+        f"{name}: Proximal, VW text": bench.train(log["vw"], *RATES, model="other.ftrl"),
+        f"{name}: Proximal, Parquet": bench.train(log["parquet"], *RATES, model="other.ftrl"),
+        f"{name}: the default, CSV": bench.train(log["csv"], model="other.ftrl"),
     }
     peers = {"VW": bench.vw(log["vw"])}
     if name == "steep":
@@ -139,14 +139,14 @@ def on_log(name, bench):
     predict = ["predict", folder / "m.ftrl", log["csv"], "-o", folder / "p.csv"]
     frozen = ["-t", "-i", folder / "m.vw", "--link", "logistic", "-p", folder / "p.txt"]
     peers = {"VW": process(*VW, "-d", log["vw"], *frozen)}
-    yield from bench.contest({f"{name}: predict, CSV": (predict, 4)}, peers)
+    yield from bench.contest({f"{name}: predict, CSV": predict}, peers)
 
 
 def pairs(bench):
     log = bench.log("steep")
     crosses = [f"--cross={a}:{b}" for a, b in itertools.combinations(click_log.CROSSED, 2)]
     quadratic = [f"-q{a}{b}" for a, b in itertools.combinations("abcdefghij", 2)]
-    ours = {"steep: Proximal, 45 pairs": (bench.train(log["csv"], *RATES, *crosses), 3)}
+    ours = {"steep: Proximal, 45 pairs": bench.train(log["csv"], *RATES, *crosses)}
     yield from bench.contest(ours, {"VW": bench.vw(log["pairs.vw"], *quadratic)})
 
 
@@ -155,7 +155,7 @@ def shapes(bench):
 
     for shape in "numbers", "text", "classes", "wide":
         csv, vw = corners.write_shape(bench.folder, shape)
-        ours = {f"{shape}: no crosses or trees": (bench.train(csv, *PLAIN, label="y"), 2)}
+        ours = {f"{shape}: no crosses or trees": bench.train(csv, *PLAIN, label="y")}
         yield from bench.contest(ours, {"VW": bench.vw(vw, *corners.VW_OPTIONS.get(shape, []))})
 
 
@@ -224,4 +224,4 @@ if __name__ == "__main__":
     bench = Bench(options)
     if rows := [line for job in options.jobs or JOBS for line in JOBS[job](bench)]:
         ratios = ["Ratio", "With AVX2"][: len(bench.modes)]
-        print_table(["Job", "Seconds", "Peer", "Peer's seconds", *ratios, "Target"], rows)
+        print_table(["Job", "Seconds", "Peer", "Peer's seconds", *ratios], rows)

@@ -8,7 +8,15 @@ import pytest
 
 from ftrl.io.batches import Origin
 from ftrl.io.cells import dates, numbers, tokens
-from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, AS_NUMBER, Notation, Wanted, read_cells
+from ftrl.io.cells.converting import (
+    AS_CATEGORY,
+    AS_DATE,
+    AS_MIXED,
+    AS_NUMBER,
+    Notation,
+    Wanted,
+    read_cells,
+)
 from ftrl.io.cells.text import Texts
 
 
@@ -72,6 +80,24 @@ def test_one_value_has_one_token_and_other_values_have_others():
     found = [set(read(cells, AS_CATEGORY).cells[:, 0].tolist()) for cells in kinds]
     assert all(len(kind) == 1 for kind in found)
     assert len(set.union(*found)) == len(kinds)
+
+
+@pytest.mark.parametrize("mode", [AS_CATEGORY, AS_MIXED])
+def test_a_cell_has_the_same_token_among_categories_as_among_numbers(mode):
+    """Among categories, cells are first read in vectors. Among numbers, they are read singly."""
+    rng, letters = np.random.default_rng(0), list("0001239naNAulLtrueTRUEfF?\\<>:. -é")
+    cells = ["".join(rng.choice(letters, rng.integers(11))) for _ in range(20_000)]
+    cells += [*map(str, rng.integers(10**9, size=999) >> rng.integers(30, size=999)), "1:30"]
+    cells += ["NA", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N", "True", "FALSE", "true"]
+    text, spans = Texts.of(cells)
+    spans, column = np.c_[spans, 0 * spans], Wanted("a", mode, canonical=True)
+
+    def beside(count):
+        wanted, fields = [column, *[Wanted("n", AS_NUMBER)] * count], np.r_[0, [1] * count]
+        origin = Origin("cells", "row", np.arange(len(cells)))
+        return read_cells(origin, text, spans, fields.astype(int), wanted, Notation()).cells[:, 0]
+
+    assert np.array_equal(beside(0), beside(9))
 
 
 def test_tokens_spell_their_values():

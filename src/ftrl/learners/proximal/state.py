@@ -167,12 +167,10 @@ def _learn_classes(
 
 
 @loop
-def _weigh(state: Array, rates: Rates, squares: Array, evidence: Array) -> None:
-    """Add up each slot's squared weights, and its squared gradients."""
-    for slot in range(len(squares)):
-        for k in range(state.shape[1]):
-            squares[slot] += weight_of(state[slot, k, Z], state[slot, k, RHO], rates) ** 2
-            evidence[slot] += state[slot, k, RHO] ** 2
+def _fill_weights(state: Array, rates: Rates, out: Array) -> None:
+    for slot in range(len(out)):
+        for k in range(out.shape[1]):
+            out[slot, k] = weight_of(state[slot, k, Z], state[slot, k, RHO], rates)
 
 
 @loop
@@ -210,8 +208,12 @@ class ProximalState(State):
         return kernel, (tuple(batch), state, self.sums, self.rates, self.loss.code, work, out)
 
     def weights(self, owners: Ints) -> Array:
-        state = self.state[: len(owners)]
-        return np.asarray(weight_of(state[..., Z], state[..., RHO], self.rates))  # type: ignore[arg-type]
+        return self._weights(len(owners), self.rates)
+
+    def _weights(self, slots: int, rates: Rates) -> Array:
+        out = np.empty(self.state[:slots].shape[:2])
+        _fill_weights(with_spare_outputs(self.state), rates, out)
+        return out
 
     def set_weights(self, slots: Ints, weights: Array) -> None:
         """Move the regularizer's centre, so that these slots now have these weights."""
@@ -231,8 +233,9 @@ class ProximalState(State):
 
     def holdings(self, owners: Ints) -> Holdings:
         """Weights are judged as they would be without ``l1``, which holds the young at zero."""
-        (alpha, beta, _, l2), (squares, evidence) = self.rates, np.zeros((2, len(owners)))
-        _weigh(with_spare_outputs(self.state), (alpha, beta, 0.0, l2), squares, evidence)
+        (alpha, beta, _, l2), slots = self.rates, len(owners)
+        both = self._weights(slots, (alpha, beta, 0.0, l2)), self.state[:slots, :, RHO]
+        squares, evidence = (np.einsum("ij,ij->i", array, array) for array in both)
         return Holdings(
             squares, evidence, owners, np.zeros((0, 2), np.int64), np.flatnonzero(owners[:1] == 0)
         )
