@@ -12,7 +12,7 @@ from typing import Any
 
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, inline, row_loop
-from ftrl._native.intrinsics import signed
+from ftrl._native.intrinsics import prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, load, spread, total, where
 from ftrl.learners.adaptive import layout as at
@@ -141,6 +141,11 @@ def find_bins(
         learning = not math.isnan(labels[r]) and weights[r] > 0
         rows += learning
         learning &= shared[at.REPEATS] == 0
+        for j in range(u(starts[r]), u(starts[r + 1])):  # apart, so that the searches overlap
+            view = views[members[j]]
+            if view[SIZE] != 0.0:
+                out_slots[j] = b = _rank(cuts, int(view[START]), int(view[SIZE]), values[j])
+                prefetch(bins, BIN_WIDTH * b), prefetch(bins, BIN_WIDTH * b + HIGH)
         for j in range(u(starts[r]), u(starts[r + 1])):
             view, slot, x = views[members[j]], slots[j], values[j]
             if view[SIZE] == 0.0:
@@ -151,7 +156,7 @@ def find_bins(
             if x == 0.0:
                 out_slots[j], out_values[j] = slot, 1.0
                 continue
-            b = _rank(cuts, int(view[START]), int(view[SIZE]), x)
+            b = signed(out_slots[j])
             own = bins[u(b)]
             out_slots[j], out_values[j] = slot + int(own[PLACE]), 1.0
             # A value past the range has this bin but no exact value. So that it is predicted as
