@@ -179,7 +179,10 @@ class KernelCache(caching.NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             return
-        path, contents = self._directory / self._name(sig), serialize.dumps(cres._reduce())
+        *parts, environments = cres._reduce()
+        # Only code that makes objects needs its callees' modules, which are slow to import.
+        parts.append(environments if self._options.get("_nrt", True) else ())
+        path, contents = self._directory / self._name(sig), serialize.dumps(parts)
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
         with contextlib.suppress(OSError):
             _sweep(self._directory)

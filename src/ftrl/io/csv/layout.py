@@ -66,10 +66,8 @@ def find_layout(file: InputFile, prefers_tabs: bool) -> CsvLayout:
     require_few_columns(stream.name, width)
     shown = max(min(200, 10_000 // width), min(_TITLE_ROWS + 2, 40_000 // width + 5))
     block, split = split_head(stream, separator, width, shown)
-    rows = [
-        [cell.strip() for cell in Texts(block.text, spans[:count]).strings()]
-        for spans, count in zip(split.spans, split.counts, strict=True)
-    ]
+    flat = list(map(str.strip, Texts(block.text, split.spans.ravel()).strings()))
+    rows = [flat[i * width : i * width + min(n, width)] for i, n in enumerate(split.counts)]
     layout = _header(stream.name, separator, rows, reading, names)
     if layout.skip:  # with no header this is a title, which no row repeats
         cells = split.spans[layout.skip - 1, : split.counts[layout.skip - 1]]
