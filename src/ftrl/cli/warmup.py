@@ -40,17 +40,18 @@ def _compile_learner() -> None:
 
 
 def run_job(learner: str) -> None:
-    """Train on a table whose label needs a cross and trees, and predict a value that is new."""
+    """Learn classes and amounts that need crosses, trees and factors, and predict a new value."""
     import ftrl
 
+    cells = ((1 + i * i % 28, i * i % 7, i * i % 997, i % 101, i % 103) for i in range(1500))
+    rows = [f"2024-01-{d:02},s{s},u{u},i{i},{p / 8},{(s + p // 99) % 2}" for d, s, p, u, i in cells]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        table, model = Path(folder, "table.csv"), Path(folder, "model")
-        cells = ((1 + i * i % 28, i * i % 7, i * i % 997) for i in range(1500))
-        rows = (f"2024-01-{d:02},s{s},{p / 8},{(s + p // 99) % 2}\n" for d, s, p in cells)
-        table.write_text("when,site,price,y\n" + "".join(rows))
-        ftrl.train(table, label="y", learner=learner, output=model)
-        table.write_text("when,site,price\n2024-02-01,new,1\n")
-        ftrl.load(model).write_predictions(table, Path(folder, "predictions.csv"))
+        old, new, model = (Path(folder, name) for name in ("old.csv", "new.csv", "model"))
+        old.write_text("\n".join(["when,site,user,item,price,y", *rows]))
+        new.write_text("when,site,user,item,price,y\n2024-02-01,new,u1,i1,1,1\n")
+        for label in "y", "price":
+            ftrl.train(old, label=label, learner=learner, output=model)
+            ftrl.load(model).write_predictions(new, Path(folder, "predictions.csv"))
 
 
 if __name__ == "__main__":
