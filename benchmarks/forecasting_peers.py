@@ -68,17 +68,19 @@ def statsforecast(task: Task, most_origins: int = 300) -> np.ndarray:
     for column in range(0, grid.shape[1], 5):
         y = grid.iloc[:, column].ffill().to_numpy()
 
-        def history(cell, y=y):
-            known = y[: cell - h + 1][-1500:]
+        def history(cell, first, y=y):
+            # ETS keeps its initial seasons when it is run on, so its first step must stay put.
+            known = y[max((cell if task.unit == "h" else first) - h - 1499, 0) : cell - h + 1]
             return known[~np.isnan(known)]
 
         for fold in task.folds:
-            if len(history(fold[0])) < 30:
+            opening = history(fold[0], fold[0])
+            if len(opening) < 30:
                 continue
             model = AutoETS(task.seasons[0])
             if task.unit == "h":  # smoothing at every fifth point gives nearly the same, far sooner
                 model = MSTL(list(task.seasons), stl_kwargs={"trend_jump": 5, "low_pass_jump": 5})
-            model.fit(history(fold[0]))
+            model.fit(opening)
             for cell in rng.permutation(fold)[: most_origins // 6]:
-                forecasts[cell, column] = model.forward(history(cell), h)["mean"][-1]
+                forecasts[cell, column] = model.forward(history(cell, fold[0]), h)["mean"][-1]
     return forecasts[task.cells, series][task.tested]
