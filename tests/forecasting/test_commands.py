@@ -102,3 +102,38 @@ def test_a_series_never_seen_is_forecast_with_a_warning():
     model = ftrl.train(shops(), **OPTIONS)
     with pytest.warns(ftrl.FtrlWarning, match="no label"):
         assert model.predict_one({"time": "2023-05-02", "shop": "new"}) > 0
+
+
+def notes_on(table, **options):
+    return " ".join(ftrl.train(table, **OPTIONS | options).summary.notes)
+
+
+def test_notes_on_a_leak_and_on_a_missing_series():
+    table = shops()
+    assert "given away" not in notes_on(table)
+    assert "for each time" not in notes_on(table)
+    part = np.random.default_rng(0).random(len(table)) * table.y
+    assert "given away by 'cards', 'cash'" in notes_on(
+        table.assign(cash=part, cards=table.y - part)
+    )
+    assert "'shop' tells them apart" in notes_on(table, series=None)
+    assert "a finer" in notes_on(table.drop(columns="shop"), series=None)
+
+
+def test_an_overlapping_table_teaches_no_row_twice():
+    table, coming = shops(50)[:-3], shops(50)[-3:]
+    first = ftrl.train(table[:121], **OPTIONS)  # which ends within a day
+    resumed = ftrl.train(table[90:], resume=first, on_error="skip")
+    assert (resumed.rows, resumed.summary.skipped) == (len(table), 31)
+    assert list(resumed.predict(coming)) == list(ftrl.train(table, **OPTIONS).predict(coming))
+
+
+def test_a_forecast_is_served(command):
+    from ftrl.serving.served import Served, Trainee
+
+    served, coming = Served.load("m.ftrl"), pd.read_csv("next.csv")
+    assert set(served.columns) == set(coming)
+    expected = ftrl.load("m.ftrl").predict(coming)
+    assert list(served.predict(coming.to_dict("records"))) == list(expected)
+    with pytest.raises(ftrl.FtrlError, match="served without"):
+        Trainee.load("m.ftrl")

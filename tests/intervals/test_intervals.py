@@ -169,3 +169,13 @@ def test_a_server_gives_each_quantile(tmp_path):
     served = Served.load(path)
     assert served.classes == ["q0.1", "q0.9"]
     assert_array_equal(served.predict(table[:5].to_dict("records")), model.predict(table[:5]))
+
+
+def test_quantiles_hold_for_the_training_rows_though_they_drifted():
+    rng = np.random.default_rng(0)
+    level = 100 + 30 * np.sin(np.arange(6000) / 600) + rng.normal(0, 0.3, 6000).cumsum()
+    table = pd.DataFrame({"kind": rng.choice([*"abc"], 6000), "y": level + rng.normal(size=6000)})
+    model = ftrl.train(table, label="y", quantile=[0.5, 0.99], shuffle=False)
+    found = model.evaluate(table)
+    assert found.coverage > 0.88
+    assert found.below["0.99"] > 0.98

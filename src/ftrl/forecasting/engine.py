@@ -92,6 +92,12 @@ class Engine:
         cutoffs = clock.cutoffs(clock.counted(times, local_times))
         return clock.steps(cutoffs) <= clock.steps(clock.counted(*last))
 
+    def has_learned(self, rows: Observations) -> Flags:
+        """Return which rows are at the latest time, in a series that has a label there."""
+        waiting = self._rows[self._first : self._end]
+        latest = waiting[(waiting["time"] == self.latest) & ~np.isnan(waiting["label"])]
+        return np.asarray((rows.times == self.latest) & np.isin(rows.series, latest["series"]))
+
     def for_forecasts(self, rows: Observations) -> "Engine":
         """Return an engine that forecasts these rows as this one would, and leaves it as it is.
 

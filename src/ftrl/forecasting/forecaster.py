@@ -17,8 +17,9 @@ from ftrl.errors import FtrlError, FtrlWarning
 from ftrl.features.schema import Schema
 from ftrl.forecasting.backtest import Backtest, Trace
 from ftrl.forecasting.clock import Horizon
+from ftrl.forecasting.doubts import doubts
 from ftrl.forecasting.engine import Engine
-from ftrl.forecasting.reading import Reader, numeric_cells, schema_of, zone_in
+from ftrl.forecasting.reading import Reader, cell_names, numeric_cells, schema_of, zone_in
 from ftrl.forecasting.rows import Forecasts, Observations
 from ftrl.forecasting.settings import Timing
 from ftrl.forecasting.timeline import Timeline
@@ -124,6 +125,8 @@ class Forecaster(Model):
             rows = self._read(reader, data, y, weight)
             backtest = Backtest(rows, self._learned(rows, levels, progress), self._levels, level)
             own.summary, self.traces = self._figures(backtest, reader, began)
+            cells = cell_names(own.schema), numeric_cells(own.schema)
+            own.summary.notes += doubts(rows, *cells, own.summary.naive_mae)
             if out:
                 self._write(out, reader, backtest.forecasts, interval is not None)
             return own.summary
@@ -184,7 +187,7 @@ class Forecaster(Model):
             timeline = self._trained().copy()
             reader = self._reader(True, on_error, (by,) if by else (), options)
             reader.segments = Segments(self._own.schema, by) if by else None
-            rows = reader.read(data_of(data, y, weight))
+            rows = self._read(reader, data, y, weight)
             forecasts = timeline.take(rows, (*self._levels, *ends_of(level)))
             backtest = Backtest(rows, forecasts, self._levels, level)
             summary, traces = self._figures(backtest, reader, began)
@@ -323,9 +326,9 @@ class Forecaster(Model):
         skip = skips_bad_rows(on_error)
         return Reader(self._own, self.timing, self._horizon, check, labelled, skip, ids, reading)
 
-    def _check_times(self, labelled: bool, origin: Origin, times: Array, local: Array) -> None:
+    def _check_times(self, labelled: bool, origin: Origin, times: Array, local: Array) -> bool:
         if self._timeline is None:
-            return
+            return False
         engine, column = self._timeline.engine, self._own.schema.named("time")[0]
         spell, latest, missing = engine.clock.spell, engine.latest_local, np.isnan(times)
         remedy = (
@@ -350,12 +353,16 @@ class Forecaster(Model):
                 ),
                 column,
             )
+        return bool((times < engine.latest).any())
 
     def _read(self, reader: Reader, data: Any, y: Any, weight: Any) -> Observations:
         """Read rows to learn. A first table that cannot be read decides nothing."""
         if not self.rows:
             self._own.schema = Schema()
-        return reader.read(data_of(data, y, weight))
+        rows = reader.read(data_of(data, y, weight))
+        if self._timeline and reader.overlaps:  # then the rows of the last time are old ones too
+            rows.times[self._timeline.engine.has_learned(rows)] = np.nan
+        return rows
 
     def _learned(
         self, rows: Observations, levels: Sequence[float], progress: Progress | None = None

@@ -86,6 +86,11 @@ def numeric_cells(schema: Schema) -> Flags:
     return np.array([k for name in _others(schema) for k in _NUMERIC[schema.roles[name]]], bool)
 
 
+def cell_names(schema: Schema) -> list[str]:
+    """Return the column of each cell of a row."""
+    return [name for name in _others(schema) for _ in _NUMERIC[schema.roles[name]]]
+
+
 def _others(schema: Schema) -> list[str]:
     """Return the columns that are known ahead, in an order that no file's own can change."""
     return sorted((n for n, role in schema.roles.items() if role in _NUMERIC), key=str.casefold)
@@ -118,7 +123,7 @@ class Reader:
     core: Core  # for its settings and columns
     timing: Timing
     horizon: Horizon
-    check: Callable[[Origin, Array, Array], None]  # refuses the rows whose times are out of reach
+    check: Callable[[Origin, Array, Array], bool]  # refuses times out of reach; is any too early?
     labelled: bool
     skip: bool
     ids: tuple[str, ...] | None = ()  # the columns to keep as text; None means the model's own
@@ -130,6 +135,7 @@ class Reader:
         self.names: dict[float, str] = {}  # of the series, by key
         self.segments: Segments | None = None  # of an id column, to sort the rows by
         self.codes = [np.zeros(0, np.int64)]  # of each batch's segments
+        self.overlaps = False  # whether any row came before the last time learned
         self._skipped_any = False
 
     def read(self, data: Data) -> Observations:
@@ -197,7 +203,7 @@ class Reader:
             lambda _: f"a time must be below {_LARGEST_TIME:g}. Count in larger units",
             names[0],
         )
-        self.check(origin, np.where(origin.bad, np.nan, times), local)
+        self.overlaps |= self.check(origin, np.where(origin.bad, np.nan, times), local)
         if not self.skip:
             origin.check()
         if origin.fault and not self._skipped_any:

@@ -8,12 +8,14 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import Step
 from ftrl.intervals import spread as at
+from ftrl.intervals.levels import TRACKED, ends_of
 from ftrl.intervals.scores import SCORES, renew
 from ftrl.intervals.spread import Spread
 from ftrl.learners.base import Batch, Loss
 from ftrl.maths.scores import POISSON
 
 _SMALL_CHANGE = 0.9  # of the mean error
+_FEWEST_TO_COVER, _CLEARLY_WIDER, _MOST_CAUTION = 200, 1.2, 30.0
 _ENOUGH_ROWS = 1000  # to measure the errors anew
 
 
@@ -81,6 +83,22 @@ class Calibration:
         renew(histogram[0])
         totals["rows"], totals["errors"], totals["settled"] = 1.0, 0.0, 1.0
         self.learn(rows, after)
+
+    def cover(self, rows: Batch, scores: Array) -> None:
+        """Widen the intervals if they miss too many rows that the model has learned.
+
+        Where the data drifts, a model that has stopped learning does worse on distant rows than it
+        did on each next one.
+        """
+        own = rows.learned
+        if own.sum() < _FEWEST_TO_COVER:
+            return
+        low, high = ends_of(TRACKED)
+        lower, middle, upper = self.quantiles(rows, scores, (low, 0.5, high))[own].T
+        away, tiny = rows.labels[own] - middle, 1e-3 * self.usual_error + 1e-300
+        sides = away / (upper - middle + tiny), -away / (middle - lower + tiny)
+        if (needed := max(np.quantile(side, high) for side in sides)) > _CLEARLY_WIDER:
+            self._spread.totals["caution"] += np.log(min(needed, _MOST_CAUTION))
 
     def _mean_error(self, rows: Batch, scores: Array) -> float:
         """Return the mean size of the errors, with the largest hundredth held back."""

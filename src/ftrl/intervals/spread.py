@@ -26,6 +26,7 @@ _OWN = 4  # a row's first terms: two knots of the prediction's curve, and two of
 MOST_TERMS = 2 * _LONGEST + _OWN
 _EVERY_ROW = 1 << 14  # past this many rows a sample is learned, so that long runs lose no time
 _RATE = 0.002  # of the descent on the pinball loss
+_MEMORY = 1000.0  # errors
 _LEAST_SIZE = 0.02  # of the mean error; errors of exactly 0 would drive a logarithm down for ever
 _WIDEST = 8.0  # the logarithm of a factor
 _LARGEST = 1e200  # a prediction past this comes from a learner that has diverged
@@ -38,6 +39,7 @@ TOTALS = np.dtype(
             "settled",  # whether they are those of a finished model, so that all count alike
             "mean",  # of their sizes
             "level",  # the mean error, over the rows' factors
+            "caution",  # the logarithm of a factor on every width. It fades as errors are learned
             "lowest",  # of the labels, or 0
             "curves",  # in use, after that of the prediction
             "fitted",  # rows that the weights have learned
@@ -172,10 +174,10 @@ def _learn(spread: Spread, terms: Terms, count: int, total: float, error: float)
         size = min(size, 30 * totals.level * factor)
     # The first errors of a new model are by far its largest, so they must fade fast.
     memory = totals.errors if totals.settled else max(totals.errors / 8, totals.errors / 3 - 40)
-    rate = 1.0 / min(1.0 + memory, 1000.0)
+    rate = 1.0 / min(1.0 + memory, _MEMORY)
     totals.level += rate * (size / factor - totals.level)
     totals.mean += rate * (size - totals.mean)
-    totals.errors += 1
+    totals.errors, totals.caution = totals.errors + 1, totals.caution * (1.0 - 1.0 / _MEMORY)
 
 
 @inline
@@ -203,7 +205,9 @@ def run(
             for k in range(len(levels)):
                 score = quantile(spread.scores[0], levels[k])
                 factor = _factor(totals, _with_side(spread, terms, total, score > 0))
-                out[r, k] = max(prediction + totals.level * factor * score, least)
+                out[r, k] = max(
+                    prediction + totals.level * factor * score * math.exp(totals.caution), least
+                )
             if sampled and abs(prediction) < _LARGEST:
                 _learn(spread, terms, count, total, labels[r] - prediction)
                 _follow_numbers(spread, row)

@@ -4,7 +4,7 @@ import copy
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from ftrl.io.batches import Origin, RawLabels
 from ftrl.io.records.scan import flat
 from ftrl.model.core import Core
 from ftrl.model.dicts.single_rows import SingleRows
-from ftrl.model.file.contents import packed, read_file
+from ftrl.model.file.contents import packed
 from ftrl.model.labels import labels_of
 from ftrl.model.late_keys import MOST_LATE, takes_columns, with_columns
-from ftrl.model.model import model_of
+from ftrl.model.model import Model, load, model_of
 from ftrl.model.scorer import Scorer
 from ftrl.model.scoring import Scoring
 from ftrl.serving.messages import Row
@@ -48,7 +48,10 @@ class Served:
     def load(cls, path: Path) -> Self:
         """Open a model, and run everything that a request can need, so that none has to wait."""
         warnings.simplefilter("ignore", FtrlWarning)  # the client would never see them
-        if not (core := read_file(path)).started:
+        model = load(path)
+        if model.timing and cls is Served:
+            return cast(Self, _Forecasts(model))
+        if not (core := model.core).started:
             raise FtrlError(f"{path} has learned nothing. Train it first")
         served = cls(core)
         served.predict([served._example()])
@@ -84,6 +87,29 @@ class Served:
     def _as_batch(self, rows: list[Row]) -> Array:
         """Take the path that reads any value, and names the row and column of a bad one."""
         return Scorer(self._core, held=True).predict(rows, threads=1, strict=True)
+
+
+class _Forecasts(Served):
+    """A forecasting model, which has no core."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self.width, roles = model, None, model.roles
+        self.columns = {n: r for n, r in roles.items() if r not in ("label", "id", "ignore")}
+        self._folded = {name.casefold() for name in roles}
+        latest = model.describe()["last_time"]
+        self.predict([self._example() | {n: latest for n, r in roles.items() if r == "time"}])
+
+    @property
+    def rows(self) -> int:
+        return self._model.rows
+
+    @property
+    def classes(self) -> list[str]:
+        levels = self._model.options()["quantile"] or ()  # type: ignore[attr-defined]
+        return column_names(levels) if len(levels) > 1 else []
+
+    def predict(self, rows: list[Row]) -> Array:
+        return self._model.predict(rows) if rows else np.zeros(0)
 
 
 class Trainee(Served):

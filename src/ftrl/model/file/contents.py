@@ -25,7 +25,7 @@ T = TypeVar("T")
 Build = Callable[[dict[str, Any], dict[str, np.ndarray]], T]  # from a file's description and arrays
 NOT_FOR_FORECASTS = (
     "this does not apply to a forecasting model, which can train, resume, predict, evaluate, "
-    "inspect and report, on one machine"
+    "inspect, report and be served without --learn, on one machine"
 )
 
 

@@ -56,6 +56,14 @@ class Calibrating:
             for rows in self._delay.rest():
                 self._calibration.learn(rows, rows.offsets[:, None])
 
+    def look_back(self, held_out: tuple[Batch, Array, Array] | None) -> None:
+        """Fit the intervals to the model that a second look has left."""
+        core = self._core
+        if core.calibration and held_out:
+            core.calibration.follow_change(*held_out)
+        if core.calibration and (kept := core.sample.kept()):
+            core.calibration.cover(kept.rows, core.state.score(kept.rows))
+
     def finish(self, summary: Summary) -> None:
         tried, covered = self._tally.tolist()
         if tried:

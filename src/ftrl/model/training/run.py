@@ -117,8 +117,8 @@ class Run:
             if core.started and isinstance(core.state, LooksAgain):
                 core.state.repeat(0, 0)
                 held_out = core.state.look_again(factor_columns(settings, core.schema))
-                if held_out and core.calibration:
-                    core.calibration.follow_change(*held_out)
+                if held_out or self._is_first:
+                    self.calibrating.look_back(held_out)
                 self._sweep_if_due()
         except BaseException as error:
             core.roll_back(self._reached)
