@@ -15,7 +15,7 @@ from ftrl.learners.base import Batch, Loss
 from ftrl.maths.scores import POISSON
 
 _SMALL_CHANGE = 0.9  # of the mean error
-_FEWEST_TO_COVER, _CLEARLY_WIDER, _MOST_CAUTION = 200, 1.2, 30.0
+_FEWEST_TO_COVER, _MOST_CAUTION = 200, 30.0
 _ENOUGH_ROWS = 1000  # to measure the errors anew
 
 
@@ -90,15 +90,16 @@ class Calibration:
         Where the data drifts, a model that has stopped learning does worse on distant rows than it
         did on each next one.
         """
-        own = rows.learned
-        if own.sum() < _FEWEST_TO_COVER:
+        own, tail = rows.learned, ends_of(TRACKED)[0]
+        y, tiny = rows.labels[own], 1e-3 * self.usual_error + 1e-300
+        if len(y) < _FEWEST_TO_COVER:
             return
-        low, high = ends_of(TRACKED)
-        lower, middle, upper = self.quantiles(rows, scores, (low, 0.5, high))[own].T
-        away, tiny = rows.labels[own] - middle, 1e-3 * self.usual_error + 1e-300
-        sides = away / (upper - middle + tiny), -away / (middle - lower + tiny)
-        if (needed := max(np.quantile(side, high) for side in sides)) > _CLEARLY_WIDER:
-            self._spread.totals["caution"] += np.log(min(needed, _MOST_CAUTION))
+        for name, inner, outer in ("caution", 0.5, tail), ("tail_caution", tail, 0.01):
+            q = self.quantiles(rows, scores, (outer, inner, 1 - inner, 1 - outer))[own].T
+            sides = (q[1] - y) / (q[1] - q[0] + tiny), (y - q[2]) / (q[3] - q[2] + tiny)
+            by_chance = outer + 4 * np.sqrt(outer / len(y))
+            needed = [np.quantile(s, 1 - outer) for s in sides if (s > 1).mean() > by_chance]
+            self._spread.totals[name] += np.log(min(max([1.0, *needed]), _MOST_CAUTION))
 
     def _mean_error(self, rows: Batch, scores: Array) -> float:
         """Return the mean size of the errors, with the largest hundredth held back."""

@@ -40,10 +40,12 @@ TOTALS = np.dtype(
             "mean",  # of their sizes
             "level",  # the mean error, over the rows' factors
             "caution",  # the logarithm of a factor on every width. It fades as errors are learned
+            "tail_caution",  # the same, on what lies beyond the tracked interval
             "lowest",  # of the labels, or 0
             "curves",  # in use, after that of the prediction
             "fitted",  # rows that the weights have learned
             "centre",  # the mean of their sums
+            "bias",  # the recent mean of their errors
             "agreement",  # of the sums with the errors
             "evidence",  # the same of the sums with themselves
             "tried",  # tracked intervals
@@ -149,8 +151,11 @@ def _learn_factor(spread: Spread, terms: Terms, count: int, total: float, ratio:
         variance += terms[1][i] ** 2 / (prior + weights[terms[0][i], EVIDENCE])
     error = min(ratio * math.exp(-clip(total, _WIDEST)), 5.0) - 1.0
     # All the weights together would follow the last few errors. Taking their mean sum away leaves
-    # the size of a usual error to the level, which is steadier.
+    # the size of a usual error to the level, which is steadier. Then they can never remove a bias,
+    # so they must not see one: it would push them ever further from those no longer in use.
     totals.fitted += 1
+    totals.bias += (error - totals.bias) / min(totals.fitted, 30.0)
+    error -= totals.bias
     totals.centre += total / totals.fitted
     for i in range(count):
         own, value = weights[terms[0][i]], terms[1][i]
@@ -177,7 +182,21 @@ def _learn(spread: Spread, terms: Terms, count: int, total: float, error: float)
     rate = 1.0 / min(1.0 + memory, _MEMORY)
     totals.level += rate * (size / factor - totals.level)
     totals.mean += rate * (size - totals.mean)
-    totals.errors, totals.caution = totals.errors + 1, totals.caution * (1.0 - 1.0 / _MEMORY)
+    totals.errors += 1
+    totals.caution *= 1.0 - 1.0 / _MEMORY
+    totals.tail_caution *= 1.0 - 1.0 / _MEMORY
+
+
+@inline
+def _cautious(spread: Spread, score: float) -> float:
+    totals, scores = spread.totals[0], spread.scores[0]
+    if totals.tail_caution:
+        low, high = tracked(scores)
+        inner = min(max(score, low), high)
+        score = inner + (score - inner) * math.exp(totals.tail_caution)
+    if totals.caution:
+        score = scores["median"] + (score - scores["median"]) * math.exp(totals.caution)
+    return score
 
 
 @inline
@@ -203,11 +222,9 @@ def run(
             row = slots[here], values[here], prediction
             count, total = _gather(spread, row, terms)
             for k in range(len(levels)):
-                score = quantile(spread.scores[0], levels[k])
+                score = _cautious(spread, quantile(spread.scores[0], levels[k]))
                 factor = _factor(totals, _with_side(spread, terms, total, score > 0))
-                out[r, k] = max(
-                    prediction + totals.level * factor * score * math.exp(totals.caution), least
-                )
+                out[r, k] = max(prediction + totals.level * factor * score, least)
             if sampled and abs(prediction) < _LARGEST:
                 _learn(spread, terms, count, total, labels[r] - prediction)
                 _follow_numbers(spread, row)
