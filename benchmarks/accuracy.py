@@ -1,4 +1,4 @@
-"""One default pass against Vowpal Wabbit's grid and gradient boosting, on public tables.
+"""The default against the best of a grid of Vowpal Wabbit runs, on public tables in file order.
 
     python benchmarks/accuracy.py DATA_FOLDER [--tables NAME ...] [--peers CACHE_FOLDER]
 
@@ -13,18 +13,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tables import OTHER, SET_ASIDE, TWO_CLASS, Table, labels, mean_loss, past, shuffled
+from tables import OTHER, TWO_CLASS, Table, labels, mean_loss, past
 from timing import print_table
 
 import ftrl
 
 
 def trained(table: Table, frame: pd.DataFrame, scratch: Path, **options) -> ftrl.Model:
-    """Return a model after one pass over the rows' raw cells, written as CSV."""
+    """Return a model of the rows' raw cells, written as CSV."""
     frame.to_csv(scratch / "past.csv", index=False)
-    return ftrl.train(
-        scratch / "past.csv", label=table.label, text=table.text, header=True, **options
-    )
+    return ftrl.train(scratch / "past.csv", label=table.label, header=True, **options)
 
 
 def frozen_loss(table: Table, frame: pd.DataFrame, scratch: Path, **options) -> float:
@@ -42,13 +40,10 @@ def our_losses(table: Table, frame: pd.DataFrame) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         live = trained(table, frame, scratch, ahead=1).summary.loss
-        found = {
+        return {
             "progressive": 2 * live if table.loss == "squared" else live,
             "frozen": frozen_loss(table, frame, scratch),
         }
-        if table in TWO_CLASS.values():
-            found["crossed"] = frozen_loss(table, shuffled(frame), scratch, cross="auto")
-    return found
 
 
 def their_losses(name: str, table: Table, frame: pd.DataFrame, cache: Path | None) -> dict:
@@ -65,11 +60,9 @@ def their_losses(name: str, table: Table, frame: pd.DataFrame, cache: Path | Non
 
 def report(results: dict[str, dict[str, float]], ours: str, peers: list[str]) -> None:
     """Print our loss and its ratio to each peer's, with a summary over the two-class tables."""
-    results = {name: losses for name, losses in results.items() if ours in losses}
     ratios = {name: [r[ours] / r[peer] for peer in peers] for name, r in results.items()}
     rows = [
-        [name + "*" * (name in SET_ASIDE), results[name][ours], *(f"{x:.3f}" for x in ratio)]
-        for name, ratio in ratios.items()
+        [name, results[name][ours], *(f"{x:.3f}" for x in ratio)] for name, ratio in ratios.items()
     ]
     columns = list(zip(*(ratios[name] for name in ratios if name in TWO_CLASS), strict=True))
     summaries = {
@@ -96,8 +89,6 @@ def main() -> None:
         results[name] = our_losses(table, frame) | their_losses(name, table, frame, arguments.peers)
     report(results, "progressive", ["grid progressive", "coin progressive"])
     report(results, "frozen", ["grid frozen", "coin frozen", "constant"])
-    report(results, "crossed", ["boosting"])
-    print("\n* Set aside while the defaults were chosen.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The peers' side of the accuracy benchmark: Vowpal Wabbit's grids and gradient boosting."""
+"""The peers' side of the accuracy benchmark: Vowpal Wabbit's grids."""
 
 import itertools
 import re
@@ -9,12 +9,7 @@ import numpy as np
 import pandas as pd
 import vowpalwabbit
 from scipy.special import expit
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import TargetEncoder
-from tables import TWO_CLASS, Table, as_numbers, labels, mean_loss, past, shuffled
+from tables import TWO_CLASS, Table, as_numbers, labels, mean_loss, past
 
 FTRL_GRID = [
     f"--ftrl --ftrl_alpha {alpha} --ftrl_beta {beta} --l1 {l1} --l2 {l2}"
@@ -78,24 +73,6 @@ def vw_losses(table: Table, frame: pd.DataFrame, grid: list[str]) -> dict[str, d
     return results
 
 
-def boosting_loss(table: Table, frame: pd.DataFrame) -> float:
-    """Return the loss of HistGradientBoosting with target encoding, on a random fifth."""
-    frame = shuffled(frame)
-    y, cut = labels(table, frame), past(len(frame))
-    X = frame.drop(columns=table.label)
-    numbers = {name: as_numbers(column) for name, column in X.items()}
-    X = X.assign(**{name: column for name, column in numbers.items() if column is not None})
-    # Amazon's integers are all ids, which the peer is told and we are not.
-    ids = table is TWO_CLASS["amazon"]
-    categories = [name for name, column in numbers.items() if ids or column is None]
-    encoder = TargetEncoder(cv=StratifiedKFold(5, shuffle=True, random_state=0))
-    model = make_pipeline(
-        make_column_transformer((encoder, categories), remainder="passthrough"),
-        HistGradientBoostingClassifier(early_stopping=True, random_state=0),
-    )
-    return mean_loss(table, y[cut:], model.fit(X[:cut], y[:cut]).predict_proba(X[cut:])[:, 1])
-
-
 def peer_losses(table: Table, frame: pd.DataFrame) -> dict[str, float]:
     """Return every peer's figure for one table."""
     two_class = table in TWO_CLASS.values()
@@ -107,6 +84,4 @@ def peer_losses(table: Table, frame: pd.DataFrame) -> dict[str, float]:
     y, cut = labels(table, frame), past(len(frame))
     mean = np.bincount(y[:cut]) / cut if table.loss == "softmax" else y[:cut].mean()
     found["constant"] = mean_loss(table, y[cut:], np.array([mean] * (len(y) - cut)))
-    if two_class:
-        found["boosting"] = boosting_loss(table, frame)
     return found

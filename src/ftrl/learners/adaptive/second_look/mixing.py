@@ -7,12 +7,14 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.learners.adaptive.second_look.targets import Targets
+from ftrl.learners.adaptive.working import is_number
 
 LEAST_GAIN = 0.001  # of the loss
 LEAST_EVIDENCE = 0.5  # nats
 BLOCKS, BEYOND_CHANCE = 16, 3.0  # rows in random order pass this about once in 20,000 runs
 DRIFT_SHARE = 1 / 3  # of the score, for the linear part's rivals, where rows drift
 TREND = 10.0  # a rival that loses so many times as much has missed a trend, which will go on
+UNSEEN_LOSS = 3.0  # nats. A few rows whose classes are all right do not rule out a bad mistake
 # The parts of a score. The first three are rivals, whose shares add up to about 1.
 LINEAR, TREES, EFFECTS, INTERACTION = range(4)
 
@@ -51,10 +53,12 @@ def _mix(tested: Targets, parts: Array, rest: Array, evidence: float) -> tuple[A
     swaps = [a - b for a, b in combinations(axes[are_rivals], 2)]
     moves = np.array([*swaps, start * are_rivals, *axes[used & ~are_rivals]])
 
+    unseen = 1e-300 if is_number(tested.kind[0]) else UNSEEN_LOSS
+
     def cost(shares: Array) -> tuple[float, float]:
         loss = tested.loss(rest + np.tensordot(shares, parts, 1))
-        prior = 10 * (shares[are_rivals].sum() - 1) ** 2 + ((shares - start) ** 2).sum() / 2
-        return evidence * math.log(loss + 1e-300) + prior, loss
+        prior = 10 * (shares[are_rivals].sum() - 1) ** 2 + 2 * ((shares - start) ** 2).sum()
+        return evidence * math.log(loss + unseen) + prior, loss
 
     best = cost(shares)
     for step in 0.5 ** np.arange(2, 8):
