@@ -185,3 +185,33 @@ def test_where_rows_drift_the_linear_part_is_not_given_more_than_its_due():
     assert default.describe()["added"]["linear_share"] <= 2 / 3 + 1e-9
     errors = [np.var(m.predict(table[8000:]) - score[8000:]) for m in (default, linear)]
     assert errors[0] < errors[1]
+
+
+@pytest.mark.parametrize("copied", ["all", "positives"])
+def test_oversampled_rows_are_not_learned_by_heart(copied):
+    table, score = tangle(5000)
+    y = clicks(score - 2.5)
+    times = np.where((y == 1) | (copied == "all"), 4, 1)[:2000]
+    order = np.random.default_rng(0).permutation(np.repeat(np.arange(2000), times))
+    default, linear = (learned(table.iloc[order], y[order], passes=n) for n in (None, 1))
+    losses = [model.evaluate(table[2000:], y[2000:]).loss for model in (default, linear)]
+    assert losses[0] < 1.02 * losses[1]
+
+
+def test_rows_that_agree_by_chance_still_get_trees():
+    codes = np.random.default_rng(0).integers(0, 3, (3000, 4))
+    table, y = (
+        pd.DataFrame(codes, columns=list("abcd")),
+        (codes > 0).all(axis=1) * 5.0 + codes[:, 0],
+    )
+    assert np.abs(learned(table, y).predict(table) - y).max() < 0.5
+
+
+def test_a_small_table_gets_a_second_pass():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 1)) + 0.3 * rng.normal(size=(3000, 8)))
+    y = table.to_numpy() @ np.tile([3.0, -3.0], 4) + rng.normal(0, 0.1, 3000)
+    default, once = (learned(table[:1000], y[:1000], passes=n) for n in (None, 1))
+    assert default.rows == once.rows
+    losses = [model.evaluate(table[1000:], y[1000:]).loss for model in (default, once)]
+    assert losses[0] < 0.8 * losses[1]

@@ -216,8 +216,11 @@ class AdaptiveSweep(Sweep, Driver):
     def edited(self, change: np.ndarray) -> None:
         self.tape.write([change])
 
+    def again(self) -> None:
+        self._places, self._is_scored = np.concatenate(self._window_places), False
+
     def learn(self, batch: Batch, places: Ints) -> Array:
-        state, self._places = self.state, places
+        state, self._places, self._is_scored = self.state, places, True
         if state.window and not state.engine.shared[at.REPEATS]:
             self._window = state.window
             self._window_places.append(places[batch.learned])
@@ -269,7 +272,7 @@ class AdaptiveSweep(Sweep, Driver):
         else:
             _differentiate(loss, np.c_[fresh, notes], figures)
         seeds = np.zeros(out.shape)
-        if self.progressive:
+        if self.progressive and self._is_scored:
             seeds = judge(self.loss, out, batch.labels)[1] * batch.weights[:, None]
         values = batch.values[batch.starts[0] : batch.starts[-1]]
         places, self._places = np.split(self._places, [batch.rows])

@@ -42,6 +42,9 @@ class Driver:
     def run(self, *arguments: Any) -> None:
         run(*arguments)
 
+    def again(self) -> None:
+        """Be told that the rows of the first run are about to be learned once more."""
+
     def edited(self, change: np.ndarray) -> None:
         """Be told of a change between rows: flags of the slots that stay, a factor, or moves."""
 

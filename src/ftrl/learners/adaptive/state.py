@@ -23,13 +23,22 @@ from ftrl.learners.adaptive.priors import prior_of
 from ftrl.learners.adaptive.ranges import usual_ranges
 from ftrl.learners.adaptive.scaling import Scaler, prepare
 from ftrl.learners.adaptive.second_look.additions import Additions, correct
-from ftrl.learners.adaptive.second_look.choosing import FirstLook, HeldOut, second_look
+from ftrl.learners.adaptive.second_look.choosing import (
+    LEAST_ROWS,
+    MANY_ROWS,
+    FirstLook,
+    HeldOut,
+    second_look,
+)
 from ftrl.learners.adaptive.second_look.window import Window
 from ftrl.learners.adaptive.working import is_number
 from ftrl.learners.base import NO_FLOOR, Batch, Crossed, Loss, State, Terms
 from ftrl.learners.parts import Pairs, ScoreParts
 from ftrl.learners.pool import joined
 from ftrl.learners.renumbering import renumbering
+
+MINOR_SHARE = 0.3  # of the score. A linear part with less is not worth a second pass
+STEADY = 0.98  # a learner that has had to shrink its scores further is on rows that drift
 
 
 class Setup(NamedTuple):
@@ -152,7 +161,24 @@ class AdaptiveState(State):
         if not self.window:
             return None
         self.additions, held_out = second_look(self.first_look(pair), self.window)
+        if self._gains_from_another_pass(self.window):
+            rows = self.window.last_rows(self.window.rows)
+            self.engine.driver.again()
+            self.repeat(1, rows.rows)
+            self._linear_scores(rows)
+            self.repeat(0, 0)
         return held_out
+
+    def _gains_from_another_pass(self, window: Window) -> bool:
+        """Rare words are learned by heart in a second pass, and drift is learned backwards."""
+        rows = self.engine.rows
+        return (
+            LEAST_ROWS <= rows == window.rows == window.fitting(self.outputs) <= MANY_ROWS
+            and window.is_intact
+            and self.additions.linear_share > MINOR_SHARE
+            and self.engine.shared[at.CONFIDENCE] > STEADY
+            and all(group.view != "words" for group in self._groups)
+        )
 
     def stop_watching(self) -> None:
         self.window = None

@@ -15,6 +15,7 @@ from ftrl.errors import FtrlError
 from ftrl.io.batches import Group
 from ftrl.learners.adaptive.second_look import factors as factoring
 from ftrl.learners.adaptive.second_look.additions import MEMORY, Additions
+from ftrl.learners.adaptive.second_look.copies import are_copies
 from ftrl.learners.adaptive.second_look.factors import FactorFit, Factors, no_factors
 from ftrl.learners.adaptive.second_look.mixing import (
     EFFECTS,
@@ -57,6 +58,11 @@ class FirstLook:
     helps: Array  # by group
     pair: tuple[str, ...] = ()  # the columns that the user wants factors for
 
+    @property
+    def columns(self) -> Ints:
+        """A number for each group's column."""
+        return np.unique([group.column for group in self.groups], return_inverse=True)[1]
+
 
 def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | None:
     """Prepare factors for the two most helpful columns that have many values which recur."""
@@ -87,8 +93,7 @@ def _factor_fit(first: FirstLook, rows: Batch, constant: Array) -> FactorFit | N
 
 
 def _two_columns_lead(first: FirstLook) -> bool:
-    _, columns = np.unique([group.column for group in first.groups], return_inverse=True)
-    helps = np.sort(np.bincount(columns, np.maximum(first.helps, 0.0)))
+    helps = np.sort(np.bincount(first.columns, np.maximum(first.helps, 0.0)))
     return bool(helps[-2:].sum() >= LEAST_SHARE * helps.sum())
 
 
@@ -130,11 +135,15 @@ def _passes_trial(first: FirstLook, rows: Batch, linear: Array) -> bool:
     return bool(trees.shapes) and adds_to(tested, linear, np.asarray(trees.tested), TRIAL_EVIDENCE)
 
 
+def _held_out(rows: int) -> int:
+    return max(rows // 10, min(rows // 5, 400))
+
+
 def _additions(
     first: FirstLook, rows: Batch, linear: Array, with_trees: bool, with_factors: bool
 ) -> tuple[Additions, HeldOut | None]:
     """``linear`` has the progressive scores of the last rows."""
-    held, targets = max(rows.rows // 10, min(rows.rows // 5, 400)), targets_of(first, rows)
+    held, targets = _held_out(rows.rows), targets_of(first, rows)
     fitted, tested, linear = targets[:-held], targets[-held:], linear[-held:]
     constant, parts = fitted.best_constant(), np.zeros((INTERACTION + 1, held, first.outputs))
     rest = tested.offsets[:, None] + constant
@@ -183,4 +192,7 @@ def second_look(first: FirstLook, window: Window) -> tuple[Additions, HeldOut | 
         with_trees = _passes_trial(first, window.last_rows(TRIAL_ROWS), linear[-held:])
     if not (with_trees or with_factors):
         return Additions.none(), None
-    return _additions(first, window.last_rows(count), linear, with_trees, with_factors)
+    rows = window.last_rows(count)
+    if not first.pair and are_copies(rows, _held_out(count), first.columns):
+        return Additions.none(), None
+    return _additions(first, rows, linear, with_trees, with_factors)

@@ -50,6 +50,11 @@ class Window:
             self._batches = deque((self._serials.current(b), size) for b, size in self._batches)
             self._serials = Serials()
 
+    @property
+    def is_intact(self) -> bool:
+        """Whether the model still has every feature of these rows."""
+        return not self._serials.evicted
+
     def fitting(self, outputs: int) -> int:
         """Return how many of the last rows fit."""
         lengths = [np.zeros(0), *(np.diff(batch.starts) for batch, _ in self._batches)]
