@@ -51,6 +51,7 @@ nav:
       - training.md
       - columns.md
       - numbers.md
+      - interactions.md
       - input.md
       - intervals.md
       - evaluating.md
