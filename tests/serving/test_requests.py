@@ -101,6 +101,7 @@ def test_requests_at_the_limits_are_answered(server):
 def test_a_body_of_unknown_length_has_the_same_limit(server):
     assert server.ask("/predict", iter([b'{"rows"', b": [{}]}"]))[0] == 200
     assert server.ask("/predict", (b" " * (1 << 20) for _ in range(12)))[0] == 413
+    assert server.ask("/predict", iter([b" " * LARGEST_BODY, b" "]))[0] == 413
 
 
 def test_other_mistakes_have_their_own_status(server):

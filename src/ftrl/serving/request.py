@@ -81,17 +81,20 @@ class Request:
         self._metrics.observe(self._route.endpoint, reply.status, perf_counter() - self._began)
         self._exchange.write_bytes(reply.status, reply.headers, reply.body)
 
-    def turn_away(self, error: FtrlError, chunks: Chunks | None = None) -> None:
+    def turn_away(self, error: FtrlError) -> None:
         """Refuse, and discard the body. Many clients read no reply until they have sent it all."""
+        self._chunks = self._exchange.reader()
+        self._refuse(error, has_ended=False)
+
+    def _refuse(self, error: FtrlError, has_ended: bool) -> None:
         self._send(refused(error))
-        self._chunks = chunks or self._exchange.reader()
         self._deadline = perf_counter() + _DRAIN_SECONDS
-        self._discard(b"", False)
+        self._discard(b"", has_ended)
 
     def _take(self, chunk: bytes, is_last: bool) -> None:
         self._body += chunk
         if len(self._body) > LARGEST_BODY:
-            self.turn_away(_too_large(), self._chunks)
+            self._refuse(_too_large(), is_last)
         elif is_last:
             self.answer(bytes(self._body))
         else:
@@ -104,8 +107,7 @@ class Request:
             self._chunks.read(self._discard, self._exchange.close)
 
     def _lost(self) -> None:
-        self._send(refused(FtrlError("the body was cut short")))
-        self._exchange.close()
+        self._refuse(FtrlError("the body was cut short"), has_ended=True)
 
 
 def _too_large() -> Refusal:
