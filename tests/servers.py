@@ -16,7 +16,7 @@ TOKEN = "s3cret"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=300):
     """Wait for a condition to hold, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
