@@ -132,7 +132,7 @@ def other_jobs(table, model, folder, options):
         folder / "t.vw", learner="proximal", loss=model.core.labels.loss.name
     )
     jobs["predict"] = lambda: model.write_predictions(folder / "t.csv", folder / "p.csv")
-    jobs["export"] = lambda: model.export(folder / "w.parquet", partial=True)
+    jobs["export"] = lambda: model.export(folder / "w.parquet")
     return jobs
 
 

@@ -47,7 +47,7 @@ def jobs_of(learner, table, folder):
         "load": lambda: ftrl.load(folder / "m.ftrl"),
         "inspect": model.describe,
         "weights": model.weights,
-        "export": lambda: model.export(out, partial=True),
+        "export": lambda: model.export(out),
         "merge": lambda: ftrl.merge(model, model),
         "explain --no-replay": lambda: ftrl.explain(model, whole, 1, replay=False),
         "explain --row": lambda: ftrl.explain(model, whole, 1),

@@ -12,7 +12,6 @@ from typing import Self
 
 _KEYWORDS = {"o": "output", "class": "of_class"}  # where a keyword is not its flag's name
 _SWITCHES = {"shuffle", "header", "intercept", "replay", "by_setting", "convex", "curve", "explain"}
-_SWITCHES |= {"partial"}
 _ONLY_FLAGS = {"help", "json", "host", "port", "learn"}
 _CHOICES = (
     "adaptive|proximal|ridge|logistic|softmax|squared|huber|quantile|poisson|hinge"

@@ -67,7 +67,7 @@ def test_evaluate_inspect_and_export_agree_with_python(folder):
     )[:3]
     assert top[0]["name"] in cli("inspect", "m", "--details").out
     for name in "w.csv", "w.parquet":
-        cli("export", "m", "-o", name, "--partial")
+        cli("export", "m", "-o", name)
     assert (
         dict(zip(column("w.csv", "name"), map(float, column("w.csv", "weight")), strict=True))
         == model.weights()
@@ -116,7 +116,7 @@ def test_users_text_cannot_drive_a_terminal_or_a_spreadsheet(folder):
     shown = cli("train", path, "--label", "y", "-o", "m").err + cli("inspect", "m").out
     assert "\x1b" not in shown
     assert "\\x1b[2J" in shown
-    for output in (cli("export", "m", "--partial").out, cli("predict", "m", path).out):
+    for output in (cli("export", "m").out, cli("predict", "m", path).out):
         assert not any(line.lstrip('"').startswith(("=", "@")) for line in output.splitlines())
 
 

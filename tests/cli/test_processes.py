@@ -128,7 +128,7 @@ WRITES = {
     "model": [*TRAIN, "-o", "out"],
     "progressive predictions": [*TRAIN, "--predictions", "out"],
     "predictions": ["predict", "m", "clicks.csv", "-o", "out"],
-    "weights": ["export", "m", "--partial", "-o", "out"],
+    "weights": ["export", "m", "-o", "out"],
     "merged model": ["merge", "m", "m", "-o", "out"],
     "influences": ["explain", "m", "-o", "out"],
     "diff": ["diff", "m", "m", "clicks.csv", "-o", "out"],

@@ -10,23 +10,25 @@ from helpers import cli
 import ftrl
 
 
-def value(name, lines, row):
+def value(name, lines, row, crossed=False):
     """Follow the manual's rules for one feature."""
     if " × " in name:
-        return np.prod([value(part, lines, row) for part in name.split(" × ")])
+        return np.prod([value(part, lines, row, True) for part in name.split(" × ")])
     if name == "(intercept)":
         return 1.0
     column, rest = re.fullmatch(r"(\w+)(.*?)(?: \(\w+\))?", name).groups()
     x, line = row[column], {key: v for key, v in lines.get(name, {}).items() if pd.notna(v)}
     low, high = line.get("low", -np.inf), line.get("high", np.inf)
     if not rest:
-        if pd.isna(x) or x in (line.get("low_code"), line.get("high_code")):
-            return line.get("if_missing", 0.0)
-        return min(max(x, low), high)
+        centre, codes = line.get("if_missing", 0.0), (line.get("low_code"), line.get("high_code"))
+        x = centre if pd.isna(x) or x in codes else min(max(x, low), high)
+        return (x - centre) * line.get("scale", 1.0) if crossed else x
     if rest in ("=(missing)", " is missing"):
         return pd.isna(x)
     if rest.startswith("="):
         return rest[1:] == (x if isinstance(x, str) else f"{x:g}")
+    if not line.keys() & {"low", "high"}:  # a bin of a named cross, with round edges
+        low, high = map(float, rest[5:-1].split(","))
     return low <= x < high
 
 
@@ -53,12 +55,15 @@ LATER = [
 ]
 
 
-@pytest.mark.parametrize(("suffix", "cross"), [("csv", "none"), ("parquet", "auto")])
+@pytest.mark.parametrize(
+    ("suffix", "cross"), [("csv", "none"), ("parquet", "auto"), ("csv", "shop:x")]
+)
 def test_the_table_scores_missing_and_far_out_amounts(tmp_path, suffix, cross):
     rows, score = table(2000)
     model = ftrl.train(rows, score > 0, cross=cross, passes=1)
     model.export(path := tmp_path / f"weights.{suffix}")
-    assert any(re.search("^x × | × x$", name) for name in model.weights()) == (cross == "auto")
+    assert any(" × " in name for name in model.weights()) == (cross != "none")
+    assert ("scale" in getattr(pd, f"read_{suffix}")(path)) == (cross != "none")
     assert 1 / (1 + np.exp(-scores(path, LATER))) == pytest.approx(model.predict(LATER), rel=1e-6)
 
 
@@ -71,15 +76,16 @@ def test_the_table_of_an_amount_has_its_floor(tmp_path, options):
     assert model.predict(LATER).min() <= 0
 
 
-def test_a_table_that_would_lack_the_trees_is_refused(tmp_path):
+def test_a_table_that_lacks_the_trees_says_so(tmp_path):
     x = np.random.default_rng(0).normal(size=(3000, 3))
     rows, y = pd.DataFrame(x, columns=list("abc")), np.sin(x.sum(axis=1) * 2)
     (model := ftrl.train(rows, y)).save(saved := tmp_path / "m.ftrl")
-    refusal = cli("export", saved, "-o", path := tmp_path / "weights.csv")
-    assert refusal.status == 1 and not path.exists()
-    assert all(word in refusal.err for word in ("trees", ".onnx", "--passes 1", "--partial"))
-    assert cli("export", saved, "-o", path, "--partial").status == 0
-    with pytest.warns(ftrl.FtrlWarning, match="also has trees"):
+    done = cli("export", saved, "-o", path := tmp_path / "weights.csv")
+    assert done.status == 0 and all(word in done.err for word in ("trees", ".onnx", "--passes 1"))
+    assert "trees" in cli("export", saved, "-o", path, "--json").json["notes"][0]
+    with pytest.warns(ftrl.FtrlWarning, match="leave out this model's trees"):
+        model.export(path)
+    with pytest.warns(ftrl.FtrlWarning, match="leave out this model's trees"):
         assert list(pd.read_csv(path).name) == list(model.weights())
     one_pass = ftrl.train(rows, y, passes=1)
     assert scores(path, rows[:5].to_dict("records")) == pytest.approx(one_pass.predict(rows[:5]))

@@ -34,6 +34,7 @@ def ask(keeper, route, body=None, address="127.0.0.1", token="secret"):
     replies, sent = [], json.dumps(body).encode()
     headers = {"authorization": f"Bearer {token}"} if token else {}
     scope = SimpleNamespace(path=route, method="POST" if body else "GET", headers=headers)
+    scope.query_string = ""
     exchange = SimpleNamespace(
         reader=lambda: SimpleNamespace(read=lambda on_data, _: on_data(sent, True)),
         write_bytes=lambda *reply: replies.append(reply),
@@ -78,9 +79,10 @@ def test_a_server_that_cannot_work_does_not_start(tmp_path, monkeypatch, options
     assert result.status and words in result.err
 
 
-def test_a_missing_or_untrained_file_leaves_the_last_good_model(path, metrics):
+def test_a_missing_untrained_or_unrelated_file_leaves_the_last_good_model(path, metrics):
     keeper = Swapping(path, metrics)
-    for change in (path.unlink, lambda: ftrl.Model().save(path)):
+    other = ftrl.train([{"rooms": n, "cost": n / 3} for n in range(30)], label="cost")
+    for change in (path.unlink, lambda: ftrl.Model().save(path), lambda: other.save(path)):
         change(), keeper.tend(), keeper.tend()
         assert keeper.served.rows == 300 and ask(keeper, "/health")[1]["status"] == "degraded"
     ftrl.train(clicks(70), label="y").save(path), keeper.tend(), keeper.tend()

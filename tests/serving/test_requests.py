@@ -51,6 +51,14 @@ def test_the_context_lies_beneath_each_row(server):
     assert shared[0] != server.predict([{"price": 9e3}])[0]
 
 
+def test_a_row_with_no_known_key_is_logged_and_counted(server):
+    before = server.metric("ftrl_warnings_total")
+    assert server.predict([GOOD]) and server.metric("ftrl_warnings_total") == before
+    assert server.predict([{"citty": "7"}]) == server.predict([{}])
+    assert server.metric("ftrl_warnings_total") == before + 1
+    assert server.log.read_text().count("A request was answered, but") == 1
+
+
 def nested(depth):
     return {"a": nested(depth - 1)} if depth else 1
 
@@ -61,8 +69,8 @@ BAD = [
     (b"[" * 100_000, 400, "not JSON"),
     (b'{"rows": [NaN, ' + b"[" * 100_000, 400, "not JSON"),
     (b"[]", 400, "JSON object"),
-    ({"row": []}, 400, "no 'row'"),
-    ({"rows": [], "contxt": {}}, 400, "no 'contxt'"),
+    ({"row": []}, 400, "'row' is outside"),
+    ({"rows": [], "contxt": {}}, 400, "'contxt' is outside"),
     ({"rows": [GOOD], "context": [1]}, 400, "the context"),
     ({"rows": [GOOD, 3]}, 400, "row 2"),
     ({"rows": [GOOD, GOOD | {"price": "dear"}]}, 400, "row 2, column 'price'"),
@@ -106,6 +114,7 @@ def test_a_body_of_unknown_length_has_the_same_limit(server):
 
 def test_other_mistakes_have_their_own_status(server):
     assert server.ask("/predict")[0] == 405
+    assert server.ask("/predict?interval=0.9", {"rows": []})[0] == 400
     assert server.ask("/nowhere")[0] == server.ask("/nowhere", b"{}")[0] == 404
     assert server.ask("/predict", b"x", {"Content-Encoding": "gzip"})[0] == 415
 

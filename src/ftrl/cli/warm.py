@@ -76,7 +76,7 @@ def _readers(rows: Table, folder: Path) -> None:
         model = _train(folder / name, output=folder / "m.ftrl", predictions=folder / "p.csv")
         model.write_predictions(folder / name, folder / "p.csv")
     _train(folder / "t.csv", text=())  # rows of equal length have a loop of their own
-    ftrl.load(folder / "m.ftrl").export(folder / "p.csv", partial=True)
+    ftrl.load(folder / "m.ftrl").export(folder / "p.csv")
     ftrl.train(folder / "t.vw", cross="a:b")
     ftrl.train(folder / "t.svm")
     ftrl.train(np.eye(2), [0, 1]).predict(np.eye(2))

@@ -103,22 +103,16 @@ class ScoreParts(NamedTuple):
     correction: Correction | None = None
 
     def raw_weights(self, muted: Ints) -> Array:
-        """Return the weights of the slots and then of the pairs, for values in their own units.
+        """Return the slots' weights for values in their own units, and then those of the pairs.
 
         Those values are clipped, and a missing one is its centre. Slot 0 must be an intercept if
         any centre is not 0. The slots that are ``muted`` get no weight, and nor do their pairs.
         """
-        ramps, parents = self.ramps, self.pairs.parents
-        centres, slopes = np.zeros((len(self.weights), 1)), np.ones((len(self.weights), 1))
-        centres[ramps.slots, 0], slopes[ramps.slots, 0] = ramps.centres, ramps.slopes
-        slopes[muted] = 0.0
-        weights = self.weights * slopes
-        weights[:1] -= centres[:, 0] @ weights
+        ramps, parents, weights = self.ramps, self.pairs.parents, self.weights.copy()
+        weights[muted] = 0.0
+        weights[ramps.slots] *= ramps.slopes[:, None]
+        weights[:1] -= ramps.centres @ weights[ramps.slots]
         if not len(parents):
             return weights
-        left, right = parents.T
-        crossed = self.pairs.weights * slopes[left] * slopes[right]
-        np.subtract.at(weights, left, crossed * centres[right])
-        np.subtract.at(weights, right, crossed * centres[left])
-        weights[0] += (centres[left] * centres[right])[:, 0] @ crossed
-        return np.concatenate([weights, crossed])
+        is_muted = np.isin(parents, muted).any(axis=1, keepdims=True)
+        return np.concatenate([weights, np.where(is_muted, 0.0, self.pairs.weights)])

@@ -47,7 +47,6 @@ from ftrl.model.training.order_watch import OrderWatch
 from ftrl.model.training.outputs import Outputs, left_to_learn, writing
 from ftrl.model.training.run import Run
 from ftrl.model.weights import Weights
-from ftrl.options import refuse_idle
 
 _DASK_OPTIONS = ("workers", "scheduler", "client")
 
@@ -235,21 +234,19 @@ class Model:
         """
         with self.core.frozen():
             weights = Weights(self.core)
-            if weights.left_out and top is None:
-                alarm = f"this model also has {weights.left_out}, so its weights are only a part"
-                warn_of([f"{alarm} of its score. model.contributions gives the whole."])
+            warn_of(weights.alarms() if top is None else [])
             return weights.named(top)
 
-    def export(self, path: Path, *, partial: bool = False) -> int:
+    def export(self, path: Path) -> int:
         """Write the model as a ``.onnx`` graph, or its non-zero weights as a CSV or Parquet table.
 
-        A table cannot hold trees or factors, so for a model that has them it is written only if
-        it may be ``partial``. Return the number of weights.
+        A table leaves out any trees and factors, with an `FtrlWarning`. Return how many weights.
         """
         with self.core.frozen():
             if not is_onnx(path):
-                return Weights(self.core).write(path, partial)
-            refuse_idle("for ONNX, which holds the whole model", partial=partial or None)
+                count = (weights := Weights(self.core)).write(path)
+                warn_of(weights.alarms())
+                return count
             from ftrl.model.onnx.writing import export
 
             return export(self.core, path)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
-from ftrl.errors import FtrlError
 from ftrl.features import views
 from ftrl.io.output import table_output
 from ftrl.learners.base import NO_FLOOR
@@ -11,7 +10,7 @@ from ftrl.model.core import Core
 from ftrl.model.data import Path
 
 _AT_ONCE = 100_000
-_RULES = "low", "high", "if_missing", "low_code", "high_code"
+_RULES = "low", "high", "if_missing", "scale", "low_code", "high_code"
 
 
 def _tokens(view: str, numbers: Array) -> Ints:
@@ -42,13 +41,18 @@ class Weights:
         slots = np.concatenate(found)
         return slots[slots >= 0]
 
-    @property
-    def left_out(self) -> str | None:
-        """What else the model's score holds, in words."""
-        if not (correction := self._parts.correction):
-            return None
-        kinds = ["trees"] * bool(correction.trees) + ["factors"] * bool(correction.products)
-        return " and ".join(kinds) or "a correction"
+    def alarms(self) -> list[str]:
+        """Say what the model predicts that its weights do not."""
+        found = ["The weights give only the median of this model's quantiles."]
+        found *= bool(self._core.settings.levels)
+        if correction := self._parts.correction:
+            kinds = ["trees"] * bool(correction.trees) + ["factors"] * bool(correction.products)
+            found.append(
+                f"The weights leave out this model's {' and '.join(kinds) or 'second look'}, so a "
+                "scorer built from them will not give its predictions, but those of a model "
+                "trained with --passes 1. For the whole model, export to a name that ends in .onnx."
+            )
+        return found
 
     def nonzero(self, top: int | None = None) -> Ints:
         """Return the places of the weights that are not zero, or of the ``top`` ones in size."""
@@ -71,29 +75,19 @@ class Weights:
     def _rules(self) -> tuple[Ints, Array]:
         """Return the slots whose values need more than their names say, rising, and the rules."""
         ramps, floor = self._parts.ramps, float(self._core.state.floor[0])
-        blocks = [np.c_[ramps.slots, ramps.lows, ramps.highs, ramps.centres, ramps.codes]]
+        scales = np.where(np.isin(ramps.slots, self._parts.pairs.parents), ramps.slopes, np.nan)
+        blocks = [np.c_[ramps.slots, ramps.lows, ramps.highs, ramps.centres, scales, ramps.codes]]
         for cuts, slots in self._parts.binnings.values():
             edges = np.r_[np.nan, cuts[1:], np.nan]
-            blocks.append(np.c_[slots, edges[:-1], edges[1:], np.full((len(slots), 3), np.nan)])
+            blocks.append(np.c_[slots, edges[:-1], edges[1:], np.full((len(slots), 4), np.nan)])
         if floor > NO_FLOOR and self._core.settings.intercept:
-            blocks.append(np.array([[0, floor, *[np.nan] * 4]]))
+            blocks.append(np.array([[0, floor, *[np.nan] * 5]]))
         table = np.concatenate(blocks)
         table = table[table[:, 0].argsort()]
         return table[:, 0].astype(np.int64), table[:, 1:]
 
-    def write(self, path: Path, partial: bool) -> int:
+    def write(self, path: Path) -> int:
         """Write the table, and return how many lines it has."""
-        if self._core.settings.levels and not partial:
-            raise FtrlError(
-                "a table of weights gives only the median of this model's quantiles. To have "
-                "that, give --partial. For another quantile, train a model for that one alone"
-            )
-        if self.left_out and not partial:
-            raise FtrlError(
-                f"this model has {self.left_out}, which a table of weights cannot hold. For the "
-                "whole model, export to a name that ends in .onnx. For a model that a table does "
-                "hold, train with --passes 1. To read just its linear part, give --partial"
-            )
         core, (ruled, rules), wanted = (
             self._core,
             self._rules(),

@@ -47,6 +47,8 @@ class App:
                 self._access.admit(headers.get("authorization"))
             if scope.method != route.method:
                 raise self._wrong(route)
+            if scope.query_string and route.method == "POST":
+                raise Refusal(400, "the server takes no options after the path. Leave out the ?")
         except Refusal as refusal:
             request.turn_away(refusal)
         else:

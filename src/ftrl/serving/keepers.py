@@ -76,7 +76,7 @@ class Swapping(Keeper):
             return
         self._tried = self._seen
         try:
-            self.served = Served.load(self._path)
+            self.served = self._successor(Served.load(self._path))
         except Exception as error:  # nothing that a file holds may stop the swapping
             log.error("Keeping the last good model: %s", str(error) or repr(error))
             self.metrics.add("failed_swaps")
@@ -86,6 +86,15 @@ class Swapping(Keeper):
         self.metrics.add("swaps")
         self.metrics.set("degraded", 0)
         log.info("Swapped in %s, which has learned %s rows.", self._path, f"{self.served.rows:,}")
+
+    def _successor(self, new: Served) -> Served:
+        """Refuse a model that could read nothing of what clients send to this one."""
+        if self.served.columns and new.columns and not any(map(new.knows, self.served.columns)):
+            raise FtrlError(
+                f"{self._path} has none of the columns of the model in use, so it is for other "
+                "requests. To serve it, restart the server"
+            )
+        return new
 
     def close(self) -> None:
         pass

@@ -72,8 +72,8 @@ def rows_of(body: bytes) -> list[Row]:
     message = parse(body)
     rows, context = message.pop("rows", None), message.pop("context", None)
     if type(rows) is not list or message:
-        stray = f", and no {next(iter(message))[:60]!r}" if message else ""
-        raise FtrlError(f'give {{"rows": [{{...}}, ...]}}, perhaps with a "context"{stray}')
+        stray = f"{next(iter(message))[:60]!r} is outside any row: " if message else ""
+        raise FtrlError(f'{stray}give {{"rows": [{{...}}, ...]}}, perhaps with a "context"')
     require_few_rows(len(rows))
     if context is not None and type(context) is not dict:
         raise FtrlError("the context must be an object from column names to values")

@@ -28,6 +28,7 @@ _BUCKETS = 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1,
 _COUNTERS = {
     "predicted_rows": "Rows predicted.",
     "learned_rows": "Rows learned.",
+    "warnings": "Warnings about requests, such as of a row none of whose keys the model knows.",
     "swaps": "New models loaded, counted once for each worker.",
     "failed_swaps": "New model files that could not be used, counted once for each worker.",
     "saves": "Saves of the learning model.",

@@ -1,7 +1,6 @@
 """A model as the server uses it: warm, and given lists of dicts."""
 
 import copy
-import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Self, cast
@@ -9,7 +8,7 @@ from typing import Self, cast
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.errors import FtrlError, FtrlWarning
+from ftrl.errors import FtrlError
 from ftrl.features.vocabulary import MOST_GROUPS
 from ftrl.intervals.levels import column_names
 from ftrl.io.batches import Origin, RawLabels
@@ -47,7 +46,6 @@ class Served:
     @classmethod
     def load(cls, path: Path) -> Self:
         """Open a model, and run everything that a request can need, so that none has to wait."""
-        warnings.simplefilter("ignore", FtrlWarning)  # the client would never see them
         model = load(path)
         if model.timing and cls is Served:
             return cast(Self, _Forecasts(model))

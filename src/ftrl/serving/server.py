@@ -7,12 +7,14 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ftrl.errors import FtrlError, needing
+from ftrl.errors import FtrlError, FtrlWarning, needing
 
 with needing("serve"):
     from granian import Granian
@@ -32,6 +34,7 @@ from ftrl.serving.served import Served, Trainee
 
 _TICK_SECONDS = 0.2
 _GRACE_SECONDS = 5  # for the requests that are under way at SIGTERM
+_QUIET_SECONDS = 60  # after a warning is logged
 _LOGGING = {
     "formatters": {"dated": {"format": "%(asctime)s %(message)s", "datefmt": "%Y-%m-%d %H:%M:%S"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "dated"}},
@@ -83,15 +86,30 @@ class _Worker(App):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         options, metrics = shared.options, shared.metrics
         self._shared, self._is_first = shared, metrics.claim() == 0
-        keeper: Keeper = (
-            Swapping(options.model, metrics)
-            if options.output is None
-            else Learning(options.model, options.output, options.checkpoint, metrics)
-        )
+        warnings.simplefilter("always", FtrlWarning)
+        warnings.showwarning = self._warn
+        self._quiet_until, self._thread = 0.0, threading.Thread(target=self._tend)
+        try:
+            keeper: Keeper = (
+                Swapping(options.model, metrics)
+                if options.output is None
+                else Learning(options.model, options.output, options.checkpoint, metrics)
+            )
+        except FtrlError as error:  # the file has changed since the supervisor opened it
+            log.error("%s", error)
+            os._exit(1)
         super().__init__(keeper, shared.access, options.model.stem)
         # Take requests from Granian's callbacks. A coroutine for each would double their cost.
         AsyncIORSGIApp.on_request = self.on_request  # type: ignore[assignment,method-assign]
-        self._drained, self._thread = threading.Event(), threading.Thread(target=self._tend)
+        self._drained = threading.Event()
+
+    def _warn(self, message: Warning | str, *_: object, **__: object) -> None:
+        """Report what is doubtful in a request. The other threads only warm models up."""
+        if threading.current_thread() not in (threading.main_thread(), self._thread):
+            self._metrics.add("warnings")
+            if time.monotonic() >= self._quiet_until:
+                self._quiet_until = time.monotonic() + _QUIET_SECONDS
+                log.warning("A request was answered, but: %r", str(message))
 
     def _tend(self) -> None:
         supervisor, greet = multiprocessing.parent_process(), self._is_first
@@ -119,6 +137,17 @@ class _Worker(App):
         self._thread.join()
 
 
+def _try_out(kind: type[Served], path: Path) -> None:
+    """Compile once for all the workers, and refuse a bad model before any of them starts."""
+    # There is nothing to save yet, and an exception inside the compiler would print a traceback.
+    usual = signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    try:
+        with warnings.catch_warnings(action="ignore", category=FtrlWarning):
+            kind.load(path)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
 def serve(options: Options) -> None:
     """Answer requests until SIGTERM or Ctrl-C. The port opens only once the model is warm."""
     address, learns = address_of(options.host), options.output is not None
@@ -128,8 +157,7 @@ def serve(options: Options) -> None:
         refuse_replacing_data(options.output)
     if any(is_pipe(path) for path in (options.model, options.output) if path):
         raise FtrlError("the server needs its model in a file, not in a pipe or a device")
-    # Compile once for all the workers, and refuse a bad model before any of them starts.
-    (Trainee if learns else Served).load(options.model)
+    _try_out(Trainee if learns else Served, options.model)
     port, metrics = free_port(address, options.port), Metrics(options.workers)
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
     supervisor = _Supervisor(
