@@ -84,8 +84,9 @@ class WildValues(Observer):
     def finish(self, summary: Summary) -> None:
         core, found = self._core, []
         names = ["The label", "The row weight", *(f"The column {name!r}" for name in self._names)]
-        for column in range(core.labels.loss.classifies, len(self._ends)):
-            if summary.rows >= LEAST_ROWS and (wild := self._wild(column, summary.rows)):
+        for column in self._suspects() if summary.rows >= LEAST_ROWS else ():
+            is_class = column == LABEL and core.labels.loss.classifies
+            if not is_class and (wild := self._wild(column, summary.rows)):
                 found.append(f"{names[column]} has {wild}.")
         if not found:
             return
@@ -97,6 +98,14 @@ class WildValues(Observer):
             "such values, if they are few and are not weights."
         )
         summary.notes.append(" ".join(said))
+
+    def _suspects(self) -> list[int]:
+        """Rule out the columns whose ends lie apart, with no gap that is wide beside that one."""
+        values = np.c_[-self._ends[:, 1, :, VALUE], self._ends[:, 0, ::-1, VALUE]]
+        with np.errstate(invalid="ignore"):  # an end that is not full has infinities
+            gaps = np.diff(values)
+        is_tame = (gaps > 0).all(axis=1) & (gaps.max(axis=1) <= GAP * gaps[:, OUTERMOST - 1])
+        return np.flatnonzero(~is_tame).tolist()  # type: ignore[no-any-return]
 
     def _wild(self, column: int, rows: int) -> str | None:
         """Describe a column's wild values, if it has any."""
