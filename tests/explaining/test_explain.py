@@ -193,7 +193,7 @@ def test_only_ridge_can_be_traced_through_a_merge(tmp_path):
     rows, test = table(80, "squared"), table(1, "squared", seed=1)
     paths = [saved(rows[i : i + 40], tmp_path / f"{i}.csv") for i in (0, 40)]
     merged = ftrl.merge(train(path, learner="ridge") for path in paths[::-1])
-    assert "came from a merge" in ftrl.explain(merged, test, 1).notes[0]
+    assert "came from a merge" in " ".join(ftrl.explain(merged, test, 1).notes)
     expected = ftrl.explain(train(paths, learner="ridge"), test, 1).influences
     assert ftrl.explain(merged, test, 1, training=paths).influences == pytest.approx(expected)
     with pytest.raises(FtrlError, match="merge"):

@@ -188,8 +188,9 @@ class Model:
         """Take learned rows out again, exactly (ridge). Return how many there were."""
         with self.core.frozen():
             self._single = None
+            removed = remove_rows(self.core, data_of(data, y, weight), **options)
             self.core.sample, self.core.effects = RowSample(), {}  # they may hold those rows
-            return remove_rows(self.core, data_of(data, y, weight), **options)
+            return removed
 
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
         """Learn one row, given as a dict. A key that is absent is a missing value."""
