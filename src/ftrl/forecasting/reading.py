@@ -134,7 +134,7 @@ class Reader:
         self.copied: list[tuple[int, dict[str, Texts]]] = []  # each batch's count of rows, and ids
         self.names: dict[float, str] = {}  # of the series, by key
         self.segments: Segments | None = None  # of an id column, to sort the rows by
-        self.codes = [np.zeros(0, np.int64)]  # of each batch's segments
+        self.codes: list[Ints] = [np.zeros(0, np.int64)]  # of each batch's segments
         self.overlaps = False  # whether any row came before the last time learned
         self._skipped_any = False
 

@@ -94,10 +94,10 @@ class Calibration:
         y, tiny = rows.labels[own], 1e-3 * self.usual_error + 1e-300
         if len(y) < _FEWEST_TO_COVER:
             return
-        for name, inner, outer in ("caution", 0.5, tail), ("tail_caution", tail, 0.01):
+        for name, inner, outer, z in ("caution", 0.5, tail, 4), ("tail_caution", tail, 0.01, 2):
             q = self.quantiles(rows, scores, (outer, inner, 1 - inner, 1 - outer))[own].T
             sides = (q[1] - y) / (q[1] - q[0] + tiny), (y - q[2]) / (q[3] - q[2] + tiny)
-            by_chance = outer + 4 * np.sqrt(outer / len(y))
+            by_chance = outer + z * np.sqrt(outer / len(y))
             needed = [np.quantile(s, 1 - outer) for s in sides if (s > 1).mean() > by_chance]
             self._spread.totals[name] += np.log(min(max([1.0, *needed]), _MOST_CAUTION))
 
