@@ -38,7 +38,7 @@ from ftrl.learners.pool import joined
 from ftrl.learners.renumbering import renumbering
 
 MINOR_SHARE = 0.3  # of the score. A linear part with less is not worth a second pass
-STEADY = 0.98  # a learner that has had to shrink its scores further is on rows that drift
+STEADY = 0.95  # a learner that has had to shrink its scores further is on rows that drift
 
 
 class Setup(NamedTuple):

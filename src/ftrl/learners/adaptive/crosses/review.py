@@ -51,7 +51,7 @@ class Budget(NamedTuple):
 
 def budget(rows: int, outputs: int, features: int) -> Budget:
     """``features`` counts those that are not crossed."""
-    in_all = min(MOST_FEATURES, max(LEAST_FEATURES, SMALL_MODEL - 2 * features) + rows)
+    in_all = min(MOST_FEATURES, max(LEAST_FEATURES, SMALL_MODEL - (outputs + 1) * features) + rows)
     return Budget(IN_A_ROW, in_all // outputs, 4, rows >= JUDGED_ROWS)
 
 

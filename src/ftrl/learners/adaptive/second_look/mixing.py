@@ -74,6 +74,7 @@ def _mix(tested: Targets, parts: Array, rest: Array, evidence: float) -> tuple[A
 def _drift(tested: Targets, frozen: Array) -> bool:
     """Return whether the errors of a frozen model come in runs, far beyond chance."""
     slopes, _ = tested.derivatives(frozen)
+    slopes -= slopes.mean(axis=0)  # a bias is not drift
     runs = sum(np.square(block.sum(axis=0)).sum() for block in np.array_split(slopes, BLOCKS))
     return bool(runs > BEYOND_CHANCE * np.square(slopes).sum())
 
