@@ -49,8 +49,9 @@ class Weights:
             kinds = ["trees"] * bool(correction.trees) + ["factors"] * bool(correction.products)
             found.append(
                 f"The weights leave out this model's {' and '.join(kinds) or 'second look'}, so a "
-                "scorer built from them will not give its predictions, but those of a model "
-                "trained with --passes 1. For the whole model, export to a name that ends in .onnx."
+                "scorer built from them will not give its predictions. For the whole model, export "
+                "to a name that ends in .onnx. For a model that has only weights, train with "
+                "--passes 1."
             )
         return found
 
