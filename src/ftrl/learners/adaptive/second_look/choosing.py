@@ -169,13 +169,14 @@ def _additions(
             factor_fit.sweep(targets)
         factors = factor_fit.factors.scaled(*shares[EFFECTS:])
     scores = rest + np.tensordot(shares, parts, 1)
+    scores += (bias := tested.shortfall(scores))
     curvature = (tested.derivatives(scores)[1] * (scores - linear) ** 2).sum() / held
     figures = shares[LINEAR], 1.0, MEMORY * curvature, first.kink, *np.nan_to_num(first.label_range)
     plain = replace(tested, kink=0.0)  # so that a Poisson loss is the one that users see
     losses = [plain.loss(each) / tested.weights.sum() for each in (rest, linear, scores)]
     shift = shares[TREES] * (targets.best_constant() - constant)  # as the trees learned all rows
     forest = forest._replace(unit=forest.unit * shares[TREES])
-    constant = (1 - shares[LINEAR]) * constant + shift
+    constant = (1 - shares[LINEAR]) * constant + shift + bias
     added = Additions(np.array([*figures, held, *losses]), constant, forest, factors)
     return added, (rows.part(len(fitted), rows.rows), linear, scores)
 

@@ -92,6 +92,14 @@ class Targets:
             return 1.0
         return float(slopes @ (slopes / self.weights) / (curvatures.sum() + 1e-300)) + 1e-300
 
+    def shortfall(self, row_scores: Array) -> float:
+        """Return what a quantile needs added to cover its share, less where few rows are beyond."""
+        if self.kind[0] != scores.QUANTILE:
+            return 0.0
+        beyond = len(self) * min(self.kind[1], 1 - self.kind[1])
+        shift = replace(self, offsets=row_scores[:, 0]).best_constant()[0]
+        return float(shift * beyond / (beyond + 20))
+
     def best_constant(self) -> Array:
         """Return the score of each output that, with the offsets, fits the labels about best."""
         kind, labels, weights = self.kind[0], self.labels, self.weights
