@@ -15,6 +15,7 @@ SLOW = (
     "model/test_options.py::test_an_option_changes_the_model_or_is_refused[by_model",
     "model/test_options.py::test_an_option_changes_the_model_or_is_refused[by_river",
     "model/test_options.py::test_an_option_changes_the_model_or_is_refused[by_sklearn",
+    "reporting/test_report.py::test_a_browser",
     "serving/test_lifecycle.py",
     "test_limits.py",
     *(

@@ -37,7 +37,7 @@ def test_two_branches_join_like_one_run(learner):
     assert ours.rows == 3000
     assert gap < 0.7 * moved
     if learner == "adaptive":
-        assert ours.core.state.engine.rows == 3000
+        assert ours.core.state.engine.rows == whole.core.state.engine.rows
         # The swings, from FALL on, depend on the order of the rows.
         assert_allclose(*(m.core.state.scaler.by_group[:, :FALL] for m in (ours, whole)))
 

@@ -220,7 +220,7 @@ def test_the_command(tmp_path):
         for t in np.argsort(-np.abs(influences))[:3]
     ]
     text = cli("explain", model, path, "--row", 7).out
-    assert "estimated influence" in text and "site=a\\x1b[2J" in text
+    assert "The training rows that" in text and "estimate" in text and "site=a\\x1b[2J" in text
     assert cli("explain", model, path, "--json").json["loss"] == pytest.approx(
         figure(ftrl.load(model), path)
     )

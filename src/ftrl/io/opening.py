@@ -74,7 +74,8 @@ def refuse_idle_reading(parts: Sequence[Any], options: Mapping[str, Any]) -> Non
     for name, value in options.items():
         if is_given(value) and all(name in idle_options(part) for part in parts):
             data = without_secrets(os.fspath(parts[0])) if is_path(parts[0]) else "data in memory"
-            raise FtrlError(f"{flag(name)} does nothing for {data}. Leave it out")
+            typed = flag(f"no_{name}" if value is False else name)
+            raise FtrlError(f"{typed} does nothing for {data}. Leave it out")
 
 
 def open_source(
