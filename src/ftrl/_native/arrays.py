@@ -1,4 +1,4 @@
-"""The array types in signatures, and ways to make room."""
+"""The array types in signatures, and ways to grow and align arrays."""
 
 import math
 import mmap
@@ -26,7 +26,10 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
 
 
 def room_for(outputs: int, begun: bool) -> int:
-    """Return how many outputs to make room for. Once learning has begun, they may come singly."""
+    """Return how many outputs to allocate.
+
+    Once learning has begun classes come one at a time, so some spare ones save copying.
+    """
     return outputs + outputs // 4 * begun
 
 
@@ -86,5 +89,8 @@ def _ones(bits: int) -> Array:
 
 
 def shared_ones(count: int) -> Array:
-    """Return ones that are not to be changed. Up to a batch's size, they cost no memory traffic."""
+    """Return an array of ones that callers must not change.
+
+    Up to a batch's size it is one shared array, which stays in the cache.
+    """
     return _ones(count.bit_length())[:count] if count < 1 << 21 else np.ones(count)

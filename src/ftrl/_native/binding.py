@@ -99,7 +99,10 @@ def _call_back(function):
 
 
 def _shape_of(value: Any) -> Any:
-    """Return all that decides a value's type in a kernel. Asking Numba takes far longer."""
+    """Return a key that is equal for values of the same Numba type.
+
+    It is far quicker than asking Numba for the type.
+    """
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
     return (type(value), *map(_shape_of, value)) if isinstance(value, tuple) else type(value)

@@ -69,7 +69,7 @@ def _learn(state: _State, row: _Row, blend: float, outcome: float, dust: float) 
     else:
         limit = math.inf
     beyond = screen.review(state.screening, offsets, blend, outcome, awake)
-    if abs(beyond) > limit:  # it may be a bad reading itself, so it counts only so far
+    if abs(beyond) > limit:  # the outcome may be a bad reading itself, so its error is capped
         outcome += math.copysign(limit, beyond) - beyond
     totals[LEARNED] += 1.0
     totals[SQUARED_ERROR] += (blend - outcome) ** 2

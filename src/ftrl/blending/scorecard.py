@@ -19,14 +19,15 @@ class Scorecard:
     The best forecaster and mix are chosen afterwards. In their gaps they use the row's mean.
     """
 
-    rows: int = 0  # with an outcome and at least one forecast
+    rows: int = 0  # rows with an outcome and at least one forecast
     unlabelled: int = 0
     skipped: int = 0
     rmse: float | None = None
     mean_rmse: float | None = None
     best_forecaster: str | None = None
     best_forecaster_rmse: float | None = None
-    best_mix: dict[str, float] = field(default_factory=dict)  # not negative, and summing to 1
+    # Its weights are not negative, and sum to 1.
+    best_mix: dict[str, float] = field(default_factory=dict)
     best_mix_rmse: float | None = None
     forecaster_rmse: dict[str, float] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)  # the latest

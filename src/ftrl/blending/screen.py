@@ -85,7 +85,10 @@ def believe(record: Array, offsets: Array, spread: float, mse: float, awake: Arr
 
 @inline
 def review(record: Array, offsets: Array, blend: float, outcome: float, awake: Array) -> float:
-    """Wake the wild forecasts that beat the blend. Return the outcome's distance from all."""
+    """Once the outcome is known, readmit each wild forecast that was nearer to it than the blend.
+
+    Return how far the outcome lies outside the range of the forecasts.
+    """
     lowest, highest = math.inf, -math.inf
     for i in range(offsets.size):
         record[TRUST, i] *= 0.999

@@ -102,7 +102,7 @@ class Files:
         return [part for part in parts if part]
 
     def _striped(self, start: float, stop: float, workers: int) -> Iterator[Share]:
-        """Deal stripes in turn, so that every worker goes from old rows to new ones."""
+        """Deal stripes of rows to the workers in turn, so that each goes from old rows to new."""
         least = max(LEAST_STRIPE_ROWS, self._longest_block / _NEAR / 2)
         each = int(min(max((stop - start) / workers // least, 1), MOST_STRIPES))
         stripes = list(pairwise(self._cuts(start, stop, each * workers)))

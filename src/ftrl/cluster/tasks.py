@@ -145,7 +145,10 @@ def look_again(
 def _learned(
     model: Core, base: Outcome, share: Share, place: Place, threads: int | None, topic: str | None
 ) -> Outcome:
-    """The worker in place 0 also carries the figures of ``base`` on."""
+    """Learn a share of the rows.
+
+    Only worker 0 keeps the metrics of ``base``, so that a join counts them once.
+    """
     kept = base if place.number == 0 else Outcome(b"")
     history, learned = list(model.history), dict(model.learned)
     figures = Figures(model, _reporter(topic), copy.deepcopy(kept.metrics))

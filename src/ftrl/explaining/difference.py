@@ -105,7 +105,7 @@ def diff(
 
 
 class _Crossing:
-    """Makes the models that have one's data and the other's settings."""
+    """Makes the two models that mix old and new: one's data with the other's settings."""
 
     def __init__(self, old: Core, new: Core, given: tuple[Any, Any], replay: Replay) -> None:
         self._models, self._given, self._replay = (old, new), given, replay

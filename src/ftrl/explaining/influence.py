@@ -1,4 +1,4 @@
-"""Tracing a target back to the settings and to every training row."""
+"""Tracing a target (a row's score, or a mean loss) back to the settings and training rows."""
 
 import copy
 from contextlib import closing

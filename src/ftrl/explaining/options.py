@@ -27,7 +27,7 @@ def _by_run(model: Core, name: str, by_data: bool) -> Any:
     values = []
     for run in runs_of(model):
         options = model.settings.options() | dict(run.options or ONE_PASS)
-        if not by_data:  # then not to choose comes to the same as choosing no shuffle
+        if not by_data:  # no run was shuffled unasked, so "not given" equals --no-shuffle
             options |= {"shuffle": True} if options["shuffle"] else {"shuffle": False, "seed": 0}
         if not (model.settings.learner.looks_again and model.settings.finds_crosses):
             options["passes"] = options["passes"] or 1
@@ -52,7 +52,7 @@ def options_of(old: Core, new: Core, same_data: bool) -> tuple[OptionSet, Option
     if old.labels.loss.name == new.labels.loss.name:
         first["loss"] = second["loss"] = old.labels.loss.name
     labels = {label.casefold() for label in (first["label"], second["label"]) if label}
-    if len(labels) < 2:  # then each model's data names its own
+    if len(labels) < 2:  # the labels agree, so each model's data may go on naming its own
         del first["label"], second["label"]
     return first, second
 
@@ -116,7 +116,7 @@ def _fitted_to(chosen: OptionSet, model: Core) -> OptionSet:
 
 
 def retrained(chosen: OptionSet, model: Core, data: TrainingData, replay: Replay) -> Core:
-    """Return what some options make of a model's data."""
+    """Return the model that these options would give on another model's training data."""
     chosen, past_runs = _fitted_to(chosen, model), []
     for number, past_run in enumerate(data.past_runs):
         own = {n: value for n, value in _for_run(chosen, number).items() if n in RUN_OPTIONS}

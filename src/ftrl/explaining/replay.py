@@ -108,7 +108,10 @@ class Replay:
                 stopped.set()
 
     def verified(self, model: Core, data: TrainingData) -> None:
-        """Refuse stand-ins for a model's data unless training on them gives the model back."""
+        """Check data that was given in the place of the recorded files.
+
+        Training on it must give the same model.
+        """
         if data.has_stand_ins:
             twin = twin_of(model, data)
             self.play(twin, data)
@@ -119,7 +122,7 @@ Job = Callable[[Replay], Core]
 
 
 def twin_of(model: Core, data: TrainingData) -> Core:
-    """Return a model as ``model`` was before its first row."""
+    """Return an untrained model with the settings and columns of ``model``, ready for a replay."""
     twin = Core(Settings.of(model.settings.options() | dict(data.past_runs[0].options)))
     twin.evicts = not model.vocabulary.extent.shared
     many = model.labels.loss.many_classes

@@ -27,13 +27,13 @@ class ColumnPart(NamedTuple):
     """A column's part of a score: through its features, crosses, trees and factors together."""
 
     column: str
-    value: float | str  # the row's
+    value: float | str  # what the row held in it
     effect: float  # how far it moves this row's score from that of a typical row
     contribution: float  # as `Model.contributions` gives it
 
 
 class SettingSlope(NamedTuple):
-    """The derivative of the explained figure in a setting, were the model trained again."""
+    """How fast the explained score or loss changes with a setting, on training again."""
 
     name: str
     value: float
@@ -41,7 +41,10 @@ class SettingSlope(NamedTuple):
 
 
 class Influence(NamedTuple):
-    """The explained figure with a training row, less that without it. Rows count from 1."""
+    """How much a training row moves the explained score or loss.
+
+    That is its value with the row, less its value without it. Rows count from 1.
+    """
 
     file: str
     row: int
@@ -103,7 +106,7 @@ class Explanation:
     score: float | None = None
     of_class: str | None = None
     loss_name: str = ""
-    loss: float | None = None  # the mean
+    loss: float | None = None  # the mean loss, if a loss is explained
     typical_score: float | None = None  # the columns' effects lead from this to ``score``
     typical_prediction: float | None = None
     columns: list[ColumnPart] = field(default_factory=list)
@@ -111,8 +114,9 @@ class Explanation:
     settings: list[SettingSlope] = field(default_factory=list)
     rows: list[Influence] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
-    exact: bool = False  # whether the influences are, or only estimates
-    files: list[tuple[str, int]] = field(default_factory=list)  # each with its number of rows
+    exact: bool = False  # whether the influences are exact, and not estimates
+    # The training files, each with its number of rows.
+    files: list[tuple[str, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=Notes)
     influences: Array = field(default_factory=_none, repr=False)
     losses: Array = field(default_factory=_none, repr=False)
@@ -162,7 +166,8 @@ class Diff:
     data: Array = field(repr=False)
     settings: Array = field(repr=False)
     interaction: Array = field(repr=False)
-    classes: Any = field(default=None, repr=False)  # with many: whose probability each row has
+    # With many classes, the one whose probability each row shows.
+    classes: Any = field(default=None, repr=False)
     method: str = ""
     columns: list[ColumnChange] = field(default_factory=list)
     changes: list[SettingChange] = field(default_factory=list)
@@ -201,12 +206,12 @@ class Certificate:
     """
 
     rows: int
-    weight: float  # of those rows; divide by it for a mean
+    weight: float  # the total weight of those rows; divide by it for a mean
     against: str
     norm: float
     linear_regret: float
     bound: float
-    regret: float | None = None  # itself; it takes a replay
+    regret: float | None = None  # the regret itself, which needs a replay
     penalty: float | None = None
     stability: float | None = None
     gap: float | None = None

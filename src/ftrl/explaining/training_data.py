@@ -32,7 +32,7 @@ class PastRun:
     fingerprints: list[str | None]  # what each part must hash to; None if it is a stand-in
     labels: RawLabels | None = None
     weights: Array | None = None
-    shuffled: bool = False  # because of what its rows showed
+    shuffled: bool = False  # whether it was shuffled unasked
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class TrainingData:
 
     @property
     def has_stand_ins(self) -> bool:
-        """Whether only a replay can show that this is the data that the model learned."""
+        """Whether some of the data has no fingerprint on record, so only a replay can check it."""
         return any(None in past_run.fingerprints for past_run in self.past_runs)
 
     def changed(self, path: Any) -> NoReplay:

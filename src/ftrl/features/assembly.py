@@ -36,7 +36,7 @@ class Recipe(NamedTuple):
 
 
 class Ingredients(NamedTuple):
-    """Some rows as they were read."""
+    """The cells and text of some rows, as a reader gave them, from which features are assembled."""
 
     cells: Ints
     spans: Ints
@@ -131,7 +131,7 @@ def raw_labels(table: Table, column: int) -> RawLabels:
 
 
 class Besides(NamedTuple):
-    """What is read from a table besides its features."""
+    """The columns that are read but give no features, such as the label and the ids."""
 
     label: Wanted | None = None
     weight: str | None = None
@@ -188,7 +188,7 @@ class RowBuilder:
     def introduce(self, source: TableSource) -> None:
         """Tell a source what it needs to know before it is read."""
         source.unused, source.splits_lists = self._known, self.splits_lists
-        # Real values take about twice the memory on their way.
+        # Batches are sized by memory, and a feature with a real value takes about twice as much.
         source.features_in_a_row = len(self.recipe.steps) * (1 if self._one_hot else 2)
 
     def tables(self, source: TableSource) -> Jobs[Table]:

@@ -39,7 +39,7 @@ class Store(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Room for `index_rows` to work in, and what it notes."""
+    """Scratch space for `index_rows`, and its counts of unknown features."""
 
     homes: Ints  # for each feature, and `AHEAD` more
     owners: Ints  # for each feature
@@ -60,7 +60,10 @@ class Unindexed(NamedTuple):
 
 @inline
 def _home(table: Ints, group: int, token: int) -> int:
-    """Return where a feature's entry is looked for first. This much can be done in vectors."""
+    """Return the place in the hash table where the search for a feature starts.
+
+    It has no branch, so it vectorises.
+    """
     mixed = (token + (group << 40)) * MIXER
     return ((mixed ^ mixed >> 32) * MIXER >> 28) & len(table) - 4
 
@@ -141,7 +144,10 @@ def _may_repeat(slots: Ints, top: int, end: int, seen: Ints) -> bool:
 
 @inline
 def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
-    """Close a row up over its dropped features and, if ``seen`` has room, sum its repeats."""
+    """Remove a row's dropped features.
+
+    Unless ``seen`` is empty, also add up the values of repeated ones.
+    """
     _, slots, groups, values = target
     to = top
     for at in range(top, end):

@@ -76,7 +76,7 @@ class Vocabulary:
         self._forget_lookups()
 
     def _forget_lookups(self) -> None:
-        """The ways to find a slot are built from the arrays above, when they are first needed."""
+        """Drop the lookup tables. They are rebuilt from the slots' arrays when next needed."""
         self._table: Ints | None = None
         self._unhashed: int | None = None  # the first slot that the table lacks
         self._by_column: Ints = np.zeros(0, np.uint32)

@@ -64,7 +64,10 @@ def combine(shared: Record, series: Record, row: Record) -> float:
 
 @inline
 def _overlap(plan: Plan) -> float:
-    """Return how many errors are worth one, as those within a horizon of each other are alike."""
+    """Return how many errors count as one independent error.
+
+    Forecasts less than a horizon apart make much the same mistake.
+    """
     return math.sqrt(plan.horizon)
 
 
@@ -72,7 +75,7 @@ def _overlap(plan: Plan) -> float:
 def _charge(
     losses: Array, guesses: Array, target: float, usual: float, share: float, plan: Plan
 ) -> None:
-    """Add ``share`` of each guess's loss to its record, which fades."""
+    """Add ``share`` of each rival forecast's loss to its running total, which fades over time."""
     least = math.inf
     for i in range(GUESSES):
         error = min(abs(target - guesses[i]) / usual, 20.0)

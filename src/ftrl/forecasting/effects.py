@@ -21,7 +21,8 @@ from ftrl.maths.formulas import clip
 SEASONS, DATES, COLUMNS = range(3)  # the parts of an effect
 _WIDEST = 6.0  # standard deviations of a number, and the logarithm of a multiplier
 _EVERYWHERE = -2.0  # a context that every row has
-_SLOW_DRIFT, _QUICK_DRIFT = 3e-5, 3e-3  # the share of its first variance that a use gives a weight
+# The variance that a weight gains with each use, as a share of its first.
+_SLOW_DRIFT, _QUICK_DRIFT = 3e-5, 3e-3
 
 
 class Terms(NamedTuple):
@@ -143,7 +144,7 @@ def gather(
 
 @inline
 def moved(value: float, old: float, terms: Terms, lane: int) -> float:
-    """Return what a value that had the effect ``old`` would be with the row's effect."""
+    """Take the effect ``old`` out of a past value, and put the present row's effect in."""
     new: float = terms.effect[lane]
     return value * new / old if lane % 2 else value - old + new
 

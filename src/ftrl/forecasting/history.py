@@ -56,7 +56,10 @@ def tamed(series: Record, y: float) -> float:
 
 @inline
 def restart_if_spoilt(series: Record, ring: Array, time: float) -> None:
-    """Begin a series anew, once, if a label that came too early to be tamed proves wild."""
+    """Restart a series, at most once, if one of its first labels turns out to be an outlier.
+
+    Those came too early for `tamed` to judge them.
+    """
     if series.count != _TAMED_FROM + 4 or series.restarted:
         return
     lowest, highest = math.inf, -math.inf
@@ -122,5 +125,5 @@ def label_at(series: Record, ring: Array, step: int) -> float:
 
 @inline
 def moved_from(series: Record, ring: Array, step: int, terms: Terms, lane: int) -> float:
-    """Return the label of a step, with the row's effect in one of the slow lanes for its own."""
+    """Return a past step's label, adjusted to the present row's effect in one lane."""
     return moved(label_at(series, ring, step), ring[step % len(ring), 1 + lane], terms, lane)

@@ -38,7 +38,10 @@ def _value_at(shared: Record, row: Record, score: float) -> float:
 
 @inline
 def _scale_of(shared: Record, series: Record) -> float:
-    """Return a series' usual surprise. A new one borrows it from the others, by its size."""
+    """Return how far a series' labels usually lie from what the ones before suggest.
+
+    A new series takes that from the others, scaled to its size.
+    """
     own, borrowed = min(series.count - 1, series.masses[at.EIGHT_SEASONS]), 2.0 / series.count
     total = own * series.surprise + borrowed * shared.relative_surprise * series.size
     least = 1e-6 * (series.highest - series.lowest) + 1e-12 * series.size
@@ -65,7 +68,7 @@ def _forecast(memory: Memory, plan: Plan, scratch: Scratch, row: Record, columns
 
 @inline
 def _pool(shared: Record, series: Record, y: float) -> None:
-    """Follow what a new series will have to borrow from the others."""
+    """Update the averages over all series, from which a new series starts."""
     rate = 1.0 / min(shared.rows, 5.0 * shared.series)
     shared.mean += rate * (y - shared.mean)
     shared.deviation += rate * (abs(y - shared.mean) - shared.deviation)

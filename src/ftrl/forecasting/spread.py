@@ -11,7 +11,8 @@ from ftrl.forecasting.layout import Plan, Record
 from ftrl.forecasting.regression import add_row, fade, solve
 from ftrl.maths.formulas import clip
 
-_PRIOR_ROWS = 3.0  # for so long, a new series' errors are taken to be like its surprises
+# For so many rows, a new series' errors are estimated from how much its labels jump.
+_PRIOR_ROWS = 3.0
 _WIDEST = 4.0  # the logarithm of the factor
 
 

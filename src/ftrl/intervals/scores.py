@@ -60,7 +60,7 @@ def _unstretched(scores: np.void, level: float) -> float:
 
 @loop
 def renew(scores: np.void) -> None:
-    """Sum the counts, and let them fade so that a row counts as the cube of its number."""
+    """Recompute the cumulative shares, and fade old scores so that row n counts as n³."""
     counts, shares, total = scores["counts"], scores["shares"], 0.0
     before, now = scores["head_start"] + scores["summed_at"], scores["head_start"] + scores["rows"]
     kept = (before / now) ** 3 if before > 100 else 1.0

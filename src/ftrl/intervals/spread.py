@@ -106,7 +106,10 @@ def _with_side(spread: Spread, terms: Terms, total: float, above: bool) -> float
 
 @inline
 def _factor(totals: Any, total: float) -> float:
-    """Return a row's factor. The sum counts only so far as such sums have proved right."""
+    """Return the factor on a row's error size.
+
+    Its logarithm is shrunk by how reliable such predictions have been.
+    """
     trust = min(max(totals.agreement / (totals.evidence + 2.0), 0.0), 1.2)
     return math.exp(clip(trust * total, _WIDEST))
 

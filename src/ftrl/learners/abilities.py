@@ -64,7 +64,10 @@ class LooksAgain(Protocol):
 
 
 class Holdings(NamedTuple):
-    """A state's features: the vocabulary's slots, and then those that it made by itself."""
+    """What eviction needs to know of a state's features.
+
+    First come the vocabulary's slots, then the features that the state made itself.
+    """
 
     squares: Array  # of each one's weights, summed
     evidence: Array  # in any unit that grows with a feature's uses
@@ -102,7 +105,7 @@ class Removes(Protocol):
 
 @runtime_checkable
 class Rewrites(Protocol):
-    """A state whose old rows never fade, so that it must be told when columns come and go."""
+    """A state whose old rows count for ever, and so need rewriting when the columns change."""
 
     def rewrite(self, zeros: Ints, ones: Ints, owners: Ints) -> None:
         """Take every row so far to have had 0 in some slots, and in others the intercept's 1."""

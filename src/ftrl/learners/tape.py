@@ -225,7 +225,10 @@ class Sweep(ABC):
             yield self.steps(segment, *notes), segment, *notes
 
     def aim(self, gradient: Array) -> None:
-        """End the tape with rows whose scores stand for a target with this gradient."""
+        """End the tape with made-up rows whose summed scores have this gradient.
+
+        The sweep can then treat any target as a score.
+        """
         for k in range(gradient.shape[1]):
             if len(slots := np.flatnonzero(gradient[:, k]).astype(np.uint32)):
                 self.score_only(slots, gradient[slots, k], k)

@@ -38,7 +38,7 @@ MOST_SCORES = 1 << 21  # in a batch: its rows times the classes
 
 
 class Mark(NamedTuple):
-    """What `Core.roll_back` needs to undo a failed batch."""
+    """What `Core.roll_back` needs to undo a failed batch: the counts of features and classes."""
 
     extent: Extent  # of the vocabulary
     classes: int
@@ -54,7 +54,8 @@ class Core(Locked):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.evicts = True  # but not in the replay of a model whose values came to share slots
+        # False while replaying an old model, whose new values shared a slot once it was full.
+        self.evicts = True
         self.reset(settings)
 
     @property

@@ -35,7 +35,7 @@ class LossDifference:
     """One model's mean loss less another's, on the same rows. Below 0, the first is better."""
 
     rows: int
-    loss: float  # of the other model
+    loss: float  # the other model's mean loss
     difference: float
     standard_error: float | None  # it takes the rows to be independent; None for a single row
 
@@ -45,7 +45,7 @@ class Evaluation(Summary):
     """A `Summary` of a frozen model, with figures for rare events, segments and a comparison."""
 
     average_precision: float | None = None
-    lift: dict[str, float] | None = None  # by the share of the rows that score highest
+    lift: dict[str, float] | None = None  # for the 1% and the 10% of rows that score highest
     against: LossDifference | None = None
     segments: dict[str, "Evaluation"] = field(default_factory=dict)
 

@@ -24,7 +24,7 @@ from ftrl.learners.base import Batch, checked
 from ftrl.learners.renumbering import renumbering
 from ftrl.model.history import count
 
-FULL, KEPT = 7 / 8, 5 / 8  # a sweep that finds more than one share of the cap leaves the other
+FULL, KEPT = 7 / 8, 5 / 8  # shares of the cap: past FULL, a sweep evicts down to KEPT
 FADE = 0.6  # what is left of the count of uses after a sweep
 LEAST, MOST = 1 / 4, 1 / 2  # of the free room, for the state's own features
 USUAL = 0.5  # the share of its group's mean squared weight that every feature is credited with
@@ -77,7 +77,7 @@ class Eviction:
         return len(vocabulary) > self.limit or is_over
 
     def _part_room(self, part: int) -> None:
-        """Give the vocabulary this part of the cap, and the state the rest."""
+        """Give this part of the cap to the vocabulary, and the rest to the state's features."""
         self._part = part
         self._state.allow(max(self.cap - part, 0))
         self._vocabulary.limit(self.cap, shares=False)
@@ -139,7 +139,10 @@ class Eviction:
         self._part_room(used + max(free - int(free * theirs), self.cap // 16))
 
     def _judged_uses(self, owners: Ints, evidence: Array) -> Any:
-        """Return each slot's recent uses. A first use counts as far as its group's values recur."""
+        """Return each slot's recent uses.
+
+        A first use counts for less in a group whose values seldom recur.
+        """
         if self.uses is None:
             one = np.median(evidence[evidence > 0], overwrite_input=True) if evidence.any() else 1.0
             return np.clip(evidence / one, 1.0, 1e7).astype(np.float32)

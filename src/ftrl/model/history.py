@@ -23,11 +23,11 @@ class LearnedFile:
 class RunRecord:
     """One run of training, or some other change to a model."""
 
-    rows: int  # that went through the learner, over all passes
+    rows: int  # rows that went through the learner, over all passes
     files: tuple[LearnedFile, ...] = ()  # empty unless every row came from a file
     options: Mapping[str, Any] | None = None  # those that may differ from run to run
     apart: bool = False  # labels or weights were passed apart, so the files do not hold them
-    shuffled: bool = False  # because of what a sample of the rows showed, whatever the options
+    shuffled: bool = False  # whether it was shuffled unasked, because the rows were sorted
     curve: list[list[float]] = field(default_factory=list)  # as in `Summary`
     merged: bool = False
     removed: int = 0  # rows

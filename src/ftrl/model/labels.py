@@ -169,9 +169,9 @@ class Labels:
         return None if origin.bad[0] or math.isnan(number) or trial != self else number
 
     def loss_that_fits(self, raw: RawLabels, unfit: Flags) -> str | None:
-        """Return the loss that some labels call for, of which a model of two classes refused some.
+        """Return the loss to start again with, after a two-class model has refused some labels.
 
-        None means that those are more likely mistakes.
+        None means that those labels are more likely mistakes.
         """
         fitting, others = raw.part(np.flatnonzero(~unfit)), raw.part(np.flatnonzero(unfit))  # type: ignore[arg-type]
         if all(map(_is_amount, raw.words)) and all(map(_NUMBER.fullmatch, self.classes)):

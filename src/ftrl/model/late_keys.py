@@ -33,7 +33,10 @@ _FEW_IN_A_ROW = 3
 
 @inline
 def is_column_like(key: Any, value: Any, keys_in_the_row: Any) -> Any:
-    """Whether an extra (see `extra_feature`) is unlike a word's count. It takes arrays too."""
+    """Whether a new key (see `extra_feature`) looks like a column, and not like a word's count.
+
+    It takes arrays too.
+    """
     is_small = (value > 0) & (value < 10)
     is_count = (value == 1) | (is_small & (keys_in_the_row > _FEW_IN_A_ROW))
     return (value != 0) & (keys_in_the_row <= MOST_LATE) & ((key != MISSING) | (is_count == 0))

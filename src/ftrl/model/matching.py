@@ -95,7 +95,7 @@ def misspelled_keys(source: TableSource, schema: Schema) -> list[str]:
 
 
 def never_recurring(vocabulary: Vocabulary, schema: Schema, rows: int) -> list[str]:
-    """Return a note on the categories of which a new model's rows nearly all had their own."""
+    """Return a note on the categorical columns in which nearly every row had a value of its own."""
     if not _ENOUGH_ROWS <= _NEARLY_ALL * rows <= len(vocabulary):
         return []
     names = [name for name in schema.named("categorical") if vocabulary.has(Group(name))]

@@ -73,7 +73,7 @@ def merge_into(core: Core, other: Core, base: Core | None = None) -> None:
 
 
 def _join_calibrations(core: Core, other: Core, slots: np.ndarray) -> None:
-    """Keep that of the model whose errors add up to more, which errs on the wide side."""
+    """Keep the intervals of the model with the larger total error, to err on the wide side."""
     ours, theirs = core.calibration, other.calibration
     if ours and theirs and other.rows * theirs.usual_error > core.rows * ours.usual_error:
         ours.restore(theirs.saved())

@@ -145,30 +145,32 @@ def _least_loss(loss: scores.ScoreLoss, labels: Array, weights: Array) -> float:
 class Summary:
     """How a model did on some rows. In training, each row was scored before it was learned."""
 
-    rows: int = 0  # with a label
-    skipped: int = 0
-    unlabelled: int = 0
-    features: int = 0
+    rows: int = 0  # how many rows had a label, and were scored
+    skipped: int = 0  # bad rows, under ``on_error="skip"``
+    unlabelled: int = 0  # rows without a label
+    features: int = 0  # the size of the model
     loss_name: str = ""
-    loss: float | None = None  # the mean
-    baseline_loss: float | None = None  # of the best constant
+    loss: float | None = None  # the mean loss; the squared loss is half the squared error
+    baseline_loss: float | None = None  # the loss of the best constant prediction
     auc: float | None = None
     accuracy: float | None = None
-    baseline_accuracy: float | None = None  # of always predicting the commonest class
+    baseline_accuracy: float | None = None  # the accuracy of always predicting the commonest class
     rmse: float | None = None
-    baseline_rmse: float | None = None  # of always predicting the mean label
-    mae: float | None = None  # of a forecast
+    baseline_rmse: float | None = None  # the RMSE of always predicting the mean label
+    mae: float | None = None  # a forecast's mean absolute error
     naive: str | None = None  # the best naive forecast, in words
     naive_mae: float | None = None
-    level: float | None = None  # of the prediction intervals
+    level: float | None = None  # the level of the prediction intervals, such as 0.9
     coverage: float | None = None  # the share of the labels that lay inside them
     below: dict[str, float] | None = None  # the share at or below each of several quantiles
     mean_prediction: float | None = None
     mean_label: float | None = None
-    calibration: list[list[float]] = field(default_factory=list)  # weight, predicted, observed
+    # By tenths of the rows: weight, predicted, observed.
+    calibration: list[list[float]] = field(default_factory=list)
     curve: list[list[float]] = field(default_factory=list)  # rows, loss, baseline loss, so far
-    plots: dict[str, Any] = field(default_factory=dict, repr=False)  # for a report
-    workers: int | None = None  # on Dask
+    # The figures behind a report's plots.
+    plots: dict[str, Any] = field(default_factory=dict, repr=False)
+    workers: int | None = None  # how many Dask workers trained it
     exact: bool | None = None  # on Dask: whether the model is the one that one machine gives
     seconds: float = 0.0
     notes: list[str] = field(default_factory=Notes)

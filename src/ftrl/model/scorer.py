@@ -55,7 +55,11 @@ class Scorer:
     """
 
     def __init__(self, core: Core, *, held: bool = False) -> None:
-        """Take over a core. If it is ``held`` by this thread, merely use it until it is let go."""
+        """Score with a core.
+
+        With ``held``, the caller holds its lock and lends it for one call; otherwise the scorer
+        owns it.
+        """
         self._shared, self._own, self._held = core, _OneThread(), held
         if held:
             self._own.core = core

@@ -126,7 +126,7 @@ class Scoring:
                 counts.notes.append(self._alarms[-1])
 
     def warn(self) -> None:
-        """Say what is doubtful about the data, where the caller's caller gets no notes."""
+        """Give the doubts about the data as warnings, for calls that return no notes."""
         warn_of(self._alarms)
 
 

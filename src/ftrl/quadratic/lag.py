@@ -101,7 +101,7 @@ def follow(notes: Array, block: Array, k: int, dim: int, decay: float) -> None:
 
 @inline
 def wakes(notes: Array, rows: Array, r: int, weight: float) -> bool:
-    """Say whether ``rows[r]`` gives an idle column its first evidence."""
+    """Say whether ``rows[r]`` has the first non-zero value of some column."""
     energy = spread(0.0)
     for j in range(0, rows.shape[1], LANES):
         v = load(rows, r, j)
@@ -113,7 +113,10 @@ def wakes(notes: Array, rows: Array, r: int, weight: float) -> bool:
 def prepare_to_wake(
     posterior: Array, prior: Array, notes: Array, row: Array, weight: float, centred: bool
 ) -> None:
-    """Give the idle columns of ``row`` their regularizer. Nothing yet depends on their pivots."""
+    """Give a regularizer to the columns that get their first non-zero value in ``row``.
+
+    Nothing yet depends on their pivots.
+    """
     share = weight / (posterior[TOTALS, WEIGHT] + weight)
     if centred and share < 1.0 - CONSTANT:
         share *= 1.0 - share
@@ -125,7 +128,7 @@ def prepare_to_wake(
 
 @inline
 def finish_waking(posterior: Array, notes: Array) -> None:
-    """Let the columns that now have a mean square follow it."""
+    """Let the regularizer of each column that now has a mean square follow that from here on."""
     for j in range(notes.shape[1]):
         if notes[IDLE, j] and posterior[ENERGY, j] > TINY:
             notes[IDLE, j] = notes[FIXED, j] = 0.0

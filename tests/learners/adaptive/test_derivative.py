@@ -1,4 +1,4 @@
-"""The sweep against finite differences of a slow learner whose steering is a recording."""
+"""The sweep against finite differences of a slow learner whose tuning is a recording."""
 
 import copy
 
@@ -17,7 +17,7 @@ from ftrl.model.training.run import Run
 
 
 def recording(model, path):
-    """Learn a row at a time, and note what steering had decided for each."""
+    """Learn a row at a time, and note what tuning had decided for each."""
     twin, notes = ftrl.Model(**model.settings.options()), []
     for batch, _, _ in Run(twin.core, Data([path])).batches(0):
         twin.core.make_room(len(twin.classes))
@@ -76,7 +76,7 @@ def score(model, notes, probe, k, sparsity, factor=1.0, shape=None, row=None, sh
         ("huber", {"delta": 0.7}),
     ],
 )
-def test_the_sweep_differentiates_the_run_with_its_steering_held(tmp_path, loss, options):
+def test_the_sweep_differentiates_the_run_with_its_tuning_held(tmp_path, loss, options):
     path, test = saved(table(80, loss), tmp_path / "a.csv"), table(1, loss, seed=1)
     model = train(path, loss=loss, sparsity=0.05, cross="none", **options)
     found, probe = ftrl.explain(model, test, 1), next(iter(Scoring(model.core, test))).batch

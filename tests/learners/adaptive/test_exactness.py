@@ -41,7 +41,7 @@ def test_any_way_of_feeding_gives_one_model(loss, options, monkeypatch):
     assert_array_equal(pieces.predict(TABLE[:200]), whole.predict(TABLE[:200]))
 
 
-def test_sampled_steering_resumes_exactly():
+def test_sampled_tuning_resumes_exactly():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150_000, 3))
     y = clicks(X[:, 0])

@@ -84,7 +84,10 @@ def blank_keys(source: TableSource, names: list[str]) -> list[str]:
 
 
 def later_samples(source: TableSource, names: list[str]) -> Iterator[Sample]:
-    """Yield those of some columns that vary elsewhere in the data, without their commonest cell."""
+    """Yield samples from all over the data, for those of these columns that vary there.
+
+    Each one's commonest value is left out.
+    """
     found = source.later_values(names) if names and source.later_values else []
     for name, cells in zip(names, found, strict=False):
         if len(counts := Counter(cells)) > _VARIED:

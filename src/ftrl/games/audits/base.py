@@ -22,7 +22,10 @@ class NoBound(FtrlError):
 
 
 class Unaudited(NamedTuple):
-    """What stands in for an audit where only regret can be told."""
+    """Takes the place of an audit for a learner that declares nothing.
+
+    It can give only the regret.
+    """
 
     reason: str
     charges: tuple[float, float] = (0.0, 0.0)
@@ -102,7 +105,10 @@ class Audit(ABC):
         """Return a bound on the surrogate regret, or raise `NoBound`."""
 
     def settled(self, total: float) -> float:
-        """Return the sum of the losses played, more exactly than ``total`` if the books can."""
+        """Return the total loss.
+
+        An audit that knows it more exactly than the running sum ``total`` returns that instead.
+        """
         return total
 
     def require_falling_rates(self) -> None:

@@ -25,7 +25,10 @@ def has_dust(x: Array) -> bool:
 
 @inner_loop
 def lift_dust(shape: Shape, x: Array, lifted: Array) -> None:
-    """Write ``x``, with its dust raised to the edge. ``lifted`` holds the pull on each weight."""
+    """Copy ``x``, raising each weight that may have underflowed to the least trusted size.
+
+    Such weights are called dust. ``lifted`` holds the pull on each weight.
+    """
     _, _, lower, upper = shape
     edge = DUST * max(1.0, largest(x, 1.0), largest(x, -1.0))
     for i in range(x.size):
@@ -35,7 +38,10 @@ def lift_dust(shape: Shape, x: Array, lifted: Array) -> None:
 
 @inner_loop
 def settle_dust(shape: Shape, x: Array, lifted: Array, force: Array) -> None:
-    """Drop a force that pushes lifted dust back to 0. A simplex's own wall takes that up."""
+    """Zero any force that pushes an underflowed weight towards 0.
+
+    The simplex's boundary would absorb it.
+    """
     for i in range(0 if shape[0] == SIMPLEX else x.size):
         if abs(x[i]) < DUST and (force[i] > 0) != (lifted[i] > 0):
             force[i] = 0.0

@@ -122,7 +122,7 @@ def unbalanced(shape: Shape, x: Array, force: Array) -> float:
 
 @inner_loop
 def shrink(shape: Shape, theta: Array, l1: float, out: Array) -> None:
-    """Write the θ that stands for ``theta'x - l1‖x‖₁`` in a Euclidean dual map."""
+    """Write the θ whose Euclidean dual map is that of ``theta`` under the penalty ``l1‖x‖₁``."""
     kind, _, lower, upper = shape
     for i in range(out.size):
         if kind == SIMPLEX or lower[i] >= 0:

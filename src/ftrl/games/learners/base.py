@@ -99,4 +99,7 @@ class GameLearner(ABC):
 
     @abstractmethod
     def audit(self) -> Audit:
-        """Return fresh books for a learner of these settings, which share none of its state."""
+        """Return a new audit for a learner with these settings.
+
+        It shares none of the learner's state.
+        """

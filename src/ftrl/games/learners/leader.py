@@ -27,7 +27,10 @@ from ftrl.games.stretch import Stretch
 
 
 class Leader(GameLearner):
-    """The play of `ftrl.FTRL`, without the tangents, which replay a learner of this class."""
+    """The part of `ftrl.FTRL` that makes decisions.
+
+    Tangents are apart, since they replay a learner of this class.
+    """
 
     def __init__(
         self,

@@ -36,7 +36,8 @@ def _play(rule: NewtonRule, sums: Sums, course: Course) -> int:
         else:
             multiply_into(c, A, x)
             add_into(c, -1.0, g)
-        if shape[0] != SIMPLEX:  # where the free minimiser is feasible, a round costs dim²
+        # If the unconstrained minimiser is feasible, a round costs only dim².
+        if shape[0] != SIMPLEX:
             scale_into(after, math.sqrt(gamma), g)
             rotate_in(L, after)
             scale_into(after, 1.0, c)

@@ -29,7 +29,7 @@ def tangent(
     if isinstance(direction, MechanismDirection):
         _require_parts(learner, direction)
 
-    feeds_back = (  # past gradients steer more than θ
+    feeds_back = (  # past gradients affect more than θ
         learner.optimistic
         or isinstance(learner.schedule, schedules.Adaptive)
         or isinstance(learner.regularizer, AdaptiveDiagonal)

@@ -265,7 +265,7 @@ class Ledger:
     # Checks
 
     def _probes(self) -> list[Array]:
-        """Points at which a wrong gap would show: the best, and others around the last one."""
+        """Return where to check the gap: at the best point, and near the last decision."""
         journal, domain = self._journal, self.domain
         last, probes = np.nan_to_num(journal.last), [u for u in journal.named if domain.contains(u)]
         cheap = journal.evidence.is_linear or domain.dim <= 100 or "_best" in vars(self)

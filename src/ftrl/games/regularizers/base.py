@@ -90,7 +90,7 @@ class Regularizer(ABC):
         return rate * self.dual_norm(as_floats("g", g, None)) ** 2 / (2.0 * self.strong_convexity)
 
     def rounding(self, domain: Domain) -> tuple[float, float]:
-        """Return a and b: however small ∇ψ(x) is, it rounds like a number of size ``a + b‖x‖``."""
+        """Return a and b, where ∇ψ(x) has the rounding error of a number of size ``a + b‖x‖``."""
         with np.errstate(all="ignore"):
             pull = float(np.linalg.norm(self.gradient(domain.origin)))
         return pull if math.isfinite(pull) else 0.0, 0.0

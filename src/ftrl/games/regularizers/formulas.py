@@ -19,7 +19,7 @@ class Formulas(NamedTuple):
     dual_norm: Callable[[Any, Array], float]
     advance: Callable[[Any, Array], None]  # the round's gradient; takes ψ_t to ψ_{t+1}
     unbalanced: Callable[[Any, Any, Array, Array], float]  # shape, x, force; see `geometry`
-    steep: bool  # whether ∇ψ may tell a weight that has underflowed from a true 0
+    steep: bool  # whether ∇ψ differs between a weight that has underflowed and a true 0
     compiled: bool
     cached: bool = False
 

@@ -38,7 +38,7 @@ _TEXT_KINDS = {
 
 
 def _is_scanned(kind: int, size: int, mode: int) -> bool:
-    """Whether numbers of a kind give in place what their text would."""
+    """Whether reading numbers of this kind in place gives the same result as reading their text."""
     if kind == scan.FLOAT:  # as a category, 0.1 is 0.1 at any precision
         return (size, mode) == (4, AS_NUMBER) or (size == 8 and mode <= AS_MIXED)
     return mode <= AS_MIXED or (mode == AS_TEXT and kind != scan.TRUTH)

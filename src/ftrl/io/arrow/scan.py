@@ -174,7 +174,7 @@ def _write_long(layout: Ints, at: int, how: tuple[int, bool], text: Bytes, used:
 
 @inline
 def _ask_for(array: ArrayLayout, first: int) -> None:
-    """Start loading a tile's entries: the processor cannot follow so many columns by itself."""
+    """Prefetch a tile's entries. The processor's own prefetcher cannot follow so many columns."""
     for offset in range(0, _TILE * array.size, 64):
         prefetch_at(array.data + first * array.step + offset)
 

@@ -38,7 +38,10 @@ class _Unsplit(NamedTuple):
 
 @inline
 def lead(text: Bytes, packed: Any) -> Any:
-    """Return a little of a cell, or of an array of them. Only an empty cell gives less than 256."""
+    """Return a quick key for a cell, or for an array of them, from its length and its first byte.
+
+    Only an empty cell gives less than 256.
+    """
     start, end = ends(packed)
     return (end - start) << 8 | text[start]
 

@@ -77,7 +77,7 @@ def key_table(fields: dict[str, int]) -> Ints:
 
 @inline
 def _blur(text: Bytes, start: int, end: int) -> int:
-    """Return a hash of a key that passes over letter case, or 0 if only Python can tidy the key."""
+    """Return a hash of a key that ignores letter case, or 0 if only Python can normalise it."""
     state, plain = 0, (text[u(start)] > SPACE) & (text[u(end - 1)] > SPACE)
     for at in range(start, end):
         state, plain = 31 * state + (text[u(at)] | 0x20), plain & (text[u(at)] < 0x80)
@@ -91,7 +91,7 @@ def _mark_blurs(text: Bytes, spans: Ints, marks: Flags) -> None:
 
 
 def doubts_table(names: Iterable[str]) -> Flags:
-    """Return, for each `_blur`, whether a key that has it may be another spelling of a name."""
+    """Return, by `_blur` hash, whether a key might be a column's name in another spelling."""
     marks = np.zeros(_BLURS, bool)
     marks[0] = True
     _mark_blurs(*Texts.of([name.casefold() for name in names]), marks)

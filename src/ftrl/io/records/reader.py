@@ -146,7 +146,10 @@ class Records(TableSource):
         return TableReader(self._reading(wanted, reader), reader.keys)
 
     def _stands_alone(self, key: str, column: str) -> bool:
-        """Two keys in one record are two. And a one-hot encoder gives g_a or g_A, always as 1."""
+        """Whether a key is not just a column's name in another case.
+
+        One-hot encoders make keys such as g_a and g_A, which come one at a time with the value 1.
+        """
         pairs = zip(self._first_values(key), self._first_values(column), strict=True)
         found = [(value, other) for value, other in pairs if value is not None]
         are_flags = bool(found) and all(isinstance(v, Real) and v == 1 for v, _ in found)

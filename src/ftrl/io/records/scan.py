@@ -41,7 +41,8 @@ KeyTest = Callable[[str, str], bool]  # of a key, and the column that it equals 
 Scratch = tuple[Bytes, Ints, Ints]  # for text and for extras; how much of each is used, and doubts
 
 LOOSE = 1 << 32  # added to the field of a key that names its column in another case
-LOST_DIGITS, LOOSE_FLAG = 1, 2  # doubts: an id was a float too short for it; such a key was 1
+# Flags: an id came as a float too short for it; a key in another case held 1.
+LOST_DIGITS, LOOSE_FLAG = 1, 2
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
 _EXTRA = -2

@@ -110,7 +110,7 @@ def _namespace(token: int, name: int, places: Ints, names: Ints) -> int:
 
 @inline
 def _settle(text: Bytes, tokens: Ints, spans: Ints, lengths: Ints) -> None:
-    """Give bare names their tokens."""
+    """Compute the tokens of the features that have a name and no value."""
     if not settle_plain(tokens, lengths):
         for i in range(len(tokens)):
             if tokens[i] == NOT_PLAIN:

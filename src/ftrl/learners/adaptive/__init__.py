@@ -1,1 +1,1 @@
-"""The adaptive learner: per-feature quadratic FTRL that steers its own regularizer."""
+"""The adaptive learner: per-feature quadratic FTRL that tunes its own regularizer."""

@@ -148,7 +148,10 @@ def _follow_trend(own: Array, row: float, moves: Array) -> None:
 def take_unusual(
     table: Array, group: int, x: float, at: tuple[float, float], aids: tuple[Array, Array]
 ) -> None:
-    """Take in an unusual value, ``at`` a row and slot. ``aids`` are room to sort in, and moves."""
+    """Add a value that is outside its column's range, or one of its first.
+
+    ``at`` is its row and slot. ``aids`` are scratch space for sorting, and the queue of moves.
+    """
     count, table[SLOT, group] = int(table[COUNT, group]), at[1]
     take_in(table, (group, 1), spread(x), spread(1.0))
     if count >= wild.FIRST:

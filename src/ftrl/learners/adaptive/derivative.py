@@ -1,4 +1,4 @@
-"""The backward sweep through the adaptive learner, with all that it steered held as it was.
+"""The backward sweep through the adaptive learner, with its tuned hyperparameters held fixed.
 
 The replay notes each row's strengths, forgetting rates, scaled values and working loss. What
 remains is a smooth map from evidence to evidence, and that is differentiated exactly.

@@ -18,7 +18,7 @@ from ftrl._native.arrays import (
 )
 from ftrl._native.simd import padded
 from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive import steering
+from ftrl.learners.adaptive import tuning
 from ftrl.learners.adaptive.loop import LIVE_ROWS, run
 from ftrl.learners.base import Batch, Loss, checked
 
@@ -46,7 +46,10 @@ class Driver:
         """Be told that the rows of the first run are about to be learned once more."""
 
     def edited(self, change: np.ndarray) -> None:
-        """Be told of a change between rows: flags of the slots that stay, a factor, or moves."""
+        """Note an edit of the evidence between rows.
+
+        It is given as flags of the slots that stay, as a factor, or as moves.
+        """
 
 
 class Engine:
@@ -63,7 +66,7 @@ class Engine:
         self.totals: Array = np.zeros((1, at.TOTAL_WIDTH))
         self.shared: Array = np.zeros(at.SHARED_WIDTH)
         self.shared[[at.COMMON, at.CONFIDENCE, at.UNIT, at.GAIN]] = 1.0
-        self.shared[at.COMMON_SQUARES] = steering.FIRST_SQUARES
+        self.shared[at.COMMON_SQUARES] = tuning.FIRST_SQUARES
         self.shared[at.EPOCH_END] = FIRST_EPOCH
 
     @property
@@ -108,12 +111,12 @@ class Engine:
         groups[:, at.STRENGTH] = strength * live_factor if self.live else strength
         groups[:, at.DRIFT] = drift * self.live
         groups[:, at.FOLLOWS], groups[:, at.LEAST] = follows, least
-        groups[:, at.STRENGTH_SQUARES] = steering.FIRST_SQUARES
-        groups[:, at.DRIFT_SQUARES] = steering.FIRST_DRIFT_SQUARES
+        groups[:, at.STRENGTH_SQUARES] = tuning.FIRST_SQUARES
+        groups[:, at.DRIFT_SQUARES] = tuning.FIRST_DRIFT_SQUARES
         self.groups[numbers], self.tallies[numbers] = groups, 0.0
 
     def repeat(self, times: int, rows: int) -> None:
-        """Make way for a repeat of the last rows, so that in the end each counts only once."""
+        """Scale the evidence down before rows are learned again, so that each counts once."""
         if times:
             first_time = max(self.rows - (times - 1) * rows, rows, 1)
             kept = self.features[: self.slots, :, : None if self.live else at.STALE_Z]
@@ -157,7 +160,7 @@ class Engine:
         return np.asarray((np.clip(z, -limit, limit) - z) / precisions)
 
     def weights(self, owners: Ints, intercept: bool) -> Array:
-        """Return weights that give the score, with the confidence and the origin taken in."""
+        """Return the weights that give the score, with the confidence and the label's origin."""
         confidence = self.shared[at.CONFIDENCE]
         weights: Array = confidence * self.decisions(owners)
         if intercept:

@@ -53,7 +53,10 @@ def binnings(bins: Bins, owners: Ints) -> dict[int, Binning]:
 
 
 def mutings(bins: Bins) -> dict[int, Muting]:
-    """A level that has an outermost bin to itself is learned by that bin, not as an exact value."""
+    """Return the values that have a first or last bin to themselves.
+
+    That bin learns them, so their exact-value features are muted.
+    """
     found = {}
     for group in np.flatnonzero(bins.views[:, binning.FINER]).tolist():
         start, used, exact = bins.views[group, [binning.START, binning.USED, binning.FINER]]

@@ -1,10 +1,10 @@
 """What each column of the adaptive learner's arrays holds. All are float64.
 
 ===========  ================================  ===============================================
-features     (slots, classes, FEATURE_WIDTH)   the evidence, and what steering needs beside it
+features     (slots, classes, FEATURE_WIDTH)   the evidence, and what tuning needs beside it
 groups       (groups, GROUP_WIDTH)             the mechanism: strength and forgetting
 tallies      (groups, classes, TALLY_WIDTH)    what each group adds to the score, on average
-totals       (classes, TOTAL_WIDTH)            the steering loss's slope and curvature
+totals       (classes, TOTAL_WIDTH)            the tuning loss's slope and curvature
 shared       (SHARED_WIDTH,)                   the clock, the label's scale, shared mechanism
 scratch      (classes, SCRATCH_WIDTH, n)       one row's figures; not part of the state
 ===========  ================================  ===============================================
@@ -48,7 +48,7 @@ EPOCH_SLOPE, EPOCH_CURVATURE, CURVATURE = range(TOTAL_WIDTH)  # over this epoch;
 SHARED_WIDTH = 49
 (
     ROWS,  # rows learned
-    STEPS,  # rows that steering has seen
+    STEPS,  # rows that tuning has seen
     RECENT_STEPS,  # the same, fading by epoch
     EPOCH_START,
     EPOCH_END,

@@ -1,4 +1,4 @@
-"""The adaptive learner's pass over a batch of rows: score, steer, learn."""
+"""The adaptive learner's pass over a batch: score each row, tune the regularizer, learn it."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, load, spread, store, total
 from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive import steering, taming, wild, working
+from ftrl.learners.adaptive import taming, tuning, wild, working
 from ftrl.learners.adaptive.moves import make_moves
 from ftrl.learners.adaptive.update import decide, evidence, retained
 from ftrl.maths import scores
@@ -80,7 +80,7 @@ def _is_tested(rows: int) -> bool:
 @inline
 def _next_epoch(state: Kept, ahead: float) -> None:
     features, groups, tallies, totals, shared = state
-    steering.close_epoch(groups, tallies, totals, shared)
+    tuning.close_epoch(groups, tallies, totals, shared)
     rows = shared[at.ROWS]
     length = GROWTH * rows
     if ahead > LIVE_ROWS:
@@ -95,7 +95,7 @@ def _next_epoch(state: Kept, ahead: float) -> None:
 
 @formula
 def _start_again(state: Kept) -> None:
-    """Forget the first rows. Steering has not yet taken a step, so the mechanism can stay."""
+    """Forget the first rows. Tuning has not yet taken a step, so the strengths can stay."""
     features, groups, tallies, totals, shared = state
     features.fill(0.0)
     tallies.fill(0.0)
@@ -163,8 +163,8 @@ def run(
                     s = shared[at.ORIGIN] + _score(state, row, scratch, k, at.STALE_Z, sparsity)
                     scratch[k, at.SUMS, at.STALE] = offset + s
                 working.expand(scratch, at.STALE, loss, shared[at.KINK], y, weight)
-            due = steering.observe(state, row, scratch, offset + shared[at.PIVOT], live)
-            steering.step(state, row[1][: len(row[1]) * due], live, 2.0 / (ahead * ahead))
+            due = tuning.observe(state, row, scratch, offset + shared[at.PIVOT], live)
+            tuning.step(state, row[1][: len(row[1]) * due], live, 2.0 / (ahead * ahead))
 
         for k in range(classes):
             _learn(state, row, scratch, k, live)

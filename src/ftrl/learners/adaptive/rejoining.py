@@ -5,7 +5,7 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl.learners.adaptive import layout as at
 from ftrl.learners.adaptive.engine import Engine
-from ftrl.learners.adaptive.steering import MOST_STRENGTH
+from ftrl.learners.adaptive.tuning import MOST_STRENGTH
 from ftrl.learners.joining import joint_weight, overlap, padded_to
 
 FURTHEST_STRETCH = 0.3  # in ln λ

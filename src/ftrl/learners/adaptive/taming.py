@@ -13,7 +13,7 @@ from ftrl.learners.base import NO_FLOOR
 from ftrl.maths import scores
 
 TOLERATED = 1e-5  # the share of rows that may be wild for ever; with more, a rare group is lost
-FIRST_GAP = 10.0  # widths of the range; so few labels say little about their tail
+FIRST_GAP = 10.0  # widths of the range; it is generous, as a few labels say little about their tail
 TAIL = 3.0  # standard deviations
 
 

@@ -114,10 +114,10 @@ class RidgeState(State):
             self._loose = np.array([g.column in gaps and not g.crossed for g in groups])
 
     def loosen(self) -> None:
-        """All but lift the default penalty from columns with missing numbers.
+        """Nearly remove the default penalty from columns that have missing numbers.
 
-        Those count as 0, so such a column's variance grows with its distance from zero, and so
-        does the weight of its "is missing".
+        A missing number is learned as 0. For a column far from zero that inflates the variance, and
+        with it the penalty, and it calls for a large weight on "is missing".
         """
         mechanism = self.quadratic.mechanism
         if mechanism.follows == VARIANCE:

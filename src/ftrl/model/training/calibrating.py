@@ -14,7 +14,7 @@ from ftrl.model.training.delay import Delay
 
 
 class Calibrating:
-    """Shows the model's calibration the errors of the first pass, as late as their labels come."""
+    """Passes the first pass's errors to the model's intervals, each once its label is known."""
 
     def __init__(self, core: Core, level: float | None = None) -> None:
         """``level`` is that of an interval that every row is to get."""

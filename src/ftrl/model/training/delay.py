@@ -1,4 +1,4 @@
-"""Scoring rows as a model would that gets each label some rows late."""
+"""Scoring rows as a model would if each label reached it some rows late."""
 
 from collections import deque
 

@@ -9,7 +9,7 @@ from ftrl.model.metrics import Summary, row_losses
 
 _LEFT = 0.1  # of a constant's loss
 _FEWEST_ROWS, _MOST_TRIED = 100, 3
-# The model spreads one column's evidence over its crosses and its likes, and is cautious at first.
+# A column's effect is tried at these multiples, as the model shares it out and shrinks it.
 _BOOSTS = 1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0
 
 

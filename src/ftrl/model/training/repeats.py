@@ -1,4 +1,7 @@
-"""Telling data that a model has learned before. Equal rows are ordinary data, and never count."""
+"""Recognising a file or a table that a model has learned before.
+
+Equal rows within one are ordinary data.
+"""
 
 import os
 from collections import Counter

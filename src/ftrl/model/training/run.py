@@ -163,7 +163,10 @@ class Run:
             yield serials.current(rows), places, self.core.mark()
 
     def _lasting(self, fed: Iterator[Fed], serials: Serials) -> Iterator[Batch]:
-        """Yield rows to shuffle. Their order means nothing, so all their uses count alike."""
+        """Yield the rows to shuffle, with serial numbers for slots, which survive evictions.
+
+        Their order means nothing, so counts of uses do not fade.
+        """
         rows, sweeps = 0, []
         for each in fed:
             yield serials.lasting(each.batch)
@@ -184,7 +187,7 @@ class Run:
         return slots
 
     def _sweep_if_due(self) -> None:
-        """Make room outside the rows' path: for a lower cap, or for factors."""
+        """Evict features between batches, after the cap was lowered or factors were added."""
         if self.core.eviction and self.core.eviction.is_due:
             self._sweep(self.core.mark())
 

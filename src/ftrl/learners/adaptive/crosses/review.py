@@ -36,7 +36,7 @@ IN_A_ROW = 128  # crossed features
 SMALL_MODEL, LEAST_FEATURES = 120_000, 20_000  # features in all, and crossed ones
 FIRST_STRENGTH = 100.0
 # From so many rows on, a cross must save this much loss for each feature that it adds to a row, or
-# have been steered to this weak a strength. Crosses of columns that do not interact reach neither.
+# have been tuned to this weak a strength. Crosses of columns that do not interact reach neither.
 JUDGED_ROWS, LEAST_HELP, MOST_STRENGTH = 32_768, 2e-4, 60.0
 
 
@@ -124,7 +124,7 @@ class Review:
         return left
 
     def _main_effects(self, which: Ints) -> Array:
-        """Return, by the vocabulary's slot, what each parent alone can say of these crosses."""
+        """Return, by slot, the part of these crosses' weights that a parent could carry alone."""
         crosses, engine = self._crosses, self._engine
         evidence, own = engine.features[..., at.H], crosses.evidence(engine)[..., at.H]
         rests = engine.decisions(crosses.first_group + crosses.owners, crosses.slots)

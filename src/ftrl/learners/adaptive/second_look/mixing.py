@@ -20,9 +20,9 @@ LINEAR, TREES, EFFECTS, INTERACTION = range(4)
 
 
 def _evidence(losses: Array) -> float:
-    """Return the nats that the whole of these rows' loss is worth.
+    """Return the factor from a relative fall in these rows' loss to a gain in log-likelihood.
 
-    Rare events and heavy tails put most of the loss in a few rows, which then show less.
+    Rare events and heavy tails put most of the loss in a few rows, so the same fall proves less.
     """
     return float(1.5 / max(np.square(losses / (losses.sum() + 1e-300)).sum(), 1 / len(losses)))
 

@@ -142,7 +142,10 @@ def _sum_slopes(rows: Batch, places: Ints, slopes: Array, sums: Array) -> None:
 
 
 def _leanings(rows: Batch, found: Census, slopes: Array) -> Array:
-    """Return how far each slot's rows lean from the constant, along its group's main direction."""
+    """Return how far the labels of each slot's rows lie from the best constant.
+
+    With many classes, that is measured along the direction in which its group differs most.
+    """
     places = np.zeros(found.slots.max(initial=0) + 1, np.int32)
     places[found.slots] = np.arange(len(found.slots)) + 1
     sums = np.zeros((len(found.slots), slopes.shape[1]))

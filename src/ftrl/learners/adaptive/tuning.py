@@ -1,8 +1,9 @@
-"""Steering: the mechanism follows the hypergradient of the loss on rows not yet learned.
+"""Hyperparameter tuning, by gradient steps on the loss of rows that are not yet learned.
 
-A live learner steers by its loss on the next row. Any other steers by the loss of a snapshot,
-taken as the epoch began, so that short runs in the data, which a frozen model cannot follow,
-earn nothing. Scores are measured in ``shared[UNIT]`` here, so every figure is a log-likelihood.
+It moves each group's strength and forgetting rate. A live learner uses its loss on the next row.
+Any other uses the loss of a snapshot of the weights, taken as the epoch began. So it gains nothing
+from short runs in the data, which a frozen model could not follow. Scores are measured in
+``shared[UNIT]`` here, so every figure is a log-likelihood.
 """
 
 import math
@@ -136,9 +137,9 @@ def _descend(value: float, slope: float, squares: float, rate: float) -> float:
 
 @inline
 def _settle(groups: Array, tallies: Array, totals: Array, c: int) -> None:
-    """Take out of a group's figures what only moves the level of all scores.
+    """Remove from a group's statistics whatever only shifts all scores alike.
 
-    The intercept would make up for that, so it is not the group's to gain or lose.
+    The intercept would cancel such a shift, so the group deserves neither credit nor blame for it.
     """
     for k in range(len(totals)):
         slope = totals[k, at.EPOCH_SLOPE] - tallies[k, at.MARK, c]
