@@ -70,7 +70,7 @@ def _run(address, thing):
     raise NotImplementedError("for kernels only")
 
 
-@overload(_run, jit_options=INLINED)
+@overload(_run, jit_options=INLINED)  # type: ignore[arg-type]
 def _compiled_run(address, thing):
     first, second, third = (getattr(import_module(m), name) for m, name in address.kernels)
 

@@ -27,7 +27,7 @@ import platformdirs
 from llvmlite import binding as llvm
 from numba.core import caching, compiler, serialize
 from numba.core.registry import cpu_target
-from numba.core.runtime import _nrt_python
+from numba.core.runtime import _nrt_python  # type: ignore[attr-defined]
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (ftrl[\w.]*) import (\([^)]*|.*)", re.M)
@@ -139,7 +139,7 @@ def _rebuilt(context: Any, saved: Any, function: Any, *rest: Any) -> Any:
     symbols = function.llvm_func_name, function.llvm_cpython_wrapper_name
     context.codegen()._engine._defined_symbols.update(symbols)
     saved = name, kind, (machine_code, llvm.parse_assembly("").as_bitcode())
-    result = compiler.CompileResult._rebuild(context, saved, function, *rest)  # type: ignore[attr-defined]
+    result = compiler.CompileResult._rebuild(context, saved, function, *rest)
     result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
     return result
 

@@ -53,9 +53,9 @@ def _lines(found: "Evaluation", other: str | None) -> list[tuple[str, str]]:
         verdict = "better" if against.difference < 0 else "worse"
         if error is None or abs(against.difference) <= 2 * error:
             verdict = "no clear difference"
-        name, spread = found.loss_name, _percent(error, against.loss, "")
+        name, margin = found.loss_name, _percent(error, against.loss, "")
         own = "squared error" if name == "squared" else wording.loss_title(name)
-        spread = f" (standard error {spread})" if spread else ""
+        spread = f" (standard error {margin})" if margin else ""
         change = _percent(against.difference, against.loss) or signed(against.difference, 3)
         lines.append(
             (

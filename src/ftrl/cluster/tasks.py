@@ -168,7 +168,7 @@ def join(base: Outcome, ours: Outcome, theirs: Outcome, ends_round: bool = False
     history = model.history
     merge_into(model, unpacked(theirs.model), common)
     if ends_round and isinstance(model.state, Settles):
-        model.state.unsettle(common.state)
+        model.state.unsettle(common.state)  # type: ignore[arg-type]
     if ends_round:
         model.sweep_if_due()
     model.history = history

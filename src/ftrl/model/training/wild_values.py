@@ -105,7 +105,7 @@ class WildValues(Observer):
         with np.errstate(invalid="ignore"):  # an end that is not full has infinities
             gaps = np.diff(values)
         is_tame = (gaps > 0).all(axis=1) & (gaps.max(axis=1) <= GAP * gaps[:, OUTERMOST - 1])
-        return np.flatnonzero(~is_tame).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(~is_tame).tolist()
 
     def _wild(self, column: int, rows: int) -> str | None:
         """Describe a column's wild values, if it has any."""

@@ -165,7 +165,7 @@ def _ranks(column: Array, is_amount: bool, most: int) -> tuple[Array, Ints, int]
     kept: Array = np.unique(values[np.linspace(0, len(values) - 1, most).astype(int)])
     above = values[values.searchsorted(kept[:-1], "right")]
     knots = np.append(kept[:-1] / 2 + above / 2, kept[-1])
-    edges = values.searchsorted(np.r_[-np.inf, knots], "right") / len(values)
+    edges = values.searchsorted(np.append(-np.inf, knots), "right") / len(values)
     low, high = values[len(values) // 200], values[-1 - len(values) // 200]
     place = np.clip((kept - low) / (high - low), 0, 1) if high > low else 0.5
     shares = (1 - EVEN) * (edges[:-1] + edges[1:]) / 2 + EVEN * place
