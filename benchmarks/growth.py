@@ -1,18 +1,20 @@
 """Every job on a model, for each learner and shape of input, and again at ten times the size.
 
-python benchmarks/growth.py [--learner NAME] [SHAPE ...]
+python benchmarks/growth.py [--learner NAME] [--jobs PATTERN] [SHAPE ...]
 
-Each shape grows in the direction that is unusual about it. Times are nanoseconds for each value of
-the input (and each class), so a job that grows with its input has the same figure at both sizes.
+Each shape grows in the direction that is unusual about it. Times are CPU nanoseconds for each value
+of the input (and each class), so a job that grows with its input has the same figure at both sizes.
 """
 
 import argparse
+import re
 import tempfile
+import time
 from pathlib import Path
 
 import corners
 import polars as pl
-from timing import print_table, race
+from timing import print_table
 
 import ftrl
 
@@ -27,7 +29,13 @@ SHAPES = {
 RIDGE_SHAPES = ["numbers"]
 
 
-def jobs_of(learner, table, folder):
+def cpu_seconds(job):
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+def jobs_of(learner, table, folder, pattern):
     """Return each job by name, for a model of the first half of a table and one of all of it."""
     half, whole, out = folder / "half.csv", folder / "whole.csv", folder / "out.csv"
     table.head(len(table) // 2).write_csv(half), table.write_csv(whole)
@@ -35,7 +43,7 @@ def jobs_of(learner, table, folder):
     if table["y"].dtype == pl.String:
         options["loss"] = "softmax"
     changed = {"adaptive": {"sparsity": 0.1}, "proximal": {"l1": 0.1}, "ridge": {"strength": 1}}
-    old = ftrl.train(half, **options, **changed[learner])
+    old = re.search(pattern, "diff") and ftrl.train(half, **options, **changed[learner])
     model = ftrl.train(whole, **options, output=folder / "m.ftrl")
     jobs = {
         "train": lambda: ftrl.train(whole, **options),
@@ -43,6 +51,12 @@ def jobs_of(learner, table, folder):
         "train --predictions": lambda: ftrl.train(whole, predictions=out, **options),
         "predict": lambda: model.write_predictions(whole, out),
         "evaluate": lambda: model.evaluate(whole),
+        "evaluate --by": lambda: model.evaluate(whole, by=table.columns[0]),
+        "evaluate --against": lambda: model.evaluate(whole, against=folder / "m.ftrl"),
+        "contributions": lambda: model.contributions(whole),
+        "effects": lambda: model.effects(whole),
+        "scorer": model.scorer,
+        "export to ONNX": lambda: model.export(folder / "m.onnx"),
         "save": lambda: model.save(folder / "m.ftrl"),
         "load": lambda: ftrl.load(folder / "m.ftrl"),
         "inspect": model.describe,
@@ -57,7 +71,7 @@ def jobs_of(learner, table, folder):
     }
     if learner == "adaptive":
         jobs["train --ahead 1"] = lambda: ftrl.train(whole, ahead=1, **options)
-        jobs["train --cross auto"] = lambda: ftrl.train(whole, cross="auto", **options)
+        jobs["train --cross none"] = lambda: ftrl.train(whole, cross="none", **options)
     if learner == "proximal":
         jobs["regret"] = lambda: ftrl.certificate(model)
         jobs["regret --curve"] = lambda: ftrl.certificate(model, curve=True)
@@ -66,30 +80,34 @@ def jobs_of(learner, table, folder):
         jobs["remove"] = lambda: ftrl.load(folder / "m.ftrl").remove(half)
         jobs["blend"] = lambda: ftrl.blend(whole, "y")
         jobs["blend --convex"] = lambda: ftrl.blend(whole, "y", convex=True)
-    return jobs
+    if "body" in table:  # a graph cannot split text
+        del jobs["export to ONNX"]
+    return {name: job for name, job in jobs.items() if re.search(pattern, name)}
 
 
-def measure(learner, shape, folder):
+def measure(learner, shape, folder, pattern):
     """Return each job's figures at both sizes."""
     found = {}
     for scale in 1, 10:
         table, width = SHAPES[shape](scale)
-        jobs = jobs_of(learner, table, folder)
-        if scale == 1:
-            race(jobs, 1)  # to compile
-        for job, seconds in race(jobs, 3 if scale == 1 else 2).items():
-            found.setdefault(job, []).append(1e9 * seconds / (len(table) * width))
-    return {job: " → ".join(f"{time:.0f}" for time in times) for job, times in found.items()}
+        for name, job in jobs_of(learner, table, folder, pattern).items():
+            if scale == 1:
+                job()  # to compile
+            found.setdefault(name, []).append(1e9 * cpu_seconds(job) / (len(table) * width))
+    return {job: " → ".join(f"{ns:.0f}" for ns in times) for job, times in found.items()}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(SHAPES))
     parser.add_argument("--learner", choices=["adaptive", "proximal", "ridge"])
+    parser.add_argument("--jobs", default="", metavar="PATTERN", help="for their names")
     arguments = parser.parse_args()
     for learner in [arguments.learner] if arguments.learner else ["adaptive", "proximal", "ridge"]:
         shapes = RIDGE_SHAPES if learner == "ridge" else arguments.shapes or list(SHAPES)
         with tempfile.TemporaryDirectory() as scratch:
-            columns = [measure(learner, shape, Path(scratch)) for shape in shapes]
-        print_table([learner, *shapes], [[job, *(c[job] for c in columns)] for job in columns[0]])
+            columns = [measure(learner, shape, Path(scratch), arguments.jobs) for shape in shapes]
+        print_table(
+            [learner, *shapes], [[job, *(c.get(job, "") for c in columns)] for job in columns[0]]
+        )
         print()
