@@ -80,6 +80,8 @@ def jobs_of(learner, table, folder, pattern):
         jobs["remove"] = lambda: ftrl.load(folder / "m.ftrl").remove(half)
         jobs["blend"] = lambda: ftrl.blend(whole, "y")
         jobs["blend --convex"] = lambda: ftrl.blend(whole, "y", convex=True)
+    if table[:, 0].n_unique() > 100:
+        del jobs["evaluate --by"]
     if "body" in table:  # a graph cannot split text
         del jobs["export to ONNX"]
     return {name: job for name, job in jobs.items() if re.search(pattern, name)}
