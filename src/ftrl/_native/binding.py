@@ -13,7 +13,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ftrl._native.cache import digest
@@ -57,11 +59,24 @@ def _put(_, address, held):
     return types.void(address, held), emit
 
 
+def _fields(builder, pointer, kind):
+    """Load a record field by field, as constants, so that each is loaded only where it is used."""
+    if not isinstance(kind, ir.Aggregate):
+        value = builder.load(pointer, typ=kind)
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+    record = kind(ir.Undefined)
+    for i, part in enumerate(kind.elements):
+        value = _fields(builder, cgutils.gep_inbounds(builder, pointer, 0, i), part)
+        record = builder.insert_value(record, value, i)
+    return record
+
+
 @intrinsic
 def _get(_, address):
     def emit(context, builder, signature, args):
         pointer = _pointer(context, builder, address, args[0])
-        return builder.load(pointer, typ=context.get_value_type(address.held))
+        return _fields(builder, pointer, context.get_value_type(address.held))
 
     return address.held(address), emit
 
