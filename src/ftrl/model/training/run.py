@@ -156,7 +156,7 @@ class Run:
             read = as_they_were((each.batch for each in fed), self.arrivals)
         else:
             read = self._lasting(fed, serials)
-        pieces = shuffled(read, [settings.seed, self.first_row, number])
+        pieces = shuffled(read, [settings.seed, max(self.first_row, 0), number])
         # After the first piece all the reading is done, so the model is left alone.
         first = list(islice(pieces, 1))
         for rows, places in chain(first, one_ahead(pieces) if self.threads > 1 else pieces):
