@@ -48,7 +48,9 @@ def _words(text):
 
 
 def brought_up_to_date(shown, printed):
-    """Return the real lines that are most like those shown."""
+    """Return the real lines that are most like those shown. A time stays, as a test may compile."""
+    times = iter(_TIME.findall(shown))
+    printed = _TIME.sub(lambda real: next(times, real[0]), printed)
     lines, pieces = printed.rstrip().splitlines(), _pieces(shown)
 
     def most_like(piece):

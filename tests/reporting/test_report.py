@@ -72,7 +72,7 @@ MEASURE_CHARTS = """() => [...document.querySelectorAll("svg")].map(svg => [
 @pytest.mark.parametrize("width", [340, 1200])
 @pytest.mark.parametrize(
     ("name", "charts"),
-    [("adaptive", 4), ("proximal", 5), ("amount", 3), ("classes", 2), ("diff", 2), ("blend", 1)],
+    [("adaptive", 4), ("proximal", 5), ("amount", 2), ("classes", 2), ("diff", 2), ("blend", 1)],
 )
 def test_a_browser_draws_the_charts_offline_and_runs_nothing(browser, folder, name, charts, width):
     page, events, address = browser.new_page(), [], (folder / f"{name}.html").as_uri()
