@@ -220,7 +220,8 @@ def test_the_command(tmp_path):
         for t in np.argsort(-np.abs(influences))[:3]
     ]
     text = cli("explain", model, path, "--row", 7).out
-    assert "The training rows that" in text and "estimate" in text and "site=a\\x1b[2J" in text
+    assert "The training rows that" in text and "estimate" in text
+    assert "a\\x1b[2J" in text and "\x1b" not in text
     assert cli("explain", model, path, "--json").json["loss"] == pytest.approx(
         figure(ftrl.load(model), path)
     )
