@@ -54,7 +54,7 @@ OPTIONS = {
     "cross": ("shop:words", ANY),
     "intercept": (False, ANY),
     "max_features": (3, ANY),
-    "passes": (2, ANY),
+    "passes": (3, ANY),  # a small default model may make two anyway
     "shuffle": (True, ANY),
     "ahead": (1, {"adaptive"}),
     "sparsity": (1.0, {"adaptive"}),
