@@ -1,10 +1,12 @@
 """The model file."""
 
 import io
+import itertools
 import json
 import pickle
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,3 +90,30 @@ def test_an_untrained_model_pickles():
     model = pickle.loads(pickle.dumps(ftrl.Model(alpha=0.3)))
     assert model.settings.learner == ftrl.Proximal(alpha=0.3)
     assert model.predict_one({"a": 1}) == 0.5
+
+
+CHANGES = [
+    lambda a: a[:-1],
+    lambda a: a[::-1],
+    lambda a: a.astype(np.int64) + 60_000,
+    lambda a: -1 - a.astype(np.int64),
+    lambda a: a[..., None],
+]
+
+
+def test_changed_trees_factors_and_crosses_are_refused_or_stay_in_bounds(tmp_path):
+    path = Path(__file__).parents[2] / "fixtures" / "format2" / "trees-and-factors.ftrl"
+    rows, contents = json.loads(path.with_suffix(".json").read_text())["rows"], path.read_bytes()
+    names = [name for name in zipfile.ZipFile(path).namelist() if name.startswith("learner/")]
+    assert {"trees", "factors"} < {name.split("/")[1] for name in names}
+    refused = set()
+    for name, change in itertools.product(names, CHANGES):
+        with np.errstate(all="ignore"):
+            changed = rewritten(contents, name, array_change(change))
+            try:
+                model = ftrl.load(write(tmp_path / "m", changed))
+            except ftrl.FtrlError:
+                refused.add(name)
+                continue
+            assert len(model.predict(rows)) == len(rows)
+    assert refused >= {name for name in names if name.split("/")[1] in ("trees", "factors")}

@@ -1,7 +1,7 @@
 """Models saved by earlier versions open whole. Add fixtures; never write one again.
 
-Each was trained on the first 150 rows of the simulated example. Beside it are its predictions on
-the next rows.
+Those of format 1 were trained on the first 150 rows of the simulated example, and later ones on
+simulated rows that call for each kind of part. Beside each are its predictions on the next rows.
 """
 
 import csv
@@ -46,3 +46,14 @@ def test_a_model_that_learned_durations_in_their_own_unit_keeps_to_it(tmp_path):
     rows = pa.table({"wait": pa.array([0, 1500, 3000], pa.duration("ms"))})
     predictions = ftrl.load(tmp_path / "again.ftrl").predict(rows)
     np.testing.assert_allclose(predictions, [0.02990164, 2.01957354, 4.00924545], rtol=1e-6)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format*/*.ftrl")), ids=lambda p: p.stem)
+def test_a_model_with_every_kind_of_part_opens_whole(path):
+    expected, model = json.loads(path.with_suffix(".json").read_text()), ftrl.load(path)
+    rows, learned = expected["rows"], model.rows
+    np.testing.assert_allclose(model.predict(rows), expected["predictions"], rtol=1e-6)
+    if "interval" in expected:
+        np.testing.assert_allclose(model.interval(rows, 0.9), expected["interval"], rtol=1e-6)
+    model.learn(rows)
+    assert model.rows == learned + len(rows)
