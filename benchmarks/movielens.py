@@ -30,7 +30,8 @@ def myfm(rows: pd.DataFrame, later: pd.DataFrame) -> np.ndarray:
     encoder = OneHotEncoder(handle_unknown="ignore").fit(rows[ids])
     shapes = [len(values) for values in encoder.categories_]
     model = MyFMRegressor(rank=10, random_seed=0)
-    model.fit(encoder.transform(rows[ids]), rows.rating, n_iter=200, group_shapes=shapes)
+    ratings = rows.rating.to_numpy(float)
+    model.fit(encoder.transform(rows[ids]), ratings, n_iter=200, group_shapes=shapes)
     return model.predict(encoder.transform(later[ids]))
 
 
