@@ -223,7 +223,7 @@ class Forecaster(Model):
 
     def save(self, path: Path) -> None:
         archive.refuse_replacing_data(path)
-        with replacing(path) as file:
+        with replacing(path, is_model=True) as file:
             self._store(file)
 
     @classmethod

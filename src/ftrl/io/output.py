@@ -17,7 +17,17 @@ from ftrl.io.formats import CSV, FORMATS, format_by_name
 from ftrl.io.writer import Writer
 
 DRAFTS: set[Path] = set()  # the files now being written
+MODEL_DESCRIPTION = "model.json"
 _NOT_WRITTEN = {".lz4", ".zip", ".xlsx", ".arrow", ".feather"}
+
+
+def holds_model(path: str | os.PathLike[str]) -> bool:
+    """Return whether a file is a zip whose first member is a model's description."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(64)
+    return head.startswith(b"PK") and head[30:].startswith(MODEL_DESCRIPTION.encode())
 
 
 def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
@@ -39,15 +49,18 @@ def refuse_overwriting(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], is_model: bool = False) -> Iterator[BinaryIO]:
     """Open a file that takes the place of ``path`` only once it is whole and on the disk.
 
     ``-`` is standard output. It, a pipe or a device is written directly.
+    Only a model may take the place of a model.
     """
     if path == "-":
         yield sys.stdout.buffer
         return
     direct = is_pipe(path)
+    if not is_model and holds_model(path):
+        raise FtrlError(f"{path} holds a model, which would be lost. Choose another name")
     target = Path(path if direct else os.path.realpath(path))
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     DRAFTS.add(draft)

@@ -172,7 +172,7 @@ class Learning(Keeper):
         log.info("Saved %s, which has learned %s rows.", self._output, f"{rows:,}")
 
     def _write(self, contents: bytes) -> None:
-        with replacing(self._output) as file:
+        with replacing(self._output, is_model=True) as file:
             file.write(contents)
             file.flush()
             os.fsync(file.fileno())  # now, so that no time passes between the check and the rename

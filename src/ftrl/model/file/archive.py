@@ -14,20 +14,18 @@ import orjson
 from numpy.lib import format as npy
 
 from ftrl.errors import FtrlError
-from ftrl.io.files.paths import open_binary
 from ftrl.io.formats import format_by_name
+from ftrl.io.output import MODEL_DESCRIPTION, holds_model
 
 FORMAT = 2  # a change of meaning raises it, and adds a step to `upgrade`
-_DESCRIPTION = "model.json"
 _PIECE = 1 << 20  # small enough to be in the cache for both the checksum and the copy
 
 
 def refuse_replacing_data(path: Any) -> None:
     """Raise if a model is to take the place of a data file, as in ``-o *.csv``."""
-    if path is not None and format_by_name(os.fspath(path)) and os.path.isfile(path):
-        with open_binary(os.fspath(path)) as file:
-            if _DESCRIPTION.encode() not in file.read(64):
-                raise FtrlError(f"{path} holds data, not a model. Give the model another name")
+    is_named_as_data = path is not None and format_by_name(os.fspath(path))
+    if is_named_as_data and os.path.isfile(path) and not holds_model(path):
+        raise FtrlError(f"{path} holds data, not a model. Give the model another name")
 
 
 def write(file: BinaryIO, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
@@ -35,7 +33,8 @@ def write(file: BinaryIO, description: Mapping[str, Any], arrays: Mapping[str, n
     listed = {"format": FORMAT, "arrays": list(arrays), **description}
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(
-            zipfile.ZipInfo(_DESCRIPTION), orjson.dumps(listed, option=orjson.OPT_SERIALIZE_NUMPY)
+            zipfile.ZipInfo(MODEL_DESCRIPTION),
+            orjson.dumps(listed, option=orjson.OPT_SERIALIZE_NUMPY),
         )
         for name, array in arrays.items():
             array = np.require(array, requirements="C")
@@ -53,7 +52,7 @@ def read(file: BinaryIO, name: str) -> tuple[dict[str, Any], dict[str, np.ndarra
         members = archive.infolist()
         if sum(m.file_size for m in members) > size or any(m.compress_type for m in members):
             raise ValueError("it declares more data than it holds")
-        description = orjson.loads(archive.read(_DESCRIPTION))
+        description = orjson.loads(archive.read(MODEL_DESCRIPTION))
         if description["format"] > FORMAT:
             raise FtrlError(f"{name} was written by a newer ftrl. Upgrade to open it")
         names = dict.fromkeys(description["arrays"])

@@ -100,7 +100,7 @@ def built_from(path: Path, build: Build[T]) -> T:
 def write_file(core: Core, path: Path) -> None:
     """Write a model. An existing file is replaced only once the new one is whole."""
     archive.refuse_replacing_data(path)
-    with core.lock, replacing(path) as file:
+    with core.lock, replacing(path, is_model=True) as file:
         write_model(core, file)
 
 

@@ -33,7 +33,7 @@ class Checkpoints(Observer):
         # A pipe cannot be read again, so its checkpoint is simply the model so far.
         files = self._fingerprints
         unfinished = Unfinished(files, position.rows, self._shuffled, self._run.arrivals)
-        with replacing(self._path) as file:
+        with replacing(self._path, is_model=True) as file:
             write_model(self._core, file, position.mark, unfinished if files else None)
         self._last = time.monotonic()
 

@@ -8,6 +8,7 @@ from ftrl.model.data import Data, Path
 from ftrl.model.file.contents import write_file
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import KEPT, Order, choose_order, is_open
+from ftrl.model.training.changes import Changes
 from ftrl.model.training.checkpoints import Checkpoints, take_unfinished
 from ftrl.model.training.checks import LabelsInOrder, Result, check_result
 from ftrl.model.training.giveaway import giveaway
@@ -52,6 +53,8 @@ class Job:
         figures, watch, in_order = Figures(core, self.progress), OrderWatch(), LabelsInOrder(core)
         checkpoints = Checkpoints(run, self.output, self.checkpoint)
         run.observers = [figures, checkpoints, *[watch] * is_blind, *[in_order] * run.shuffles]
+        if core.rows and not unfinished:
+            run.observers = [*run.observers, Changes(core)]
         with writing(run, self.outputs):
             summary = run.go()
             if is_blind and watch.saw_order():
