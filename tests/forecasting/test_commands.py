@@ -90,12 +90,13 @@ def test_refusals(command, line, message):
 
 def test_rows_without_a_time_or_a_label_keep_their_line(command):
     table = shops(40).astype({"time": str})
-    table.loc[7, "time"], table.loc[102:, "y"] = "soon", np.nan
+    table.loc[17, "time"], table.loc[102:, "y"] = "soon", np.nan
     table.to_csv("past.csv", index=False)
-    assert "line 9" in command(TRAIN)[2]
+    assert "line 19" in command(TRAIN)[2]
     _, _, err = command(f"{TRAIN} --on-error skip --predictions p.csv")
     assert "9 rows lie beyond the horizon" in err
-    assert list(np.flatnonzero(pd.read_csv("p.csv").prediction.isna())) == [7, *range(111, 120)]
+    empty = np.flatnonzero(pd.read_csv("p.csv").prediction.isna())
+    assert list(empty) == [*range(9), 17, *range(111, 120)]
 
 
 def test_a_series_never_seen_is_forecast_with_a_warning():
@@ -137,3 +138,25 @@ def test_a_forecast_is_served(command):
     assert list(served.predict(coming.to_dict("records"))) == list(expected)
     with pytest.raises(ftrl.FtrlError, match="served without"):
         Trainee.load("m.ftrl")
+
+
+def test_a_leap_in_time_is_refused_until_it_is_bridged():
+    table = shops(200)
+    model, later = ftrl.train(table[:180], **OPTIONS), table[180:189].copy()
+    later.loc[188, "time"] = pd.Timestamp("2033-03-05")
+    with pytest.raises(ftrl.FtrlError, match=r"leaps from 2023-03-05 to 2033-03-05.*30d apart"):
+        model.learn(later)
+    assert model.rows == 180
+    assert not model.learn(table[180:189]).notes
+    assert "between 2023-03-05" in " ".join(model.learn(table[210:219]).notes)
+    with pytest.raises(ftrl.FtrlError, match="If the gap is real"):
+        model.learn(table[570:])
+    assert model.learn(pd.concat([table[300:570:90].assign(y=np.nan), table[570:]])).rows == 30
+
+
+def test_the_first_horizon_of_a_backtest_is_empty(command):
+    command(f"{TRAIN} --predictions p.csv --interval 0.9")
+    written = pd.read_csv("p.csv")[["prediction", "lower", "upper"]]
+    assert written[:9].isna().all(axis=None) and written[9:].notna().all(axis=None)
+    errors = (written.prediction - pd.read_csv("past.csv").y).abs()
+    assert errors.mean() == pytest.approx(ftrl.load("m.ftrl").summary.mae)

@@ -55,7 +55,7 @@ def test_a_label_is_used_as_soon_as_it_may_be(tmp_path, frequency, horizon, step
     before = backtest(table, tmp_path, horizon=horizon)[1].prediction
     for row in range(36, 42):
         after = backtest(table.assign(y=table.y + (table.index == row)), tmp_path, horizon=horizon)
-        assert (before != after[1].prediction).idxmax() == row + steps
+        assert before.compare(after[1].prediction).index[0] == row + steps
 
 
 def test_the_order_of_rows_and_columns_changes_nothing(tmp_path):

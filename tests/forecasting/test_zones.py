@@ -31,7 +31,7 @@ def test_a_day_of_23_hours_lets_no_label_in_early(tmp_path):
     row = table.index[table.time == "2024-03-30 12:00+00:00"][0]
     before = backtest(table, tmp_path, horizon="1d")[1].prediction
     after = backtest(table.assign(y=table.y + (table.index == row)), tmp_path, horizon="1d")[1]
-    assert (before != after.prediction).idxmax() == row + 24
+    assert before.compare(after.prediction).index[0] == row + 24
 
 
 def test_series_in_two_zones_share_no_label_early(tmp_path):
@@ -43,7 +43,9 @@ def test_series_in_two_zones_share_no_label_early(tmp_path):
     table = pd.concat([part.astype({"time": str}) for part in parts], ignore_index=True)
     before = backtest(table, tmp_path, horizon="2h")[1].prediction
     after = backtest(table.assign(y=table.y + (table.index == 450)), tmp_path, horizon="2h")[1]
-    assert instants[before != after.prediction].min() == instants[450] + pd.Timedelta("2h")
+    assert instants[before.fillna(0) != after.prediction.fillna(0)].min() == instants[
+        450
+    ] + pd.Timedelta("2h")
 
 
 @pytest.mark.parametrize("zone", ["Europe/London", "America/Denver", "Australia/Sydney"])

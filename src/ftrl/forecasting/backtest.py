@@ -46,6 +46,13 @@ class Backtest:
         forecasts = self.forecasts
         return forecasts.quantiles[:, 0] if len(self.levels) == 1 else forecasts.predictions
 
+    def clear_opening(self) -> None:
+        """Take away the zeros that a new model gives before it may use any label."""
+        forecasts, times = self.forecasts, self.rows.times
+        informed = np.min(times, initial=np.inf, where=forecasts.known > 0)
+        blind = (times < informed) & (forecasts.predictions == 0)
+        forecasts.predictions[blind] = forecasts.quantiles[blind] = np.nan
+
     def part(self, rows: Ints) -> "Backtest":
         forecasts = Forecasts(*(column[rows] for column in self.forecasts))
         return replace(self, rows=self.rows.part(rows), forecasts=forecasts)

@@ -19,6 +19,7 @@ from ftrl.forecasting.backtest import Backtest, Trace
 from ftrl.forecasting.clock import Horizon
 from ftrl.forecasting.doubts import doubts
 from ftrl.forecasting.engine import Engine
+from ftrl.forecasting.gaps import check_gaps
 from ftrl.forecasting.reading import Reader, cell_names, numeric_cells, schema_of, zone_in
 from ftrl.forecasting.rows import Forecasts, Observations
 from ftrl.forecasting.settings import Timing
@@ -123,12 +124,16 @@ class Forecaster(Model):
                 own.settings = with_label_of(own.settings, data, y)
             reader = self._reader(True, own.settings.on_error, None if out else ())
             rows = self._read(reader, data, y, weight)
-            backtest = Backtest(rows, self._learned(rows, levels, progress), self._levels, level)
+            is_blank = not (self._timeline and self._timeline.engine.memory.shared["rows"][0])
+            forecasts = self._learned(reader, rows, levels, progress)
+            backtest = Backtest(rows, forecasts, self._levels, level)
             own.summary, self.traces = self._figures(backtest, reader, began)
             cells = cell_names(own.schema), numeric_cells(own.schema)
             own.summary.notes += doubts(rows, *cells, own.summary.naive_mae)
             if out:
-                self._write(out, reader, backtest.forecasts, interval is not None)
+                if is_blank:
+                    backtest.clear_opening()
+                self._write(out, reader, forecasts, interval is not None)
             return own.summary
 
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
@@ -136,7 +141,7 @@ class Forecaster(Model):
         with self._own.lock:
             reader = self._reader(True, self.settings.on_error)
             labels, weights = None if y is None else [y], None if weight == 1 else [weight]
-            self._learned(self._read(reader, [dict(row)], labels, weights), ())
+            self._learned(reader, self._read(reader, [dict(row)], labels, weights), ())
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Forecast rows that lie within a horizon after the last label."""
@@ -365,8 +370,15 @@ class Forecaster(Model):
         return rows
 
     def _learned(
-        self, rows: Observations, levels: Sequence[float], progress: Progress | None = None
+        self,
+        reader: Reader,
+        rows: Observations,
+        levels: Sequence[float],
+        progress: Progress | None = None,
     ) -> Forecasts:
+        if self._timeline and self._timeline.is_settled:
+            (column,) = self._own.schema.named("time")
+            reader.notes += check_gaps(self._timeline.engine, rows, column)
         labelled = int((~np.isnan(rows.times + rows.labels)).sum())
         if not (labelled or self._timeline):
             return Forecasts.blank(len(rows.times), len(levels))

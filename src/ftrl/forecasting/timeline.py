@@ -39,6 +39,11 @@ class Timeline:
         self._kept: list[Observations] | None = []  # None once the step is settled
         self._ahead: Engine | None = None  # a copy that has been moved on for later forecasts
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether the step between times is final."""
+        return self._kept is None
+
     def take(
         self,
         rows: Observations,
