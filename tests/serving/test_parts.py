@@ -167,3 +167,21 @@ def test_a_model_that_is_swapped_out_is_freed_at_once(path, metrics):
         assert [part() for part in old] == [None, None]
     finally:
         gc.enable()
+
+
+def test_a_model_of_another_label_or_kind_is_not_swapped_in(path, metrics, caplog):
+    keeper, rows = Swapping(path, metrics), clicks(70)
+    others = {"predicts 'price'": {"label": "price"}, "gives an amount": {"loss": "squared"}}
+    for words, options in others.items():
+        ftrl.train(rows, **{"label": "y"} | options).save(path), keeper.tend(), keeper.tend()
+        assert keeper.served.rows == 300 and ask(keeper, "/health")[1]["status"] == "degraded"
+        assert words in caplog.text
+
+
+def test_learning_keeps_the_figures_of_training_and_logs_a_new_column(path, metrics, caplog):
+    before, keeper = ftrl.load(path), Learning(path, path, 60, metrics)
+    keeper.learn(clicks(2)), keeper.learn([clicks(1)[0] | {"request_id": "a"}]), keeper.close()
+    after = ftrl.load(path)
+    assert (after.rows, after.summary.rows, after.summary.loss) == (303, 300, before.summary.loss)
+    assert after.effects() == before.effects()
+    assert "'request_id' was no column" in caplog.text

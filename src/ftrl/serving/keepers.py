@@ -88,13 +88,20 @@ class Swapping(Keeper):
         log.info("Swapped in %s, which has learned %s rows.", self._path, f"{self.served.rows:,}")
 
     def _successor(self, new: Served) -> Served:
-        """Refuse a model that could read nothing of what clients send to this one."""
+        """Refuse a model that cannot read what clients send to this one, or answers otherwise."""
         if self.served.columns and new.columns and not any(map(new.knows, self.served.columns)):
             raise FtrlError(
                 f"{self._path} has none of the columns of the model in use, so it is for other "
                 "requests. To serve it, restart the server"
             )
-        return new
+        old = self.served
+        if old.label and new.label and old.label.casefold() != new.label.casefold():
+            change = f"predicts {new.label!r}, but the model in use predicts {old.label!r}"
+        elif old.kind != new.kind:
+            change = f"gives {new.kind}, but the model in use gives {old.kind}"
+        else:
+            return new
+        raise FtrlError(f"{self._path} {change}. To serve it, restart the server")
 
     def close(self) -> None:
         pass
@@ -124,7 +131,8 @@ class Learning(Keeper):
     def learn(self, rows: list[Row]) -> None:
         """Learn all the rows, or none. A save never holds only some of them."""
         with self._turn:
-            self.served.learn(rows)
+            for column in self.served.learn(rows):
+                log.warning("The key %.80r was no column of the model, and now is one.", column)
             self.metrics.add("learned_rows", len(rows))
             self._count_rows()
 

@@ -1,6 +1,7 @@
 """A model as the server uses it: warm, and given lists of dicts."""
 
 import copy
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self, cast
@@ -31,6 +32,11 @@ _EXAMPLES: dict[str, object] = {
     "spaced list": "a b",
 }
 _STRANGE: Row = {"a key of no column": "a", "0": 1.5}
+_KINDS = {"logistic": "a probability", "softmax": "a probability for each class"}
+
+
+def _amounts(levels: Sequence[float]) -> str:
+    return f"the quantiles {', '.join(map(str, levels))}" if levels else "an amount"
 
 
 class Served:
@@ -42,6 +48,8 @@ class Served:
         self.columns = {name: schema.roles[name] for name in [*schema.views, *self._offsets]}
         self.width = schema.width  # if it learned from a matrix
         self._folded = {name.casefold() for name in schema.roles}
+        self.label = "".join(schema.named("label"))  # empty if the labels came apart
+        self.kind = _KINDS.get(core.labels.loss.name) or _amounts(core.settings.levels)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -94,6 +102,8 @@ class _Forecasts(Served):
         self._model, self.width, roles = model, None, model.roles
         self.columns = {n: r for n, r in roles.items() if r not in ("label", "id", "ignore")}
         self._folded = {name.casefold() for name in roles}
+        self.label = "".join(name for name, role in roles.items() if role == "label")
+        self.kind = f"forecasts of {_amounts(model.options()['quantile'] or ())}"  # type: ignore[attr-defined]
         latest = model.describe()["last_time"]
         self.predict([self._example() | {n: latest for n, r in roles.items() if r == "time"}])
 
@@ -136,13 +146,19 @@ class Trainee(Served):
         )
         return single
 
-    def learn(self, rows: list[Row]) -> None:
-        """Learn the rows in order. If one is bad, learn none."""
+    def learn(self, rows: list[Row]) -> list[str]:
+        """Learn the rows in order, and return any new columns. If one is bad, learn none."""
         labels = [row.pop(self._label, None) for row in rows]
         if rows:
             self._check(rows, labels)
+        core = self._core
+        summary, effects, roles = core.summary, core.effects, set(core.schema.roles)
+        are_current = effects.get("at") == core.rows
         for row, label in zip(rows, labels, strict=True):
             self._model.learn_one(row, label)
+        # A request is too small to measure a model on, so the figures of training stay.
+        core.summary, core.effects = summary, effects | {"at": core.rows} if are_current else {}
+        return [name for name in core.schema.roles if name not in roles]
 
     def _check(self, rows: list[Row], labels: list[object]) -> None:
         core, origin = self._core, Origin("the rows", "row", np.arange(1, len(rows) + 1))
