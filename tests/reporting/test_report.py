@@ -13,6 +13,7 @@ import ftrl
 from ftrl import domains
 from ftrl.cli import run
 from ftrl.reporting import models
+from ftrl.reporting.page import Report
 
 HOSTILE = '<img src=x onerror="alert(1)"></table><script>alert(2)</script> $\\frac$ 日本'
 LONG = "w" * 300
@@ -198,3 +199,9 @@ def test_mistakes_are_refused(folder, monkeypatch, capsys, command, message):
     monkeypatch.chdir(folder)
     assert run(command.split()) != 0
     assert message in capsys.readouterr().err
+
+
+def test_a_page_is_not_saved_under_the_name_of_a_pdf(tmp_path):
+    with pytest.raises(ftrl.FtrlError, match="print the page"):
+        Report("<p>").save(tmp_path / "r.PDF")
+    assert not list(tmp_path.iterdir())

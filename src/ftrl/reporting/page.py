@@ -6,6 +6,7 @@ from importlib import resources
 from typing import Any
 
 from ftrl import __version__
+from ftrl.errors import FtrlError
 from ftrl.io.output import replacing
 from ftrl.reporting.markup import Html, figure, joined, tag
 
@@ -16,6 +17,7 @@ _HEAD = Html(
     "content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">"
     '<link rel="icon" href="data:,">'
 )
+_OTHER_FORMATS = (".pdf", ".png", ".jpg", ".svg", ".docx", ".pptx", ".xlsx", ".md", ".csv", ".json")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class Report:
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if (suffix := os.path.splitext(path)[1].lower()) in _OTHER_FORMATS:
+            raise FtrlError(
+                f"a report is an HTML page, not a {suffix} file. End its name in .html. "
+                "For a PDF, print the page from a browser"
+            )
         with replacing(path) as file:
             file.write(self.html.encode(errors="replace"))
 

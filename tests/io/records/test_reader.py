@@ -134,3 +134,12 @@ def test_reading_dicts_leaks_no_memory_and_no_references():
 def test_a_label_that_is_a_container_is_refused(label):
     with pytest.raises(ftrl.FtrlError, match="label"):
         ftrl.train(ROWS, label="y").learn_one(ROWS[0], label)
+
+
+def test_a_series_gets_advice_that_works():
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame({"site": ["a", "b"] * 9, "y": [0, 1] * 9})
+    model = ftrl.train(table, label="y")
+    with pytest.raises(ftrl.FtrlError, match="to_dict"):
+        model.predict(table.iloc[0])
+    assert model.predict(table.iloc[0].to_dict()) == model.predict(table[:1])

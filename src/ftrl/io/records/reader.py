@@ -94,10 +94,12 @@ class Records(TableSource):
         if self._head and isinstance(self._head[0], Mapping):
             self._head += islice(self._rest, head_rows(len(flat(self._head[0]))) - 1)
         if not all(issubclass(kind, Mapping) for kind in set(map(type, self._head))):
-            raise FtrlError(
-                "each row must be a dict from column names to values. "
-                "Give several tables to Model.learn one at a time"
+            advice = (
+                "If this Series is one row, give series.to_dict(); if a column, series.to_frame()"
+                if hasattr(records, "to_frame")
+                else "Give several tables to Model.learn one at a time"
             )
+            raise FtrlError(f"each row must be a dict from column names to values. {advice}")
         self._name_keys(self._head)
 
     def _name_keys(self, records: list[Record]) -> None:
