@@ -170,6 +170,7 @@ class Bins:
             np.isin(sizes, list(BIN_COUNTS.values())).all()
             and np.array_equal(starts, np.cumsum(sizes) - sizes)
             and ((used >= 1) & (used <= sizes) & (firsts >= 0) & (firsts + sizes < slots)).all()
+            and ((binned[:, FINER] >= 0) & (binned[:, FINER] < groups)).all()
             and ((self.bins[:, PLACE] >= 0) & (self.bins[:, PLACE] <= most)).all()
         ):
             raise ValueError("its bins are wrong")
