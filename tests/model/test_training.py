@@ -46,7 +46,7 @@ def test_threads_and_batches_never_change_a_byte(path, monkeypatch, learner, opt
 
 @every_learner
 def test_resuming_and_single_rows_give_the_bits_of_one_pass(tmp_path, learner):
-    options = {"label": "y", "learner": learner, "cross": "city:price"}
+    options = {"label": "y", "learner": learner, "cross": "city:price", "passes": 1}
     whole = ftrl.train(ROWS, **options)
     ftrl.train(ROWS[:1100], output=tmp_path / "m", **options)
     model = ftrl.train(ROWS[1100:2000], resume=tmp_path / "m")
@@ -143,7 +143,7 @@ def test_columns_match_by_name():
 
 def test_unfamiliar_values_are_pointed_out():
     model = ftrl.train(ROWS, label="y")
-    assert not model.evaluate(ROWS).notes
+    assert not model.evaluate(clicks(3000, seed=1)).notes
     assert (
         "most values of city were never"
         in model.evaluate([{**r, "city": "?!"} for r in ROWS]).notes[0]
@@ -193,14 +193,14 @@ def test_a_ragged_row_is_named_or_skipped(tmp_path):
 @every_learner
 def test_after_an_error_the_model_has_learned_whole_rows(tmp_path, monkeypatch, learner):
     monkeypatch.setattr(batches, "BATCH_CELLS", 500)
-    model = ftrl.Model(learner, label="y")
+    model = ftrl.Model(learner, label="y", passes=1)
     with pytest.raises(ftrl.FtrlError, match="line 3002") as caught:
         model.learn(
             write(tmp_path / "t.csv", csv_text([*ROWS, {**ROWS[0], "price": "1e99"}])), threads=3
         )
     assert f"first {model.rows:,} rows" in caught.value.__notes__[0]
     model.learn(ROWS[model.rows :])
-    assert same_bits(model, ftrl.train(ROWS, label="y", learner=learner))
+    assert same_bits(model, ftrl.train(ROWS, label="y", learner=learner, passes=1))
 
 
 def test_features_never_share_a_slot_below_the_cap(tmp_path):

@@ -45,9 +45,9 @@ def test_sampled_tuning_resumes_exactly():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150_000, 3))
     y = clicks(X[:, 0])
-    pieces = pickle.loads(pickle.dumps(learned(X[:99_999], y[:99_999])))
+    pieces = pickle.loads(pickle.dumps(learned(X[:99_999], y[:99_999], passes=1)))
     pieces.learn(X[99_999:], y[99_999:])
-    assert pieces.weights() == learned(X, y).weights()
+    assert pieces.weights() == learned(X, y, passes=1).weights()
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
