@@ -238,3 +238,14 @@ def test_the_command(tmp_path):
     ]:
         result = cli("explain", model, *arguments)
         assert result.status == 1 and message in result.err
+
+
+def test_no_typical_row_is_named_where_none_is_known(tmp_path):
+    from helpers import cli, clicks
+
+    ftrl.train(clicks(), label="y").save(path := tmp_path / "m.ftrl")
+    (model := ftrl.load(path)).learn_one(row := clicks()[0])
+    model.save(path)
+    (tmp_path / "row.csv").write_text("\n".join(map(",".join, [row, map(str, row.values())])))
+    result = cli("explain", path, tmp_path / "row.csv", "--row", 1)
+    assert "From the intercept alone it is" in result.out + result.err

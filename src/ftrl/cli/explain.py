@@ -129,6 +129,8 @@ def _print(found: Any, details: bool, err: bool) -> None:
 
 
 def _print_columns(found: Any, err: bool) -> None:
+    from ftrl.explaining.by_column import NO_TYPICAL_ROW
+
     loss, shown, rest = found.loss_name, found.columns[:_SHOWN], found.columns[_SHOWN:]
     digits = (
         digits_for(found.prediction, found.prediction - found.typical_prediction)
@@ -137,7 +139,8 @@ def _print_columns(found: Any, err: bool) -> None:
     )
     own, usual = (figure(p, min(digits, 8)) for p in (found.prediction, found.typical_prediction))
     what = "prediction" if found.of_class is None else f"probability of {found.of_class!r}"
-    click.echo(plain(f"The {what} is {own}. For a typical row it is {usual}.") + "\n", err=err)
+    start = "From the intercept alone" if NO_TYPICAL_ROW in found.notes else "For a typical row"
+    click.echo(plain(f"The {what} is {own}. {start} it is {usual}.") + "\n", err=err)
     rows = [
         (name, cell(value, 10)[:40], Right(wording.change(loss, effect)))
         for name, value, effect, _ in shown

@@ -10,6 +10,8 @@ from ftrl.model.core import Core
 from ftrl.model.effects import between_classes, recorded
 from ftrl.model.scoring import predictions_of
 
+NO_TYPICAL_ROW = "Effects are measured from the intercept, as no typical row is known."
+
 
 def add_columns(result: Explanation, core: Core, row: Batch) -> None:
     """Fill in the columns, and the typical row that their effects are measured from.
@@ -41,4 +43,4 @@ def add_columns(result: Explanation, core: Core, row: Batch) -> None:
     result.typical_score = float(between_classes(core, typical)[k])
     result.typical_prediction = float(predictions_of(core, typical[None])[0, k])
     if not means and core.started:
-        result.notes.append("Effects are measured from the intercept, as no typical row is known.")
+        result.notes.append(NO_TYPICAL_ROW)
