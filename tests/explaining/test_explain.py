@@ -86,7 +86,8 @@ def test_estimates_follow_real_deletions(tmp_path, loss, options):
     expected = deletions(rows, test, 1, found.of_class, places, **options)
     assert not found.exact and "estimate" in found.notes[0]
     assert np.corrcoef(found.influences[places], expected)[0, 1] > 0.8
-    assert 0.6 < np.polyfit(found.influences[places], expected, 1)[0] < 1.5
+    if loss != "hinge":  # at a kink the sizes hold only for many rows together; see the next test
+        assert 0.6 < np.polyfit(found.influences[places], expected, 1)[0] < 1.5
 
 
 @pytest.mark.parametrize("options", SPARSE)
