@@ -27,7 +27,7 @@ _EXPORTS = {
     "ftrl.explaining.explanation": ["explain"],
     "ftrl.explaining.regret": ["certificate"],
     "ftrl.explaining.results": ["Certificate", "Diff", "Explanation"],
-    "ftrl.model.effects": ["Effect"],
+    "ftrl.model.inspecting.effects": ["Effect"],
     "ftrl.model.train": ["train"],
     "ftrl.model.scorer": ["Scorer"],
     "ftrl.learners.ridge.settings": ["Ridge"],

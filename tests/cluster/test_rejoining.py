@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import ftrl
 from ftrl.learners.adaptive.amounts import FALL
 from ftrl.learners.base import Batch, Loss
-from ftrl.model.merging import merge_into
+from ftrl.model.editing.merging import merge_into
 from ftrl.model.metrics import Metrics
 
 

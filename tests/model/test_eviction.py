@@ -16,8 +16,8 @@ from ftrl.io.files import streams
 from ftrl.learners.base import Batch
 from ftrl.learners.renumbering import Serials, renumbered, renumbering
 from ftrl.model import eviction
+from ftrl.model.editing.merging import merge_into
 from ftrl.model.file.contents import copy_of
-from ftrl.model.merging import merge_into
 from ftrl.model.training import shuffling
 
 every_learner = pytest.mark.parametrize("learner", ["proximal", "adaptive"])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.model.contributions import Contributions
 from ftrl.model.core import Core
+from ftrl.model.inspecting.contributions import Contributions
 from ftrl.model.scoring import Scoring
 
 ROWS = 512  # typical values that are kept of each column

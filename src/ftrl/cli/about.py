@@ -7,7 +7,7 @@ from ftrl.reporting import wording
 from ftrl.reporting.numbers import counted
 
 if TYPE_CHECKING:
-    from ftrl.model.effects import Effect
+    from ftrl.model.inspecting.effects import Effect
     from ftrl.model.model import Model
 
 _NAMES_SHOWN = 40
@@ -32,7 +32,7 @@ def print_quality(model: "Model", err: bool = False, run: str = "") -> None:
 
 
 def print_effects(model: "Model", effects: list["Effect"], top: int, err: bool = False) -> None:
-    from ftrl.model.effects import MOST_CURVES
+    from ftrl.model.inspecting.effects import MOST_CURVES
 
     shown, rest = effects[: min(top, MOST_CURVES)], effects[min(top, MOST_CURVES) :]
     rows = [

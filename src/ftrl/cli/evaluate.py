@@ -10,7 +10,7 @@ from ftrl.reporting import wording
 from ftrl.reporting.numbers import figure, signed
 
 if TYPE_CHECKING:
-    from ftrl.model.evaluation import Evaluation
+    from ftrl.model.evaluating.evaluation import Evaluation
 
 
 @click.command()

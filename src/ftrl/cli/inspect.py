@@ -40,7 +40,7 @@ def inspect(
     The columns' effects are measured on a sample of the training rows, or of the FILEs.
     """
     import ftrl
-    from ftrl.model.effects import recorded
+    from ftrl.model.inspecting.effects import recorded
 
     loaded, data, given = ftrl.load(model), list(files) or None, options.given(rest)
     if column is not None:

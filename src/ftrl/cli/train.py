@@ -109,7 +109,7 @@ def train(files: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 
 
 def _print(model: Any, summary: Any, err: bool) -> None:
-    from ftrl.model.effects import recorded
+    from ftrl.model.inspecting.effects import recorded
 
     label = "".join(f" {name!r} from" for name, role in model.roles.items() if role == "label")
     rows = counted(summary.rows, "row") + left_out(summary)

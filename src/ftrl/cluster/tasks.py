@@ -19,12 +19,12 @@ from ftrl.cluster.plan import Share
 from ftrl.errors import FtrlError, naming_flags
 from ftrl.io.base import FileSize
 from ftrl.learners.abilities import LooksAgain, Settles
-from ftrl.model import effects
 from ftrl.model.core import Core
 from ftrl.model.data import Data
-from ftrl.model.feed import FIRST_SKIPPED
+from ftrl.model.editing.merging import merge_into
+from ftrl.model.feeding.feed import FIRST_SKIPPED
 from ftrl.model.file.contents import packed, unpacked
-from ftrl.model.merging import merge_into
+from ftrl.model.inspecting import effects
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.order.choice import Order, choose_order
 from ftrl.model.order.starting import start_on

@@ -11,9 +11,9 @@ from ftrl.cluster.plan import Share
 from ftrl.cluster.tasks import Outcome
 from ftrl.errors import FtrlError
 from ftrl.model.core import Core
+from ftrl.model.editing.merging import merge_into
 from ftrl.model.file.contents import copy_of, packed, unpacked
 from ftrl.model.history import RunRecord
-from ftrl.model.merging import merge_into
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import Order, is_open
 from ftrl.model.training.checks import Result, check_result

@@ -4,10 +4,10 @@ import numpy as np
 
 from ftrl.explaining.results import ColumnPart, Explanation
 from ftrl.learners.base import Batch
-from ftrl.model.column_values import ColumnValues
-from ftrl.model.contributions import INTERCEPT, Contributions
 from ftrl.model.core import Core
-from ftrl.model.effects import between_classes, recorded
+from ftrl.model.inspecting.column_values import ColumnValues
+from ftrl.model.inspecting.contributions import INTERCEPT, Contributions
+from ftrl.model.inspecting.effects import between_classes, recorded
 from ftrl.model.scoring import predictions_of
 
 NO_TYPICAL_ROW = "Effects are measured from the intercept, as no typical row is known."

@@ -18,7 +18,7 @@ from ftrl.io.opening import in_memory, is_path, parts_of, reads_once
 from ftrl.learners.base import Batch
 from ftrl.learners.pool import joined, take
 from ftrl.model.core import Core
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.scoring import Scoring, predictions_of
 
 SAMPLE = 8192  # at most so many rows, evenly spaced, show what each column did

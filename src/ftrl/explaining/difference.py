@@ -34,7 +34,7 @@ from ftrl.learners.abilities import Solves
 from ftrl.maths.formulas import shapley
 from ftrl.model.core import Core
 from ftrl.model.data import Path
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.history import paths_in
 from ftrl.model.model import Model
 from ftrl.model.scoring import class_column

@@ -7,7 +7,7 @@ from ftrl._native.compile import loop
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core
-from ftrl.model.inspection import column_of
+from ftrl.model.inspecting.inspection import column_of
 
 
 @loop

@@ -20,7 +20,7 @@ from ftrl.learners.base import Batch
 from ftrl.learners.judging import judge
 from ftrl.model.core import Core
 from ftrl.model.data import Path
-from ftrl.model.inspection import column_of
+from ftrl.model.inspecting.inspection import column_of
 from ftrl.model.model import Model
 from ftrl.model.training.observers import Progress
 from ftrl.options import refuse_idle

@@ -34,13 +34,13 @@ from ftrl.io.writer import Writer, after_ids
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
-from ftrl.model.evaluation import Evaluation
+from ftrl.model.evaluating.evaluation import Evaluation
+from ftrl.model.evaluating.segments import Segments, by_code
 from ftrl.model.file import archive
 from ftrl.model.file.contents import NOT_FOR_FORECASTS, read_model
 from ftrl.model.history import count
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
-from ftrl.model.segments import Segments, by_code
 from ftrl.model.settings import Settings
 from ftrl.model.training.observers import Progress
 from ftrl.options import flag, names_of, option_names, skips_bad_rows

@@ -25,8 +25,8 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.model.columns import column_named, infer_schema, names_in, no_label
 from ftrl.model.core import Core
 from ftrl.model.data import Data
-from ftrl.model.segments import Segments
-from ftrl.model.strays import Strays
+from ftrl.model.evaluating.segments import Segments
+from ftrl.model.feeding.strays import Strays
 
 _LARGEST_TIME = 1e15  # so that times, and the steps between them, are exact
 # What a column of each role gives: whether each of its cells is a number, or a category.

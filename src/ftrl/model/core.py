@@ -86,7 +86,7 @@ class Core(Locked):
         self.summary: Summary | None = None  # of the latest run
         self.sketch = RowSketch()  # of the rows learned, if the learner tunes itself
         self.sample = RowSample()  # of the rows learned since the model was made or loaded
-        self.effects: dict[str, Any] = {}  # see `ftrl.model.effects.recorded`
+        self.effects: dict[str, Any] = {}  # see `ftrl.model.inspecting.effects.recorded`
         self.unfinished: Unfinished | None = None  # in a checkpoint
         # Changes the columns of a resumed model, once its next source is open.
         self.change: Callable[[Core, TableSource | SparseSource], None] | None = None

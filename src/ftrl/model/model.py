@@ -17,12 +17,12 @@ from ftrl.io.output import refuse_overwriting
 from ftrl.io.threads import thread_count
 from ftrl.learners.abilities import StartsWarm
 from ftrl.learners.settings import Learner
-from ftrl.model import inspection
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
-from ftrl.model.effects import Effect, all_effects, one_effect, recorded
-from ftrl.model.evaluation import Evaluation
+from ftrl.model.editing.merging import merge_into
+from ftrl.model.editing.removal import remove_rows
+from ftrl.model.evaluating.evaluation import Evaluation
 from ftrl.model.file.contents import (
     built_from,
     copy_of,
@@ -33,11 +33,12 @@ from ftrl.model.file.contents import (
     write_file,
 )
 from ftrl.model.history import RunRecord
-from ftrl.model.merging import merge_into
+from ftrl.model.inspecting import inspection
+from ftrl.model.inspecting.effects import Effect, all_effects, one_effect, recorded
+from ftrl.model.inspecting.weights import Weights
 from ftrl.model.metrics import Summary
 from ftrl.model.onnx import is_onnx
 from ftrl.model.order.choice import KEPT, is_open, order_of_more
-from ftrl.model.removal import remove_rows
 from ftrl.model.sample import RowSample
 from ftrl.model.scorer import Scorer, are_few_dicts
 from ftrl.model.scoring import warn_of
@@ -46,7 +47,6 @@ from ftrl.model.training.observers import Figures, Progress
 from ftrl.model.training.order_watch import OrderWatch
 from ftrl.model.training.outputs import Outputs, left_to_learn, writing
 from ftrl.model.training.run import Run
-from ftrl.model.weights import Weights
 
 _DASK_OPTIONS = ("workers", "scheduler", "client")
 

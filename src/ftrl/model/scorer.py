@@ -16,12 +16,12 @@ from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting, table_output
 from ftrl.io.writer import after_ids
 from ftrl.learners.base import Batch
-from ftrl.model.contributions import Contributions
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
-from ftrl.model.evaluation import Evaluation, evaluate
-from ftrl.model.feed import Fed
+from ftrl.model.evaluating.evaluation import Evaluation, evaluate
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.file.contents import packed, read_file, unpacked
+from ftrl.model.inspecting.contributions import Contributions
 from ftrl.model.metrics import Summary
 from ftrl.model.quantiles import asked_quantiles, bounds_of, with_quantiles
 from ftrl.model.scoring import Scoring, prediction_columns, predictions_of

@@ -17,8 +17,8 @@ from ftrl.io.threads import thread_count
 from ftrl.io.writer import Column
 from ftrl.model.columns import names_in
 from ftrl.model.core import Core
-from ftrl.model.drift import Drift
-from ftrl.model.feed import Fed, Feed
+from ftrl.model.feeding.drift import Drift
+from ftrl.model.feeding.feed import Fed, Feed
 from ftrl.model.metrics import Summary, fill_predictions
 from ftrl.options import refuse_idle, skips_bad_rows
 

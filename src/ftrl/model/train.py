@@ -11,9 +11,9 @@ from ftrl.errors import FtrlError, require_positive
 from ftrl.io.opening import parts_of, reads_once, refuse_idle_reading
 from ftrl.io.output import refuse_overwriting
 from ftrl.io.threads import thread_count
-from ftrl.model.changes import Change
 from ftrl.model.columns import with_label_of
 from ftrl.model.data import Path, data_of
+from ftrl.model.editing.changes import Change
 from ftrl.model.file.archive import refuse_replacing_data
 from ftrl.model.labels import OtherLoss
 from ftrl.model.model import Model, load, model_of

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from ftrl.model.core import Core
-from ftrl.model.effects import Effect
+from ftrl.model.inspecting.effects import Effect
 from ftrl.reporting import wording
 from ftrl.reporting.charts import COLOURS, chart
 from ftrl.reporting.markup import Bar, Html, table

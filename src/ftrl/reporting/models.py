@@ -10,7 +10,7 @@ from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
 from ftrl.explaining.regret import certificate
 from ftrl.learners.abilities import Certifies
-from ftrl.model.effects import recorded
+from ftrl.model.inspecting.effects import recorded
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
 from ftrl.model.settings import Settings

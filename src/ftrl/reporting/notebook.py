@@ -16,7 +16,7 @@ def _display(heading: str, *tables: Html | None) -> Html:
 
 
 def model(shown: Any) -> Html:
-    from ftrl.model.effects import recorded  # a ledger's display has no need of models
+    from ftrl.model.inspecting.effects import recorded  # a ledger's display has no need of models
 
     if not shown.core.started:
         return _display(f"An untrained model: {shown.settings.learner}")

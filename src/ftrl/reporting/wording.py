@@ -9,7 +9,7 @@ from ftrl.reporting.numbers import cell, counted, digits_for, figure, signed
 
 if TYPE_CHECKING:  # ``ftrl --help`` loads this module, and must not load the compiler
     from ftrl.model.core import Core
-    from ftrl.model.effects import Effect
+    from ftrl.model.inspecting.effects import Effect
     from ftrl.model.metrics import Summary
 
 _LOSS_NAMES = {"logistic": "log loss", "softmax": "log loss", "poisson": "Poisson loss"}

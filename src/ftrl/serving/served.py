@@ -16,9 +16,9 @@ from ftrl.io.batches import Origin, RawLabels
 from ftrl.io.records.scan import flat
 from ftrl.model.core import Core
 from ftrl.model.dicts.single_rows import SingleRows
+from ftrl.model.feeding.late_keys import MOST_LATE, takes_columns, with_columns
 from ftrl.model.file.contents import packed
 from ftrl.model.labels import labels_of
-from ftrl.model.late_keys import MOST_LATE, takes_columns, with_columns
 from ftrl.model.model import Model, load, model_of
 from ftrl.model.scorer import Scorer
 from ftrl.model.scoring import Scoring

@@ -66,7 +66,7 @@ from ftrl.io.records.scan import (
 from ftrl.learners.base import Batch
 from ftrl.maths.scores import ScoreLoss
 from ftrl.model.core import Core
-from ftrl.model.late_keys import is_column_like, takes_columns
+from ftrl.model.feeding.late_keys import is_column_like, takes_columns
 from ftrl.model.metrics import fill_predictions
 
 UNUSUAL = NO_ROOM - 1  # a row for the batch path

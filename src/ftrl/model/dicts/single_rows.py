@@ -16,8 +16,8 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
 from ftrl.model.dicts.kernels import OneRow
-from ftrl.model.drift import LEAST_ROWS, Drift
-from ftrl.model.matching import may_be_strange
+from ftrl.model.feeding.drift import LEAST_ROWS, Drift
+from ftrl.model.feeding.matching import may_be_strange
 
 Record = Mapping[Any, Any]
 _NUMBERS = int, float

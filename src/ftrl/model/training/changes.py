@@ -3,8 +3,8 @@
 import numpy as np
 
 from ftrl.model.core import Core
-from ftrl.model.drift import LEAST_ROWS, Drift
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.drift import LEAST_ROWS, Drift
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.metrics import Summary
 from ftrl.model.training.observers import Observer
 

@@ -8,7 +8,7 @@ from ftrl.errors import FtrlError
 from ftrl.io.files.paths import without_secrets
 from ftrl.io.opening import is_path
 from ftrl.model.core import Core
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.metrics import Metrics, Summary
 from ftrl.model.training.observers import Observer
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.model.core import Core
-from ftrl.model.effects import measured
+from ftrl.model.inspecting.effects import measured
 from ftrl.model.metrics import Summary, row_losses
 
 _LEFT = 0.1  # of a constant's loss

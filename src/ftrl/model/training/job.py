@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ftrl.model import effects
 from ftrl.model.core import Core
 from ftrl.model.data import Data, Path
 from ftrl.model.file.contents import write_file
+from ftrl.model.inspecting import effects
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import KEPT, Order, choose_order, is_open
 from ftrl.model.training.changes import Changes

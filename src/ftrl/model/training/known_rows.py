@@ -7,7 +7,7 @@ import numpy as np
 
 from ftrl._native.arrays import Ints
 from ftrl.learners.base import Batch
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.row_sketch import FEWEST_TO_TELL, RowSketch, row_hashes
 from ftrl.model.training.repeats import FEWEST_ROWS
 

@@ -7,9 +7,9 @@ from ftrl._native.arrays import Array, Ints
 from ftrl.io.base import Source
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core, Mark
-from ftrl.model.feed import Fed
+from ftrl.model.evaluating.outcomes import Outcomes
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.metrics import Metrics, Summary
-from ftrl.model.outcomes import Outcomes
 
 # Called after each batch with the source, the rows so far, and their mean loss.
 Progress = Callable[[Source, int, float | None], None]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ftrl._native.arrays import Array
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.order.choice import label_shows_order
 from ftrl.model.order.signs import FEWEST_ROWS
 from ftrl.model.training.observers import Observer

@@ -11,7 +11,7 @@ from ftrl.io.writer import Writer, after_ids
 from ftrl.learners.base import Batch
 from ftrl.learners.tape import zeros_by_row
 from ftrl.model.core import Core
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.metrics import Summary
 from ftrl.model.quantiles import with_quantiles
 from ftrl.model.scoring import prediction_columns

@@ -23,7 +23,7 @@ from ftrl.learners.renumbering import Serials, as_they_were
 from ftrl.model.columns import factor_columns
 from ftrl.model.core import Core, Mark
 from ftrl.model.data import Data, row_count
-from ftrl.model.feed import Fed, Feed
+from ftrl.model.feeding.feed import Fed, Feed
 from ftrl.model.history import LearnedFile, RunRecord
 from ftrl.model.metrics import Summary
 from ftrl.model.order.choice import Order

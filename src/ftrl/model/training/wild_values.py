@@ -8,7 +8,7 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import inline, loop
 from ftrl.learners.adaptive.wild import tame_range
 from ftrl.model.core import Core
-from ftrl.model.feed import Fed
+from ftrl.model.feeding.feed import Fed
 from ftrl.model.metrics import Summary
 from ftrl.model.training.observers import Observer
 

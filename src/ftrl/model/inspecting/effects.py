@@ -14,9 +14,9 @@ from ftrl._native.arrays import Array, Ints
 from ftrl.errors import FtrlError
 from ftrl.learners.base import Batch
 from ftrl.learners.pool import take
-from ftrl.model.column_values import ColumnValues
-from ftrl.model.contributions import INTERCEPT, Contributions
 from ftrl.model.core import Core
+from ftrl.model.inspecting.column_values import ColumnValues
+from ftrl.model.inspecting.contributions import INTERCEPT, Contributions
 from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring
 from ftrl.options import refuse_idle

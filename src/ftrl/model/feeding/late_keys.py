@@ -25,7 +25,7 @@ from ftrl.io.cells.tokens import MISSING
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.reader import FEW_KEYS, Part, Records, TableReader
 from ftrl.model.core import Core
-from ftrl.model.intake import Intake
+from ftrl.model.feeding.intake import Intake
 
 MOST_LATE = 64  # columns
 _FEW_IN_A_ROW = 3

@@ -8,7 +8,7 @@ from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.batches import UNGROUPED, Group
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core
-from ftrl.model.inspection import column_of
+from ftrl.model.inspecting.inspection import column_of
 
 INTERCEPT = "(intercept)"
 MOST_SINGLY = 2_000  # features outside any column or namespace; more are counted together

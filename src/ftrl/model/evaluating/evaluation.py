@@ -19,13 +19,13 @@ from ftrl.io.opening import in_memory, is_path, reads_once
 from ftrl.learners.base import Batch
 from ftrl.model.core import Core
 from ftrl.model.data import Data
+from ftrl.model.evaluating.outcomes import Outcomes
+from ftrl.model.evaluating.segments import Segments, by_code
 from ftrl.model.metrics import Metrics, Summary, row_losses
-from ftrl.model.outcomes import Outcomes
 from ftrl.model.quantiles import asked_quantiles
 from ftrl.model.row_sketch import Overlap
 from ftrl.model.sample import RowSample
 from ftrl.model.scoring import Scoring, floored
-from ftrl.model.segments import Segments, by_code
 
 LIFT_SHARES = {"1%": 0.01, "10%": 0.1}
 

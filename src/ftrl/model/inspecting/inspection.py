@@ -7,7 +7,7 @@ import numpy as np
 from ftrl.io.batches import Group
 from ftrl.model.core import Core
 from ftrl.model.history import paths_in
-from ftrl.model.weights import Weights
+from ftrl.model.inspecting.weights import Weights
 
 
 def column_of(group: Group) -> str:

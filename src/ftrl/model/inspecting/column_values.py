@@ -12,7 +12,7 @@ from ftrl.io.cells.tokens import is_whole, spell
 from ftrl.learners.base import Batch
 from ftrl.learners.pool import joined
 from ftrl.model.core import Core
-from ftrl.model.inspection import column_of
+from ftrl.model.inspecting.inspection import column_of
 
 _ZERO = 1e-299  # a view of amounts writes a zero as a tiny number, and a missing cell as 0
 

@@ -21,10 +21,10 @@ from ftrl.io.cells.text import Texts
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.threads import Pipeline
 from ftrl.learners.base import Batch
-from ftrl.model import matching
 from ftrl.model.columns import column_named, no_label
 from ftrl.model.core import MOST_SCORES, Core, Mark
-from ftrl.model.intake import Intake, crossed_parts
+from ftrl.model.feeding import matching
+from ftrl.model.feeding.intake import Intake, crossed_parts
 from ftrl.model.labels import OtherLoss
 
 _SMALL = 2_000  # rows; threads would cost more than they save
@@ -119,7 +119,7 @@ class Feed:
             return (partial(self._crossed, job) for job in source.rows())
         kind = Intake
         if self.learning and source.may_lack_columns and model.schema.canonical:
-            from ftrl.model.late_keys import GrowingIntake  # a run on CSV never loads it
+            from ftrl.model.feeding.late_keys import GrowingIntake  # a run on CSV never loads it
 
             kind = GrowingIntake
         self._intake = kind(

@@ -9,10 +9,10 @@ from ftrl.features.crosses import crossed
 from ftrl.features.schema import Schema
 from ftrl.io.base import Jobs, TableSource
 from ftrl.io.batches import Group, Rows, Table
-from ftrl.model import matching
 from ftrl.model.columns import schema_for, schema_like_sparse
 from ftrl.model.core import Core
-from ftrl.model.strays import Strays
+from ftrl.model.feeding import matching
+from ftrl.model.feeding.strays import Strays
 
 
 def crossed_parts(rows: Rows, crosses: list[Group]) -> Iterator[Rows]:
