@@ -2,7 +2,7 @@
 
 steep  39 categories of 3 to a million levels; level k has a chance in proportion to 1/k**1.1
 flat   33 categories of 3 to 500,000 levels, with chances in proportion to 1/k
-mixed  20 categories of 2 to 24 letters, 8 counts and 4 prices; most columns have empty cells
+mixed  20 categories of 3 to 24 letters, 8 counts and 4 prices; most columns have empty cells
 """
 
 from pathlib import Path
