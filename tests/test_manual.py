@@ -7,6 +7,7 @@ import shlex
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from helpers import program
@@ -14,6 +15,9 @@ from shown_output import brought_up_to_date, shows
 
 import ftrl
 from ftrl.cli import COMMANDS, commands, run
+from ftrl.features.roles import ROLES
+from ftrl.io.formats import FORMATS
+from ftrl.learners.registry import LEARNERS
 
 ROOT = Path(__file__).parents[1]
 GUIDES = sorted(ROOT.glob("docs/*.md"))
@@ -71,7 +75,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
             return block[0]
         return block[0].removesuffix(shown + "```") + brought_up_to_date(shown, printed) + "```"
 
-    current = BLOCK.sub(up_to_date, text)
+    with patch.dict(LEARNERS), patch.dict(ROLES), patch.dict(FORMATS):  # examples add to them
+        current = BLOCK.sub(up_to_date, text)
     if os.environ.get("UPDATE_MANUAL"):
         page.write_text(current)
     assert page.read_text() == current

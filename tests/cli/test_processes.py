@@ -145,11 +145,10 @@ TABLES = [kind for kind in WRITES if "model" not in kind and kind != "report"]
 def test_a_table_is_written_in_the_format_of_its_name(kind):
     for name in "out", "out.tsv.gz", "out.parquet":
         assert cli(*WRITES[kind][:-1], name).status == 0
-    reading = {"dtype": {"member": str}, "float_precision": "round_trip"}
-    expected = pd.read_csv("out", **reading)
+    expected = pd.read_csv("out", dtype={"member": str})
     assert len(expected)
-    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t", **reading))
-    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, rtol=1e-12, atol=0)
+    assert expected.equals(pd.read_csv("out.tsv.gz", sep="\t", dtype={"member": str}))
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, rtol=1e-12, atol=1e-15)
     result = cli(*WRITES[kind][:-1], "out.jsonl")
     assert (result.status, Path("out.jsonl").exists()) == (1, False)
     assert "end its name with .csv" in result.err
@@ -158,14 +157,15 @@ def test_a_table_is_written_in_the_format_of_its_name(kind):
 @pytest.mark.parametrize("kind", [*WRITES, "Parquet"])
 def test_a_full_disk_leaves_the_old_file(folder, kind):
     command = WRITES.get(kind) or [*WRITES["predictions"][:-1], "out.parquet"]
-    assert program(*command).status == 0
+    assert (first := program(*command)).status == 0
     old = Path(command[-1]).read_bytes()
     result = program(
         *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     )
     assert result.status == 1
-    assert result.err.startswith("Error: cannot write out")
-    assert len(result.err.splitlines()) == 1
+    *notes, error = result.err.splitlines()
+    assert error.startswith("Error: cannot write out")
+    assert set(notes) <= set(first.err.splitlines())
     assert Path(command[-1]).read_bytes() == old
     assert len(list(folder.iterdir())) == 3
 

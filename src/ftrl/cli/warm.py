@@ -54,6 +54,7 @@ def _train(data: Any, **options: Any) -> Any:
 def _use(model: Any, rows: Table) -> None:
     model.evaluate(rows)
     model.describe()
+    model.predict([rows[0] | {"site": "never seen"}])
     for user in model, model.scorer():
         user.predict(rows)
         user.predict_one(rows[0])
