@@ -32,3 +32,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.removeprefix("tests/").startswith(SLOW):
             item.add_marker(pytest.mark.slow)
+
+
+# Doctests would import it a second time, and so register another class under its name.
+collect_ignore = ["outside_learner.py"]
