@@ -14,7 +14,12 @@ from timing import print_table
 
 import ftrl
 
-LEARNERS = ("adaptive", "proximal", "ridge")
+LEARNERS = {
+    "the default": {},
+    "--cross none": {"cross": "none"},
+    "proximal": {"learner": "proximal"},
+    "ridge": {"learner": "ridge"},
+}
 FLIPPED = ("adult", "amazon", "bank", "telco", "airline", "credit")
 TABLES = tables.TWO_CLASS | tables.OTHER
 PROBES, LARGEST, RANDOM = 5, 4, 20  # held-out rows; deleted for each of them; deleted at random
@@ -28,10 +33,10 @@ def deletions(table: tables.Table, cells, learner: str, path: Path) -> list[floa
     """
     cut = tables.past(len(cells))
     cells[:cut].to_csv(path, index=False)
-    options = {"label": table.label, "learner": learner, "text": table.text, "shuffle": False}
-    options |= {"loss": "squared" if learner == "ridge" else table.loss, "header": True}
+    options = {"label": table.label, "text": table.text, "shuffle": False, **LEARNERS[learner]}
+    options |= {"loss": "squared" if learner == "ridge" else table.loss}
     try:
-        model = ftrl.train(path, **options)
+        model = ftrl.train(path, header=True, **options)
     except ftrl.FtrlError:  # too many features for ridge, or classes
         return None
     roles = {role: model.core.schema.named(role) for role in ("categorical", "numeric", "date")}
@@ -67,7 +72,7 @@ def flips(table: tables.Table, cells, learner: str, path: Path) -> list[float] |
     rows.loc[flipped, table.label] = rows.loc[flipped, table.label].map({"0": "1", "1": "0"})
     rows.to_csv(path, index=False)
     try:
-        model = ftrl.train(path, label=table.label, learner=learner, header=True)
+        model = ftrl.train(path, label=table.label, header=True, **LEARNERS[learner])
     except ftrl.FtrlError:
         return None
     found = ftrl.explain(model, cells[cut:], top=count)
