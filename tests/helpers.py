@@ -13,6 +13,9 @@ import numpy as np
 
 import ftrl
 from ftrl.cli import run
+from ftrl.io import batches
+from ftrl.io.files import streams
+from ftrl.model.training import shuffling
 
 PLAIN = {"alpha": 0.5, "beta": 1.0, "l1": 0.0, "l2": 0.0}
 PROGRAM = [sys.executable, "-m", "ftrl"]
@@ -63,6 +66,13 @@ def column(path, name="prediction"):
 def progressive(data, folder, **options):
     ftrl.train(data, predictions=folder / "progressive.csv", **options)
     return np.array(column(folder / "progressive.csv"), float)
+
+
+def cut_batches(monkeypatch, size):
+    """Make reading and shuffling work on about ``size`` cells at a time."""
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 8 * size)
+    monkeypatch.setattr(batches, "BATCH_CELLS", size)
+    monkeypatch.setattr(shuffling, "RUN_VALUES", 20 * size)
 
 
 def same_bits(one, other):

@@ -7,12 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import PLAIN, same_bits, write
+from helpers import PLAIN, cut_batches, same_bits, write
 from numpy.testing import assert_allclose
 
 import ftrl
-from ftrl.io import batches
-from ftrl.io.files import streams
 from ftrl.learners.base import Batch
 from ftrl.learners.renumbering import Serials, renumbered, renumbering
 from ftrl.model import eviction
@@ -139,9 +137,7 @@ def test_threads_and_batches_never_change_a_byte(path, monkeypatch, learner, opt
 
     expected = model_file(1)
     for threads, size in [(3, 300), (2, 5000)]:
-        monkeypatch.setattr(streams, "BLOCK_BYTES", 8 * size)
-        monkeypatch.setattr(batches, "BATCH_CELLS", size)
-        monkeypatch.setattr(shuffling, "RUN_VALUES", 20 * size)
+        cut_batches(monkeypatch, size)
         assert model_file(threads) == expected
 
 

@@ -6,16 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import clicks, column, csv_text, progressive, same_bits, vw_file, write
+from helpers import clicks, column, csv_text, cut_batches, progressive, same_bits, vw_file, write
 from scipy.optimize import minimize_scalar
 from sklearn import metrics
 
 import ftrl
 from ftrl._native import arrays
 from ftrl.io import batches
-from ftrl.io.files import streams
 from ftrl.maths import scores
-from ftrl.model.training import shuffling
 
 ROWS = clicks(3000)
 every_learner = pytest.mark.parametrize("learner", ["proximal", "adaptive"])
@@ -38,9 +36,7 @@ def test_threads_and_batches_never_change_a_byte(path, monkeypatch, learner, opt
 
     expected = model_file(1)
     for threads, size in [(2, 300), (5, 1000), (1, 77)]:
-        monkeypatch.setattr(streams, "BLOCK_BYTES", 8 * size)
-        monkeypatch.setattr(batches, "BATCH_CELLS", size)
-        monkeypatch.setattr(shuffling, "RUN_VALUES", 20 * size)
+        cut_batches(monkeypatch, size)
         assert model_file(threads) == expected
 
 
