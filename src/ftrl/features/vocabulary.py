@@ -26,19 +26,18 @@ from ftrl.features.indexing import (
     Work,
     fill_table,
     find_slots,
-    index_columns,
     index_rows,
 )
+from ftrl.features.matrix_index import MOST_COLUMNS, MatrixIndex
 from ftrl.features.names import feature_names, name_bins
 from ftrl.features.views import BIN_COUNTS, bin_tokens
 from ftrl.io.batches import INTERCEPT, UNGROUPED, Features, Group
 from ftrl.io.cells.converting import name_tokens
 from ftrl.io.cells.text import ends, span
-from ftrl.io.cells.tokens import MISSING, is_hashed, whole_token
+from ftrl.io.cells.tokens import MISSING, is_hashed
 
 MOST_GROUPS = 500_000
 _ENDLESS = 1 << 62
-_MOST_DIRECT = 1 << 25  # columns of a matrix that are looked up in a plain array
 _UNNOTED = np.zeros(0, np.int64)
 
 
@@ -79,8 +78,7 @@ class Vocabulary:
         """Drop the lookup tables. They are rebuilt from the slots' arrays when next needed."""
         self._table: Ints | None = None
         self._unhashed: int | None = None  # the first slot that the table lacks
-        self._by_column: Ints = np.zeros(0, np.uint32)
-        self._listed = 0  # the slots that are in that array, if they belong there
+        self._matrix = MatrixIndex()
         self.spellings: tuple[Ints, Ints] | None = None  # see `ftrl.features.respelling`
         self._latest: tuple[Any, Any] = None, None
         self._namespaces: tuple[int, Ints] = 0, np.zeros((0, 2), np.int64)  # of so many groups
@@ -233,7 +231,7 @@ class Vocabulary:
         as_ones = features.one_hot and not repeats
         values = np.empty(0 if as_ones else count)
         arguments = features, self._latest[1], treatments, (starts, slots, groups, values)
-        if not repeats and (features.columns or math.inf) <= _MOST_DIRECT:
+        if not repeats and (features.columns or math.inf) <= MOST_COLUMNS:
             unknown = self._index_columns(*arguments)
         else:
             unknown = self._index_rows(*arguments, repeats, missed)
@@ -267,22 +265,11 @@ class Vocabulary:
         self, features: Features, numbers: Ints, treatments: Ints, target: Sparse
     ) -> Ints:
         """Index a matrix by a plain array. It and the hash table each catch up when next used."""
-        assert features.columns is not None
-        if features.columns > len(self._by_column):
-            self._by_column, self._listed = np.zeros(features.columns, np.uint32), 0
-        if self._listed < len(self):
-            new = np.arange(self._listed, len(self))
-            columns = (self.slot_tokens[new] - whole_token(0)).view(np.uint64)
-            own = (self.slot_groups[new] == numbers[0]) & (columns < len(self._by_column))
-            self._by_column[columns[own]] = new[own] + 1
         if (treatments == LEARN).any():
             self._grow(len(target[1]))
             self._unhashed = len(self) if self._unhashed is None else self._unhashed
         store = self.slot_groups, self.slot_tokens, self.counts
-        rows = features.starts, features.tokens, features.values, treatments
-        unknown = index_columns(self._by_column, store, numbers[0], rows, target)
-        self._listed = len(self)
-        return np.array([unknown])
+        return np.array([self._matrix.index(store, numbers[0], features, treatments, target)])
 
     def absorb(self, other: "Vocabulary", shares: bool = True) -> Ints:
         """Add another vocabulary's features, matched by name. Return the slot here of each.
