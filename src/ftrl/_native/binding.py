@@ -3,9 +3,11 @@
 
 Numba checks and unpacks every array on every call, which takes longer than a short row does.
 Here the arguments are unpacked once into a block of memory, and a call passes only its address.
+Kernels in a chain are compiled apart, so each is compiled once, whatever chains it is part of.
 """
 
 import math
+import struct
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -19,21 +21,21 @@ from numba.core import cgutils
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ftrl._native.cache import digest
-from ftrl._native.compile import Step, inline, loop, loop_with_gil
-from ftrl._native.cpython import call, release
+from ftrl._native.compile import F, Step, inline, loop, loop_with_gil
+from ftrl._native.cpython import call, contents, release
 from ftrl._native.helpers import INLINED
-from ftrl._native.intrinsics import intrinsic, signed
+from ftrl._native.intrinsics import intrinsic, peek, signed
+from ftrl._native.pointers import emit_call, entry_of
 
-_COMPILED: dict[Any, tuple[int, Any, Any]] = {}
+_COMPILED: dict[Any, tuple[int, Any, int]] = {}
 
 
 class _Address(types.Integer):
-    """The address of kernels' arguments. Its type names the kernels, so calls can be cached."""
+    """The address of a kernel's arguments. Its type names the kernel, so calls can be cached."""
 
-    def __init__(self, kernels: list[tuple[str, str]], held: Any) -> None:
-        self.kernels, self.held = kernels, held
-        source = digest(*(module for module, _ in kernels))
-        super().__init__(f"address{kernels}{source}{held}", 64, True)
+    def __init__(self, kernel: Any, is_given: bool, held: Any) -> None:
+        self.kernel, self.is_given, self.held = (kernel.__module__, kernel.__name__), is_given, held
+        super().__init__(f"address{self.kernel}{digest(kernel.__module__)}{held}", 64, True)
 
 
 class _Thing(types.Integer):
@@ -81,21 +83,32 @@ def _get(_, address):
     return address.held(address), emit
 
 
+@intrinsic
+def _result(_, latest, earlier):
+    """Return a kernel's result as a float or, if it has none, the earlier one."""
+
+    def emit(context, builder, signature, args):
+        is_void = latest == types.none
+        return args[1] if is_void else context.cast(builder, args[0], latest, types.float64)
+
+    return types.float64(latest, types.float64), emit
+
+
+@intrinsic
+def _call_link(_, link, address, thing, result):
+    return types.float64(types.int64, types.int64, types.int64, types.float64), emit_call
+
+
 def _run(address, thing):
     raise NotImplementedError("for kernels only")
 
 
 @overload(_run, jit_options=INLINED)  # type: ignore[arg-type]
 def _compiled_run(address, thing):
-    first, second, third = (getattr(import_module(m), name) for m, name in address.kernels)
-
-    def run(address, thing):
-        if not first(thing, *_get(address)[0]):
-            return math.nan
-        second(*_get(address)[1])
-        return third(*_get(address)[2])
-
-    return run
+    kernel = getattr(import_module(address.kernel[0]), address.kernel[1])
+    if address.is_given:
+        return lambda address, thing: kernel(thing, *_get(address))
+    return lambda address, thing: kernel(*_get(address))
 
 
 @loop
@@ -104,8 +117,19 @@ def _keep(address, held):
 
 
 @loop_with_gil
-def _launch(address, thing):
-    return _run(address, signed(thing))
+def _link(address, thing, result):
+    return _result(_run(address, thing), result)
+
+
+@loop_with_gil
+def _launch(links, thing):
+    """``links`` is a ``bytes`` object that has the address of each link, and of its arguments."""
+    (first, size), result = contents(signed(links)), 0.0
+    for at in range(first, first + size, 16):
+        result = _call_link(peek(at, 8), peek(at + 8, 8), signed(thing), result)
+        if math.isnan(result):
+            break
+    return result
 
 
 @loop_with_gil
@@ -123,49 +147,52 @@ def _shape_of(value: Any) -> Any:
     return (type(value), *map(_shape_of, value)) if isinstance(value, tuple) else type(value)
 
 
-def _compiled(kernels: Any, arguments: Any) -> tuple[int, Any, Any]:
-    """Return the size of a block for these arguments, and the functions that fill it and run it."""
-    address = _Address([(k.__module__, k.__name__) for k in kernels], numba.typeof(arguments))
+def _compiled(kernel: Any, is_given: bool, arguments: Any) -> tuple[int, Any, int]:
+    """Return the size of a block for these arguments, a function that fills it, and the link."""
+    address = _Address(kernel, is_given, numba.typeof(arguments))
     keep: Any = _keep
-    launch: Any = _launch
+    link: Any = _link
     size = keep.targetctx.get_abi_sizeof(keep.targetctx.get_value_type(address.held))
-    return size, keep.compile((address, address.held)), launch.compile((address, _THING))
+    link.compile(signature := (address, types.int64, types.float64))
+    return size, keep.compile((address, address.held)), entry_of(link.overloads[signature])
 
 
-@inline
-def _go_on(_):
-    return True
+def linkable(function: F) -> F:
+    """Mark a kernel that runs only as a `Link`, and so need not be compiled by itself first."""
+    function.py_func = inline(function)  # type: ignore[attr-defined]
+    return function
 
 
-@loop
-def _nothing():
-    pass
+class Link:
+    """A kernel, or a function in Python, with its arguments. It may be part of several chains.
 
-
-def bound(step: Step) -> Callable[[], Any]:
-    """Return a function that runs one kernel."""
-    return partial(chained((_go_on, ()), (_nothing, ()), step), None)
-
-
-def chained(first: Step, second: Step, third: Step) -> Callable[[object], float]:
-    """Return a function that hands its argument to ``first``, before that kernel's own.
-
-    If ``first`` returns False, the result is NaN. Otherwise the others run, and ``third`` gives it.
-    ``second`` may also be a function in Python.
+    One that ``is_given`` takes the chain's argument, as an address, before its own.
     """
-    function, its_arguments = second
 
-    def in_python(_: object) -> None:
-        function(*its_arguments)
+    def __init__(self, step: Step, is_given: bool = False) -> None:
+        kernel, arguments = self._step = step
+        if not hasattr(kernel, "py_func"):
+            self._in_python = lambda _: step[0](*step[1])
+            kernel, arguments = _call_back, (id(self._in_python),)
+        if (key := (kernel, _shape_of(arguments))) not in _COMPILED:
+            _COMPILED[key] = _compiled(kernel, is_given, arguments)
+        size, keep, entry = _COMPILED[key]
+        self._block = np.empty(size // 8 + 1)
+        keep(address := self._block.ctypes.data, arguments)
+        self.addresses = struct.pack("qq", entry, address)
 
-    if not hasattr(function, "py_func"):
-        second = _call_back, (id(in_python),)
-    kernels, arguments = (first[0], second[0], third[0]), (first[1], second[1], third[1])
-    if (key := (kernels, _shape_of(arguments))) not in _COMPILED:
-        _COMPILED[key] = _compiled(kernels, arguments)
-    size, keep, launch = _COMPILED[key]
-    block = np.empty(size // 8 + 1)
-    keep(block.ctypes.data, arguments)
-    chain: Any = partial(launch, block.ctypes.data)
-    chain.keeps_alive = block, arguments, in_python
+
+def chained(*links: Link) -> Callable[[object], float]:
+    """Return a function that runs the links in turn, until one returns NaN.
+
+    Its result is that of the last kernel to return anything.
+    """
+    launch: Any = _launch
+    chain: Any = partial(launch.compile((_THING, _THING)), b"".join(k.addresses for k in links))
+    chain.keeps_alive = links
     return chain  # type: ignore[no-any-return]
+
+
+def bound(step: Step) -> Callable[[], float]:
+    """Return a function that runs one kernel."""
+    return partial(chained(Link(step)), None)

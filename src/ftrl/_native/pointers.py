@@ -28,22 +28,27 @@ def _compiled(function: Rewriter) -> Any:
     return made.overloads[_REWRITER.args]
 
 
+def entry_of(compiled: Any) -> int:
+    """Return the address of one of a kernel's overloads."""
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
 def address_of(function: Rewriter) -> int:
     """Compile a function, and return the address that `rewrite` takes."""
-    result = _compiled(function)
-    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+    return entry_of(_compiled(function))
+
+
+def emit_call(context, builder, signature, args):
+    """Call the function whose address is the first argument, with the other arguments."""
+    convention, shape = context.call_conv, (signature.return_type, signature.args[1:])
+    function = builder.inttoptr(args[0], convention.get_function_type(*shape).as_pointer())
+    status, result = convention.call_function(builder, function, *shape, args[1:])
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
 
 
 @intrinsic
 def rewrite(_, address, source, target):
     """``function(source, target)``, for the function at an address."""
-
-    def emit(context, builder, signature, args):
-        convention, shape = context.call_conv, (_REWRITER.return_type, _REWRITER.args)
-        function = builder.inttoptr(args[0], convention.get_function_type(*shape).as_pointer())
-        status, result = convention.call_function(builder, function, *shape, args[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
-
-    return types.int64(types.int64, _BYTES, _BYTES), emit
+    return types.int64(types.int64, _BYTES, _BYTES), emit_call

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
-from ftrl._native.compile import Step, row_loop
+from ftrl._native.binding import linkable
+from ftrl._native.compile import Step
 from ftrl.io.batches import Group
 from ftrl.learners.abilities import Holdings
 from ftrl.learners.adaptive import evicting, frozen
@@ -54,7 +55,7 @@ def has_intercept(owners: Ints) -> bool:
     return len(owners) > 0 and owners[0] == 0
 
 
-@row_loop
+@linkable
 def _one_row(raw: Batch, steps: Any, arguments: Any, review: int, upkeep: Array) -> None:
     """Do what `AdaptiveState.learn` does, in buffers that are made once."""
     scaling, scaled, pairing, additions, room = steps
@@ -134,7 +135,8 @@ class AdaptiveState(State):
     def bind(self, batch: Batch, out: Array, longest: int) -> Step:
         scaling, scaled = self.scaler.scaling(batch, len(batch.values))
         longest += self.crosses.widest
-        crossed, room = self.crosses.room_for(batch, longest), self.additions.room(self.outputs)
+        crossed = self.crosses.room_for(batch, len(batch.values) + batch.rows * self.crosses.widest)
+        room = self.additions.room(self.outputs)
         steps = scaling, tuple(scaled), self.crosses.pairing(), self.additions, room
         arguments = *self.engine.arguments(crossed, out, longest), self.scaler.moves
         return _one_row, (batch, steps, arguments, self.crosses.next_review, self.upkeep)

@@ -1,1 +1,1 @@
-"""Learning and predicting one dict at a time."""
+"""Learning and predicting a few dicts: the kernels of the batch path, in buffers made once."""

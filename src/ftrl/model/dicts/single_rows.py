@@ -1,4 +1,4 @@
-"""Dicts, one at a time, in microseconds.
+"""Dicts, one or a few at a time, in microseconds.
 
 Whatever is out of the ordinary, errors included, is left to the batch path.
 """
@@ -12,17 +12,62 @@ import numpy as np
 
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError
+from ftrl.features.respelling import eligible_groups, spellings_of
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
-from ftrl.model.dicts.kernels import OneRow
+from ftrl.model.dicts.tiles import Chain, Layout, Lookups, Tile
 from ftrl.model.feeding.drift import LEAST_ROWS, Drift
 from ftrl.model.feeding.matching import may_be_strange
 
 Record = Mapping[Any, Any]
 _NUMBERS = int, float
 _FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
-_PROBES = 7  # rows of a list, which show whether its numbers may have moved
+_MORE_SLOTS = 4096
+_TILE = 16  # rows of a list that go through the kernels together
+
+
+class _Chains:
+    """A model's chains, with up to ``extras`` features besides those of its columns.
+
+    ``look`` and ``add`` are those of `Tile.looking` and `Tile.adding`, for ``one`` row.
+    """
+
+    def __init__(self, layout: Layout, extras: int, learns: bool) -> None:
+        self.layout, self.extras, self._learns = layout, extras, learns
+        self.one = Tile(layout, 1, extras)
+        self.predictions: Any = self.one.predictions[0].data
+        self.make_room()
+
+    def make_room(self) -> None:
+        """Let the model grow. Call it again once ``add`` returns more than ``room``."""
+        model, longest = self.layout.model, self.one.longest
+        vocabulary = model.vocabulary
+        more = max(_MORE_SLOTS, len(vocabulary) // 4)
+        if model.eviction:
+            more = max(min(more, model.eviction.limit - len(vocabulary)), 0)
+        self.room = len(vocabulary) + more
+        self.counts_uses = model.eviction and model.eviction.uses is not None
+        store = vocabulary.store((more + 2 * longest) * self._learns)
+        eligible = eligible_groups(vocabulary, model.schema)
+        spellings = spellings_of(
+            vocabulary, eligible, (more + longest) * self._learns * bool(eligible.any())
+        )
+        self.lookups = Lookups(store, spellings, np.zeros(len(vocabulary.groups) + 1, np.int64))
+        if self._learns:  # otherwise other threads may be reading the model
+            model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
+        learner = self.one.learner()
+        self.look = self.one.looking(self.lookups, learner)
+        self._many: tuple[Tile, Chain] | None = None
+        if self._learns:
+            self.add = self.one.adding(self.lookups, learner)
+
+    def many(self) -> tuple[Tile, Chain]:
+        """Return a tile for the rows of a list, and the chain that predicts them."""
+        if not self._many:
+            tile = Tile(self.layout, _TILE, self.extras)
+            self._many = tile, tile.looking(self.lookups, tile.learner())
+        return self._many
 
 
 class SingleRows:
@@ -33,17 +78,21 @@ class SingleRows:
         self._classifies, self._many = core.labels.loss.classifies, core.labels.loss.many_classes
         self._several = self._many or bool(core.settings.levels)  # predictions for a row
         self._meanings: dict[Any, float] = {}
-        self._take(OneRow(core, _FIRST_EXTRAS, example, learns) if core.started else None)
+        self._lay_out(example, _FIRST_EXTRAS)
 
-    def _take(self, one: OneRow | None) -> None:
-        self._row = one if one and one.usable else None
+    def _lay_out(self, example: Record, extras: int) -> None:
+        layout = Layout(self.core, example, self._learns) if self.core.started else None
+        self._take(_Chains(layout, extras, self._learns) if layout and layout.usable else None)
+
+    def _take(self, chains: _Chains | None) -> None:
+        self._chains = chains
         # A row's prediction, or NaN if it takes `predict`.
-        self.quickly = self._row.look if self._row and not self._several else lambda _: math.nan
+        self.quickly = chains.look if chains and not self._several else lambda _: math.nan
 
-    def _enlarged(self, one: OneRow, row: Record) -> bool:
-        """Make more room, if that is what a row lacked. Return whether to try it again."""
-        if again := one.status.item() == NO_ROOM and one.extras < _MOST_EXTRAS:
-            self._take(OneRow(self.core, 4 * one.extras, row, self._learns))
+    def _enlarged(self, chains: _Chains, tile: Tile, row: Record) -> bool:
+        """Make more room, if that is what a tile lacked. Return whether to try it again."""
+        if again := tile.status.item() == NO_ROOM and chains.extras < _MOST_EXTRAS:
+            self._lay_out(row, 4 * chains.extras)
         return bool(again)
 
     def _meaning(self, y: Any) -> float | None:
@@ -64,75 +113,73 @@ class SingleRows:
             y = row[settings.label]
         if settings.weight is not None and weight == 1:
             weight = row.get(settings.weight, 1.0)
-        one = self._row
-        if one and isinstance(weight, _NUMBERS) and 0 < weight <= LARGEST_NUMBER:
+        chains = self._chains
+        if chains and isinstance(weight, _NUMBERS) and 0 < weight <= LARGEST_NUMBER:
             try:
                 label = self._meanings.get(y)
                 label = self._meaning(y) if label is None else label
             except TypeError:  # a list or an array
                 label = None
             if label is not None:
+                one = chains.one
                 one.label[0], one.weight[0] = label, weight
-                if (size := one.add(row)) >= 0:
+                if (size := chains.add(row)) >= 0:
                     core.rows += 1
-                    if one.counts_uses and core.eviction:
+                    if chains.counts_uses and core.eviction:
                         core.eviction.count(one.batch, len(core.vocabulary))
-                    if size > one.room:
+                    if size > chains.room:
                         core.sweep_if_due()
-                        one.make_room()
-                        self._take(one)
+                        chains.make_room()
+                        self._take(chains)
                     return None
-                if self._enlarged(one, row):
+                if self._enlarged(chains, one, row):
                     return self.learn(row, y, weight)
         return y, weight
 
-    def predict_each(self, rows: Sequence[Record]) -> Array | None:
+    def predict_each(self, rows: list[Any], drift: Drift | None = None) -> Array | None:
         """Return what `Scorer.predict` would, or None if a row needs the batch path."""
-        if not (one := self._row):
+        if not (chains := self._chains):
             return None
-        if self._several:
-            found = np.empty((len(rows), len(one.predictions)))
-            for place, row in enumerate(rows):
-                found[place] = math.nan if math.isnan(one.look(row)) else one.predictions
-        else:
-            found = np.fromiter(map(one.look, rows), float, len(rows))
-        if math.isnan(np.vdot(found, found)):  # the quickest test for any NaN
-            one.look(row := rows[np.isnan(found).nonzero()[0][0]])
-            return self.predict_each(rows) if self._enlarged(one, row) else None
-        return found
+        step = _TILE if len(rows) >= _TILE else 1
+        tile, look = chains.many() if step > 1 else (chains.one, chains.look)
+        found = np.empty((len(rows), tile.predictions.shape[1]))
+        for start in range(0, len(rows), step):
+            start = min(start, len(rows) - step)  # the last tile may overlap the one before
+            part = slice(start, start + step)
+            if math.isnan(look(rows[part] if step > 1 else rows[start])):
+                return self.predict_each(rows) if self._enlarged(chains, tile, rows[0]) else None
+            found[part] = tile.predictions
+            if drift:
+                drift.add(tile.batch)
+        return found if self._several else found[:, 0]
 
-    def predict_familiar(self, rows: Sequence[Record]) -> Array | None:
+    def predict_familiar(self, rows: list[Any]) -> Array | None:
         """Like `predict_each`, but also leave rows that may deserve a warning to the batch path."""
-        if not (one := self._row) or one.has_met_other_keys:
+        if not (chains := self._chains) or chains.layout.has_met_other_keys:
             return None
-        one.unseen[:] = 0
-        found = self.predict_each(rows)
-        if self._row is not one or one.has_met_other_keys:
+        unseen = chains.lookups.unseen
+        unseen.fill(0)
+        drift = self._drift if len(rows) >= LEAST_ROWS and self._drift.is_possible else None
+        if drift:
+            drift.restart()
+        found = self.predict_each(rows, drift)
+        if self._chains is not chains or chains.layout.has_met_other_keys:
             return None
-        strange = may_be_strange(self.core.vocabulary.groups, one.unseen, len(rows))
-        return None if strange or self._may_have_moved(one, rows) else found
+        if drift and drift.moved_columns(least=1):
+            del self._drift  # the model may have learned the new range since
+            return None
+        return None if may_be_strange(self.core.vocabulary.groups, unseen, len(rows)) else found
 
     @cached_property
     def _drift(self) -> Drift:
         return Drift(self.core)
 
-    def _may_have_moved(self, one: OneRow, rows: Sequence[Record]) -> bool:
-        if len(rows) < LEAST_ROWS or not self._drift.is_possible:
-            return False
-        self._drift.restart()
-        for row in rows[:: len(rows) // _PROBES]:
-            one.look(row)
-            self._drift.add(one.batch)
-        if moved := bool(self._drift.moved_columns(least=1)):
-            del self._drift  # the model may have learned the new range since
-        return moved
-
     def predict(self, row: Record, as_batch: Callable[..., Array]) -> Any:
         """Return a row's prediction. ``as_batch`` is `Scorer.predict`, for an unusual row."""
-        one = self._row
-        if one and not math.isnan(one.look(row)):
-            predictions = one.predictions
-        elif one and self._enlarged(one, row):
+        chains = self._chains
+        if chains and not math.isnan(chains.look(row)):
+            predictions = chains.predictions
+        elif chains and self._enlarged(chains, chains.one, row):
             return self.predict(row, as_batch)
         else:
             predictions = as_batch([dict(row)], threads=1).reshape(-1).data

@@ -1,0 +1,58 @@
+"""From the features of a few rows to their slots."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints
+from ftrl._native.binding import linkable
+from ftrl.features.indexing import AHEAD, LOOK, Sparse, Store, Unindexed, Work, index_rows
+from ftrl.features.respelling import Spellings, catch_up, respell
+from ftrl.io.records.scan import READ
+from ftrl.model.dicts.status import UNUSUAL, outcome
+
+
+class Indexing(NamedTuple):
+    store: Store
+    spellings: Spellings
+    rows: Unindexed
+    work: Work
+    uncrossed: Ints  # the rows' starts before they were crossed
+    distinct: int  # up to so many features before crossing, no row can hold a slot twice
+    target: Sparse
+    labels: Array
+
+
+def work_for(features: int, unknown: Ints, respells: bool) -> Work:
+    """Return scratch space for so many features in all."""
+    seen = np.zeros(1 << (2 * features).bit_length(), np.int32)
+    homes, owners = np.zeros((2, features + AHEAD), np.uint32)
+    return Work(homes, owners, seen, unknown, np.zeros((features + 1) * respells, np.int64))
+
+
+@linkable
+def find_slots(indexing: Indexing, status: Ints) -> float:
+    """Fill in the target. Rows that are only looked up are respelled, and lose their labels."""
+    store, spellings, rows, work, uncrossed, distinct, target, labels = indexing
+    count = len(labels)
+    places = len(work.seen) if uncrossed[count] > distinct else 0
+    while places > 8 * rows.starts[count]:
+        places >>= 1
+    for row in range(count if rows.treatments[0] == LOOK else 0):
+        labels[row] = math.nan
+    work = Work(work.homes, work.owners, work.seen[:places], work.unknown, work.missed)
+    for attempt in range(2):  # the second is for rows that have been respelled
+        for i in range(places):
+            work.seen[i] = -1
+        if len(work.missed):
+            work.missed[0] = 0
+        if index_rows(store, rows, 0, work, target) < count:
+            return outcome(status, UNUSUAL)
+        if attempt or not (len(work.missed) and work.missed[0]):
+            break
+        if not catch_up(store, spellings):
+            return outcome(status, UNUSUAL)
+        if not respell(store, spellings, rows, work.missed):
+            break
+    return outcome(status, READ)
