@@ -3,27 +3,30 @@
 An entry is a token, then the group's number (plus one) and the slot packed together; an empty one
 is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
 A feature's home is a cache line of four entries, which are searched at once, with no branch.
+Nearly every feature is there. The others are listed, and settled afterwards in their order.
 """
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ftrl._native.arrays import Array, Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop, row_loop
-from ftrl._native.intrinsics import choose, find_word, lowest_bit, prefetch, signed
+from ftrl._native.intrinsics import choose, find_word, flat, lowest_bit, prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.io.cells.text import ends, span
+from ftrl.io.cells.text import PADDING, ends, next_stop, span
 from ftrl.io.cells.tokens import MIXER, OTHER, is_hashed
 
 LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them make its token
 # The entries of a vocabulary's ``counts``.
 SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
 SKIP, LOOK, LEARN = range(3)  # what to do with a row
-AHEAD = 48  # features between asking for an entry and reading it
-_AT_ONCE = 2048  # features whose homes are worked out together, and stay in the cache
-_UNCACHED = 1 << 21  # features; past this, a second look at the table is a trip to memory
-_DROPPED = 0xFFFFFFFF
+AHEAD = 256  # features between asking for an entry and reading it; most are in the cache already
+AT_ONCE = 1536  # features that are looked up together
+_HALF = _DROPPED = 0xFFFFFFFF
 
 Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
+Stretch = tuple[int, int, bool]  # its first feature, their count, and whether none went before
 
 
 class Store(NamedTuple):
@@ -38,11 +41,20 @@ class Store(NamedTuple):
     is_cross: Flags  # by group
 
 
+class Scratch(NamedTuple):
+    """What is known of each of the features that are being looked up."""
+
+    owners: Ints
+    homes: Ints  # counted in words
+    tokens: Ints  # of the likeliest entry at that home
+    entries: Ints  # its other half, and in the end the feature's slot
+    is_away: Bytes
+
+
 class Work(NamedTuple):
     """Scratch space for `index_rows`, and its counts of unknown features."""
 
-    homes: Ints  # for each feature, and `AHEAD` more
-    owners: Ints  # for each feature
+    scratch: Scratch
     seen: Ints  # to find repeats in; empty if there are none
     unknown: Ints  # a count of each group's unknown features
     missed: Ints  # unless it is empty: how many features were unknown, and then their places
@@ -58,14 +70,22 @@ class Unindexed(NamedTuple):
     treatments: Ints  # by row
 
 
+def scratch_for(longest: int) -> Scratch:
+    """Return scratch space for rows of up to so many features."""
+    size = max(longest, AT_ONCE) + AHEAD + PADDING
+    narrow, wide = np.empty((2, size), np.uint32), np.empty((2, size), np.int64)
+    return Scratch(narrow[0], narrow[1], wide[0], wide[1], np.empty(size, np.uint8))
+
+
 @inline
 def _home(table: Ints, group: int, token: int) -> int:
     """Return the place in the hash table where the search for a feature starts.
 
-    It has no branch, so it vectorises.
+    It multiplies only halves of words, which every processor can do in vectors.
     """
-    mixed = (token + (group << 40)) * MIXER
-    return ((mixed ^ mixed >> 32) * MIXER >> 28) & len(table) - 4
+    low, high = token & _HALF, token >> 32 & _HALF
+    mixed = low * 0x9E3779B1 + high * 0x85EBCA77 + (group & _HALF) * 0xC2B2AE3D
+    return ((mixed ^ mixed >> 32) & _HALF) * 0x7FEB352D >> 20 & len(table) - 4
 
 
 @inline
@@ -178,79 +198,126 @@ def _add_intercept(target: Sparse, to: int) -> int:
     return to + 1
 
 
+@inline
+def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scratch) -> bool:
+    """Fill in the scratch space, and return whether any feature is away from its home.
+
+    Each step has its own loop, so that most can run in vectors.
+    """
+    (first, count, is_first), (owners, homes, near, entries, is_away) = stretch, scratch
+    members, tokens, words = rows.arrays[0][u(first) :], rows.arrays[1][u(first) :], flat(table)
+    reach, any_away = min(count + AHEAD, rows.starts[len(rows.starts) - 1] - first), False
+    for i in range(reach):
+        owners[i] = rows.numbers[members[i]]
+    for i in range(reach):
+        homes[i] = 2 * _home(table, owners[i], tokens[i])
+    for i in range(reach, reach + count, 16):  # the next stretch
+        prefetch(members, i), prefetch(tokens, i), prefetch(tokens, i + 8)
+    for i in range(min(reach, AHEAD) * is_first):
+        prefetch(words, homes[i])
+    for i in range(count):
+        prefetch(words, homes[u(i + AHEAD)])
+        place = homes[i] + (lowest_bit(find_word(words, homes[i], tokens[i])) & 6)
+        near[i], entries[i] = words[u(place)], words[u(place + 1)]
+    for i in range(count):
+        is_away[i] = away = near[i] ^ tokens[i] | (entries[i] >> 32) - 1 ^ owners[i] != 0
+        any_away |= away
+    return any_away
+
+
+@inline
+def _settle(store: Store, rows: Unindexed, at: int, learning: bool, work: Work) -> int:
+    """Return the slot of a feature that is new or lies past its home, or `_DROPPED`."""
+    table, counts, member = store.table, store.counts, rows.arrays[0][u(at)]
+    group, token = rows.numbers[member], rows.arrays[1][u(at)]
+    place = u(_find(table, group, token, _home(table, group, token)))
+    if table[place, 1] == 0:
+        work.unknown[member] += not learning
+        if len(work.missed):
+            work.missed[0] += 1
+            work.missed[work.missed[0]] = at
+        if counts[SIZE] >= counts[CAPACITY]:
+            token, place = OTHER, u(_find(table, group, OTHER, _home(table, group, OTHER)))
+            counts[SHARED] += learning
+    if table[place, 1] == 0 and learning:
+        slot = counts[SIZE]
+        counts[SIZE], store.groups[u(slot)], store.tokens[u(slot)] = slot + 1, group, token
+        table[place, 0], table[place, 1] = token, span(group + 1, slot)
+        if is_hashed(token):
+            store.names[u(slot)] = _name(store, rows, at, group)
+    return table[place, 1] & 0xFFFFFFFF if table[place, 1] else _DROPPED
+
+
+@inline
+def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work) -> bool:
+    """Settle the features that are away, from ``row`` on. Return whether any is dropped."""
+    _, homes, places, entries, is_away = work.scratch
+    words, first, dropped = flat(store.table), rows.starts[row], False
+    is_away[count], away = 1, 0
+    i, block, pending = next_stop(is_away, -64, 0, (1,))
+    while i < count:  # where a home is full, ask for what follows
+        prefetch(words, homes[u(i)] + 8 * (words[homes[u(i)] + u(7)] != 0))
+        places[u(away)], away = first + i, away + 1
+        i, block, pending = next_stop(is_away, block, pending, (1,))
+    for k in range(away):
+        while rows.starts[u(row + 1)] <= places[k]:
+            row += 1
+        if rows.treatments[u(row)] != SKIP:
+            slot = _settle(store, rows, places[k], rows.treatments[u(row)] == LEARN, work)
+            entries[u(places[k] - first)], dropped = slot, dropped | (slot == _DROPPED)
+    return dropped
+
+
+@inline
+def _next_stretch(rows: Unindexed, row: int) -> tuple[int, bool]:
+    """Return the end of the rows to look up together, and whether any of them is learned."""
+    stop, learning, limit = row + 1, rows.treatments[row] == LEARN, rows.starts[row] + AT_ONCE
+    while stop < len(rows.treatments) and rows.starts[u(stop + 1)] <= limit:
+        stop, learning = stop + 1, learning | (rows.treatments[u(stop)] == LEARN)
+    return stop, learning
+
+
+@inline
+def _has_room(store: Store, count: int, text: Bytes) -> bool:
+    """Say whether so many new features would fit, if their names are in this text."""
+    slots = min(len(store.groups), len(store.tokens), len(store.names), len(store.table) * 5 // 8)
+    letters = store.counts[TEXT_SIZE] + min(count * LONGEST_NAME, 2 * len(text))
+    return bool(store.counts[SIZE] + count <= slots and letters <= len(store.text))
+
+
+@inline
+def _write_row(scratch: Scratch, first: int, values: Array, to: int, target: Sparse) -> None:
+    _, out_slots, out_groups, out_values = target
+    for i in range(len(values)):
+        out_slots[u(to) + u(i)] = scratch.entries[u(first) + u(i)]
+        out_groups[u(to) + u(i)] = scratch.owners[u(first) + u(i)]
+    for i in range(len(values) if len(out_values) else 0):
+        out_values[u(to) + u(i)] = values[i]
+
+
 @row_loop
 def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Sparse) -> int:
     """Turn features into slots from ``row`` on. Return the row at which the store needs more room.
 
     In a row to learn, new features get slots; in others they are dropped.
     """
-    table, slot_groups, slot_tokens, names, name_text, counts, _ = store
-    numbers, starts, (members, tokens, values, _), text, treatments = rows
-    homes, owners, seen, unknown, missed = work
-    out_starts, out_slots, out_groups, out_values = target
-    first, ready, last = 0, 0, starts[len(starts) - 1]
-    room = min(len(slot_groups), len(slot_tokens), len(names), len(table) * 5 // 8)
-    crowded = counts[SIZE] > max(len(table) // 3, _UNCACHED)
-    while row < len(starts) - 1:
-        start, top = starts[row], out_starts[row]
-        skipped, learning = treatments[row] == SKIP, treatments[row] == LEARN
-        length, to, dropped = 0 if skipped else starts[row + 1] - start, top, False
-        if learning and (
-            counts[SIZE] + length > room
-            or len(name_text) - counts[TEXT_SIZE] < min(length * LONGEST_NAME, 2 * len(text))
-        ):
+    starts, (scratch, seen, _, _), (out_starts, out_slots, _, _) = rows.starts, work, target
+    is_first = True
+    while row < len(rows.treatments):
+        stop, learning = _next_stretch(rows, row)
+        first, count = starts[row], starts[stop] - starts[row]
+        if learning and not _has_room(store, count, rows.text):
             break
-        if counts[HAS_INTERCEPT] and not skipped:
-            to = _add_intercept(target, to)
-        if ready < min(start + length + AHEAD, last):
-            first, ready = start, min(start + length + _AT_ONCE, last)
-            for i in range(ready - first):
-                owners[i] = numbers[members[u(first) + u(i)]]
-            for i in range(ready - first):
-                homes[i] = _home(table, owners[i], tokens[u(first) + u(i)])
-            for i in range(min(AHEAD, ready - first)):
-                prefetch(table, 2 * homes[i])
-        its_homes, its_groups = homes[u(start - first) :], owners[u(start - first) :]
-        its_tokens, its_slots = tokens[u(start) :], out_slots[u(to) :]
-        i = 0
-        while True:
-            while i < length:  # nearly every feature is found at its home, in this short loop
-                prefetch(table, 2 * its_homes[u(i + AHEAD)])
-                if crowded:  # by now a later home has arrived; if it is full, ask for what follows
-                    home = its_homes[u(i + AHEAD // 2)] & len(table) - 4
-                    prefetch(table, 2 * home + 8 * (table[u(home + 3), 1] != 0))
-                home, token = signed(its_homes[u(i)]), its_tokens[u(i)]
-                near = u(home + (lowest_bit(find_word(table, 2 * home, token) | 64) >> 1))
-                entry = table[near, 1]
-                if table[near, 0] ^ token | (entry >> 32) - 1 ^ its_groups[u(i)]:
-                    break
-                its_slots[u(i)], i = entry, i + 1
-            if i >= length:
-                break
-            group, token = signed(its_groups[i]), its_tokens[i]
-            place = _find(table, group, token, signed(its_homes[i]))
-            if table[place, 1] == 0:
-                if not learning:
-                    unknown[members[start + i]] += 1
-                if len(missed):
-                    missed[0] += 1
-                    missed[missed[0]] = start + i
-                if counts[SIZE] >= counts[CAPACITY]:
-                    token, place = OTHER, _find(table, group, OTHER, _home(table, group, OTHER))
-                    counts[SHARED] += learning
-            if table[place, 1] == 0 and learning:
-                slot = counts[SIZE]
-                counts[SIZE], slot_groups[slot], slot_tokens[slot] = slot + 1, group, token
-                table[place, 0], table[place, 1] = token, span(group + 1, slot)
-                if is_hashed(token):
-                    names[slot] = _name(store, rows, start + i, group)
-            dropped |= table[place, 1] == 0
-            its_slots[i], i = table[place, 1] if table[place, 1] else _DROPPED, i + 1
-        for i in range(length):
-            out_groups[u(to) + u(i)] = its_groups[i]
-        for i in range(length if len(out_values) else 0):
-            out_values[u(to) + u(i)] = values[u(start) + u(i)]
-        row, to = row + 1, to + length
-        untidy = _may_repeat(out_slots, top, to, seen) or dropped
-        out_starts[row] = _tidy(target, top, to, seen) if untidy else to
+        any_away = _look_at_homes(store.table, rows, (first, count, is_first), scratch)
+        dropped = any_away and _settle_all(store, rows, row, count, work)
+        for r in range(u(row), u(stop)):
+            top = to = out_starts[r]
+            if rows.treatments[r] != SKIP:
+                to = _add_intercept(target, to) if store.counts[HAS_INTERCEPT] else to
+                values = rows.arrays[2][u(starts[r]) : u(starts[r + u(1)])]
+                _write_row(scratch, starts[r] - first, values, to, target)
+                to += len(values)
+            untidy = dropped or _may_repeat(out_slots, top, to, seen)
+            out_starts[r + u(1)] = _tidy(target, top, to, seen) if untidy else to
+        row, is_first = stop, False
     return row

@@ -10,7 +10,7 @@ from ftrl._native.arrays import Array, Flags, Ints, aligned_zeros, grown, shared
 from ftrl.errors import FtrlError
 from ftrl.features.closing_up import BySlot, close_up, credit_parents, drop_orphans
 from ftrl.features.indexing import (
-    AHEAD,
+    AT_ONCE,
     CAPACITY,
     HAS_INTERCEPT,
     LEARN,
@@ -27,6 +27,7 @@ from ftrl.features.indexing import (
     fill_table,
     find_slots,
     index_rows,
+    scratch_for,
 )
 from ftrl.features.matrix_index import MOST_COLUMNS, MatrixIndex
 from ftrl.features.names import feature_names, name_bins
@@ -249,17 +250,16 @@ class Vocabulary:
         missed: Ints,
     ) -> Ints:
         starts, count = features.starts, len(target[1])
-        longest = int(np.diff(starts).max(initial=0)) if repeats else 0
+        longest = int(np.diff(starts).max(initial=0))
         bits = max((4 * longest).bit_length(), min(count.bit_length(), 14))
         seen, unknown = np.full(repeats << bits, -1, np.int32), np.zeros(len(numbers), np.int64)
-        homes, groups = np.empty((2, count + AHEAD), np.uint32)
         rows = Unindexed(numbers, starts, features.arrays, features.text, treatments)
-        work, row, more = Work(homes, groups, seen, unknown, missed), 0, 0
+        work, row, more = Work(scratch_for(longest), seen, unknown, missed), 0, 0
         while True:
             row = index_rows(self.store(more), rows, row, work, target)
             if row == len(treatments):
                 return unknown
-            more = int(starts[row + 1] - starts[row])
+            more = max(longest, min(AT_ONCE, count))
 
     def _index_columns(
         self, features: Features, numbers: Ints, treatments: Ints, target: Sparse

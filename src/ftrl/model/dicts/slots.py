@@ -7,7 +7,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.binding import linkable
-from ftrl.features.indexing import AHEAD, LOOK, Sparse, Store, Unindexed, Work, index_rows
+from ftrl.features.indexing import LOOK, Sparse, Store, Unindexed, Work, index_rows, scratch_for
 from ftrl.features.respelling import Spellings, catch_up, respell
 from ftrl.io.records.scan import READ
 from ftrl.model.dicts.status import UNUSUAL, outcome
@@ -27,8 +27,7 @@ class Indexing(NamedTuple):
 def work_for(features: int, unknown: Ints, respells: bool) -> Work:
     """Return scratch space for so many features in all."""
     seen = np.zeros(1 << (2 * features).bit_length(), np.int32)
-    homes, owners = np.zeros((2, features + AHEAD), np.uint32)
-    return Work(homes, owners, seen, unknown, np.zeros((features + 1) * respells, np.int64))
+    return Work(scratch_for(features), seen, unknown, np.zeros((features + 1) * respells, np.int64))
 
 
 @linkable
@@ -41,7 +40,7 @@ def find_slots(indexing: Indexing, status: Ints) -> float:
         places >>= 1
     for row in range(count if rows.treatments[0] == LOOK else 0):
         labels[row] = math.nan
-    work = Work(work.homes, work.owners, work.seen[:places], work.unknown, work.missed)
+    work = Work(work.scratch, work.seen[:places], work.unknown, work.missed)
     for attempt in range(2):  # the second is for rows that have been respelled
         for i in range(places):
             work.seen[i] = -1
