@@ -30,6 +30,7 @@ class Recipe(NamedTuple):
     """What every row is made of."""
 
     steps: Ints  # a row for each view; see `ftrl.features.views`
+    plan: views.Plan  # of those steps, for one row
     fields: Ints  # for each bag, where its cell is among the spans
     splitters: Ints  # for each bag, the address of its splitter
     members: Ints  # the group of each step, and then of each bag
@@ -51,6 +52,7 @@ def empty_arrays(count: int) -> FeatureArrays:
     return np.empty(count, np.uint32), tokens, np.empty(count), spans
 
 
+_VIEWS_AT_ONCE = 512
 _NO_EXTRAS = empty_arrays(0)
 _NO_OFFSET = "the offset is missing. Give every row one, or 0"
 
@@ -85,9 +87,9 @@ def assemble(
         if to + width > most:
             return False
         for i in range(width):
-            members[u(to) + u(i)], values[u(to) + u(i)] = recipe.members[i], 1.0
+            members[u(to) + u(i)] = recipe.members[i]
         cells, written = rows.cells[row : row + 1], rows.spans[row : row + 1]
-        views.apply_views(cells, written, recipe.steps, tokens[to:], values[to:], spans[to:])
+        views.apply_views(cells, written, recipe.plan, tokens[to:], values[to:], spans[to:])
         to += width
         for bag in range(len(recipe.fields)):
             start, end = ends(rows.spans[row, recipe.fields[bag]])
@@ -155,6 +157,7 @@ class RowBuilder:
         self.groups += self.bags
         self.recipe = Recipe(
             steps,
+            views.plan_of(steps, 1, self.width, np.arange(self.width), self.width),
             np.array(list(bags), np.int64),
             np.array([address_of(role.splitter()) for role in bags.values()], np.int64),
             np.arange(len(self.groups)),
@@ -162,6 +165,7 @@ class RowBuilder:
         self._known = list(schema.roles)
         self._one_hot = not np.isin(steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
         self._members: Ints = np.empty(0, np.uint32)
+        self._latest: tuple[object, views.Plan] = None, self.recipe.plan
         offsets = [self._want(Wanted(name, AS_NUMBER)) for name in schema.named("offset")]
         self.offset = offsets[0] if offsets else None
         self._label = label and self._want(label)
@@ -177,9 +181,9 @@ class RowBuilder:
         for source, view in sorted(seen, key=lambda s: schema.amounts_first and s[1] != "amount"):
             name, mode = self.wanted[source][:2]
             kind, detail = (views.VALUE, tokens[name]) if view == "linear" else views.VIEWS[view]
-            steps.append((source, source, kind, detail, mode == AS_MIXED))
+            steps.append((source, kind, detail, mode == AS_MIXED))
             groups.append(UNGROUPED if view == "linear" else Group(name, view))
-        return np.array(steps, np.int64).reshape(-1, 5), groups
+        return np.array(steps, np.int64).reshape(-1, 4), groups
 
     def _want(self, column: Wanted) -> int:
         self.wanted.append(column)
@@ -213,27 +217,34 @@ class RowBuilder:
         return rows
 
     def _features(self, table: Table) -> Features:
-        steps = self.recipe.steps.copy()
-        steps[:, views.FIELD] = table.fields[steps[:, views.SOURCE]]
         extras = extra_features(table, self.rules)
         if extras is None and not self.bags:
-            return self._of_equal_length(table, steps)
+            return self._of_equal_length(table)
         if extras is not None and not self.groups:
             return extras
-        recipe = self.recipe._replace(steps=steps, fields=table.fields[self.recipe.fields])
+        recipe = self.recipe._replace(
+            plan=self._plan(table, 1), fields=table.fields[self.recipe.fields]
+        )
         return self._of_any_length(table, recipe, extras)
 
-    def _of_equal_length(self, table: Table, steps: Ints) -> Features:
+    def _plan(self, table: Table, rows: int) -> views.Plan:
+        """Return a plan for so many rows of a table. The batches of a source are mostly alike."""
+        shape = rows, table.cells.shape[1], table.fields, table.spans.shape[1]
+        key, latest = (*shape[:2], table.fields.tobytes(), shape[3]), self._latest
+        if key != latest[0]:
+            latest = self._latest = key, views.plan_of(self.recipe.steps, *shape)
+        return latest[1]
+
+    def _of_equal_length(self, table: Table) -> Features:
         """Rows that hold only views all have the same groups, which are therefore written once."""
-        rows, width = len(table.cells), len(steps)
-        count = rows * width
+        rows, width = len(table.cells), len(self.recipe.steps)
+        count, plan = rows * width, self._plan(table, max(_VIEWS_AT_ONCE // max(width, 1), 1))
         if len(members := self._members) < count:
             members = self._members = np.tile(np.arange(width, dtype=np.uint32), rows)
-        values = shared_ones(count) if self._one_hot else np.ones(count)
-        tokens, spans = np.empty((2, count), np.int64)
-        views.apply_views(table.cells, table.spans, steps, tokens, values, spans)
+        values, (tokens, spans) = np.empty(count * (not self._one_hot)), np.empty((2, count), int)
+        views.apply_views(table.cells, table.spans, plan, tokens, values, spans)
         starts = np.arange(rows + 1) * width
-        arrays = members[:count], tokens, values, spans
+        arrays = members[:count], tokens, shared_ones(count) if self._one_hot else values, spans
         return Features(self.groups, starts, *arrays, table.text, False, one_hot=self._one_hot)
 
     def _of_any_length(self, table: Table, recipe: Recipe, extras: Features | None) -> Features:

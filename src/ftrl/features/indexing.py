@@ -15,7 +15,7 @@ from ftrl._native.compile import inline, loop, row_loop
 from ftrl._native.intrinsics import choose, find_word, flat, lowest_bit, prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.text import PADDING, ends, next_stop, span
-from ftrl.io.cells.tokens import MIXER, OTHER, is_hashed
+from ftrl.io.cells.tokens import OTHER, is_hashed
 
 LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them make its token
 # The entries of a vocabulary's ``counts``.

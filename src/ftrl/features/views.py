@@ -4,15 +4,15 @@ A view gives one feature for each row. Its name is saved in models, so its meani
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import inline, row_loop
-from ftrl._native.intrinsics import bits_to_float, float_to_bits
+from ftrl._native.intrinsics import bits_to_float, flat, float_to_bits
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.io.batches import tile_rows
-from ftrl.io.cells import dates
+from ftrl.io.cells.dates import calendar_part
 from ftrl.io.cells.tokens import (
     MISSING,
     is_hashed,
@@ -22,7 +22,7 @@ from ftrl.io.cells.tokens import (
 )
 
 CATEGORY, EXACT, BIN, VALUE, ABSENT, CALENDAR = range(6)
-SOURCE, FIELD, KIND, DETAIL, HOLDS_TOKEN = range(5)  # the columns of a plan
+SOURCE, KIND, DETAIL, HOLDS_TOKEN = range(4)  # the columns of a table of steps, one for each view
 
 AMOUNT_TOKEN, ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
 _PARTS = ["year", "month", "day", "weekday", "hour", "date"]
@@ -52,59 +52,92 @@ def is_bin(token: int) -> bool:
     return token >> 40 == _BIN_TAG >> 40
 
 
-@inline
-def _bin(number: float, bits: int) -> int:
-    if number == 0:
-        return whole_token(0)
-    token: int = (float_to_bits(number) >> 52 - bits) & (1 << 12 + bits) - 1 | _BIN_TAG
-    return token
+class Plan(NamedTuple):
+    """The steps for a few rows, laid end to end so that one loop takes them all, in vectors."""
+
+    rows: int
+    sources: Ints  # each feature's place among those rows' cells, like the next three
+    kinds: Ints
+    details: Ints
+    holds_token: Ints
+    texts: Ints  # for each feature that may need a spelling: its place, and its cell's among spans
+    singly: Ints  # the features of dates and of mixed columns, which take branches
+    has_bins: bool  # whether any token is more than a copy of its cell
+
+
+def plan_of(steps: Ints, rows: int, columns: int, fields: Ints, spans: int) -> Plan:
+    """Lay out steps for rows of so many cells and spans. ``fields`` has each cell's span."""
+    row = np.arange(rows).repeat(len(steps))
+    sources, kinds, details, mixed = np.tile(steps.T, rows).copy()
+    texts = np.flatnonzero((kinds == CATEGORY) | (kinds == EXACT) & (mixed > 0))
+    singly = np.flatnonzero((kinds == CALENDAR) | (mixed > 0))
+    places = np.stack([texts, row[texts] * spans + fields[sources[texts]]], axis=1)
+    sources = (row * columns + sources).astype(np.uint32)
+    return Plan(rows, sources, kinds, details, mixed, places, singly, bool(kinds.any()))
 
 
 @inline
-def _seen(kind: int, detail: int, mixed: int, cell: int) -> int:
-    """Return the token that a view gives a number or a date."""
-    number = token_number(cell) if mixed else bits_to_float(cell)
-    if math.isnan(number):
-        return cell if mixed and kind == EXACT else MISSING
-    if kind == CALENDAR:
-        return whole_token(dates.calendar_part(number, detail))
-    if kind == EXACT and number == np.floor(number):
-        return number_token(number)
-    return _bin(number, detail)
+def _token(kind: int, detail: int, number: float) -> int:
+    """Return the token that a view gives a number."""
+    bits = detail & 15
+    binned = (float_to_bits(number) >> 52 - bits) & (1 << 12 + bits) - 1 | _BIN_TAG
+    is_exact = (number == 0) | math.isnan(number) | (kind == EXACT) & (number == np.floor(number))
+    token = number_token(number) if is_exact else binned
+    return detail if kind >= VALUE else token
+
+
+@inline
+def _value(kind: int, detail: int, number: float) -> float:
+    """Return the value that a view gives a number."""
+    value = ALMOST_ZERO if (number == 0) & (detail == AMOUNT_TOKEN) else number
+    value = 0.0 if math.isnan(number) else value
+    flag = 1.0 if (kind != ABSENT) | math.isnan(number) else 0.0
+    return value if kind == VALUE else flag
+
+
+@inline
+def _apply_singly(cells: Ints, plan: Plan, tokens: Ints, values: Array) -> None:
+    for at in plan.singly:
+        if at >= len(tokens):
+            break
+        cell, kind, detail = cells[plan.sources[at]], plan.kinds[at], plan.details[at]
+        number = token_number(cell) if plan.holds_token[at] else bits_to_float(cell)
+        if kind == CALENDAR:
+            is_missing = math.isnan(number)
+            tokens[at] = MISSING if is_missing else whole_token(calendar_part(number, detail))
+        elif kind == CATEGORY or (kind == EXACT and math.isnan(number)):
+            tokens[at] = cell
+        else:
+            tokens[at] = _token(kind, detail, number)
+        if len(values):
+            values[at] = _value(kind, detail, number)
+
+
+@inline
+def _apply(cells: Ints, cell_spans: Ints, plan: Plan, out: tuple[Ints, Array, Ints]) -> None:
+    (tokens, values, spans), kinds, details, hashed = out, plan.kinds, plan.details, False
+    for i in range(len(tokens)):
+        tokens[i] = cells[plan.sources[i]]
+    for i in range(len(values)):
+        values[i] = _value(kinds[i], details[i], bits_to_float(tokens[i]))
+    for i in range(len(tokens) * plan.has_bins):
+        token = _token(kinds[i], details[i], bits_to_float(tokens[i]))
+        tokens[i] = tokens[i] if kinds[i] == CATEGORY else token
+    _apply_singly(cells, plan, tokens, values)
+    for i in range(len(tokens) if len(plan.texts) else 0):
+        hashed |= is_hashed(tokens[i])
+    for i in range(len(plan.texts) * hashed):
+        if plan.texts[i, 0] < len(tokens):
+            spans[u(plan.texts[i, 0])] = cell_spans[u(plan.texts[i, 1])]
 
 
 @row_loop
 def apply_views(
-    cells: Ints, cell_spans: Ints, plan: Ints, tokens: Ints, values: Array, spans: Ints
+    cells: Ints, cell_spans: Ints, plan: Plan, tokens: Ints, values: Array, spans: Ints
 ) -> None:
-    """Fill in each row's features, one for each row of the plan. ``values`` starts as ones."""
-    width, step = len(plan), tile_rows(len(plan))
-    for top in range(0, len(cells), step):
-        rows, hashed = range(u(top), u(min(top + step, len(cells)))), False
-        for row in rows:
-            for view in range(width):
-                token = tokens[row * u(width) + u(view)] = cells[row, u(plan[view, SOURCE])]
-                hashed |= is_hashed(token)
-        for view in range(width):
-            source, field, kind = u(plan[view, SOURCE]), u(plan[view, FIELD]), plan[view, KIND]
-            detail, mixed, at = plan[view, DETAIL], plan[view, HOLDS_TOKEN], top * width + view
-            if kind == CATEGORY:
-                if hashed:
-                    for row in rows:
-                        spans[u(at)], at = cell_spans[row, field], at + width
-            elif kind == VALUE or kind == ABSENT:  # noqa: SIM109
-                for row in rows:
-                    cell = cells[row, source]
-                    number = token_number(cell) if mixed else bits_to_float(cell)
-                    if kind == ABSENT:
-                        number = 1.0 if math.isnan(number) else 0.0
-                    elif number == 0 and detail == AMOUNT_TOKEN:
-                        number = ALMOST_ZERO
-                    tokens[u(at)], values[u(at)] = detail, 0.0 if math.isnan(number) else number
-                    at += width
-            else:
-                for row in rows:
-                    tokens[u(at)] = token = _seen(kind, detail, mixed, cells[row, source])
-                    if is_hashed(token):
-                        spans[u(at)] = cell_spans[row, field]
-                    at += width
+    """Fill in each row's features. ``values`` is empty if all of them would be 1."""
+    width = len(plan.sources) // plan.rows
+    for top in range(0, len(cells), plan.rows):
+        own = slice(u(top * width), u(min(top + plan.rows, len(cells)) * width))
+        out = tokens[own], values[own], spans[own]
+        _apply(flat(cells[top:]), flat(cell_spans[top:]), plan, out)

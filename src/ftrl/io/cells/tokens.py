@@ -44,6 +44,7 @@ LONGEST_WHOLE = 15  # digits
 _HASHED, _WHOLE, _REAL = -4 << 61, -3 << 61, -2 << 61
 ANY_HASHED = _HASHED
 _PAYLOAD = (1 << 61) - 1
+_UNITS = 1.5 * 2.0**52  # near this float, the last bit counts ones
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1])
 
 
@@ -90,12 +91,11 @@ def whole_token(whole: int) -> int:
 
 @inline
 def number_token(value: float) -> int:
-    if math.isnan(value):
-        return MISSING
-    if abs(value) < 10.0**LONGEST_WHOLE and value == int(value):
-        return whole_token(int(value))
-    token: int = float_to_bits(value) >> 2 | _REAL
-    return token
+    """It has no branch and converts no float, so that any processor can run it in vectors."""
+    is_whole = (abs(value) < 10.0**LONGEST_WHOLE) & (value == np.floor(value))
+    whole = whole_token(float_to_bits(value + _UNITS) - float_to_bits(_UNITS))
+    token: int = whole if is_whole else float_to_bits(value) >> 2 | _REAL
+    return MISSING if math.isnan(value) else token
 
 
 @inline

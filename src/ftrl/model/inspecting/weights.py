@@ -15,7 +15,8 @@ _RULES = "low", "high", "if_missing", "scale", "low_code", "high_code"
 
 def _tokens(view: str, numbers: Array) -> Ints:
     """Return the token that a view gives each number."""
-    plan, cells = np.array([[0, 0, *views.VIEWS[view], 0]]), numbers.view(np.int64).reshape(-1, 1)
+    plan = views.plan_of(np.array([[0, *views.VIEWS[view], 0]]), 1, 1, np.zeros(1, np.int64), 1)
+    cells = numbers.view(np.int64).reshape(-1, 1)
     tokens, spans = np.zeros((2, len(numbers)), np.int64)
     views.apply_views(cells, 0 * cells, plan, tokens, np.ones(len(numbers)), spans)
     return np.asarray(tokens)
