@@ -9,8 +9,9 @@ Kernels in a chain are compiled apart, so each is compiled once, whatever chains
 import math
 import struct
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from types import MethodType
 from typing import Any
 
 import numba
@@ -182,15 +183,24 @@ class Link:
         self.addresses = struct.pack("qq", entry, address)
 
 
+class _Addresses(bytes):
+    links: tuple[Link, ...]  # kept alive
+
+
+@cache
+def _launcher() -> Any:
+    launch: Any = _launch
+    return launch.compile((_THING, _THING))
+
+
 def chained(*links: Link) -> Callable[[object], float]:
     """Return a function that runs the links in turn, until one returns NaN.
 
     Its result is that of the last kernel to return anything.
     """
-    launch: Any = _launch
-    chain: Any = partial(launch.compile((_THING, _THING)), b"".join(k.addresses for k in links))
-    chain.keeps_alive = links
-    return chain  # type: ignore[no-any-return]
+    addresses = _Addresses(b"".join(link.addresses for link in links))
+    addresses.links = links
+    return MethodType(_launcher(), addresses)
 
 
 def bound(step: Step) -> Callable[[], float]:

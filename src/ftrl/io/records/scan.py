@@ -264,20 +264,63 @@ def _has_lost_digits(value: int, objects: Ints) -> bool:
 
 
 @inline
+def _put_number(number: float, mode: int, field: int, spans: Ints, cells: Ints) -> bool:
+    """Put a `_number` straight into its cell, unless it must be read as text. Return whether."""
+    if mode > AS_MIXED or abs(number) >= LONG:
+        return False
+    spans[u(field)] = CONVERTED
+    cells[u(field)] = float_to_bits(number) if mode == AS_NUMBER else number_token(number)
+    return True
+
+
+@inline
+def _scan_usual(
+    record: int, at: tuple[int, int], scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
+) -> tuple[tuple[int, int], int, int]:
+    """Read on, while the keys are the usual ones and hold text, numbers or None.
+
+    ``at`` is a position in the dict and a place among the usual keys. Return it with the item that
+    comes next, whose key is 0 at the end.
+    """
+    (objects, usual, modes, _, _), (text, _, used), (position, count) = scanner, room, at
+    edge = used[0]
+    while True:
+        position, key, value = next_item(record, position)
+        field = usual[u(count), 1]
+        if key == 0 or key != usual[u(count), 0] or field >= LOOSE:
+            break
+        if type_of(value) == objects[_STR] and field != UNUSED:
+            address, size = utf8(value)
+            if address == 0 or edge + size + PADDING > len(text):
+                break
+            copy_from(address, size, text, edge)
+            spans[u(field)], edge = span(edge, edge + size), edge + size
+        elif value != objects[_NONE] and (
+            field == UNUSED
+            or not _put_number(_number(value, objects), modes[u(field)], field, spans, cells)
+        ):
+            break
+        count += 1
+    used[0] = edge
+    return (position, count), key, value
+
+
+@inline
 def _scan_items(
     record: int, row: int, scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
 ) -> int:
-    objects, usual, modes, ids, lost = scanner
-    text, _, used = room
+    """``spans`` and ``cells`` are those of the row."""
+    (objects, usual, modes, ids, lost), (text, _, used) = scanner, room
     for field in range(len(modes)):
-        spans[u(row), u(field)] = 0
+        spans[u(field)] = 0
     position, key = 0, -1 if len(modes) > _FEW_FIELDS else 0
     while key:  # the values may lie all over memory, so ask for them together
         position, key, value = next_item(record, position)
         prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
     position = count = 0
     while True:
-        position, key, value = next_item(record, position)
+        at, key, value = _scan_usual(record, (position, count), scanner, spans, cells, room)
+        position, count = at
         if key == 0:
             return READ
         field, name, found = usual[u(count), 1], 0, 0
@@ -293,21 +336,15 @@ def _scan_items(
             status = READ if _add_extra(name, value, row, objects, room) else NO_ROOM
         elif field >= 0 and value != objects[_NONE]:
             number = _number(value, objects)
-            is_taken = field >= LOOSE and spans[u(row), u(field - LOOSE)] != 0
+            is_taken = field >= LOOSE and spans[u(field - LOOSE)] != 0
             if field >= LOOSE:
                 field -= LOOSE
                 used[2] |= LOOSE_FLAG * ((number == 1) | (value == objects[_TRUE]))
-            mode = modes[u(field)]
-            if is_taken:
-                pass
-            elif mode <= AS_MIXED and not abs(number) >= LONG:
-                cell = float_to_bits(number) if mode == AS_NUMBER else number_token(number)
-                spans[u(row), u(field)], cells[u(row), u(field)] = CONVERTED, cell
-            else:
+            if not (is_taken or _put_number(number, modes[u(field)], field, spans, cells)):
                 is_text = type_of(value) == objects[_STR]
                 if not is_text and ids[u(field)] and _has_lost_digits(value, objects):
                     lost[u(field)], used[2] = True, used[2] | LOST_DIGITS
-                written = spans[u(row), u(field)] = _write(value, objects, text, used)
+                written = spans[u(field)] = _write(value, objects, text, used)
                 status = min(written, READ)
         if found:
             release(found)
@@ -325,7 +362,7 @@ def scan_record(
     while True:
         status = NO_RECORD if flattened else _NESTED
         if type_of(record) == objects[_DICT]:
-            status = _scan_items(record, row, scanner, spans, cells, room)
+            status = _scan_items(record, row, scanner, spans[u(row)], cells[u(row)], room)
         if status != READ:
             used[0], used[1] = size, extras
         if status != _NESTED or flattened:
