@@ -11,6 +11,7 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import choose
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.batches import Group
 from ftrl.learners.base import Batch
@@ -84,7 +85,8 @@ def encode(inputs: Inputs, slots: Ints, values: Array, codes: Ints) -> None:
             count = inputs.first_knot[u(number + 1)] - knot
             while count > 1:
                 half = count >> 1
-                knot, count = knot + half * (inputs.knots[u(knot + half - 1)] < value), count - half
+                knot = choose(inputs.knots[u(knot + half - 1)] < value, knot + half, knot)
+                count -= half
             code = inputs.knot_codes[u(knot)]
             codes[u(2 * number + 1)], codes[u(2 * number + 2)] = code, TOP - code
 
