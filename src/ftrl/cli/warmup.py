@@ -6,22 +6,26 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 from ftrl import __version__
 from ftrl._native.cache import DIRECTORY, INSTALLED, machine
 from ftrl.io.threads import thread_count
 
 
-def compile_main_job() -> None:
-    """Compile training on CSV and predicting, unless that has been done for this machine."""
+def compile_main_job(with_dicts: bool = False) -> None:
+    """Compile training on CSV and predicting, unless that has been done for this machine.
+
+    The other core has time to spare, in which it can go on to single rows: ``with_dicts``.
+    """
     done = f"main-job-{__version__}-{machine()}"
     if (INSTALLED / done).exists() or (DIRECTORY / done).exists():
         return
     if not os.access(DIRECTORY, os.W_OK):
         return
     if thread_count(None) > 1:
-        command = [sys.executable, "-P", "-c", f"import {__name__} as w; w.run_job('proximal')"]
-        quiet = subprocess.DEVNULL
+        job = f"from ftrl.cli.warmup import run_job; run_job('proximal', {with_dicts})"
+        command, quiet = [sys.executable, "-P", "-c", job], subprocess.DEVNULL
         # The other process starts with the reader. If it fails, this one compiles that too.
         with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet):
             _compile_learner()
@@ -39,7 +43,7 @@ def _compile_learner() -> None:
     core.state.learn(Batch.blank())
 
 
-def run_job(learner: str) -> None:
+def run_job(learner: str, with_dicts: bool = False) -> None:
     """Learn classes and amounts that need crosses, trees and factors, and predict a new value."""
     import ftrl
 
@@ -52,8 +56,19 @@ def run_job(learner: str) -> None:
         for label in "y", "price":
             ftrl.train(old, label=label, learner=learner, output=model)
             ftrl.load(model).write_predictions(new, Path(folder, "predictions.csv"))
+            if with_dicts:
+                _use_dicts(ftrl.load(model))
+                _use_dicts(ftrl.Model(learner, label=label))
+
+
+def _use_dicts(model: Any) -> None:
+    row = {"when": "2024-02-01", "site": "new", "user": "u1", "item": "i1", "price": 2.5, "y": 1}
+    for unusual in row, row | {"other": 1}:
+        model.learn_one(unusual)
+        model.predict([unusual] * 20)
+    model.scorer().predict_one(row)
 
 
 if __name__ == "__main__":
-    compile_main_job()
-    run_job("adaptive")
+    compile_main_job(with_dicts=True)
+    run_job("adaptive", with_dicts=True)
