@@ -34,7 +34,7 @@ Z, RHO, THETA = range(3)  # THETA is minus the summed gradients, for the regret 
 WEIGHT, PLAYED, PULLS, STEPS = range(4)
 Rates = tuple[float, float, float, float]  # alpha, beta, l1, l2
 STEEPEST = 1e140  # a gradient is clipped here, so that its square stays finite
-_AHEAD = 96
+_AHEAD = 192
 _W, _A, _SLOPES = range(2, 5)  # after Z and RHO, the rows of a kernel's room to work in
 
 

@@ -15,13 +15,13 @@ MOST_SINGLY = 2_000  # features outside any column or namespace; more are counte
 
 
 @loop
-def _add_terms(rows: Batch, weights: Array, columns: Ints, out: Array) -> None:
+def _add_terms(rows: Batch, weights: Array, owners: Ints, pairs: Ints, out: Array) -> None:
     for r in range(len(out)):
         for j in range(u(rows.starts[r]), u(rows.starts[r + 1])):
             term, half = rows.slots[j], 0.5 * rows.values[j]
             for k in range(out.shape[2]):
-                out[r, columns[term, 0], k] += half * weights[term, k]
-                out[r, columns[term, 1], k] += half * weights[term, k]
+                out[r, pairs[owners[term], 0], k] += half * weights[term, k]
+                out[r, pairs[owners[term], 1], k] += half * weights[term, k]
 
 
 @loop
@@ -38,17 +38,20 @@ class Contributions:
     def __init__(self, core: Core) -> None:
         self._core, vocabulary = core, core.vocabulary
         self._places = {name: place for place, name in enumerate([INTERCEPT, *core.schema.views])}
-        by_group = np.array([self._pair(group) for group in vocabulary.groups], np.uint32)
-        by_slot = by_group.reshape(-1, 2).take(vocabulary.owners, axis=0)
+        # Each term's two columns are the row of ``pairs`` that ``owners`` names: mostly its group.
+        pairs, owners = list(map(self._pair, vocabulary.groups)), vocabulary.owners
         if vocabulary.has(UNGROUPED):  # the columns of a matrix
-            singles = np.flatnonzero(vocabulary.owners == vocabulary.numbers([UNGROUPED], False))
-            few = len(singles) <= MOST_SINGLY
+            singles = np.flatnonzero(owners == vocabulary.numbers([UNGROUPED], False))
+            few, owners = len(singles) <= MOST_SINGLY, owners.copy()
             names = vocabulary.names(singles) if few else [column_of(UNGROUPED)]
-            by_slot[singles] = np.array([self._place(name) for name in names], int)[:, None]
-        self._weights, self._by_slot = core.state.terms(vocabulary.owners).weights, by_slot
-        crosses = np.arange(len(vocabulary), len(self._weights))
-        left, right = core.state.term_parents(crosses, len(vocabulary)).T
-        self._columns = np.r_[by_slot, np.c_[by_slot[left, 0], by_slot[right, 1]]]
+            owners[singles] = len(pairs) + np.arange(len(names))
+            pairs += [(self._place(name),) * 2 for name in names]
+        self._weights = core.state.terms(vocabulary.owners).weights
+        self._owners, self._pairs = owners, np.array(pairs, np.int64)
+        if len(crosses := np.arange(len(owners), len(self._weights))):
+            parents = owners[core.state.term_parents(crosses, len(owners))]
+            self._owners = np.r_[owners, (crosses - len(owners) + len(pairs)).astype(np.uint32)]
+            self._pairs = np.r_[self._pairs, self._pairs[parents, [0, 1]]]
 
     @property
     def names(self) -> list[str]:
@@ -71,12 +74,10 @@ class Contributions:
         out = np.zeros((batch.rows, len(self._places), state.outputs))
         out[:, 0] = batch.offsets[:, None]
         rows = state.term_rows(batch, len(self._core.vocabulary))
-        _add_terms(rows, self._weights, self._columns, out)
+        _add_terms(rows, self._weights, self._owners, self._pairs, out)
         slots, added = state.added(batch)
         if len(slots):
-            _add_parts(
-                added, np.where(slots >= 0, self._by_slot[slots, 0], 0).astype(np.int64), out
-            )
+            _add_parts(added, np.where(slots >= 0, self._pairs[self._owners[slots], 0], 0), out)
         # Where the labels were never negative, the intercept keeps the score from being so.
         out[:, 0, 0] += np.maximum(state.floor[0] - out[..., 0].sum(axis=1), 0.0)
         out[skipped] = np.nan
