@@ -255,7 +255,8 @@ def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work)
     words, first, dropped = flat(store.table), rows.starts[row], False
     is_away[count], away = 1, 0
     i, block, pending = next_stop(is_away, -64, 0, (1,))
-    while i < count:  # where a home is full, ask for what follows
+    while i < count:  # ask for its name, and for what follows its home if that is full
+        prefetch(rows.arrays[3], first + i)
         prefetch(words, homes[u(i)] + 8 * (words[homes[u(i)] + u(7)] != 0))
         places[u(away)], away = first + i, away + 1
         i, block, pending = next_stop(is_away, block, pending, (1,))

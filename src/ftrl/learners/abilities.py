@@ -4,7 +4,7 @@ The first few are abilities of a `State`. The rest belong to a `Learner`, so tha
 loaded only when it is needed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from ftrl._native.arrays import Array, Flags, Ints
@@ -69,8 +69,8 @@ class Holdings(NamedTuple):
     First come the vocabulary's slots, then the features that the state made itself.
     """
 
-    squares: Array  # of each one's weights, summed
-    evidence: Array  # in any unit that grows with a feature's uses
+    squares: Array  # of each one's weights, summed; eviction overwrites it
+    evidence: Callable[[], Array]  # in any unit that grows with a feature's uses
     owners: Ints  # each one's group
     parents: Ints  # (the state's own, 2): the slots that each depends on
     pinned: Ints  # those that must stay

@@ -15,15 +15,21 @@ from ftrl.errors import FtrlError
 from ftrl.learners.base import Batch
 
 
+@loop
+def _number(kept: Flags, slots: Ints) -> None:
+    count = 0
+    for i in range(len(kept)):
+        count += kept[i]
+        slots[i] = count * kept[i] - 1
+
+
 def renumbering(kept: Flags) -> Ints:
     """Return the renumbering that closes up over the slots that are not kept.
 
     >>> renumbering(np.array([True, False, True])).tolist()
     [0, -1, 1]
     """
-    slots = np.cumsum(kept, dtype=np.int64)
-    slots *= kept
-    slots -= 1
+    _number(kept, slots := np.empty(len(kept), np.int64))
     return slots
 
 

@@ -17,6 +17,7 @@ from ftrl._native.arrays import Array, Flags, Ints, grown
 from ftrl._native.compile import loop
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
+from ftrl.features.indexing import AHEAD
 from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.cells.tokens import OTHER
 from ftrl.learners.abilities import Evicts, Holdings
@@ -35,7 +36,7 @@ def _count(uses: Any, starts: Ints, slots: Ints, labels: Array, weights: Array) 
     for row in range(len(labels)):
         if weights[row] > 0 and not np.isnan(labels[row]):
             for at in range(u(starts[row]), u(starts[row + 1])):
-                prefetch(uses, slots[min(at + u(64), u(len(slots) - 1))])
+                prefetch(uses, slots[min(at + u(AHEAD), u(len(slots) - 1))])
                 uses[slots[at]] += 1
 
 
@@ -44,6 +45,27 @@ def _add_by_group(owners: Ints, values: Any, sums: Array) -> None:
     for i in range(len(owners)):
         sums[owners[i], 0] += 1
         sums[owners[i], 1] += values[i]
+
+
+@loop
+def _discount(uses: Any, owners: Ints, amounts: Array) -> None:
+    for i in range(len(owners)):
+        uses[i] = max(uses[i] - amounts[owners[i]], 0.0)
+
+
+@loop
+def _weigh(squares: Array, owners: Ints, usual: Array, uses: Any) -> None:
+    for i in range(len(squares)):
+        squares[i] = (usual[owners[i]] + squares[i]) * uses[i]
+
+
+@loop
+def _close_up(uses: Any, kept: Flags, share: Any) -> None:
+    to = 0
+    for i in range(len(kept)):
+        faded, uses[i] = uses[i] * share * kept[i], 0.0
+        uses[u(to)], to = faded, to + kept[i]
+    uses[len(kept) :] = 0.0
 
 
 def _by_group(owners: Ints, values: Any, groups: int) -> Array:
@@ -115,19 +137,20 @@ class Eviction:
         vocabulary, bins = self._vocabulary, self._vocabulary.bin_slots
         owners = vocabulary.slot_groups[:size]
         held = self._state.holdings(owners)
-        uses = self._judged_uses(owners, held.evidence[:size])
+        uses = self._judged_uses(owners, held)
         kept = np.ones(len(held.squares), bool)
         common, apart = self._held[0], max(sum(self._held), bins)
         kept[common:size] = vocabulary.slot_tokens[common:size] != OTHER
         if len(kept) - apart > FULL * (room := self.cap + bins - apart):
-            kept &= _best(self._worth(held, uses), apart + int(KEPT * room))
+            kept &= _best(self._worth(held, uses, size), apart + int(KEPT * room))
         vocabulary.drop_orphans(kept[:size])
         kept[size:] &= kept[held.parents[:, 0]] & kept[held.parents[:, 1]]
 
         self._state.keep(kept, size)
         vocabulary.keep(kept[:size], slots := renumbering(kept[:size]))
         self.evicted += len(kept) - int(np.count_nonzero(kept))
-        self.uses, self._settled = uses[kept[:size]] * (FADE if fades else 1), len(vocabulary)
+        _close_up(uses, kept[:size], np.float32(FADE if fades else 1))
+        self.uses, self._settled = uses, len(vocabulary)
         self._share_what_is_free()
         return slots
 
@@ -138,36 +161,33 @@ class Eviction:
         # Amounts are never evicted, so a tiny cap may not hold them.
         self._part_room(used + max(free - int(free * theirs), self.cap // 16))
 
-    def _judged_uses(self, owners: Ints, evidence: Array) -> Any:
-        """Return each slot's recent uses.
+    def _judged_uses(self, owners: Ints, held: Holdings) -> Any:
+        """Return each slot's recent uses, in an array that may be longer.
 
         A first use counts for less in a group whose values seldom recur.
         """
         if self.uses is None:
+            evidence = held.evidence()[: len(owners)]
             one = np.median(evidence[evidence > 0], overwrite_input=True) if evidence.any() else 1.0
-            return np.clip(evidence / one, 1.0, 1e7).astype(np.float32)
-        uses, new = grown(self.uses, len(owners))[: len(owners)], owners[self._settled :]
+            evidence /= one
+            return evidence.clip(1.0, 1e7, out=evidence).astype(np.float32)
+        uses, new = grown(self.uses, len(owners)), owners[self._settled :]
         _, totals = _by_group(owners, uses, len(self._vocabulary.groups))
         firsts = _by_group(new, uses[self._settled :], len(totals))[0] / np.maximum(totals, 1.0)
-        uses[self._settled :] -= np.minimum(firsts, 0.999)[new]
-        return np.maximum(uses, 0)
+        _discount(uses[self._settled :], new, np.minimum(firsts, 0.999))
+        return uses
 
-    def _worth(self, held: Holdings, uses: Any) -> Array:
-        size, (left, right) = len(uses), held.parents.T
-        # A cross is used as often as its parents are, in the ratio of their evidence.
-        by_parent = (
-            np.minimum(
-                uses[side] / (held.evidence[side] + 1e-300) * held.evidence[size:], uses[side]
-            )
-            for side in (left, right)
-        )
+    def _worth(self, held: Holdings, uses: Any, size: int) -> Array:
         counts, sums = _by_group(held.owners, held.squares, int(held.owners.max(initial=0)) + 1)
-        usual = sums / np.maximum(counts, 1)
+        usual, worth = sums / np.maximum(counts, 1), held.squares
         usual[usual == 0] = usual.max() or 1.0  # of a group that has yet to be learned
-        worth: Array = (USUAL * usual)[held.owners]
-        worth += held.squares
-        worth[:size] *= uses
-        worth[size:] *= np.minimum(*by_parent)
+        _weigh(worth[:size], held.owners, USUAL * usual, uses)
+        if len(held.parents):
+            # A cross is used as often as its parents are, in the ratio of their evidence.
+            evidence, its_uses = held.evidence(), uses[held.parents]
+            ratios = its_uses / (evidence[held.parents] + 1e-300) * evidence[size:, None]
+            its_uses = np.minimum(ratios, its_uses).min(axis=1)
+            _weigh(worth[size:], held.owners[size:], USUAL * usual, its_uses)
         common, first, last = self._held
         worth[np.r_[held.pinned, :common, size : size + first, len(worth) - last : len(worth)]] = (
             np.inf

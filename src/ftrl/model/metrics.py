@@ -9,7 +9,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl._native.compile import inline, kernel, loop, row_loop
 from ftrl._native.intrinsics import float_to_bits, prefetch
-from ftrl._native.vectors import softmax_into
+from ftrl._native.vectors import exp_in_place, log_into, softmax_into
 from ftrl.errors import Notes
 from ftrl.io.limits import MOST_CLASSES
 from ftrl.learners.base import SOFTMAX, Batch, Loss
@@ -34,6 +34,20 @@ def _score_bin(score: float) -> int:
     return int((0.5 + clip(score, _WIDEST_SCORE) / (2 * _WIDEST_SCORE)) * (_SCORE_BINS - 1))
 
 
+@inline
+def _logistic_parts(row_scores: Array, parts: Array) -> None:
+    """Fill in ``exp(-|score|)`` and the logarithm of one more, in vectors."""
+    small, logarithms, sums = parts[0], parts[1], parts[2]
+    for row in range(len(small)):
+        small[row] = -abs(row_scores[row, 0])
+    exp_in_place(small)
+    for row in range(len(small)):
+        sums[row] = 1.0 + small[row]
+    log_into(logarithms, sums)
+    for row in range(len(small)):  # what the sum rounded away
+        logarithms[row] += (small[row] - (sums[row] - 1.0)) / sums[row]
+
+
 @loop
 def _add(
     loss: scores.ScoreLoss,
@@ -42,9 +56,12 @@ def _add(
     weights: Array,
     sums: Array,
     bins: Array,
-    work: Array,
+    room: tuple[Array, Array],
 ) -> None:
     """Add rows to the sums, and to bins of weight, weighted label and weighted prediction."""
+    work, parts = room
+    if loss[0] == scores.LOGISTIC:
+        _logistic_parts(row_scores, parts)
     for row in range(len(labels)):
         y, weight, score = labels[row], weights[row], row_scores[row, 0]
         if math.isnan(y):
@@ -61,7 +78,11 @@ def _add(
                 best &= (row_scores[row, k] < own) | (row_scores[row, k] == own) & (k >= place)
             sums[HITS] += weight * best
         else:
-            cost, predicted = scores.value(loss, score, y), scores.prediction(loss, score)
+            if loss[0] == scores.LOGISTIC:
+                cost = max(score, 0.0) + parts[1, row] - y * score
+                predicted = max(1.0 * (score >= 0), parts[0, row]) / parts[2, row]
+            else:
+                cost, predicted = scores.value(loss, score, y), scores.prediction(loss, score)
             if loss[0] == scores.LOGISTIC or loss[0] == scores.HINGE:
                 place = _score_bin(score)
                 prefetch(bins, 3 * _score_bin(row_scores[min(row + 8, len(labels) - 1), 0]) + 1)
@@ -200,15 +221,8 @@ class Metrics:
         while start < batch.rows:
             stop = int(min(batch.rows, start + self._next_point - self._seen))
             labels, weights = batch.labels[start:stop], batch.weights[start:stop]
-            _add(
-                self._loss.code,
-                row_scores[start:stop],
-                labels,
-                weights,
-                self._sums,
-                self._bins,
-                work,
-            )
+            own, room = row_scores[start:stop], (work, np.empty((3, stop - start)))
+            _add(self._loss.code, own, labels, weights, self._sums, self._bins, room)
             self._seen, start = self._seen + stop - start, stop
             if self._seen == self._next_point:
                 self._next_point = math.ceil(self._seen * _CURVE_STEP)

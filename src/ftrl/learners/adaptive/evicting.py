@@ -32,7 +32,7 @@ def holdings(parts: Parts, additions: Additions, owners: Ints) -> Holdings:
     ends = size + crosses.size + np.array([0, len(squares) - 1])[: len(factors.groups)]
     return Holdings(
         np.r_[np.einsum("ij,ij->i", weights, weights), additions.trust**2 * squares @ partners],
-        np.concatenate([*evidence, evidence[0][factors.slots]]).sum(axis=1),
+        lambda: np.concatenate([*evidence, evidence[0][factors.slots]]).sum(axis=1),
         np.r_[owners, crossed, np.full(len(squares), len(engine.groups))],
         np.r_[np.stack(parents(crosses.keys), axis=1), np.c_[factors.slots, factors.slots]],
         np.r_[np.flatnonzero(stays[owners]), additions.forest.inputs.examples, ends],

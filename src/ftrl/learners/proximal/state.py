@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -174,6 +175,14 @@ def _fill_weights(state: Array, rates: Rates, out: Array) -> None:
 
 
 @loop
+def _fill_squares(state: Array, rates: Rates, out: Array) -> None:
+    for slot in range(len(out)):
+        out[slot] = 0.0
+        for k in range(state.shape[1]):
+            out[slot] += weight_of(state[slot, k, Z], state[slot, k, RHO], rates) ** 2
+
+
+@loop
 def _close_up(state: Array, kept: Flags) -> None:
     to = 0
     for slot in range(len(kept)):
@@ -208,11 +217,8 @@ class ProximalState(State):
         return kernel, (tuple(batch), state, self.sums, self.rates, self.loss.code, work, out)
 
     def weights(self, owners: Ints) -> Array:
-        return self._weights(len(owners), self.rates)
-
-    def _weights(self, slots: int, rates: Rates) -> Array:
-        out = np.empty(self.state[:slots].shape[:2])
-        _fill_weights(with_spare_outputs(self.state), rates, out)
+        out = np.empty(self.state[: len(owners)].shape[:2])
+        _fill_weights(with_spare_outputs(self.state), self.rates, out)
         return out
 
     def set_weights(self, slots: Ints, weights: Array) -> None:
@@ -233,12 +239,11 @@ class ProximalState(State):
 
     def holdings(self, owners: Ints) -> Holdings:
         """Weights are judged as they would be without ``l1``, which holds the young at zero."""
-        (alpha, beta, _, l2), slots = self.rates, len(owners)
-        both = self._weights(slots, (alpha, beta, 0.0, l2)), self.state[:slots, :, RHO]
-        squares, evidence = (np.einsum("ij,ij->i", array, array) for array in both)
-        return Holdings(
-            squares, evidence, owners, np.zeros((0, 2), np.int64), np.flatnonzero(owners[:1] == 0)
-        )
+        (alpha, beta, _, l2), rho = self.rates, self.state[: len(owners), :, RHO]
+        squares = np.empty(len(rho))
+        _fill_squares(with_spare_outputs(self.state), (alpha, beta, 0.0, l2), squares)
+        evidence, parents = partial(np.einsum, "ij,ij->i", rho, rho), np.zeros((0, 2), np.int64)
+        return Holdings(squares, evidence, owners, parents, np.flatnonzero(owners[:1] == 0))
 
     def keep(self, kept: Flags, slots: int) -> None:
         if not kept.all():
