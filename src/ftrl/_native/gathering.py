@@ -2,6 +2,9 @@
 
 A *place* along a table's last axis is one index, or a pair (first, count) for up to eight
 neighbours. Code that uses `read` and `write` is thus written once for floats and for lanes.
+
+`gather` and `scatter` take the numbers of a table's rows. For rows that are used more than once,
+it is quicker to `locate` them, keep those lanes in an array of floats, and give that instead.
 """
 
 # mypy: disable-error-code="no-untyped-call"
@@ -60,6 +63,32 @@ def _are_neighbours(_: Any, rows: Any, start: Any) -> Any:
 
     fits = rows.layout == "C" and rows.dtype == types.uint32
     return (types.boolean(rows, types.intp), build) if fits else None
+
+
+def _differ(_: Any, rows: Any, first: Any, second: Any, count: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(rows)(context, builder, args[0]).data
+        both = [_load_first(builder, builder.gep(data, [i]), args[3], INDICES) for i in args[1:3]]
+        apart = builder.icmp_signed("!=", *both)
+        return cgutils.is_not_null(builder, builder.bitcast(apart, ir.IntType(LANES)))
+
+    fits = rows.layout == "C" and rows.dtype == types.uint32
+    return (types.boolean(rows, types.intp, types.intp, types.intp), build) if fits else None
+
+
+def _spaced(_: Any, values: Any, start: Any, step: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, result = context.make_array(values)(context, builder, args[0]), VECTOR(None)
+        for lane in range(LANES):
+            index = [builder.add(args[1], builder.mul(args[2], _I64(lane)))]
+            address = cgutils.get_item_pointer(
+                context, builder, values, array, index, boundscheck=context.enable_boundscheck
+            )
+            value = builder.load(address, typ=VECTOR.element)
+            result = builder.insert_element(result, value, _I32(lane))
+        return result
+
+    return lanes_type(values, types.intp, types.intp), build
 
 
 def _address(context: Any, builder: Any, kinds: Any, args: Any) -> tuple[Any, Any]:
@@ -133,14 +162,40 @@ def _rows(context: Any, builder: Any, kind: Any, rows: Any, start: Any, limit: A
     return found
 
 
+def _locate(_: Any, table: Any, rows: Any, start: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole, array = (
+            context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1)
+        )
+        length, stride = (builder.extract_value(sizes, 0) for sizes in (whole.shape, whole.strides))
+        if context.enable_boundscheck:
+            _rows(context, builder, rows, args[1], args[2], length)
+        first, count = builder.gep(array.data, [args[2]]), builder.sub(array.nitems, args[2])
+        stand_in = emit_spread(builder, builder.load(first, typ=_I32), INDICES)
+        found = _load_first(builder, first, count, INDICES, stand_in)
+        strides = emit_spread(builder, builder.trunc(stride, _I32), INDICES)
+        offsets = builder.mul(
+            *(builder.zext(v, ir.VectorType(_I64, LANES)) for v in (found, strides))
+        )
+        return builder.bitcast(offsets, VECTOR)
+
+    return (lanes_type(table, rows, types.intp), build) if _fit(table, rows) else None
+
+
 def _pair_addresses(context: Any, builder: Any, kinds: Any, args: Any) -> list[Any]:
     table = context.make_array(kinds[0])(context, builder, args[0])
     length, stride = (builder.extract_value(sizes, 0) for sizes in (table.shape, table.strides))
     first = builder.bitcast(builder.gep(table.data, [args[3]]), ir.IntType(8).as_pointer())
-    return [
-        builder.bitcast(builder.gep(first, [builder.mul(row, stride)]), _PAIR.as_pointer())
-        for row in _rows(context, builder, kinds[1], args[1], args[2], length)
-    ]
+    if kinds[1].dtype == types.uint32:
+        rows = _rows(context, builder, kinds[1], args[1], args[2], length)
+        offsets = [builder.mul(row, stride) for row in rows]
+    else:
+        located = builder.gep(
+            context.make_array(kinds[1])(context, builder, args[1]).data, [args[2]]
+        )
+        located = builder.bitcast(located, _I64.as_pointer())
+        offsets = [builder.load(builder.gep(located, [_I64(i)]), typ=_I64) for i in range(LANES)]
+    return [builder.bitcast(builder.gep(first, [at]), _PAIR.as_pointer()) for at in offsets]
 
 
 def _pick(_: Any, table: Any, row: Any, places: Any, start: Any) -> Any:
@@ -161,7 +216,7 @@ def _pick(_: Any, table: Any, row: Any, places: Any, start: Any) -> Any:
 
 
 def _fit(table: Any, rows: Any) -> bool:
-    return bool(table.layout == rows.layout == "C" and rows.dtype == types.uint32)
+    return bool(table.layout == rows.layout == "C" and rows.dtype in (types.uint32, types.float64))
 
 
 def _shuffled(builder: Any, a: Any, b: Any, order: Any) -> Any:
@@ -207,6 +262,9 @@ write: Any = intrinsic(_write)  # write(table, row, place, value)
 rest: Any = intrinsic(_rest)  # rest(values, start); lanes past the end are 0
 are_neighbours: Any = intrinsic(_are_neighbours)  # are_neighbours(places, start): n, n + 1, ...?
 _pick_apart: Any = intrinsic(_pick)
+_eight_differ: Any = intrinsic(_differ)
+spaced: Any = intrinsic(_spaced)  # spaced(values, start, step): always eight
+locate: Any = intrinsic(_locate)  # locate(table, rows, start); past the end, the first stands in
 gather: Any = intrinsic(_gather)  # gather(table, rows, start, column): it and the next column
 scatter: Any = intrinsic(_scatter)  # scatter(table, rows, start, column, lanes, lanes)
 
@@ -220,6 +278,15 @@ def add(table: Any, row: int, place: Any, amount: Any) -> None:
 def neighbours(places: Any, start: int) -> tuple[int, int]:
     """Return places that `are_neighbours` as one."""
     return signed(places[start]), min(len(places) - start, LANES)
+
+
+@inline
+def recurs(places: Any, start: int, count: int, again: int) -> bool:
+    """Return whether so many places from ``start`` on are the same as those from ``again`` on."""
+    differ = False
+    for j in range(0, count, LANES):
+        differ |= _eight_differ(places, start + j, again + j, count - j)
+    return not differ
 
 
 @inline

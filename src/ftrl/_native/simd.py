@@ -108,9 +108,19 @@ def _where(builder: Any, flags: Any, a: Any, b: Any) -> Any:
     return builder.select(chosen, emit_spread(builder, a), emit_spread(builder, b))
 
 
-def _some(builder: Any, flags: Any) -> Any:
+def _bits(builder: Any, flags: Any) -> Any:
     chosen = builder.fcmp_ordered("!=", flags, VECTOR(None))
-    return cgutils.is_not_null(builder, builder.bitcast(chosen, ir.IntType(LANES)))
+    return builder.zext(builder.bitcast(chosen, ir.IntType(LANES)), ir.IntType(64))
+
+
+def _some(builder: Any, flags: Any) -> Any:
+    return cgutils.is_not_null(builder, _bits(builder, flags))
+
+
+def _add_in_order(builder: Any, start: Any, value: Any) -> Any:
+    for lane in range(LANES):
+        start = builder.fadd(start, builder.extract_element(value, INDICES.element(lane)))
+    return start
 
 
 def _extend(function: Any, arity: int, emit: Callable[..., Any]) -> None:
@@ -141,9 +151,11 @@ spread = _operation("spread", lambda value: lanes_type, emit_spread)
 fma = _operation("fma", lambda a, b, c: lanes_type, lambda b, *abc: _llvm(b, "fmuladd", *abc))
 maximum = _operation("maximum", lambda a, b: lanes_type, lambda b, *ab: _llvm(b, "maxnum", *ab))
 total = _operation("total", lambda value: types.float64, _total)
+add_in_order = _operation("add_in_order", lambda start, value: types.float64, _add_in_order)
 after = _operation("after", lambda value, lane: lanes_type, _after)  # zeroes lanes 0 .. lane
 where = _operation("where", lambda flags, a, b: lanes_type, _where)
 some = _operation("some", lambda flags: types.boolean, _some)  # is any lane other than 0?
+bits = _operation("bits", lambda flags: types.int64, _bits)  # bit i: is lane i other than 0?
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _extend(getattr(operator, _name), 2, getattr(ir.IRBuilder, _instruction))
 _extend(operator.neg, 1, ir.IRBuilder.fneg)

@@ -26,7 +26,7 @@ SOURCE, KIND, DETAIL, HOLDS_TOKEN = range(4)  # the columns of a table of steps,
 
 AMOUNT_TOKEN, ALMOST_ZERO = 0x81, 1e-300  # no text yields this token
 _PARTS = ["year", "month", "day", "weekday", "hour", "date"]
-BIN_COUNTS = {"fine": 64, "coarse": 8}  # the most bins that a learner may make; 8, 16, 32 and so on
+BIN_COUNTS = {"fine": 64, "coarse": 8}  # the most bins that a learner may make: 8 or 64
 VIEWS = {
     "": (CATEGORY, 0),
     "value": (VALUE, MISSING),  # the number itself; 0 if it is missing

@@ -19,9 +19,11 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl._native.compile import formula, inline
 from ftrl._native.gathering import read, write
-from ftrl._native.simd import Lanes, spread, where
+from ftrl._native.intrinsics import lowest_bit
+from ftrl._native.simd import Lanes, bits, some, spread, where
 from ftrl.learners.adaptive import wild
-from ftrl.learners.adaptive.moves import queue
+from ftrl.learners.adaptive.moves import Clock, queue
+from ftrl.learners.tiles import Tile
 from ftrl.maths.formulas import clip
 
 # The figures of a group. Kernels take them with the group as the last axis.
@@ -35,6 +37,8 @@ RECORDS = 14  # how often its range has grown
 TREND_START, TREND_SLOPE = 15, 16  # a trend's value is (x - START) * SLOPE
 SLOT = 17  # of its weight; 0 in a model with no intercept, where nothing is centred
 FIRST_VALUES = 18
+# A group's MODE. It is PLAIN until a value other than 1 is learned, and then SPARSE.
+PLAIN, AMOUNT, SPARSE, WORDS = range(4)
 
 FURTHEST = 8.0  # standard deviations
 TINY = 1e-280  # an amount whose SQUARES are smaller has not varied
@@ -47,58 +51,63 @@ UNIT_STEP = 1.1
 MOST_RESCALINGS = 8_000  # more such steps than there are between the least and the largest number
 
 Moments = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]  # COUNT to HIGH
+Figures = tuple[Moments, Lanes, Lanes]  # with FALL and RISE
+How = tuple[bool, bool, bool]  # whether to centre, to learn, and to tame wild values
 
 
 @inline
 def with_value(moments: Moments, x: Lanes, used: Lanes) -> Moments:
     """Return the moments with one more value, in the lanes that are ``used``."""
     count, mean, squares, low, high = moments
-    first, deviation, count = used * (count == 0.0), used * (x - mean), count + used
+    deviation, is_first, count = used * (x - mean), count == 0.0, count + used
     mean = mean + deviation / max(count, 1.0)
-    low, high = where(first + used * (x < low), x, low), where(first + used * (x > high), x, high)
+    low = where(used, where(is_first, x, min(low, x)), low)
+    high = where(used, where(is_first, x, max(high, x)), high)
     return count, mean, squares + deviation * (x - mean), low, high
 
 
 @inline
-def _moments(table: Array, place: Any) -> Moments:
+def _read_figures(table: Array, place: Any) -> Figures:
     count, mean = read(table, COUNT, place), read(table, MEAN, place)
     low, high = read(table, LOW, place), read(table, HIGH, place)
-    return count, mean, read(table, SQUARES, place), low, high
+    moments = count, mean, read(table, SQUARES, place), low, high
+    return moments, read(table, FALL, place), read(table, RISE, place)
 
 
 @inline
-def standardise(table: Array, place: Any, x: Lanes, centred: bool) -> tuple[Lanes, Lanes]:
-    """Return neighbouring amounts in standard units, and whether each `is_unusual`."""
-    count, mean, squares, low, high = _moments(table, place)
-    swing, width = min(read(table, FALL, place), read(table, RISE, place)), high - low
-    reach = REACH * width * (swing > LEAST_SWING * width)
-    held, slope = max(low - reach, min(high + reach, x)), read(table, TREND_SLOPE, place)
+def _write_figures(table: Array, place: Any, figures: Figures) -> None:
+    (count, mean, squares, low, high), fall, rise = figures
+    write(table, COUNT, place, count), write(table, MEAN, place, mean)
+    write(table, LOW, place, low), write(table, HIGH, place, high)
+    write(table, FALL, place, fall), write(table, RISE, place, rise)
+    write(table, SQUARES, place, squares)
+
+
+@inline
+def _with_amount(figures: Figures, x: Lanes, used: Lanes) -> Figures:
+    moments, fall, rise = with_value(figures[0], x, used), figures[1], figures[2]
+    return moments, max(fall, used * (moments[HIGH] - x)), max(rise, used * (x - moments[LOW]))
+
+
+@inline
+def _take_in(table: Array, group: int, x: float) -> None:
+    figures = _with_amount(_read_figures(table, (group, 1)), spread(x), spread(1.0))
+    _write_figures(table, (group, 1), figures)
+
+
+@inline
+def _standard(figures: Figures, trend: tuple[Lanes, Lanes], x: Lanes, centred: bool) -> Lanes:
+    ((count, mean, squares, low, high), fall, rise), (start, slope) = figures, trend
+    width = high - low
+    reach = where(min(fall, rise) > LEAST_SWING * width, REACH * width, 0.0)
+    held = max(low - reach, min(high + reach, x))
     apart, size = (held - mean, squares) if centred else (held, squares + count * mean * mean)
-    standard = where(squares < TINY, 0.0, clip(apart * math.sqrt(count / size), FURTHEST))
-    standard = where(
-        slope, clip((held - read(table, TREND_START, place)) * slope, FURTHEST), standard
-    )
-    return standard, min((x < low) + (x > high) + (count < float(wild.FIRST)), 1.0)
+    standard = where(squares < TINY, 0.0, apart * math.sqrt(count / size))
+    return clip(where(slope, (held - start) * slope, standard), FURTHEST)
 
 
 @inline
-def is_unusual(own: Array, x: float) -> bool:
-    """Whether a value is outside its amount's range, or one of its first. 0 is a missing one."""
-    return bool(x != 0 and (x < own[LOW] or x > own[HIGH] or own[COUNT] < wild.FIRST))
-
-
-@inline
-def take_in(table: Array, place: Any, x: Lanes, used: Lanes) -> None:
-    """Add a value to the moments of each of some neighbouring amounts."""
-    moments = with_value(_moments(table, place), x, used)
-    for figure in range(len(moments)):
-        write(table, figure, place, moments[figure])
-    write(table, FALL, place, max(read(table, FALL, place), used * (moments[HIGH] - x)))
-    write(table, RISE, place, max(read(table, RISE, place), used * (x - moments[LOW])))
-
-
-@inline
-def counts(own: Array, x: float, learning: bool) -> bool:
+def _counts(own: Array, x: float, learning: bool) -> bool:
     """Return whether an unusual value counts, or is to be taken as missing."""
     count, side = own[COUNT], int(x > own[HIGH])
     deviation = math.sqrt(own[SQUARES] / count)
@@ -125,7 +134,7 @@ def _review_first_values(table: Array, group: int, first: Array) -> None:
             table[figure, group] = 0.0
         for i in range(wild.FIRST):
             x = max(low, min(high, table[FIRST_VALUES + i, group]))
-            take_in(table, (group, 1), spread(x), spread(1.0))
+            _take_in(table, group, x)
 
 
 @inline
@@ -145,7 +154,7 @@ def _follow_trend(own: Array, row: float, moves: Array) -> None:
 
 
 @formula
-def take_unusual(
+def _take_unusual(
     table: Array, group: int, x: float, at: tuple[float, float], aids: tuple[Array, Array]
 ) -> None:
     """Add a value that is outside its column's range, or one of its first.
@@ -153,13 +162,65 @@ def take_unusual(
     ``at`` is its row and slot. ``aids`` are scratch space for sorting, and the queue of moves.
     """
     count, table[SLOT, group] = int(table[COUNT, group]), at[1]
-    take_in(table, (group, 1), spread(x), spread(1.0))
+    _take_in(table, group, x)
     if count >= wild.FIRST:
         _follow_trend(table[:, group], at[0], aids[1])
         return
     table[FIRST_VALUES + count, group] = x
     if count == wild.FIRST - 1:
         _review_first_values(table, group, aids[0])
+
+
+@inline
+def _standardise_usual(
+    table: Array, place: Any, column: Tile, values: Array, how: How
+) -> tuple[int, int]:
+    """Do `standardise` until a row has values that are outside their ranges, or among the first.
+
+    Return how many rows are done, and a bit for each such value. Those are not taken in.
+    """
+    (first, width, rows), (centred, learning, tames) = column, how
+    figures, are_amounts = _read_figures(table, place), read(table, MODE, place) == float(AMOUNT)
+    trend = read(table, TREND_START, place), read(table, TREND_SLOPE, place)
+    done = unusual = 0
+    while done < rows and not unusual:
+        here, done = (first + done * width, place[1]), done + 1
+        x, (count, _, _, low, high) = read(values[None], 0, here), figures[0]
+        used = where(are_amounts, x != 0.0, 0.0)  # 0 is a missing value
+        write(values[None], 0, here, where(used, _standard(figures, trend, x, centred), x))
+        odd = where(count < float(wild.FIRST), used, where(max(low, min(high, x)) != x, used, 0.0))
+        if tames and some(odd):
+            unusual, used = bits(odd) & (1 << place[1]) - 1, used - odd
+        if learning:
+            figures = _with_amount(figures, x, used)
+    if learning:
+        _write_figures(table, place, figures)
+    return done, unusual
+
+
+@inline
+def standardise(
+    moments: tuple[Array, Array], place: Any, column: Tile, rows: Any, how: How, clock: Clock
+) -> None:
+    """Put the amounts among up to eight neighbouring columns of a tile in standard units.
+
+    ``rows`` are a batch's raw slots and values, and copies to change.
+    ``moments`` are the groups' figures, and scratch space.
+    """
+    (table, room), (first, width, count), (slots, raw, _, values) = moments, column, rows
+    (centred, learning, _), (row, moves), done = how, clock, 0
+    while done < count:
+        left = first + done * width, width, count - done
+        more, unusual = _standardise_usual(table, place, left, values, how)
+        done += more
+        while unusual:
+            lane, unusual = lowest_bit(unusual), unusual & unusual - 1
+            group, j = place[0] + lane, first + (done - 1) * width + lane
+            if not _counts(table[:, group], raw[j], learning):
+                values[j] = 0.0
+            elif learning:
+                at = row + done, float(slots[j] * centred)
+                _take_unusual(table, group, raw[j], at, (room, moves))
 
 
 def frames(by_group: Array) -> tuple[Array, Array]:

@@ -4,19 +4,19 @@ A view starts as one bin. A bin that holds more than its share of the values is 
 mean, and if all bins are in use, two light neighbours are joined first. Only comparisons and means
 are used, so the bins of ``a*x + b`` hold the same rows as those of ``x``.
 
+Once a view has many values its bins seldom change, and a sample of the rows is enough to fill them.
+
 A bin's evidence follows it: see `ftrl.learners.adaptive.moves`.
 """
 
-import math
-from typing import Any
-
 from ftrl._native.arrays import Array, Ints
-from ftrl._native.compile import formula, inline, row_loop
-from ftrl._native.intrinsics import prefetch, signed
+from ftrl._native.compile import formula, inline
+from ftrl._native.gathering import spaced
+from ftrl._native.intrinsics import count_bits, flat
 from ftrl._native.intrinsics import unsigned as u
-from ftrl._native.simd import LANES, load, spread, total, where
-from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive.moves import queue
+from ftrl._native.simd import LANES, Lanes, bits, load
+from ftrl.learners.adaptive.moves import Clock, queue
+from ftrl.learners.tiles import Tile
 
 # By group: where its bins start, how many there may be (0 if it has no bins) and are, the slot of
 # a missing value (the bins' slots follow it), the group of the next finer view, and how many
@@ -31,28 +31,40 @@ PLACE, COUNT, FRESH, SUM, LOW, HIGH = range(BIN_WIDTH)
 BEYOND = 1e300  # the lowest bin is cut at -BEYOND, and those not in use at BEYOND
 ENOUGH = 16  # fresh values; a bin with fewer is not split
 OUTER_SIZE = 16.0  # in a view of more bins, the first and the last hold less in proportion
+EVERY_VALUE, SAMPLE = 65_536.0, 16  # past so many values, one row stands for so many
 
 Tables = tuple[Array, Array, Array]  # views, cuts and bins
+Rows = tuple[Ints, Array, Ints, Array]  # a batch's raw slots and values, and copies to change
+Finder = tuple[int, bool, Lanes]  # where a view starts, if it has 64 bins, and every eighth cut
 
 
 @inline
-def _rank(cuts: Array, start: int, size: int, x: float) -> int:
-    """Return the bin that holds ``x``. Comparing with every cut is quicker than searching."""
-    above = spread(0.0)
-    for j in range(start, start + size, LANES):
-        above = where(load(cuts[None], 0, j) > x, above + 1.0, above)
-    return start + max(size - 1 - int(total(above)), 0)
+def _finder(cuts: Array, view: Array) -> Finder:
+    start, size = int(view[START]), int(view[SIZE])
+    return start, size > LANES, spaced(cuts, start, size // LANES)
 
 
 @inline
-def _capacity(view: Array, b: int) -> float:
-    """Return how many values a bin may hold. It is less while many bins are unused, so that rare
-    levels get their own, and at the ends, where tails are steep and a counter's future lies."""
+def _rank(cuts: Array, finder: Finder, x: float) -> int:
+    """Return the bin that holds ``x``: one of eight, or of eight times eight."""
+    (start, is_fine, pivots), x = finder, max(-BEYOND, x)
+    rank: int = LANES - 1 - count_bits(bits(pivots > x))
+    if is_fine:
+        start += LANES * rank
+        rank = LANES - 1 - count_bits(bits(load(cuts[None], 0, u(start)) > x))
+    return start + rank
+
+
+@inline
+def _capacities(view: Array) -> tuple[float, float]:
+    """Return the share of the values that an inner bin may hold, and the first or the last.
+
+    It is less while many bins are unused, so that rare levels get their own, and at the ends,
+    where tails are steep and a counter's future lies.
+    """
     each = 1.0 / view[SIZE]
-    in_use = view[USED] * each
-    is_outer = b == view[START] or b == view[START] + view[USED] - 1
-    narrowing = min(1.0, OUTER_SIZE * each) if is_outer else 1.0
-    return float(2.0 * view[VALUES] * each * in_use * in_use * narrowing)
+    inner = 2.0 * each * (view[USED] * each) * (view[USED] * each)
+    return inner, inner * min(1.0, OUTER_SIZE * each)
 
 
 @inline
@@ -65,10 +77,11 @@ def _copy_bin(cuts: Array, bins: Array, source: int, target: int) -> None:
 @inline
 def _lightest_pair(view: Array, bins: Array, but: int) -> int:
     """Return the lower of two neighbours that one bin could hold, or -1."""
-    found, least = -1, 0.9
-    for b in range(int(view[START]), int(view[START] + view[USED]) - 1):
-        room = min(_capacity(view, b), _capacity(view, b + 1))
-        load = (bins[b, COUNT] + bins[b + 1, COUNT]) / room
+    found, least, (inner, outer) = -1, 0.9, _capacities(view)
+    first, last = int(view[START]), int(view[START] + view[USED]) - 2
+    for b in range(first, last + 1):
+        room = view[VALUES] * (outer if b in (first, last) else inner)
+        load = (bins[u(b), COUNT] + bins[u(b + 1), COUNT]) / room
         if load < least and b != but and b + 1 != but:
             found, least = b, load
     return found
@@ -105,71 +118,118 @@ def _split(view: Array, cuts: Array, bins: Array, b: int, row: float, moves: Arr
 
 
 @inline
-def _take_in(view: Array, own: Array, x: float) -> None:
+def _take_in(view: Array, own: Array, x: float, weight: float) -> None:
     is_first, is_fresh = view[VALUES] == 0.0, own[FRESH] == 0.0
     view[LEAST] = x if is_first else min(view[LEAST], x)
     view[MOST] = x if is_first else max(view[MOST], x)
     own[LOW] = x if is_fresh else min(own[LOW], x)
     own[HIGH] = x if is_fresh else max(own[HIGH], x)
     own[SUM] = x if is_fresh else own[SUM] + x
-    view[VALUES] += 1.0
-    own[COUNT] += 1.0
+    view[VALUES] += weight
+    own[COUNT] += weight
     own[FRESH] += 1.0
 
 
 @inline
-def _is_outer_level(view: Array, own: Array, b: int, x: float) -> bool:
-    """Whether ``x`` has the first or the last bin to itself, as far as that bin has seen."""
-    is_outer = b == view[START] or b == view[START] + view[USED] - 1
-    return bool(is_outer and own[LOW] == x == own[HIGH] and view[USED] > 1)
+def _level(own: Array) -> float:
+    """Return the value that has a bin to itself, or else 0."""
+    return float(own[LOW] * ((own[LOW] == own[HIGH]) & (own[FRESH] >= ENOUGH)))
 
 
 @inline
-def _is_exact(views: Array, view: Array, group: int) -> bool:
-    """Whether a group holds the exact values of this view's column."""
-    return bool(0 < view[FINER] == group and views[group, SIZE] == 0)
+def _next_sampled(row: int) -> int:
+    """Return the first sampled row from this one on. The hash keeps clear of any period."""
+    first = row - row % SAMPLE
+    while True:
+        sampled = first + (first * 0x1E3779B97F4A7C15 >> 40) % SAMPLE
+        if sampled >= row:
+            return sampled
+        first += SAMPLE
 
 
-@row_loop
+@inline
+def _fill(
+    tables: Tables, view: Array, column: Tile, rows: Rows, mutes: bool, clock: Clock
+) -> tuple[int, int]:
+    """Count a column's numbers in their bins, until one is overfull or a muted level changes.
+
+    Return how many rows are done, and the overfull bin or -1.
+    """
+    (_, cuts, bins), (first, width, count), (raw_slots, raw, _, _) = tables, column, rows
+    (row, moves), finder, (inner, outer) = clock, _finder(cuts, view), _capacities(view)
+    start, last, done = finder[0], int(view[START] + view[USED]) - 1, 0
+    while True:
+        weight = 1 if view[VALUES] < EVERY_VALUE else SAMPLE
+        r = done if weight == 1 else _next_sampled(int(row) + done) - int(row)
+        if r >= count:
+            return count, -1
+        j, done = first + r * width, r + 1
+        if raw[u(j)] == 0.0:
+            continue
+        b = _rank(cuts, finder, raw[u(j)])
+        own, is_outer = bins[u(b)], (b == start) | (b == last)
+        level = _level(own) if mutes else 0.0
+        _take_in(view, own, raw[u(j)], weight)
+        has_spread = (own[FRESH] >= ENOUGH) & (own[LOW] < own[HIGH])
+        if has_spread & (own[COUNT] > view[VALUES] * (outer if is_outer else inner)):
+            return done, b
+        if mutes and _level(own) != level and is_outer:
+            if level == 0.0:
+                exact = float(raw_slots[j - 1])
+                queue(moves, (row + done, exact, exact, 0.0, 0.0, 0.0))
+            return done, -1
+
+
+@inline
+def _replace(tables: Tables, view: Array, column: Tile, rows: Rows) -> None:
+    (_, cuts, bins), (first, width, count), (_, raw, slots, values) = tables, column, rows
+    finder = _finder(cuts, view)
+    for r in range(count):
+        j = u(first + r * width)
+        x, values[j] = raw[j], 1.0
+        if x != 0.0:  # a missing number has the first slot
+            slots[j] += int(flat(bins)[u(_rank(cuts, finder, x) * BIN_WIDTH + PLACE)])
+
+
+@inline
+def _mute(levels: tuple[float, float], column: Tile, rows: Rows) -> None:
+    """Silence the exact value of a level that has the first or the last bin to itself.
+
+    A value past the range has that bin but no exact value. So that it is predicted as the
+    outermost level is, the bin alone learns that level.
+    """
+    (first, width, count), (_, raw, _, values) = column, rows
+    for level in levels:
+        for r in range(count if level else 0):
+            j = first + r * width
+            values[u(j - 1)] *= raw[u(j)] != level
+
+
+@inline
 def find_bins(
-    batch: Any, tables: Tables, shared: Array, out: tuple[Ints, Array], moves: Array
+    tables: Tables, members: Ints, tile: Tile, rows: Rows, learning: bool, clock: Clock
 ) -> None:
-    """Write a batch's slots and values, with each number of a view of bins replaced by its bin."""
-    starts, slots, members, values, labels, weights, _ = batch
-    (views, cuts, bins), (out_slots, out_values), rows = tables, out, shared[at.ROWS]
-    for r in range(len(labels)):
-        learning = not math.isnan(labels[r]) and weights[r] > 0
-        rows += learning
-        learning &= shared[at.REPEATS] == 0
-        for j in range(u(starts[r]), u(starts[r + 1])):  # apart, so that the searches overlap
-            view = views[members[j]]
-            if view[SIZE] != 0.0:
-                out_slots[j] = b = _rank(cuts, int(view[START]), int(view[SIZE]), values[j])
-                prefetch(bins, BIN_WIDTH * b), prefetch(bins, BIN_WIDTH * b + HIGH)
-        for j in range(u(starts[r]), u(starts[r + 1])):
-            view, slot, x = views[members[j]], slots[j], values[j]
-            if view[SIZE] == 0.0:
-                out_slots[j], out_values[j] = slot, x
-                continue
+    """Replace each number of a view of bins by its bin, in a tile whose groups are ``members``."""
+    (views, cuts, bins), (first, width, count), (row, moves) = tables, tile, clock
+    for j in range(width):
+        view, done = views[members[j]], 0
+        if view[SIZE] == 0.0:
+            continue
+        if learning:
+            view[FIRST_SLOT] = rows[0][first + (count - 1) * width + j]
+        before = members[j - 1]
+        follows_exact = j > 0 and 0 < view[FINER] == before and views[before, SIZE] == 0
+        while done < count:
+            place, more, overfull = first + done * width + j, count - done, -1
+            mutes, levels = follows_exact and view[USED] > 1, (0.0, 0.0)
+            if mutes:
+                lowest, highest = int(view[START]), int(view[START] + view[USED]) - 1
+                levels = _level(bins[u(lowest)]), _level(bins[u(highest)])
             if learning:
-                view[FIRST_SLOT] = slot
-            if x == 0.0:
-                out_slots[j], out_values[j] = slot, 1.0
-                continue
-            b = signed(out_slots[j])
-            own = bins[u(b)]
-            out_slots[j], out_values[j] = slot + int(own[PLACE]), 1.0
-            # A value past the range has this bin but no exact value. So that it is predicted as
-            # the outermost level is, the bin alone learns that level.
-            before = signed(j) - 1
-            if _is_outer_level(view, own, b, x) and _is_exact(views, view, members[before]):
-                if own[FRESH] >= ENOUGH:
-                    out_values[before] = 0.0
-                elif own[FRESH] == ENOUGH - 1 and learning:
-                    exact = float(slots[before])
-                    queue(moves, (rows, exact, exact, 0.0, 0.0, 0.0))
-            if learning:
-                _take_in(view, own, x)
-                has_spread = own[FRESH] >= ENOUGH and own[LOW] < own[HIGH]
-                if has_spread and own[COUNT] > _capacity(view, b):
-                    _split(view, cuts, bins, b, rows, moves)
+                now = row + done, moves
+                more, overfull = _fill(tables, view, (place, width, more), rows, mutes, now)
+            _replace(tables, view, (place, width, more), rows)
+            _mute(levels, (place, width, more), rows)
+            done += more
+            if overfull >= 0:
+                _split(view, cuts, bins, overfull, row + done, moves)

@@ -10,10 +10,9 @@ from ftrl._native.arrays import Flags, Ints, grown
 from ftrl.learners.abilities import Holdings
 from ftrl.learners.adaptive import binning
 from ftrl.learners.adaptive import layout as at
-from ftrl.learners.adaptive.amounts import MODE, SLOT
+from ftrl.learners.adaptive.amounts import AMOUNT, MODE, SLOT, SPARSE
 from ftrl.learners.adaptive.crosses.pairs import key_of, parents
 from ftrl.learners.adaptive.merging import Parts
-from ftrl.learners.adaptive.scaling import AMOUNT, SPARSE
 from ftrl.learners.adaptive.second_look.additions import Additions
 from ftrl.learners.adaptive.second_look.factors import RANK, Factors
 from ftrl.learners.renumbering import renumbering

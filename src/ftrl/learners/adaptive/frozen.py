@@ -6,7 +6,7 @@ from ftrl._native.arrays import Array, Ints
 from ftrl.learners.adaptive import amounts, binning
 from ftrl.learners.adaptive.bins import Bins
 from ftrl.learners.adaptive.layout import ROWS
-from ftrl.learners.adaptive.scaling import AMOUNT, SPARSE, Scaler
+from ftrl.learners.adaptive.scaling import Scaler
 from ftrl.learners.adaptive.second_look.additions import Additions
 from ftrl.learners.adaptive.second_look.factors import RANK, Factors
 from ftrl.learners.adaptive.second_look.trees.forest import Forest
@@ -20,7 +20,9 @@ _FAR = 1e300
 
 def ramps(scaler: Scaler, shared: Array, owners: Ints, centred: bool) -> Ramps:
     """Find the bounds by asking the scaler itself, so that they cannot differ from its own."""
-    slots = np.flatnonzero(np.isin(scaler.by_group[:, amounts.MODE], [AMOUNT, SPARSE])[owners])
+    slots = np.flatnonzero(
+        np.isin(scaler.by_group[:, amounts.MODE], [amounts.AMOUNT, amounts.SPARSE])[owners]
+    )
     if not len(slots):
         return Ramps()
 

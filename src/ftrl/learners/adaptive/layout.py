@@ -86,14 +86,25 @@ SHARED_WIDTH = 49
 # The Poisson loss has no use for three of those. It keeps the means that give its dispersion there.
 SMALL_ERRORS, SMALLNESS, POSITIVE_SHARE = LABEL_VARIANCE, ERROR_SIZE, NOISE
 
-SCRATCH_WIDTH = 11
-WEIGHT, VARIANCE, STALE_WEIGHT, STALE_VARIANCE, ITS_STRENGTH = range(
-    5
-)  # of each of the row's features
-# What each adds to its group's STRENGTH_SLOPE, TANGENT_SUM, PART_SUM, MOVEMENT or DRIFT_SLOPE, and
-# to the score that is tested.
-TO_STRENGTH, TO_TANGENT, TO_PART, TO_CHANGE, TESTED = range(5, 10)
-SUMS = 10
+SCRATCH_WIDTH = 16
+(
+    PLACE,  # where each of the row's features lies. This and the next three are in scratch[0] alone
+    VALUE,
+    ITS_STRENGTH,
+    ITS_DRIFT,
+    ITS_Z,
+    ITS_H,
+    WEIGHT,
+    VARIANCE,
+    STALE_WEIGHT,
+    STALE_VARIANCE,
+    TO_STRENGTH,  # what each adds to its group's STRENGTH_SLOPE,
+    TO_TANGENT,  # TANGENT_SUM,
+    TO_PART,  # PART_SUM,
+    TO_CHANGE,  # MOVEMENT or DRIFT_SLOPE,
+    TESTED,  # and to the score that is tested
+    SUMS,
+) = range(SCRATCH_WIDTH)
 SUMS_WIDTH = 8
 # Places in scratch[k, SUMS]: a score and its loss's slope and curvature, fresh and stale.
 FRESH, STALE = 0, 3

@@ -17,6 +17,7 @@ AFTER_ROW, SOURCE, TARGET, GIVEN, KEPT_Z, KEPT_H = range(WIDTH)
 DONE, LAST = 0, 1  # row 0 of a queue holds these places in it
 
 Move = tuple[float, float, float, float, float, float]
+Clock = tuple[float, Array]  # the rows learned before a tile, and the queue
 
 
 def empty_queue(size: int) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.learners.abilities import USUAL_DEVIATIONS, USUAL_TAIL
 from ftrl.learners.adaptive import amounts, binning
-from ftrl.learners.adaptive.scaling import AMOUNT, Scaler
+from ftrl.learners.adaptive.scaling import Scaler
 
 
 def usual_ranges(scaler: Scaler) -> Array:
@@ -14,7 +14,7 @@ def usual_ranges(scaler: Scaler) -> Array:
     count, mean, squares, least, most, mode = figures[: amounts.MODE + 1]
     reach = USUAL_DEVIATIONS * np.sqrt(squares / np.maximum(count, 1))
     ends = np.maximum(mean - reach, least), np.minimum(mean + reach, most)
-    lows, highs = np.where((mode == AMOUNT) & (count > 0), ends, np.nan)
+    lows, highs = np.where((mode == amounts.AMOUNT) & (count > 0), ends, np.nan)
 
     binned = np.flatnonzero(views[:, binning.VALUES])
     own, totals = views[binned].T, np.r_[0.0, bins[:, binning.COUNT].cumsum()]

@@ -7,6 +7,7 @@ A sparse value is held inside the range that was learned from. For amounts, see
 `ftrl.learners.adaptive.amounts`.
 """
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,32 +18,36 @@ from ftrl._native.arrays import Array, Ints, untouched_zeros, with_first_axis_la
 from ftrl._native.compile import inline, row_loop
 from ftrl._native.gathering import are_neighbours, gather, pick, read, rest, scatter, write
 from ftrl._native.intrinsics import prefetch, signed
-from ftrl._native.simd import LANES, Lanes, some, where
+from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.simd import LANES, Lanes, some, spread, where
 from ftrl.io.batches import Group
 from ftrl.learners.adaptive import amounts, wild
 from ftrl.learners.adaptive.amounts import (
+    AMOUNT,
     COUNT,
     FURTHEST,
     HIGH,
     LOW,
     MEAN,
     MODE,
+    PLAIN,
+    SPARSE,
     SQUARES,
     TINY,
     TOLERATED,
+    WORDS,
     Moments,
     with_value,
 )
 from ftrl.learners.adaptive.binning import find_bins
 from ftrl.learners.adaptive.bins import Bins
 from ftrl.learners.adaptive.layout import REPEATS, ROWS, TAMES
-from ftrl.learners.adaptive.moves import DONE, LAST, empty_queue
+from ftrl.learners.adaptive.moves import DONE, LAST, Clock, empty_queue
 from ftrl.learners.base import Batch, checked
+from ftrl.learners.tiles import Tile, is_learned, tile_at
 from ftrl.maths.formulas import clip
 
 WIDTH = 6  # by slot: COUNT to HIGH, and then how many values were wild
-# A group's mode. It is PLAIN until a value other than 1 is learned, and then SPARSE.
-PLAIN, AMOUNT, SPARSE, WORDS = range(4)
 _MODES = {"amount": AMOUNT, "words": WORDS}  # a word counts once in a row
 _AHEAD = 64  # features
 SPARSE_GAP = 10.0  # widths of the range, beyond which a sparse value is wild
@@ -102,82 +107,90 @@ def _sparse(
     return where(far, 0.0, standard)
 
 
-@row_loop
-def scale(batch: Any, moments: Any, shared: Array, out: Array, moves: Array) -> None:
-    """Write a batch's values in standard units. ``moments`` are those of `Scaler.scaling`."""
-    starts, all_slots, all_members, all_values, labels, weights, _ = batch
-    (by_group, by_slot, room), rows, outs = moments, shared[ROWS], out[None]
-    tames, aids = shared[TAMES], (room, moves)
-    for r in range(len(labels)):
-        start, stop = starts[r], starts[r + 1]
-        slots, members, values = (
-            all_slots[start:stop],
-            all_members[start:stop],
-            all_values[start:stop],
-        )
-        learning = not math.isnan(labels[r]) and weights[r] > 0
-        is_new = learning and not (tames and shared[REPEATS])
-        centred = start < stop and members[0] == 0  # only an intercept can make up for a centre
-        for j in range(0, len(slots), LANES):
-            x, mode, count = (
-                rest(values, j),
-                pick(by_group, MODE, members, j),
-                min(len(slots) - j, LANES),
-            )
-            prefetch(all_members, start + j + _AHEAD), prefetch(out, start + j + _AHEAD)
-            is_amount = (mode == float(AMOUNT)) * (x != 0.0)
-            turning = (mode == float(PLAIN)) * (x != 1.0) * (x != 0.0)
-            sparse = (mode == float(SPARSE)) * (x != 0.0) + turning
-            scaled = where(mode == float(WORDS), min(x, 1.0), x)
-            if some(sparse):
-                for later in all_slots[start + j + _AHEAD : start + j + _AHEAD + LANES]:
-                    (
-                        prefetch(by_slot, WIDTH * signed(later)),
-                        prefetch(by_slot, WIDTH * signed(later) + HIGH),
-                    )
-                among = max(rows, 1.0) if centred else math.inf
-                scaled = where(
-                    sparse, _sparse(by_slot, slots, j, x, sparse, among, (is_new, tames)), scaled
-                )
-            write(outs, 0, (start + j, count), scaled)
-            if some(is_amount):
-                width = count if are_neighbours(members, j) else 1
-                for i in range(j, j + count, width):  # all at once, or else one by one
-                    place, here = (signed(members[i]), width), (start + i, width)
-                    own = rest(values, i)
-                    used = (read(by_group, MODE, place) == float(AMOUNT)) * (own != 0.0)
-                    if not some(used):
-                        continue
-                    standard, unusual = amounts.standardise(by_group, place, own, centred)
-                    write(outs, 0, here, where(used, standard, read(outs, 0, here)))
-                    screened = used * unusual * tames
-                    for k in range(i, i + width if some(screened) else i):
-                        column, value = by_group[:, members[k]], values[k]
-                        if column[MODE] != AMOUNT or not amounts.is_unusual(column, value):
-                            continue
-                        if not amounts.counts(column, value, is_new):
-                            out[start + k] = 0.0
-                        elif is_new:
-                            row = rows + 1.0, float(slots[k] * centred)
-                            amounts.take_unusual(by_group, signed(members[k]), value, row, aids)
-                    if is_new:
-                        amounts.take_in(by_group, place, own, used - screened)
-            for i in range(j, j + count if learning and some(turning) else j):
-                if by_group[MODE, members[i]] == PLAIN and values[i] != 0 and values[i] != 1:
-                    by_group[MODE, members[i]] = SPARSE
-        rows += learning
+@inline
+def _scale_sparse(
+    moments: Any, rows: Any, start: int, members: Ints, among: float, how: tuple[bool, bool, float]
+) -> None:
+    """Put a row's sparse values in standard units. ``how`` says if it is learned, and is new."""
+    (by_group, by_slot, _), (_, _, all_slots, out), (learning, is_new, tames) = moments, rows, how
+    slots, values = all_slots[start : start + len(members)], out[start : start + len(members)]
+    for j in range(0, len(slots), LANES):
+        x, mode = rest(values, j), pick(by_group, MODE, members, j)
+        turning = (mode == float(PLAIN)) * (x != 1.0) * (x != 0.0)
+        sparse, count = (mode == float(SPARSE)) * (x != 0.0) + turning, min(len(slots) - j, LANES)
+        if not some(sparse):
+            continue
+        for later in all_slots[start + j + _AHEAD : start + j + _AHEAD + LANES]:
+            prefetch(by_slot, WIDTH * signed(later))
+            prefetch(by_slot, WIDTH * signed(later) + HIGH)
+        for i in range(j, j + count if learning and some(turning) else j):
+            if by_group[MODE, members[i]] == PLAIN and values[i] != 0 and values[i] != 1:
+                by_group[MODE, members[i]] = SPARSE
+        standard = _sparse(by_slot, slots, j, x, sparse, among, (is_new, tames))
+        write(values[None], 0, (j, count), where(sparse, standard, x))
+
+
+@inline
+def _scale_columns(
+    moments: Any, members: Ints, tile: Tile, rows: Any, how: amounts.How, clock: Clock
+) -> bool:
+    """Scale a tile's amounts and words. Return whether it may have sparse values."""
+    (by_group, _, room), (first, width, count), values, any_sparse = moments, tile, rows[3], False
+    for j in range(0, width, LANES):
+        mode, lanes = pick(by_group, MODE, members, j), min(width - j, LANES)
+        any_sparse |= some(mode == float(SPARSE))
+        if not any_sparse and some(mode == float(PLAIN)):
+            odd = spread(0.0)
+            for r in range(count):
+                x = rest(values[: u(first + (r + 1) * width)], first + r * width + j)
+                odd = where(x == 1.0, odd, where(x, x, odd))
+            any_sparse = some(where(mode == float(PLAIN), odd, 0.0))
+        for r in range(count if some(mode == float(WORDS)) else 0):
+            here = first + r * width + j, lanes
+            x = read(values[None], 0, here)
+            write(values[None], 0, here, where(mode == float(WORDS), min(x, 1.0), x))
+        if some(mode == float(AMOUNT)):
+            step = lanes if are_neighbours(members, j) else 1  # all at once, or else one by one
+            for i in range(j, j + lanes, step):
+                if step > 1 or by_group[MODE, members[i]] == AMOUNT:
+                    place, column = (signed(members[i]), step), (first + i, width, count)
+                    amounts.standardise((by_group, room), place, column, rows, how, clock)
+    return any_sparse
+
+
+@inline
+def _copy(source: Any, target: Any, tile: Tile) -> None:
+    first, width, count = tile
+    for j in range(u(first), u(first + width * count)):
+        target[j] = source[j]
 
 
 @row_loop
 def prepare(batch: Any, scaling: Any, shared: Array, moves: Array) -> None:
     """Write the slots and values that a raw batch is learned with. See `Scaler.scaling`."""
-    starts, _, members, _, labels, weights, offsets = batch
-    tables, moments, binned, (slots, values) = scaling
+    _, raw_slots, groups, raw, labels, _, _ = batch
+    (tables, moments, (slots, values)), learned, r = scaling, shared[ROWS], 0
+    rows, tames, is_repeat = (raw_slots, raw, slots, values), shared[TAMES], shared[REPEATS] != 0
     moves[0, DONE] = moves[0, LAST] = 0.0
-    if len(binned):
-        find_bins(batch, tables, shared, (slots, binned), moves)
-        batch = starts, slots, members, binned, labels, weights, offsets
-    scale(batch, moments, shared, values, moves)
+    while r < len(labels):
+        first, width, count = tile = tile_at(batch, r)
+        members, learning, clock = (
+            groups[first : first + width],
+            is_learned(batch, r),
+            (learned, moves),
+        )
+        _copy(raw, values, tile)
+        if len(tables[1]):
+            _copy(raw_slots, slots, tile)
+            find_bins(tables, members, tile, rows, learning and not is_repeat, clock)
+        is_new = learning and not (tames and is_repeat)
+        centred = width > 0 and members[0] == 0  # only an intercept can make up for a centre
+        if _scale_columns(moments, members, tile, rows, (centred, is_new, tames != 0), clock):
+            for i in range(count):
+                among = max(learned + i * learning, 1.0) if centred else math.inf
+                how = learning, is_new, tames
+                _scale_sparse(moments, rows, first + i * width, members, among, how)
+        r, learned = r + count, learned + count * learning
 
 
 class Scaler:
@@ -208,6 +221,12 @@ class Scaler:
                 larger[: len(self.by_slot)] = self.by_slot
             self.by_slot = larger
 
+    def for_scoring(self) -> "Scaler":
+        """Return a scaler that shares these moments and bins, and that another thread may use."""
+        other = copy.copy(self)
+        other.moves = empty_queue(0)
+        return other
+
     def changes(self, batch: Batch) -> bool:
         """Return whether a batch needs scaling."""
         values = batch.values[batch.starts[0] : batch.starts[-1]]
@@ -217,14 +236,14 @@ class Scaler:
         """Return what `prepare` takes for a batch of so many features, and the batch it fills."""
         self.by_group, by_group = with_first_axis_last(self.by_group)
         trends = min(features, amounts.MOST_RESCALINGS * len(self.by_group))
-        self.moves = empty_queue(self.bins.most_moves(features) + trends)
-        has_bins = len(self.bins.cuts) > 0
-        slots = np.empty_like(batch.slots) if has_bins else batch.slots
+        if (most := self.bins.most_moves(features) + trends) >= len(self.moves):
+            self.moves = empty_queue(most + most // 4)  # it is kept, as fresh memory is slow
+        slots = np.empty_like(batch.slots) if len(self.bins.cuts) else batch.slots
         values, moments = (
             np.empty_like(batch.values),
             (by_group, self.by_slot, np.empty(wild.FIRST)),
         )
-        scaling = self.bins.tables, moments, np.empty(len(values) * has_bins), (slots, values)
+        scaling = self.bins.tables, moments, (slots, values)
         return scaling, batch._replace(slots=slots, values=values)
 
     def scaled(self, batch: Batch, shared: Array) -> Batch:

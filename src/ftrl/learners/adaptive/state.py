@@ -278,7 +278,7 @@ class AdaptiveState(State):
 
     def for_scoring(self) -> Self:
         other = copy.copy(self)
-        other.scaler, other.engine = copy.copy(self.scaler), copy.copy(self.engine)
+        other.scaler, other.engine = self.scaler.for_scoring(), copy.copy(self.engine)
         other.upkeep = np.zeros(1)
         return other
 

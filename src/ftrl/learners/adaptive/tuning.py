@@ -11,7 +11,7 @@ from typing import Any
 
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, inline
-from ftrl._native.gathering import add, are_neighbours, gather, neighbours, read, rest
+from ftrl._native.gathering import add, are_neighbours, gather, neighbours, read
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, load, some, store
 from ftrl.learners.adaptive import layout as at
@@ -76,7 +76,7 @@ def _stand_alone(members: Ints, j: int) -> bool:
 @inline
 def observe(
     state: tuple[Array, Array, Array, Array, Array],
-    row: tuple[Ints, Ints, Array],
+    members: Ints,
     scratch: Array,
     pivot: float,
     live: bool,
@@ -86,8 +86,7 @@ def observe(
     Return whether any of its groups is due to take a step.
     """
     features, groups, tallies, totals, shared = state
-    slots, members, values = row
-    per_unit = 1.0 / (shared[at.UNIT] + 1e-100)
+    common, per_unit = scratch[0], 1.0 / (shared[at.UNIT] + 1e-100)
     steps, due = shared[at.STEPS], False
     which = at.FRESH if live else at.STALE
     weights = at.WEIGHT if live else at.STALE_WEIGHT
@@ -104,13 +103,14 @@ def observe(
             shared[at.AGE] += h * (shared[at.ROWS] - shared[at.EPOCH_START])
         unlevelled = g - h * totals[k, at.EPOCH_SLOPE] / (totals[k, at.EPOCH_CURVATURE] + 1e-9)
         own, its_tallies, figures, credited = scratch[k], tallies[k], (g, h, live), 0
-        for j in range(0, len(slots), LANES):
-            value, strength = rest(values, j), load(own, at.ITS_STRENGTH, j)
+        for j in range(0, len(members), LANES):
+            value, strength = load(common, at.VALUE, j), load(common, at.ITS_STRENGTH, j)
             x, w, v = value * per_unit, load(own, at.WEIGHT, j), load(own, at.VARIANCE, j)
             fresh, tested = clip(w * x, LARGE), clip(load(own, weights, j) * x, LARGE)
             tested_v = load(own, weights + 1, j)
             if live:
-                dot_z, dot_H = gather(features, slots, j, at.FEATURE_WIDTH * k + at.DOT_Z)
+                dots = at.FEATURE_WIDTH * k + at.DOT_Z
+                dot_z, dot_H = gather(features, common[at.PLACE], j, dots)
                 change = g * clip(-(dot_z + dot_H * w) * v * x, LARGE)
             else:
                 change = unlevelled * (tested - fresh) - h * (tested_v - v) * value * value
@@ -151,8 +151,11 @@ def _settle(groups: Array, tallies: Array, totals: Array, c: int) -> None:
 @inline
 def step(
     state: tuple[Array, Array, Array, Array, Array], members: Ints, live: bool, most_drift: float
-) -> None:
-    """Move the mechanism of those of the row's groups that are due, then the shared one."""
+) -> bool:
+    """Move the mechanism of those of the row's groups that are due, then the shared one.
+
+    Return whether anything may have moved.
+    """
     _, groups, tallies, totals, shared = state
     steps = shared[at.STEPS]
     for j in range(len(members)):
@@ -192,6 +195,7 @@ def step(
         shared[at.CONFIDENCE] = max(LEAST_CONFIDENCE, min(1.0, 1.0 - excess))
     shared[at.STEPS] += 1
     shared[at.RECENT_STEPS] += 1
+    return int(steps) % STEP_ROWS == 0 or len(members) > 0
 
 
 @formula

@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
+from ftrl._native.gathering import pick, rest
+from ftrl._native.intrinsics import count_bits, load_word, lowest_bit
+from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.simd import LANES, bits, load, padded
 from ftrl.learners.adaptive.wild import tame_range
+from ftrl.learners.tiles import MOST_ROWS, Tile, is_learned, tile_at
 from ftrl.model.core import Core
 from ftrl.model.feeding.feed import Fed
 from ftrl.model.metrics import Summary
@@ -20,38 +25,73 @@ LABEL, WEIGHT, FIRST_GROUP = range(3)  # the columns that are watched
 
 
 @inline
-def _enter(end: Array, x: float, place: tuple[int, int]) -> None:
-    """Count a value among the largest, which are in falling order."""
+def _enter(end: Array, x: float, times: int, file: int, row: int) -> None:
+    """Count a value, if it is among the largest. ``end`` has their figures, in falling order."""
     at = 0
-    while x < end[at, VALUE]:
-        at += 1
-    if x > end[at, VALUE]:
-        for later in range(len(end) - 1, at, -1):
-            for figure in range(ROW + 1):
-                end[later, figure] = end[later - 1, figure]
-        end[at, VALUE], end[at, COUNT], end[at, FILE], end[at, ROW] = x, 0, place[0], place[1]
-    end[at, COUNT] += 1
+    for j in range(0, OUTERMOST, LANES):
+        at += count_bits(bits(load(end, VALUE, j) > x))
+    if at >= OUTERMOST:
+        return
+    if x > end[VALUE, u(at)]:
+        for figure in range(ROW + 1):
+            for later in range(OUTERMOST - 1, at, -1):
+                end[figure, u(later)] = end[figure, u(later - 1)]
+        end[VALUE, at], end[COUNT, at], end[FILE, at], end[ROW, at] = x, 0, file, row
+    end[COUNT, u(at)] += times
 
 
 @inline
-def _watch_value(ends: Array, column: int, x: float, place: tuple[int, int]) -> None:
-    if x >= ends[column, 0, OUTERMOST - 1, VALUE]:
-        _enter(ends[column, 0], x, place)
-    if -x >= ends[column, 1, OUTERMOST - 1, VALUE]:
-        _enter(ends[column, 1], -x, place)
+def _watch_rows(ends: Array, values: Array, file: int, numbers: Ints) -> None:
+    """Watch some rows' labels or weights. Equal neighbours are entered together."""
+    first = 0
+    for r in range(1, len(values) + 1):
+        if r == len(values) or values[r] != values[u(first)]:
+            for side in range(2):
+                x = (1 - 2 * side) * values[u(first)]
+                if x >= ends[side, VALUE, OUTERMOST - 1]:
+                    _enter(ends[side], x, r - first, file, numbers[u(first)])
+            first = r
+
+
+@inline
+def _watch_eight(
+    kept: Any, side: int, members: Ints, tile: Tile, values: Array, origin: tuple[int, Ints]
+) -> None:
+    """Watch one end of up to eight columns of a tile, whose groups are ``members``."""
+    (ends, columns, limits, marks), (first, width, count) = kept, tile
+    sign, limit = 1.0 - 2.0 * side, pick(limits, side, members, 0)
+    if bits(limit == np.inf) == 0xFF:
+        return
+    for r in range(count):  # marking first spares a branch that could not be foreseen
+        start = u(first + r * width)
+        x = sign * rest(values[start : start + u(len(members))], 0)
+        marks[r] = bits(x != 0.0) & ~bits(x < limit)  # 0 may be a missing number
+    for top in range(0, count, 8):
+        marked = load_word(marks, top) & (-1 if top + 8 <= count else (1 << 8 * (count - top)) - 1)
+        while marked:
+            r, lane = top + (lowest_bit(marked) >> 3), lowest_bit(marked) & 7
+            marked, group = marked & marked - 1, members[u(lane)]
+            end, x = ends[u(columns[group]), side], sign * values[u(first + r * width + lane)]
+            _enter(end, x, 1, origin[0], origin[1][u(r)])
+            limits[side, group] = end[VALUE, OUTERMOST - 1]
 
 
 @loop
-def _watch(ends: Array, columns: Ints, batch: Any, file: int, numbers: Ints) -> None:
-    """``columns`` has each group's place in ``ends``, or 0 if it is not watched."""
-    starts, _, groups, values, labels, weights, _ = batch
-    for r in range(len(labels)):
-        if weights[r] > 0 and not np.isnan(labels[r]):
-            _watch_value(ends, LABEL, labels[r], (file, numbers[r]))
-            _watch_value(ends, WEIGHT, weights[r], (file, numbers[r]))
-            for j in range(starts[r], starts[r + 1] if len(columns) else 0):
-                if columns[groups[j]] and values[j] != 0:  # 0 may be a missing number
-                    _watch_value(ends, columns[groups[j]], values[j], (file, numbers[r]))
+def _watch(kept: Any, batch: Any, with_labels: bool, file: int, numbers: Ints) -> None:
+    _, _, groups, values, labels, weights, _ = batch
+    ends, r = kept[0], 0
+    while r < len(labels):
+        first, width, count = tile_at(batch, r)
+        rows, learned, r = slice(r, r + count), is_learned(batch, r), r + count
+        if not learned:
+            continue
+        _watch_rows(ends[WEIGHT], weights[rows], file, numbers[rows])
+        if with_labels:
+            _watch_rows(ends[LABEL], labels[rows], file, numbers[rows])
+        for j in range(first, first + width if len(ends) > FIRST_GROUP else first, LANES):
+            members, origin = groups[j : min(j + LANES, first + width)], (file, numbers[rows])
+            for side in range(2):
+                _watch_eight(kept, side, members, (j, width, count), values, origin)
 
 
 class WildValues(Observer):
@@ -60,33 +100,33 @@ class WildValues(Observer):
     def __init__(self, core: Core) -> None:
         self._core, self._names = core, list[str]()
         self._files: dict[tuple[str, str], int] = {}
+        # By group: its column, and what a value must reach to be among the outermost.
         self._columns: Ints = np.zeros(0, np.int64)
-        self._ends: Array = np.zeros((0, 2, OUTERMOST, ROW + 1))
+        self._limits: Array = np.zeros((2, 0))
+        self._ends: Array = np.zeros((0, 2, ROW + 1, padded(OUTERMOST)))
+        self._marks: Bytes = np.zeros(MOST_ROWS + 8, np.uint8)
 
     def read(self, fed: Fed) -> None:
         if new := self._core.vocabulary.groups[len(self._columns) : fed.mark.extent.groups]:
             are_numbers = np.array([g.view in ("amount", "value") and not g.crossed for g in new])
             places = FIRST_GROUP + len(self._names) + np.cumsum(are_numbers) - 1
             self._columns = np.r_[self._columns, places * are_numbers]
+            self._limits = np.hstack([self._limits, [np.where(are_numbers, -np.inf, np.inf)] * 2])
             self._names += [new[i].column for i in np.flatnonzero(are_numbers)]
             more = FIRST_GROUP + len(self._names) - len(self._ends)
             self._ends = np.r_[self._ends, np.full((more, *self._ends.shape[1:]), -np.inf)]
-        if self._names or not self._core.labels.loss.classifies or fed.batch.weights.max() != 1:
+        with_labels = not self._core.labels.loss.classifies
+        if self._names or with_labels or fed.batch.weights.max() != 1:
             file = self._files.setdefault((fed.origin.source, fed.origin.unit), len(self._files))
-            columns, numbers = (
-                self._columns[: len(self._columns) * bool(self._names)],
-                fed.origin.numbers,
-            )
-            _watch(
-                self._ends, columns, tuple(fed.batch), file, numbers.astype(np.int64, copy=False)
-            )
+            kept = self._ends, self._columns, self._limits, self._marks
+            numbers = fed.origin.numbers.astype(np.int64, copy=False)
+            _watch(kept, tuple(fed.batch), with_labels, file, numbers)
 
     def finish(self, summary: Summary) -> None:
-        core, found = self._core, []
+        found = []
         names = ["The label", "The row weight", *(f"The column {name!r}" for name in self._names)]
         for column in self._suspects() if summary.rows >= LEAST_ROWS else ():
-            is_class = column == LABEL and core.labels.loss.classifies
-            if not is_class and (wild := self._wild(column, summary.rows)):
+            if wild := self._wild(column, summary.rows):
                 found.append(f"{names[column]} has {wild}.")
         if not found:
             return
@@ -101,7 +141,8 @@ class WildValues(Observer):
 
     def _suspects(self) -> list[int]:
         """Rule out the columns whose ends lie apart, with no gap that is wide beside that one."""
-        values = np.c_[-self._ends[:, 1, :, VALUE], self._ends[:, 0, ::-1, VALUE]]
+        ends = self._ends[:, :, VALUE, :OUTERMOST]
+        values = np.c_[-ends[:, 1], ends[:, 0, ::-1]]
         with np.errstate(invalid="ignore"):  # an end that is not full has infinities
             gaps = np.diff(values)
         is_tame = (gaps > 0).all(axis=1) & (gaps.max(axis=1) <= GAP * gaps[:, OUTERMOST - 1])
@@ -109,7 +150,7 @@ class WildValues(Observer):
 
     def _wild(self, column: int, rows: int) -> str | None:
         """Describe a column's wild values, if it has any."""
-        entries = np.r_[self._ends[column, 0], self._ends[column, 1] * [-1, 1, 1, 1]]
+        entries = np.r_[self._ends[column, 0].T, self._ends[column, 1].T * [-1, 1, 1, 1]]
         entries = entries[entries[:, COUNT] > 0]
         entries[np.abs(entries[:, VALUE]) < 1e-299, VALUE] = 0.0  # as an amount writes zero
         values, firsts = np.unique(entries[:, VALUE], return_index=True)
