@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints, untouched_zeros, with_first_axis_last
+from ftrl._native.arrays import Array, Ints, shared_ones, untouched_zeros, with_first_axis_last
 from ftrl._native.compile import inline, row_loop
 from ftrl._native.gathering import are_neighbours, gather, pick, read, rest, scatter, write
 from ftrl._native.intrinsics import prefetch, signed
@@ -229,8 +229,11 @@ class Scaler:
 
     def changes(self, batch: Batch) -> bool:
         """Return whether a batch needs scaling."""
+        if len(self.bins.cuts) or self.by_group[:, MODE].any():
+            return True
         values = batch.values[batch.starts[0] : batch.starts[-1]]
-        return bool(self.by_group[:, MODE].any() or len(self.bins.cuts) or (values != 1).any())
+        are_shared = np.may_share_memory(values, shared_ones(len(batch.values)))
+        return not (are_shared or (values == 1).all())
 
     def scaling(self, batch: Batch, features: int) -> tuple[tuple[Any, ...], Batch]:
         """Return what `prepare` takes for a batch of so many features, and the batch it fills."""

@@ -52,19 +52,18 @@ def candidates(
     groups: Sequence[Group], counts: Ints, real: Flags, helps: Array, rows: int
 ) -> list[Pair]:
     """Return pairs of groups, the most promising first: columns that help tend to interact."""
-    columns = _columns(groups, counts, real)
-    merits = [max(0.0, sum(helps[number] for number in set(c.values()))) for c in columns]
+    columns, by_group = _columns(groups, counts, real), helps.tolist()
+    merits = [max(0.0, sum(by_group[number] for number in set(c.values()))) for c in columns]
     floor = sum(merits) / max(len(merits), 1) + 1e-9
     best = sorted(range(len(columns)), key=lambda i: -merits[i])[:MOST_COLUMNS]
     promise: dict[Pair, float] = {}
     for i, j in itertools.combinations_with_replacement(sorted(best), 2):
+        left, right = columns[i], columns[j]
+        merit = math.sqrt((merits[i] + floor) * (merits[j] + floor))
         for view, factor in _PROMISE.items():
-            if view in columns[i] and view in columns[j]:
-                pair = columns[i][view], columns[j][view]
-                if i != j or counts[pair[0], USES] > rows:  # several features to a row
-                    promise.setdefault(
-                        pair, factor * math.sqrt((merits[i] + floor) * (merits[j] + floor))
-                    )
+            # A column is crossed with itself only if it has several features to a row.
+            if view in left and view in right and (i != j or counts[left[view], USES] > rows):
+                promise.setdefault((left[view], right[view]), factor * merit)
     asked = {frozenset(parents_of(g)) for g in groups if g.crossed}
     ranked = sorted(promise, key=lambda pair: -promise[pair])
     return [p for p in ranked if not asked or frozenset(groups[n] for n in p) not in asked]

@@ -7,11 +7,12 @@ once none does, there are no more reviews.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Flags, Ints
+from ftrl._native.arrays import Array, Flags, Ints, with_spare_outputs
+from ftrl._native.compile import loop
 from ftrl.io.batches import Group
 from ftrl.learners.adaptive import binning
 from ftrl.learners.adaptive import layout as at
@@ -64,6 +65,30 @@ def next_review(rows: int) -> int:
     return FIRST_REVIEW if rows < FIRST_REVIEW else max(SECOND_REVIEW, 1 << rows.bit_length())
 
 
+@loop
+def _take_out_means(
+    evidence: tuple[Array, int], members: Ints, parents: Ints, rests: Array, by_slot: Any
+) -> None:
+    """Move the mean weight of each parent's crossed features from ``rests`` to its effect.
+
+    ``evidence`` has the features, and the first crossed one. The sums and totals are left as zeros.
+    """
+    (features, first), (sums, totals, effects) = evidence, by_slot
+    for k in range(rests.shape[1]):
+        for i, slot in enumerate(parents):
+            own = features[first + members[i], k, at.H]
+            sums[slot, k] += rests[members[i], k] * own
+            totals[slot, k] += own
+        for i, slot in enumerate(parents):
+            if totals[slot, k] != 0:  # its first feature: the sum becomes a mean
+                sums[slot, k] /= max(totals[slot, k], features[slot, k, at.H]) + 1e-9
+                effects[slot, k] += sums[slot, k]
+                totals[slot, k] = 0.0
+            rests[members[i], k] -= sums[slot, k]
+        for slot in parents:
+            sums[slot, k] = 0.0
+
+
 class Review:
     """One review of a model's crosses."""
 
@@ -82,13 +107,14 @@ class Review:
         crosses, rows, allowed = self._crosses, self._engine.rows, self._budget.in_a_row
         own, tried = self._helps[: crosses.first_group], set(crosses.tried)
         ranked = candidates(groups, crosses.counts, self._real, own, rows)
-        untried = [pair for pair in ranked if pair not in tried and self._price(pair) <= allowed]
-        left = self.keep_the_best(sum(map(self._price, untried)))
+        prices = {pair: self._price(pair) for pair in ranked if pair not in tried}
+        untried = {pair: price for pair, price in prices.items() if price <= allowed}
+        left = self.keep_the_best(sum(untried.values()))
         if self._budget.is_strict:  # new crosses get as much room as the old have earned
             left = min(left, allowed - left)
         used, chosen = sum(map(self._price, crosses.pairs[crosses.active].tolist())), []
-        for pair in untried:
-            if (price := self._price(pair)) <= left:
+        for pair, price in untried.items():
+            if price <= left:
                 left, used = left - price, used + price
                 chosen.append(pair)
         strength = max(40.0, used) if self._edition == 1 else FIRST_STRENGTH
@@ -126,23 +152,18 @@ class Review:
     def _main_effects(self, which: Ints) -> Array:
         """Return, by slot, the part of these crosses' weights that a parent could carry alone."""
         crosses, engine = self._crosses, self._engine
-        evidence, own = engine.features[..., at.H], crosses.evidence(engine)[..., at.H]
         rests = engine.decisions(crosses.first_group + crosses.owners, crosses.slots)
-        effects = np.zeros((crosses.slots.start, rests.shape[1]))
+        effects, sums, totals = np.zeros((3, crosses.slots.start, rests.shape[1]))
         one_hot = ~self._real & (crosses.counts[:, USES] <= engine.rows)
-        order = np.argsort(crosses.owners, kind="stable")
-        for cross, first in zip(which, crosses.owners[order].searchsorted(which), strict=True):
-            members = order[first : first + crosses.pairs[cross, STOCK]]
+        order = np.argsort(crosses.owners.astype(np.uint16), kind="stable")
+        firsts = np.cumsum(crosses.pairs[:, STOCK]) - crosses.pairs[:, STOCK]
+        evidence = with_spare_outputs(engine.features), crosses.slots.start
+        for cross in which:
+            members = order[firsts[cross] : firsts[cross] + crosses.pairs[cross, STOCK]]
             partners = crosses.pairs[cross, 1::-1]
             for parent, partner in zip(parents(crosses.keys[members]), partners, strict=True):
                 if one_hot[partner]:
-                    slots, places = np.unique(parent, return_inverse=True)
-                    sums, totals = np.zeros((2, len(slots), rests.shape[1]))
-                    np.add.at(sums, places, rests[members] * own[members])
-                    np.add.at(totals, places, own[members])
-                    means = sums / (np.maximum(totals, evidence[slots]) + 1e-9)
-                    effects[slots] += means
-                    rests[members] -= means[places]
+                    _take_out_means(evidence, members, parent, rests, (sums, totals, effects))
         return effects
 
     def _drop(self, which: Ints) -> None:

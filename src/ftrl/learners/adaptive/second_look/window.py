@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.learners.base import Batch, checked, checked_numbers
 from ftrl.learners.pool import joined, take
 from ftrl.learners.renumbering import Serials
@@ -26,15 +26,19 @@ class Window:
         self.is_whole = False  # whether its rows came with it from a checkpoint
 
     def add(self, batch: Batch, scores: Array) -> None:
-        self.add_rows(batch)
-        self._scores.append(scores[batch.learned])
+        learned = batch.learned
+        self._add_learned(batch, learned)
+        self._scores.append(scores.compress(learned, axis=0))
         self._score_count += self._scores[-1].size
         while _FOR_A_SCORE * (self._score_count - self._scores[0].size) > MOST_VALUES // 4:
             self._score_count -= self._scores.popleft().size
 
     def add_rows(self, batch: Batch) -> None:
         """Add rows whose scores are here already, as they are in a checkpoint."""
-        if not (learned := batch.learned).all():
+        self._add_learned(batch, batch.learned)
+
+    def _add_learned(self, batch: Batch, learned: Flags) -> None:
+        if not learned.all():
             batch = take(batch, np.flatnonzero(learned))
         self._hold(self._serials.lasting(batch))
 
@@ -70,7 +74,8 @@ class Window:
         parts = []
         for batch, _ in reversed(self._batches):
             parts.append(batch.part(max(batch.rows - count, 0), batch.rows))
-            count -= parts[-1].rows
+            if (count := count - parts[-1].rows) <= 0:
+                break
         return joined(parts[::-1])
 
     def scores(self, outputs: int) -> Array:
@@ -78,7 +83,10 @@ class Window:
 
         A class that had not yet appeared gets a row's lowest score.
         """
-        parts = [np.pad(s, [(0, 0), (0, outputs - s.shape[1])], "minimum") for s in self._scores]
+        parts = [
+            np.pad(s, [(0, 0), (0, more)], "minimum") if (more := outputs - s.shape[1]) else s
+            for s in self._scores
+        ]
         return np.concatenate([np.zeros((0, outputs)), *parts])
 
     def saved(self, outputs: int) -> dict[str, np.ndarray]:
