@@ -9,7 +9,9 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Bytes, Ints, shared_ones
 from ftrl._native.compile import inline, row_loop
+from ftrl._native.intrinsics import find_bytes, signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.places import SPARE_PLACES, list_bits
 from ftrl._native.pointers import address_of, rewrite
 from ftrl.features import views
 from ftrl.features.extras import KeyRules, extra_features
@@ -19,8 +21,9 @@ from ftrl.features.schema import Schema
 from ftrl.io.base import Jobs, TableSource
 from ftrl.io.batches import UNGROUPED, Features, Group, RawLabels, Rows, Table
 from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, AS_TEXT, Wanted, name_tokens
-from ftrl.io.cells.text import PADDING, ends, next_stop, span
-from ftrl.io.cells.tokens import MISSING, is_number, token_numbers, word_token
+from ftrl.io.cells.lanes import word_tokens
+from ftrl.io.cells.text import PADDING, bits_before, ends, span
+from ftrl.io.cells.tokens import MISSING, is_number, token_numbers
 from ftrl.io.folders.source import with_constants
 
 FeatureArrays = tuple[Ints, Ints, Array, Ints]  # members, tokens, values and spans; see `Features`
@@ -61,14 +64,16 @@ _NO_OFFSET = "the offset is missing. Give every row one, or 0"
 def _add_pieces(text: Bytes, edge: int, last: int, group: int, to: int, out: FeatureArrays) -> int:
     """Add a feature for each piece of ``text[edge:last]``, from ``to`` on. Return their end."""
     members, tokens, values, spans = out
-    text[last], block, pending, first = 0, edge - 64, 0, to
-    while edge < last:
-        stop, block, pending = next_stop(text, block, pending, (0,))
-        tokens[u(to)], spans[u(to)] = word_token(text, edge, stop), span(edge, stop)
-        to, edge = to + (stop > edge), stop + 1
-    for i in range(to - first):
-        members[u(first) + u(i)], values[u(first) + u(i)] = group, 1.0
-    return to
+    places, edges, inside = tokens[to:].view(np.int32), 0, 0  # where pieces start and end, by turns
+    for block in range(edge, last + 1, 64):
+        follows, inside = inside < 0, ~find_bytes(text, block, (0,)) & bits_before(last - block)
+        edges = list_bits(inside ^ (inside << 1 | follows), block, places, edges)
+    for i in range(edges // 2):
+        at = u(to) + u(i)
+        spans[at] = span(signed(places[u(2 * i)]), signed(places[u(2 * i + 1)]))
+        members[at], values[at] = group, 1.0
+    word_tokens(text, spans[to : to + edges // 2], tokens[to:])
+    return to + edges // 2
 
 
 @row_loop
@@ -98,7 +103,7 @@ def assemble(
                 return False
             size = rewrite(recipe.splitters[bag], text[start:end], text[edge : edge + room])
             size = max(min(size, room), 0)
-            if to + size // 2 >= most:
+            if to + (size + SPARE_PLACES) // 2 >= most:
                 return False
             to = _add_pieces(text, edge, edge + size, recipe.members[width + bag], to, out)
             edge += size + 1
@@ -261,7 +266,10 @@ class RowBuilder:
         fixed = count * len(recipe.steps) + rows.extra_starts[-1]
         for growth in 1, 4, GROWTH + 1:  # few splitters make their cells longer
             room = growth * sizes.sum() + GROWTH * sizes.max(initial=0) + 1
-            text, out = np.empty(edge + room + PADDING, np.uint8), empty_arrays(fixed + room // 2)
+            text, out = (
+                np.empty(edge + room + PADDING, np.uint8),
+                empty_arrays(fixed + room // 2 + SPARE_PLACES),
+            )
             text[:edge] = table.text
             if assemble(recipe, rows._replace(text=text), edge, starts, out):
                 break

@@ -2,6 +2,9 @@
 
 import calendar
 import datetime as dt
+import random
+import string
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -15,9 +18,13 @@ from ftrl.io.cells.converting import (
     AS_NUMBER,
     Notation,
     Wanted,
+    conversion_of,
+    convert_batch,
+    convert_cells,
+    name_tokens,
     read_cells,
 )
-from ftrl.io.cells.text import Texts
+from ftrl.io.cells.text import CONVERTED, Texts
 
 
 def read(cells, mode, **notation):
@@ -82,22 +89,43 @@ def test_one_value_has_one_token_and_other_values_have_others():
     assert len(set.union(*found)) == len(kinds)
 
 
-@pytest.mark.parametrize("mode", [AS_CATEGORY, AS_MIXED])
-def test_a_cell_has_the_same_token_among_categories_as_among_numbers(mode):
-    """Among categories, cells are first read in vectors. Among numbers, they are read singly."""
-    rng, letters = np.random.default_rng(0), list("0001239naNAulLtrueTRUEfF?\\<>:. -é")
-    cells = ["".join(rng.choice(letters, rng.integers(11))) for _ in range(20_000)]
-    cells += [*map(str, rng.integers(10**9, size=999) >> rng.integers(30, size=999)), "1:30"]
-    cells += ["NA", "NaN", "nan", "NULL", "null", "<NA>", "?", "\\N", "True", "FALSE", "true"]
-    text, spans = Texts.of(cells)
-    spans, column = np.c_[spans, 0 * spans], Wanted("a", mode, canonical=True)
+def odd_cells(seed):
+    """Return short and long words, numbers in many spellings, and near misses of both."""
+    rng = random.Random(seed)
 
-    def beside(count):
-        wanted, fields = [column, *[Wanted("n", AS_NUMBER)] * count], np.r_[0, [1] * count]
-        origin = Origin("cells", "row", np.arange(len(cells)))
-        return read_cells(origin, text, spans, fields.astype(int), wanted, Notation()).cells[:, 0]
+    def some(letters, *limits):
+        return "".join(rng.choices(letters, k=rng.randrange(rng.choice(limits))))
 
-    assert np.array_equal(beside(0), beside(9))
+    def number():
+        sign, mark = rng.choice(["", "", "-", "+", "0"]), rng.choice(["", ".", ","])
+        return sign + some(string.digits, 3, 9, 22) + mark + some(string.digits, 1, 4, 20)
+
+    known = [*chain(*tokens.SYNONYMS.values()), "true", "1:30", "$5", "-", "-.", "-0.0", "1e5"]
+    kinds = [
+        number,
+        lambda: rng.choice(known),
+        lambda: some("abcxyz019_", 9, 45),
+        lambda: some("0001239naNAe?\\:. -é\0\t,+€", 4, 10, 27),
+    ]
+    return [rng.choice(kinds)() for _ in range(20_003)]
+
+
+@pytest.mark.parametrize("style", range(4))
+@pytest.mark.parametrize("mode", [AS_CATEGORY, AS_MIXED, AS_NUMBER])
+def test_eight_cells_at_once_give_what_each_gives_alone(mode, style):
+    text, spans = Texts.of(odd_cells(style))
+    spans[::11] = spans[800:900] = CONVERTED
+    column = Wanted("a", mode, lenient=style % 2 == 0, canonical=style < 2)
+    how = conversion_of([column], np.zeros(1, np.int64), Notation(style))
+    alone, together = np.full((2, 2, len(spans)), 77)  # the cells, and the faults
+    for convert, (cells, faults) in (convert_cells, alone), (convert_batch, together):
+        convert(text, spans[:, None], how, cells[:, None], faults)
+    assert np.array_equal(alone, together)
+
+
+def test_eight_words_at_once_give_what_each_gives_alone():
+    names = odd_cells(0)[:3001]
+    assert name_tokens(names)[0].tolist() == [name_tokens([name])[0][0] for name in names]
 
 
 def test_tokens_spell_their_values():

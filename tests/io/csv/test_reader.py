@@ -42,6 +42,27 @@ def test_cells_come_back_as_the_csv_module_wrote_them(tmp_path, monkeypatch, see
     assert cells_of(write(tmp_path / "t.csv", text), separator=",", header=True)[1] == rows
 
 
+@pytest.mark.parametrize("width", [2, 7, 300])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_ordinary_rows_come_back_among_a_few_others(tmp_path, width, quoting, ending):
+    rng = np.random.default_rng(width)
+    cells = ["", "1", "word", "a, b", "long" * 20, 'a "b"', "a\nb"]
+    rows = rng.choice(cells, (30_000 // width, width), p=[0.4, 0.4, 0.1, 0.05, 0.046, 0.002, 0.002])
+    out = io.StringIO()
+    csv.writer(out, quoting=quoting, lineterminator=ending).writerows(
+        [[f"c{i}" for i in range(width)], *rows]
+    )
+    path = write(tmp_path / "t.csv", out.getvalue())
+    assert cells_of(path, separator=",", header=True)[1] == rows.tolist()
+
+
+def test_two_short_rows_are_not_taken_for_a_whole_one(tmp_path):
+    path = write(tmp_path / "t.csv", "a,b,c,d\n" + "1,2,3,4\n" * 2000 + "1,2\n3,4\n1,2,3,4\n")
+    with pytest.raises(ftrl.FtrlError, match="line 2002: the row has 2 cells"):
+        cells_of(path)
+
+
 @pytest.mark.parametrize(
     "path", sorted(SHARED.glob("data/csv_spectrum/*.csv")), ids=lambda p: p.stem
 )

@@ -24,7 +24,7 @@ from ftrl.io.cells.converting import (
     read_cells,
 )
 from ftrl.io.cells.text import PADDING
-from ftrl.io.cells.tokens import ANY_HASHED
+from ftrl.io.cells.tokens import HASHED
 from ftrl.io.cells.zones import name_of_zone
 from ftrl.io.threads import one_ahead
 
@@ -84,7 +84,7 @@ class Columns:
         if column.mode in (AS_CATEGORY, AS_MIXED) and len(values) < len(array):
             origin = Origin(self.origin.source, "", np.arange(len(values)))
             table = Columns([values], [column], self._notation, origin).table(0, len(values))
-            table.cells[table.origin.bad] = ANY_HASHED  # which is read again where it is used
+            table.cells[table.origin.bad] = HASHED  # which is read again where it is used
             self._alive.append(table.cells)
             tokens = table.cells.ctypes.data
         codes = self._layout(array.indices, column._replace(mode=AS_NUMBER))

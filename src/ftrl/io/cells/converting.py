@@ -9,12 +9,14 @@ import numpy as np
 
 from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop, row_loop
-from ftrl._native.intrinsics import flat, float_to_bits, load_word
+from ftrl._native.intrinsics import float_to_bits, lowest_bit, prefetch
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.io.batches import Origin, Table, tile_rows
+from ftrl._native.words import WIDTH, Words, lanes_of, load, spread, store, where
+from ftrl.io.batches import Origin, Table
 from ftrl.io.cells import dates
 from ftrl.io.cells.durations import parse_duration
 from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
+from ftrl.io.cells.lanes import eight_cells, eight_number_tokens, eight_numbers, word_tokens
 from ftrl.io.cells.numbers import (
     GROUPED,
     NOT_A_NUMBER,
@@ -22,7 +24,6 @@ from ftrl.io.cells.numbers import (
     is_digit,
     parse_amount,
     parse_number,
-    plain_number,
 )
 from ftrl.io.cells.text import (
     COLON,
@@ -41,16 +42,13 @@ from ftrl.io.cells.text import (
 from ftrl.io.cells.tokens import (
     LONGEST_WHOLE,
     MISSING,
-    NOT_PLAIN,
     cell_token,
     is_number,
     number_token,
-    settle_plain,
     short_token,
     token_number,
     whole_token,
     word_token,
-    word_tokens,
 )
 from ftrl.io.cells.zones import AS_WRITTEN, local_seconds, offset_at
 from ftrl.io.limits import LARGEST_NUMBER
@@ -107,30 +105,29 @@ class Conversion(NamedTuple):
     zones: Ints  # for each of them: 0 as written, 1 in UTC, 2 in another zone
     style: int  # of numbers
     order: int  # of day and month
-    mostly_tokens: bool  # whether so many columns are categories that all are first read as such
-    lengths: Ints  # room to work in, like the next two
-    digits: Bytes
+    digits: Bytes  # room to work in, like the next
     date_parts: Ints
     met: Ints  # how many `STRAYS` and `INSTANTS` were left in the cells
+
+
+def _room() -> tuple[Bytes, Ints, Ints]:
+    """Return the last three parts of a `Conversion`, which threads cannot share."""
+    return np.empty(PADDING, np.uint8), np.empty(6, np.int64), np.zeros(2, np.int64)
 
 
 def conversion_of(wanted: Sequence[Wanted], fields: Ints, notation: Notation) -> Conversion:
     _, modes, lenient, zones, _, canonical = zip(*wanted, strict=True) if wanted else [()] * 6
     dated = [i for i, mode in enumerate(modes) if mode == AS_DATE] if AS_DATE in modes else []
     return Conversion(
-        fields=fields,
-        modes=np.array(modes, np.int64),
-        lenient=np.array(lenient, bool),
-        canonical=np.array(canonical, bool),
-        dated=np.array(dated, np.int64),
-        zones=np.array([{AS_WRITTEN: 0, "UTC": 1}.get(zones[i], 2) for i in dated], np.int64),
-        style=notation.numbers,
-        order=notation.dates,
-        mostly_tokens=5 * (modes.count(AS_CATEGORY) + modes.count(AS_MIXED)) > len(modes),
-        lengths=np.empty(tile_rows(len(modes)) * max(len(modes), 1), np.int32),
-        digits=np.empty(PADDING, np.uint8),
-        date_parts=np.empty(6, np.int64),
-        met=np.zeros(2, np.int64),
+        fields,
+        np.array(modes, np.int64),
+        np.array(lenient, bool),
+        np.array(canonical, bool),
+        np.array(dated, np.int64),
+        np.array([{AS_WRITTEN: 0, "UTC": 1}.get(zones[i], 2) for i in dated], np.int64),
+        notation.numbers,
+        notation.dates,
+        *_room(),
     )
 
 
@@ -183,10 +180,12 @@ def _long_token(text: Bytes, start: int, end: int, style: int, digits: Bytes) ->
     return word_token(digits, 0, length)
 
 
-@loop
-def _unusual_number(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[int, bool]:
-    """Return the bits for a cell that is no plain number, and whether it is a fault."""
+@inline
+def _any_number(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[int, bool]:
+    """Return the bits of a cell's number, and whether it is a fault."""
     start, end = trimmed(text, *ends(packed))
+    if start == end:
+        return float_to_bits(math.nan), False
     kind, value = parse_number(text, start, end, how.style)
     if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER:
         return float_to_bits(value), False
@@ -215,52 +214,79 @@ def _any_token(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[
 
 
 @inline
-def _convert_plain(text: Bytes, spans: Ints, how: Conversion, cells: Ints) -> bool:
-    """Read every cell as if it were a plain category. Return whether all are."""
-    fields, lengths, width = how.fields, how.lengths, len(how.fields)
-    for row in range(len(spans)):
-        for column in range(width):
-            packed = spans[row, u(fields[column])]
-            start, end = ends(packed)
-            lengths[u(row * width + column)] = -1 if packed == CONVERTED else end - start
-            if packed != CONVERTED:
-                cells[row, column] = load_word(text, start)
-    return settle_plain(flat(cells), lengths)
+def _any_cell(text: Bytes, packed: int, how: Conversion, column: int) -> tuple[int, bool]:
+    if how.modes[column] == AS_NUMBER:
+        return _any_number(text, packed, how, column)
+    return _any_token(text, packed, how, column)
 
 
 @row_loop
 def convert_cells(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults: Ints) -> None:
     """Fill ``cells``, but for dates. A row's entry in ``faults`` becomes a bad column, or -1."""
-    step = tile_rows(len(how.fields))
-    for top in range(0, len(spans), step):
-        tile = slice(top, top + step)
-        all_plain = how.mostly_tokens and _convert_plain(text, spans[tile], how, cells[tile])
-        rows = range(u(top), u(min(top + step, len(spans))))
-        for row in rows:
-            faults[row] = -1
+    for row in range(len(spans)):
+        faults[row] = -1
         for column in range(len(how.fields)):
-            mode, field = how.modes[column], u(how.fields[column])
-            if mode > AS_MIXED or (mode == AS_CATEGORY and all_plain):
-                continue
-            for row in rows:
-                packed = spans[row, field]
-                if packed == CONVERTED:
-                    continue
-                if mode == AS_NUMBER:
-                    start, end = ends(packed)
-                    value = plain_number(text, start, end, how.style)
-                    cells[row, column] = float_to_bits(value)
-                    if start == end or not math.isnan(value):
-                        continue
-                    cell, bad = _unusual_number(text, packed, how, column)
-                else:
-                    cell = cells[row, column] if how.mostly_tokens else NOT_PLAIN
-                    if cell <= MISSING or (mode == AS_CATEGORY and cell != NOT_PLAIN):
-                        continue
-                    cell, bad = _any_token(text, packed, how, column)
-                cells[row, column] = cell
+            packed = spans[row, u(how.fields[column])]
+            if packed != CONVERTED and how.modes[column] <= AS_MIXED:
+                cells[row, column], bad = _any_cell(text, packed, how, column)
                 if bad and faults[row] < 0:
                     faults[row] = column
+
+
+@inline
+def _eight(text: Bytes, spans: Words, mode: int, style: int) -> tuple[Words, Words]:
+    """Convert eight cells of a column. Also return a mask of those that are left."""
+    cells, left = spans, spread(-1)
+    if mode != AS_NUMBER:
+        cells, left = eight_cells(text, spans)
+    if lanes_of(left):
+        numbers, unusual = eight_numbers(text, spans, style)
+        if mode == AS_NUMBER:
+            return numbers, unusual
+        tokens, codes = eight_number_tokens(text, spans, numbers)
+        cells, left = where(left, tokens, cells), left & (unusual | codes)
+    if mode == AS_MIXED:
+        left |= ~is_number(cells) & (cells != MISSING)
+    return cells, left
+
+
+@loop
+def convert_batch(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults: Ints) -> None:
+    """Like `convert_cells`, for many rows.
+
+    It takes eight cells of a column at once. Those are alike, so its branches are foreseen.
+    """
+    (rows, fields), width, ahead = spans.shape, len(how.fields), 0
+    for i in range(rows):
+        faults[i] = -1
+    for top in range(0, rows, WIDTH):
+        top = max(min(top, rows - WIDTH), 0)  # the last eight may overlap those before
+        behind, ahead = ahead, spans[min(top + WIDTH, rows - 1), 0] >> 32 if fields else 0
+        step = (ahead - behind) // max(width, 1)
+        for column in range(width):
+            mode, field = how.modes[column], how.fields[column]
+            left = (1 << min(rows, WIDTH)) - 1 if mode <= AS_MIXED else 0
+            # The next rows are asked for in order, as these are visited in none.
+            prefetch(spans, (top + WIDTH) * fields + WIDTH * column)
+            prefetch(cells, (top + WIDTH) * width + WIDTH * column)
+            for line in range(0, 192, 64):
+                prefetch(text, ahead + step * column + line)
+            if left == (1 << WIDTH) - 1:
+                packed, at = load(spans, top * fields + field, fields), top * width + column
+                done = packed < 0
+                if lanes_of(done) == left:
+                    continue
+                found, unusual = _eight(text, packed & ~done, mode, how.style)
+                if lanes_of(done):
+                    found = where(done, load(cells, at, width), found)
+                store(cells, at, width, found)
+                left = lanes_of(unusual)
+            while left:
+                row, left = u(top + lowest_bit(left)), left & left - 1
+                if spans[row, field] != CONVERTED:
+                    cells[row, column], bad = _any_cell(text, spans[row, field], how, column)
+                    if bad and faults[row] < 0:
+                        faults[row] = column
 
 
 @row_loop
@@ -335,6 +361,42 @@ def date_fault(written: str) -> str:
     return f"{written!r} is not a date. Correct it, or make the column --categorical"
 
 
+class CellReader:
+    """Converts the ``fields`` of rows of text, batch after batch, on any thread."""
+
+    def __init__(self, fields: Ints, wanted: Sequence[Wanted], notation: Notation) -> None:
+        self._wanted, self._how = wanted, conversion_of(wanted, fields, notation)
+
+    def table(
+        self,
+        origin: Origin,
+        text: Bytes,
+        spans: Ints,
+        cells: Ints | None = None,
+        extras: Ints | None = None,
+    ) -> Table:
+        """Convert some rows, marking those with unreadable cells.
+
+        A record's ``extras``, and the ``cells`` that are converted already, are given with them.
+        """
+        wanted, how = self._wanted, Conversion._make(self._how[:-3] + _room())
+        cells = np.empty((len(spans), len(wanted)), np.int64) if cells is None else cells
+        faults = np.empty(len(spans), np.int64)
+        convert_batch(text, spans, how, cells, faults)
+        if len(how.dated):
+            convert_dates(text, spans, how, cells, faults)
+            finish_instants(cells, wanted, how)
+        if (bad := faults >= 0).any():
+            column = faults[bad.argmax()]
+            fault = date_fault if wanted[column].mode == AS_DATE else number_fault
+            written = decode(text, spans[bad.argmax(), how.fields[column]])
+            origin.refuse(bad, lambda _: fault(written), wanted[column].name)
+        table = Table(origin, cells, text, spans, how.fields, extras)
+        if how.met[STRAYS]:
+            _list_strays(table, wanted, how.lenient)
+        return table
+
+
 def read_cells(
     origin: Origin,
     text: Bytes,
@@ -342,29 +404,10 @@ def read_cells(
     fields: Ints,
     wanted: Sequence[Wanted],
     notation: Notation,
-    *,
-    cells: Ints | None = None,
-    extras: Ints | None = None,
+    **more: Ints | None,
 ) -> Table:
-    """Convert the ``fields`` of some rows of text, marking the rows with unreadable cells.
-
-    A record's ``extras``, and the ``cells`` that are converted already, are given with them.
-    """
-    how, faults = conversion_of(wanted, fields, notation), np.empty(len(spans), np.int64)
-    cells = np.empty((len(spans), len(wanted)), np.int64) if cells is None else cells
-    convert_cells(text, spans, how, cells, faults)
-    if len(how.dated):
-        convert_dates(text, spans, how, cells, faults)
-        finish_instants(cells, wanted, how)
-    if (bad := faults >= 0).any():
-        column = faults[bad.argmax()]
-        fault = date_fault if wanted[column].mode == AS_DATE else number_fault
-        written = decode(text, spans[bad.argmax(), fields[column]])
-        origin.refuse(bad, lambda _: fault(written), wanted[column].name)
-    table = Table(origin, cells, text, spans, fields, extras)
-    if how.met[STRAYS]:
-        _list_strays(table, wanted, how.lenient)
-    return table
+    """Convert one batch; see `CellReader`."""
+    return CellReader(fields, wanted, notation).table(origin, text, spans, **more)
 
 
 def _list_strays(table: Table, wanted: Sequence[Wanted], lenient: Flags) -> None:

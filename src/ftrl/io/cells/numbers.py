@@ -42,6 +42,7 @@ def _power_of_ten(exponent: int) -> tuple[float, float]:
 
 
 _POWERS = np.array([_power_of_ten(exponent) for exponent in range(-_REACH, _REACH + 1)])
+TENTHS = _POWERS[_REACH::-1][:25].copy()  # 1, 0.1 and so on, each with what rounding lost
 
 
 @inline
@@ -151,19 +152,6 @@ def parse_amount(text: Bytes, whole_start: int, whole_end: int, style: int) -> f
     if negative and value < 0:
         return math.nan
     return (-value if negative else value) / (100.0 if text[end - 1] == ord("%") else 1.0)
-
-
-@inline
-def plain_number(text: Bytes, start: int, end: int, style: int) -> float:
-    """Return the commonest kind of number, which has no exponent and no marks, or else NaN."""
-    negative, point = text[u(start)] == MINUS, COMMA if style == DECIMAL_COMMA else DOT
-    plain, whole, after = _plain_digits(text, start + negative, end, point)
-    plain &= (style != UNSURE) | (after != 3)
-    if whole < TENS[13] and after < 23:  # both are exact as floats, so one division rounds rightly
-        size = signed(whole) / _POWERS[u(_REACH + max(after, 0)), 0]
-    else:
-        size = _scaled(whole, -max(after, 0))
-    return size * (1 - 2 * negative) if plain else math.nan
 
 
 @inline

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.arrays import Bytes
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import (
     bits_to_float,
@@ -33,17 +33,15 @@ from ftrl.io.cells.numbers import (
     leading_digits,
     parse_number,
 )
-from ftrl.io.cells.text import NINE, ZERO
+from ftrl.io.cells.text import ZERO
 
 MISSING = 0
 OTHER = 0x80  # stands for every value that arrived after the model was full; no text yields it
-NOT_PLAIN = 0x8080  # see `settle_plain`; no text yields this either
-MIXER = 0x2545F4914F6CDD1D
+MIXER, SEED = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 LONGEST_WHOLE = 15  # digits
 
-_HASHED, _WHOLE, _REAL = -4 << 61, -3 << 61, -2 << 61
-ANY_HASHED = _HASHED
-_PAYLOAD = (1 << 61) - 1
+HASHED, WHOLE, REAL = -4 << 61, -3 << 61, -2 << 61
+PAYLOAD = (1 << 61) - 1
 _UNITS = 1.5 * 2.0**52  # near this float, the last bit counts ones
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1])
 
@@ -59,34 +57,31 @@ SYNONYMS = {
     "true": ["True", "TRUE"],
     "false": ["False", "FALSE"],
 }
-_PLACE, _SPELLINGS = 0x5851F42D4C957F2D, np.zeros((256, 2), np.int64)
+_SPELLINGS = np.zeros((256, 2), np.int64)
 for _meaning, _words in SYNONYMS.items():
     for _word in map(short_token, _words):
-        _SPELLINGS[_word * _PLACE >> 56 & 0xFF] = _word, short_token(_meaning)
-_PLAIN_SYNONYMS = [word for words in SYNONYMS.values() for word in words if min(word) >= "0"]
-_SYNONYM_STARTS = tuple(sorted({short_token(word[:2]) | 0x2020 for word in _PLAIN_SYNONYMS}))
-_LONGEST_SYNONYM = max(map(len, _PLAIN_SYNONYMS))
+        _SPELLINGS[_word * SEED >> 56 & 0xFF] = _word, short_token(_meaning)
 
 
 @inline
 def is_hashed(token: Any) -> Any:
-    return token < _WHOLE
+    return token < WHOLE
 
 
 @inline
 def is_number(token: Any) -> Any:
-    return (token >= _WHOLE) & (token < 0)
+    return (token >= WHOLE) & (token < 0)
 
 
 @inline
 def hashed_token(state: int) -> int:
-    token: int = fold(state, MIXER) & _PAYLOAD | _HASHED
+    token: int = fold(state, MIXER) & PAYLOAD | HASHED
     return token
 
 
 @inline
 def whole_token(whole: int) -> int:
-    return whole & _PAYLOAD | _WHOLE
+    return whole & PAYLOAD | WHOLE
 
 
 @inline
@@ -94,7 +89,7 @@ def number_token(value: float) -> int:
     """It has no branch and converts no float, so that any processor can run it in vectors."""
     is_whole = (abs(value) < 10.0**LONGEST_WHOLE) & (value == np.floor(value))
     whole = whole_token(float_to_bits(value + _UNITS) - float_to_bits(_UNITS))
-    token: int = whole if is_whole else float_to_bits(value) >> 2 | _REAL
+    token: int = whole if is_whole else float_to_bits(value) >> 2 | REAL
     return MISSING if math.isnan(value) else token
 
 
@@ -103,16 +98,8 @@ def token_number(token: int) -> float:
     """Return the number that a token stands for, or NaN."""
     if not is_number(token):
         return math.nan
-    value: float = bits_to_float(token << 2) if token >= _REAL else float(token << 3 >> 3)
+    value: float = bits_to_float(token << 2) if token >= REAL else float(token << 3 >> 3)
     return value
-
-
-@inline
-def _may_be_synonym(word: int, length: int) -> bool:
-    start, found = word & 0xFFFF | 0x2020, False
-    for each in _SYNONYM_STARTS:
-        found |= start == each
-    return found & (length <= _LONGEST_SYNONYM)
 
 
 @inline
@@ -125,34 +112,12 @@ def _mixed_in(state: int, text: Bytes, at: int, end: int) -> int:
 @inline
 def _hash(text: Bytes, start: int, end: int, head: int) -> int:
     """Return the token of a long text, whose first 8 bytes are ``head``."""
-    state = fold(head ^ _PLACE, MIXER) + end - start
+    state = fold(head ^ SEED, MIXER) + end - start
     # Up to 24 bytes, no branch depends on the length.
     state = _mixed_in(_mixed_in(state, text, start + 8, end), text, start + 16, end)
     for at in range(start + 24, end, 8):
         state = _mixed_in(state, text, at, end)
     return hashed_token(state)
-
-
-@loop
-def settle_plain(words: Ints, lengths: Ints) -> bool:
-    """Turn the first 8 bytes of cells into their tokens, in vectors. Return whether all could be.
-
-    That takes up to 8 letters and digits that spell nothing else. Other cells become `NOT_PLAIN`.
-    A cell whose length is negative is left as it is.
-    """
-    missed = 0
-    for i in range(len(words)):
-        length = lengths[i]
-        inside = -1 if length >= 8 else (1 << (8 * length & 63)) - 1
-        word, high = words[i] & inside, HIGH_BITS & inside
-        other = (word | ~(word + (0x80 - ZERO) * EACH_BYTE)) & high
-        digits_alone = (word + (0x7F - NINE) * EACH_BYTE) & high == 0
-        is_whole = digits_alone & ((word & 0xFF != ZERO) & (length > 0) | (length == 1))
-        token = whole_token(digits_value(word, length)) if is_whole else word
-        unusual = (other != 0) | (length > 8) | _may_be_synonym(word, length)
-        words[i] = words[i] if length < 0 else NOT_PLAIN if unusual else token
-        missed |= unusual & (length >= 0)
-    return not missed
 
 
 @inline
@@ -177,7 +142,7 @@ def word_token(text: Bytes, start: int, end: int) -> int:
 def cell_token(text: Bytes, start: int, end: int, style: int) -> int:
     """Return the token of a trimmed cell: 7 and 7.0 agree, as do NA and an empty cell."""
     token = word_token(text, start, end)
-    place = token * _PLACE >> 56 & 0xFF
+    place = token * SEED >> 56 & 0xFF
     if _SPELLINGS[place, 0] == token:
         return int(_SPELLINGS[place, 1])
     # Only a cell with a sign or a mark (bytes 0x20 to 0x2F, or not ASCII) in its first eight bytes,
@@ -193,13 +158,6 @@ def cell_token(text: Bytes, start: int, end: int, style: int) -> int:
 
 
 @loop
-def word_tokens(text: Bytes, spans: np.ndarray, tokens: np.ndarray) -> None:
-    """Fill ``tokens`` with the `word_token` of each span."""
-    for i in range(len(spans)):
-        tokens[i] = word_token(text, spans[i] >> 32, spans[i] & 0xFFFFFFFF)
-
-
-@loop
 def token_numbers(tokens: np.ndarray, numbers: np.ndarray) -> None:
     """Fill ``numbers`` with the `token_number` of each token."""
     for i in range(len(tokens)):
@@ -211,12 +169,12 @@ def is_short_text(tokens: Any) -> Any:
 
 
 def is_whole(tokens: Any) -> Any:
-    return (tokens >= _WHOLE) & (tokens < _REAL)
+    return (tokens >= WHOLE) & (tokens < REAL)
 
 
 def whole_of(tokens: Any) -> Any:
     """Undo `whole_token`."""
-    return (tokens & _PAYLOAD ^ 1 << 60) - (1 << 60)
+    return (tokens & PAYLOAD ^ 1 << 60) - (1 << 60)
 
 
 def spell(token: int) -> str:
@@ -225,6 +183,6 @@ def spell(token: int) -> str:
         return "(other)"
     if token >= 0:
         return token.to_bytes(8, "little").rstrip(b"\0").decode(errors="replace")
-    if token >= _REAL:
+    if token >= REAL:
         return f"{np.int64(token << 2 & (1 << 63) - 1 | -(token >> 61 & 1) << 63).view(float):.15g}"
     return str(whole_of(token))

@@ -8,11 +8,11 @@ from itertools import islice
 
 import numpy as np
 
-from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.arrays import Bytes
 from ftrl.errors import FtrlError
 from ftrl.io.base import Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.converting import CellReader, Wanted
 from ftrl.io.cells.text import ends
 from ftrl.io.csv.headers import Header
 from ftrl.io.csv.layout import find_layout, split_head
@@ -46,10 +46,10 @@ class Delimited(TextFile, TableSource):
             )
             if len(split.spans) > skip or not self.stream.wait_for_more():
                 break
-        return self._table(block.text, split.part(slice(skip, None)), self._fields(wanted), wanted)
+        return self._table(block.text, split.part(slice(skip, None)), self._reader(wanted))
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
-        fields, width = self._fields(wanted), len(self.columns)
+        reader, width = self._reader(wanted), len(self.columns)
         most = self.batch_rows(width)
         skip = self.layout.skip
         line = 1
@@ -62,7 +62,7 @@ class Delimited(TextFile, TableSource):
                 if skip:
                     skip -= count
                 elif count:
-                    yield partial(self._table, block.text, split, fields, wanted)
+                    yield partial(self._table, block.text, split, reader)
                 if count < room:
                     break
 
@@ -89,12 +89,11 @@ class Delimited(TextFile, TableSource):
     def may_turn_to_text(self, name: str) -> bool:
         return self.size is None and not self.stream.ended
 
-    def _fields(self, wanted: Sequence[Wanted]) -> Ints:
-        return np.array([self.place(column.name) for column in wanted], np.int64)
+    def _reader(self, wanted: Sequence[Wanted]) -> CellReader:
+        fields = np.array([self.place(column.name) for column in wanted], np.int64)
+        return CellReader(fields, wanted, self.notation)
 
-    def _table(
-        self, text: Bytes, split: SplitRows, fields: Ints, wanted: Sequence[Wanted]
-    ) -> Table:
+    def _table(self, text: Bytes, split: SplitRows, reader: CellReader) -> Table:
         again, reordered = self._header.repeats(text, split)
         if reordered:
             raise FtrlError(
@@ -114,4 +113,4 @@ class Delimited(TextFile, TableSource):
         starts, stops = ends(split.spans[split.leads < 256])
         if width > 1 and (starts == stops).all(axis=1).any():
             self.notes = tuple(dict.fromkeys([*self.notes, _EMPTY_ROWS]))
-        return read_cells(origin, text, split.spans, fields, wanted, self.notation)
+        return reader.table(origin, text, split.spans)

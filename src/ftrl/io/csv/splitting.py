@@ -6,13 +6,17 @@ import numpy as np
 
 from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import find_bytes, lowest_bit
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.places import SPARE_PLACES
 from ftrl.io.cells.text import LINE_FEED, QUOTE, RETURN, SPACE, TAB, ends, next_stop, span
+from ftrl.io.csv.plain_rows import split_plain
 from ftrl.io.files.blocks import Block
 
 _NOT_QUOTED, _UNFINISHED, _REQUOTED = -1, -2, -3
 _BACKSLASH = ord("\\")
 _DOUBT_BYTES = 1 << 18  # how far to read on, to learn whether a backslash escapes a quote
+_STRETCH = 2048  # cells that are tried as ordinary rows at once
 
 
 class SplitRows(NamedTuple):
@@ -61,7 +65,8 @@ def _closing_quote(
     """
     breaks, escapes, limit = 0, False, size
     while at + 1 < limit:
-        at += 1
+        skipped = lowest_bit(find_bytes(text, at + 1, (QUOTE, LINE_FEED)))
+        at = min(at + 1 + min(skipped, 63), limit - 1)
         breaks += text[at] == LINE_FEED
         if text[at] != QUOTE:
             continue
@@ -132,15 +137,26 @@ def _unescaped(text: Bytes, packed: int) -> int:
 
 
 @loop
-def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tuple[int, int, int]:
+def _split(
+    text: Bytes, left: _Unsplit, separator: int, room: SplitRows, places: Ints
+) -> tuple[int, int, int]:
     """Split rows until the text or the room ends. Return the rows, the position and the line."""
     start, size, final, line = left
     spans, counts, lines, leads = room
     stops, width = (separator, LINE_FEED, RETURN, QUOTE), spans.shape[1]
-    rows, block, pending = 0, start - 64, 0
+    rows, tried = 0, 1
     counts_empty = may_requote = has_quotes = True
     while rows < len(spans) and start < size:
+        if width > 1 and counts_empty and may_requote:
+            found, start = split_plain(text, start, size, separator, spans[rows:][:tried], places)
+            for row in range(u(rows), u(rows + found)):
+                counts[row], lines[row], leads[row] = width, line, lead(text, spans[row, 0])
+                line += 1
+            rows, tried = rows + found, max(min(2 * found, _STRETCH // width), 1)
+            if found:
+                continue
         cell, count, breaks, escaped, stray = start, 0, 0, False, False
+        block, pending = start - 64, 0
         while True:
             at, block, pending = next_stop(text, block, pending, stops)
             while count < width * counts_empty and text[u(at)] == separator:  # nearly every cell
@@ -172,21 +188,21 @@ def _split(text: Bytes, left: _Unsplit, separator: int, room: SplitRows) -> tupl
             break
         # TSV is often written with no quoting. Two stray quotes must not swallow the rows between.
         if breaks and separator == TAB and width > 1 and _are_rows(text, start, at, width):
-            block, pending, has_quotes, may_requote = start - 64, 0, False, False
+            has_quotes = may_requote = False
             continue
         if stray and may_requote:
             outcome = _requote(text, start, size, final, separator)
             if outcome == _UNFINISHED:
                 break
             if outcome == _REQUOTED:
-                block, pending, may_requote = start - 64, 0, False
+                may_requote = False
                 continue
         if count != width and separator == SPACE and counts_empty:  # then spaces align the cells
-            block, pending, counts_empty = start - 64, 0, False
+            counts_empty = False
             continue
         counts_empty = may_requote = has_quotes = True
         if text[at] == RETURN and text[cell] == LINE_FEED:
-            cell, block, pending = cell + 1, cell - 63, 0
+            cell += 1
         blank = count <= 1
         while blank and start < at:
             blank, start = text[start] <= SPACE, start + 1
@@ -209,5 +225,6 @@ def split_rows(
     """Split up to ``most`` rows off the rest of a block, from ``line`` on. Return the next line."""
     room = SplitRows(np.empty((most, width), np.int64), *np.empty((3, most), np.int64))
     left = _Unsplit(block.consumed, block.size, block.final, line)
-    rows, block.consumed, line = _split(block.text, left, ord(separator), room)
+    places = np.empty(max(width, _STRETCH) + 1 + SPARE_PLACES, np.int32)
+    rows, block.consumed, line = _split(block.text, left, ord(separator), room, places)
     return room.part(slice(rows)), line

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
-from ftrl._native.intrinsics import fold, load_word
+from ftrl._native.intrinsics import bits_to_float, fold, load_word, signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.words import WIDTH, load, spread, store
+from ftrl.io.cells.lanes import eight_numbers, word_tokens
 from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, is_digit, parse_number
 from ftrl.io.cells.text import (
     APOSTROPHE,
@@ -21,15 +23,14 @@ from ftrl.io.cells.text import (
     SPACE,
     TAB,
     ends,
+    list_bytes,
     next_stop,
     span,
 )
 from ftrl.io.cells.tokens import (
     MISSING,
     MIXER,
-    NOT_PLAIN,
     cell_token,
-    settle_plain,
     short_token,
     whole_token,
     word_token,
@@ -42,6 +43,7 @@ LINE, TAG, FAULT, CULPRIT = range(4)
 BAD_HEAD, BAD_VALUE, BAD_PAIR, CROWDED = range(1, 5)
 NAMESPACE_PLACES = 1 << 14
 _AT_ONCE = 512  # features
+_UNSETTLED = 0x8080  # no text yields this token
 
 _QID = short_token("qid")
 _INF, _NAN, _INFINITY = (short_token(word) for word in ["inf", "nan", "infinity"])
@@ -60,7 +62,29 @@ class Parsed(NamedTuple):
     marks: Ints  # each row's LINE in the batch, its TAG, its FAULT, and the text at fault
     places: Ints  # a hash table of the namespaces' numbers
     names: Ints  # each namespace's TOKEN and SPAN; the unused token of number 0 counts them
-    lengths: Ints  # of the features whose tokens are yet to be settled; -1 for the others
+
+
+class Marks(NamedTuple):
+    """What `find_marks` finds in a batch of lines, before they are parsed."""
+
+    stops: Ints  # int32: where words end, and the colons within them
+    numbers: Ints  # for each colon, the bits of the plain number after it, or of NaN
+
+
+@loop
+def find_marks(text: Bytes, size: int, mark: int, found: Marks) -> int:
+    """Return how many stops there are. ``mark`` is the format's own byte that ends a word."""
+    stops, numbers = found
+    colons = list_bytes(text, size, (COLON,), stops)
+    for i in range(colons):
+        start = signed(stops[i]) + 1
+        end = next_stop(text, start - 64, 0, (SPACE, LINE_FEED, mark, TAB, RETURN))[0]
+        numbers[i] = span(start, end)
+    store(numbers, colons, 1, spread(0))
+    for i in range(0, colons, WIDTH):
+        plain, left = eight_numbers(text, load(numbers, i, 1), PLAIN)
+        store(numbers, i, 1, plain | left)
+    return list_bytes(text, size + 1, (SPACE, LINE_FEED, COLON, mark, TAB, RETURN), stops)
 
 
 @inline
@@ -96,8 +120,9 @@ def _blame(marks: Ints, row: int, fault: int, start: int, end: int) -> None:
 
 
 @inline
-def _namespace(token: int, name: int, places: Ints, names: Ints) -> int:
+def _namespace(text: Bytes, name: int, places: Ints, names: Ints) -> int:
     """Return a namespace's number in this batch, or 0 if there are too many."""
+    token = word_token(text, *ends(name))
     place = fold(token, MIXER) & NAMESPACE_PLACES - 1
     while places[place] != 0 and names[places[place], TOKEN] != token:
         place = place + 1 & NAMESPACE_PLACES - 1
@@ -108,39 +133,32 @@ def _namespace(token: int, name: int, places: Ints, names: Ints) -> int:
     return int(places[place])
 
 
-@inline
-def _settle(text: Bytes, tokens: Ints, spans: Ints, lengths: Ints) -> None:
-    """Compute the tokens of the features that have a name and no value."""
-    if not settle_plain(tokens, lengths):
-        for i in range(len(tokens)):
-            if tokens[i] == NOT_PLAIN:
-                tokens[i] = word_token(text, *ends(spans[i]))
-
-
 @loop
-def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
+def parse_vw(text: Bytes, size: int, found: Marks, room: Parsed) -> int:
     """Parse lines of ``label weight offset tag|namespace:scale name:value ...``; count the rows."""
-    starts, members, tokens, values, spans, heads, marks, places, names, lengths = room
-    stops = (SPACE, LINE_FEED, COLON, BAR, TAB, RETURN)
-    rows = count = settled = line = start = pending = 0
-    block = -64
+    starts, members, tokens, values, spans, heads, marks, places, names = room
+    stops, plain = found
+    rows = count = line = start = at = colons = 0
+    settled = 0  # from here on, each feature has yet to get the token of its span
     while start < size:
         _clear_head(heads, marks, rows, line)
         numbers = group = anonymous = stop = 0
         scale, in_head, blank, tabbed = 1.0, True, True, False
         while stop != LINE_FEED:
             opens = stop == BAR  # this word touches a bar, so it names a namespace
-            end, block, pending = next_stop(text, block, pending, stops)
-            while not (in_head or opens) and text[u(end)] == SPACE:  # a run of bare names
-                members[u(count)], values[u(count)] = group, scale
-                tokens[u(count)], lengths[u(count)] = load_word(text, start), end - start
-                spans[u(count)] = span(start, end)
-                count, start = count + ((end > start) & (scale != 0)), end + 1
-                end, block, pending = next_stop(text, block, pending, stops)
-            colon = end
-            while text[end] == COLON:
-                end, block, pending = next_stop(text, block, pending, stops)
-            word, start, stop = start, end + 1, text[end]
+            end = signed(stops[u(at)])
+            while not (in_head or opens or scale == 0) and text[u(end)] == SPACE:  # bare names
+                members[u(count)], values[u(count)], spans[u(count)] = (
+                    group,
+                    scale,
+                    span(start, end),
+                )
+                count, start, at = count + (end > start), end + 1, at + 1
+                end = signed(stops[u(at)])
+            colon, number = end, u(colons)
+            while text[u(end)] == COLON:
+                at, colons, end = at + 1, colons + 1, signed(stops[u(at + 1)])
+            word, start, stop, at = start, end + 1, text[u(end)], at + 1
             if in_head:
                 blank = blank and word == end and stop != BAR
                 if word < end and (stop == BAR or text[word] == APOSTROPHE):
@@ -160,14 +178,10 @@ def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
                 if opens:
                     group, anonymous, scale = 0, 0, 1.0
                 continue
-            token, member, name, value = (
-                word_token(text, word, colon),
-                group,
-                span(word, colon),
-                1.0,
-            )
+            token, member, name, value = _UNSETTLED, group, span(word, colon), 1.0
             if colon < end:
-                value = _number(text, colon + 1, end)
+                value = bits_to_float(plain[number])
+                value = _number(text, colon + 1, end) if math.isnan(value) else value
                 if not math.isnan(value):
                     if word == colon and not opens:
                         token, anonymous = whole_token(anonymous), anonymous + 1
@@ -175,67 +189,71 @@ def parse_vw(text: Bytes, size: int, room: Parsed) -> int:
                     _blame(marks, rows, BAD_VALUE, word, end)
                     continue
                 elif group == 0:  # name:text is the category of a column, as in a table
-                    member = _namespace(token, name, places, names)
+                    member = _namespace(text, name, places, names)
                     token, name = cell_token(text, colon + 1, end, PLAIN), span(colon + 1, end)
                     if member == 0:
                         _blame(marks, rows, CROWDED, word, colon)
                 else:
-                    token, name = word_token(text, word, end), span(word, end)
+                    name = span(word, end)
             if opens:
-                group = 0 if token == MISSING else _namespace(token, name, places, names)
+                is_named = word_token(text, word, colon) != MISSING
+                group = _namespace(text, name, places, names) if is_named else 0
                 anonymous, scale = 0, value
-                if group == 0 and token != MISSING:
+                if group == 0 and is_named:
                     _blame(marks, rows, CROWDED, word, colon)
                 continue
             value = 1.0 if math.isnan(value) else value * scale
             if abs(value) > LARGEST_NUMBER:
                 _blame(marks, rows, BAD_VALUE, word, end)
-            members[count], tokens[count], values[count], spans[count] = member, token, value, name
-            lengths[count] = -1
+            members[u(count)], values[u(count)], spans[u(count)] = member, value, name
+            if token != _UNSETTLED and value != 0:
+                if settled < count:
+                    word_tokens(text, spans[settled:count], tokens[settled:])
+                tokens[count], settled = token, count + 1
             count += value != 0
         rows += not blank
         starts[rows], line = count, line + 1
         if count - settled >= _AT_ONCE or start >= size:
-            _settle(text, tokens[settled:count], spans[settled:], lengths[settled:])
+            word_tokens(text, spans[settled:count], tokens[settled:])
             settled = count
     return rows
 
 
 @loop
-def parse_libsvm(text: Bytes, size: int, room: Parsed) -> int:
+def parse_libsvm(text: Bytes, size: int, found: Marks, room: Parsed) -> int:
     """Parse lines of ``label qid:n index:value ... # comment``; count the rows."""
-    starts, members, tokens, values, spans, heads, marks, _, _, _ = room
-    stops = (SPACE, LINE_FEED, COLON, HASH, TAB, RETURN)
-    rows = count = line = start = pending = 0
-    block = -64
+    starts, members, tokens, values, spans, heads, marks, _, _ = room
+    stops, plain = found
+    rows = count = line = start = at = colons = 0
     while start < size:
         _clear_head(heads, marks, rows, line)
         words = stop = 0
         comment = False
         while stop != LINE_FEED:
             comment = comment or stop == HASH
-            end, block, pending = next_stop(text, block, pending, stops)
-            colon = end
-            while text[end] == COLON:
-                end, block, pending = next_stop(text, block, pending, stops)
-            word, start, stop = start, end + 1, text[end]
+            end = signed(stops[u(at)])
+            colon, number = end, u(colons)
+            while text[u(end)] == COLON:
+                at, colons, end = at + 1, colons + 1, signed(stops[u(at + 1)])
+            word, start, stop, at = start, end + 1, text[u(end)], at + 1
             if comment or word == end:
                 continue
             words += 1
-            value = _number(text, colon + 1 if colon < end else word, end)
-            token = word_token(text, word, colon)
+            value = bits_to_float(plain[number]) if colon < end else math.nan
+            if math.isnan(value):
+                value = _number(text, colon + 1 if colon < end else word, end)
             if words == 1 and colon == end:
                 heads[rows, LABEL] = value
                 if math.isnan(value):
                     _blame(marks, rows, BAD_HEAD, word, end)
             elif colon == end or colon == word:  # noqa: SIM109
                 _blame(marks, rows, BAD_PAIR, word, end)
-            elif token != _QID:
+            elif text[u(word)] != _QID & 0xFF or word_token(text, word, colon) != _QID:
                 if math.isnan(value):
                     _blame(marks, rows, BAD_VALUE, word, end)
-                members[count], tokens[count], values[count] = 0, token, value
-                spans[count] = span(word, colon)
+                members[u(count)], values[u(count)], spans[u(count)] = 0, value, span(word, colon)
                 count += value != 0
         rows += words > 0
         starts[rows], line = count, line + 1
+    word_tokens(text, spans[:count], tokens)
     return rows

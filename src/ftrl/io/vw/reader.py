@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from ftrl._native.arrays import Bytes
+from ftrl._native.places import SPARE_PLACES
 from ftrl.io.base import Jobs, SparseSource
 from ftrl.io.batches import UNGROUPED, Features, Group, Origin, RawLabels, Rows
-from ftrl.io.cells.text import BAR, RETURN, SPACE, TAB, Texts, count_bytes, decode
+from ftrl.io.cells.text import BAR, HASH, Texts, decode
 from ftrl.io.files.lines import Lines, first_lines, read_lines
 from ftrl.io.files.streams import TextStream
 from ftrl.io.files.text_file import TextFile
@@ -28,9 +28,9 @@ _FAULTS = {
 class SparseText(TextFile, SparseSource):
     """A file whose lines list their own features. The tags of VW rows are their ids."""
 
-    def __init__(self, stream: TextStream, parse: Callable[[Bytes, int, vw.Parsed], int]) -> None:
+    def __init__(self, stream: TextStream, parse: Callable[..., int]) -> None:
         super().__init__(stream)
-        self._parse = parse
+        self._parse, self._mark = parse, BAR if parse is vw.parse_vw else HASH
         self._tagged = True
         self._tagged = bool(self.sample().ids["tag"].spans.any())
 
@@ -41,8 +41,10 @@ class SparseText(TextFile, SparseSource):
         return (partial(self._rows, lines) for lines in read_lines(self.stream))
 
     def _rows(self, lines: Lines) -> Rows:
-        text, room = lines.text, _room_for(lines)
-        rows = self._parse(text, lines.size, room)
+        text, most = lines.text, lines.size + 1 + SPARE_PLACES
+        found = vw.Marks(np.empty(most, np.int32), np.empty(most, np.int64))
+        room = _room_for(lines, vw.find_marks(text, lines.size, self._mark, found))
+        rows = self._parse(text, lines.size, found, room)
         marks, used = room.marks[:rows], slice(room.starts[rows])
         origin = Origin(self.name, "line", marks[:, vw.LINE] + lines.first)
         origin.refuse(
@@ -67,8 +69,7 @@ class SparseText(TextFile, SparseSource):
         return Rows(origin, features, RawLabels(labels), weights, offsets, ids)
 
 
-def _room_for(lines: Lines) -> vw.Parsed:
-    features = count_bytes(lines.text, lines.size, (SPACE, TAB, RETURN, BAR)) + 1
+def _room_for(lines: Lines, features: int) -> vw.Parsed:
     names = np.empty((MOST_NAMESPACES + 1, 2), np.int64)
     names[0] = 0
     return vw.Parsed(
@@ -81,5 +82,4 @@ def _room_for(lines: Lines) -> vw.Parsed:
         marks=np.empty((lines.most, 4), np.int64),
         places=np.zeros(vw.NAMESPACE_PLACES, np.uint16),
         names=names,
-        lengths=np.empty(features, np.int32),
     )

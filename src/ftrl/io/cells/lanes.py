@@ -1,0 +1,190 @@
+"""The commonest cells, read eight at a time with no branch that depends on any one of them.
+
+Each function gives the same bits as the one for a single cell that it names, and a mask of the
+cells that it leaves to that one.
+"""
+
+import numpy as np
+
+from ftrl._native.arrays import Bytes, Ints
+from ftrl._native.compile import inline, loop
+from ftrl._native.intrinsics import lowest_bit
+from ftrl._native.words import (
+    WIDTH,
+    Words,
+    bits_set,
+    eight_digits,
+    gather,
+    lanes_of,
+    load,
+    minus,
+    plus,
+    spread,
+    store,
+    times,
+    times_plus,
+    where,
+)
+from ftrl.io.cells.numbers import DECIMAL_COMMA, EACH_BYTE, HIGH_BITS, TENTHS, UNSURE
+from ftrl.io.cells.text import COMMA, DOT, MINUS, NINE, SPACE, ZERO, ends
+from ftrl.io.cells.tokens import (
+    HASHED,
+    LONGEST_WHOLE,
+    MIXER,
+    PAYLOAD,
+    REAL,
+    SEED,
+    SYNONYMS,
+    WHOLE,
+    word_token,
+)
+
+_HALF, _SIGN = 0xFFFFFFFF, -1 << 63
+_TWO_TO_52, _TWO_TO_84, _LONG, _NAN = (
+    np.array([2.0**52, 2.0**84, 10.0**LONGEST_WHOLE, np.nan]).view(np.int64).tolist()
+)
+_SPELLINGS = [word.encode() + b"\0" for words in SYNONYMS.values() for word in words]
+# A bit for the first byte of each synonym, and for the second, by their five lowest bits.
+_FIRSTS, _SECONDS = (sum({1 << (word[i] & 31) for word in _SPELLINGS}) for i in range(2))
+_LONGEST_SYNONYM = max(map(len, _SPELLINGS)) - 1
+
+
+@inline
+def _low_bytes(count: Words) -> Words:
+    return ~(-1 << (count << 3))
+
+
+@inline
+def _non_digits(values: Words) -> Words:
+    """Set the high bit of each byte above 9. Past one that is above 137, others may be set."""
+    return (values + 0x76 * EACH_BYTE | values) & HIGH_BITS
+
+
+@inline
+def _mixed(words: Words) -> Words:
+    """Return ``fold(words, MIXER)``, from products of halves."""
+    low, high = words & _HALF, words >> 32
+    bottom = low * (MIXER & _HALF)
+    middle = high * (MIXER & _HALF) + (bottom >> 32)
+    other = low * (MIXER >> 32) + (middle & _HALF)
+    return high * (MIXER >> 32) + (middle >> 32) + (other >> 32) ^ (other << 32 | bottom & _HALF)
+
+
+@inline
+def _hashes(text: Bytes, starts: Words, lengths: Words, heads: Words) -> Words:
+    state, done = _mixed(heads ^ SEED) + lengths, 8
+    while lanes_of(lengths > done):
+        more = lengths > done
+        words = gather(text, starts + (more & done), 0) & _low_bytes(lengths - done)
+        state, done = where(more, _mixed(state ^ words), state), done + 8
+    return _mixed(state) & PAYLOAD | HASHED
+
+
+@inline
+def _eight_words(text: Bytes, spans: Words) -> tuple[Words, Words, Words]:
+    """Like `word_token`. Also return the first 8 bytes of each word."""
+    starts, stops = ends(spans)
+    lengths = stops - starts
+    inside = _low_bytes(lengths)
+    tokens = heads = gather(text, starts, 0) & inside
+    values = (heads ^ ZERO * EACH_BYTE) & inside
+    digits = (_non_digits(values) == 0) & (lengths > 0)
+    if lanes_of(digits):
+        whole = digits & ((values & 0xFF != 0) | (lengths == 1))
+        tokens = where(whole, eight_digits(values << 64 - (lengths << 3)) | WHOLE, tokens)
+    long = (lengths > 8) | (heads & HIGH_BITS != 0)
+    if lanes_of(long):
+        tokens = where(long, _hashes(text, starts, lengths, heads), tokens)
+    return tokens, digits & long, heads
+
+
+@inline
+def eight_cells(text: Bytes, spans: Words) -> tuple[Words, Words]:
+    """Like `cell_token`, for cells that are not yet trimmed."""
+    tokens, left, heads = _eight_words(text, spans)
+    starts, stops = ends(spans)
+    lengths = stops - starts
+    initials = _FIRSTS >> (heads & 31) & _SECONDS >> (heads >> 8 & 31)
+    left |= (initials & 1 != 0) & (lengths < _LONGEST_SYNONYM + 1)
+    marks = (heads | ~(heads + (0x80 - ZERO) * EACH_BYTE)) & HIGH_BITS & _low_bytes(lengths)
+    if lanes_of((marks != 0) | (lengths > 8)):
+        left |= (marks != 0) & (heads & 0xFF < NINE + 1)  # a number, or a blank at the start
+        filled = lengths > 0
+        left |= filled & (gather(text, stops + filled, 0) & 0xFF < SPACE + 1)
+    return tokens, left
+
+
+@inline
+def _scaled(whole: Words, after: Words) -> Words:
+    """Return ``whole / 10**after``, worked in pairs of floats."""
+    upper = minus(whole >> 32 | _TWO_TO_84, _TWO_TO_84)
+    lower = minus(whole & _HALF | _TWO_TO_52, _TWO_TO_52)
+    high = plus(upper, lower)
+    low = minus(lower, minus(high, upper))
+    power, residue = gather(TENTHS, after << 1, 0), gather(TENTHS, after << 1, 1)
+    product = times(high, power)
+    rest = plus(times(high, residue), times(low, power))
+    return plus(product, plus(times_plus(high, power, product ^ _SIGN), rest))
+
+
+@inline
+def eight_numbers(text: Bytes, spans: Words, style: int) -> tuple[Words, Words]:
+    """Like `parse_number`, for digits with perhaps a minus and a point. An empty cell is NaN.
+
+    They are read from the end, 8 bytes in each turn.
+    """
+    starts, stops = ends(spans)
+    lengths = stops - starts
+    points = ((COMMA if style == DECIMAL_COMMA else DOT) ^ ZERO) * EACH_BYTE
+    left = (lengths > 24) | (stops < 24)
+    stops = where(left, 24, stops)
+    whole = after = negative = pointed = wrong = spread(0)
+    scale = spread(1)
+    for done in range(8, 32, 8):
+        values, outside = gather(text, stops, -done) ^ ZERO * EACH_BYTE, done - lengths << 3
+        signs = values >> outside & 0xFF == MINUS ^ ZERO
+        values &= where(outside < 0, -1, -1 << outside + (signs & 8))
+        found = ((values ^ points) - EACH_BYTE) & ~(values ^ points) & HIGH_BITS
+        point = (found != 0) & ~pointed
+        before = (found ^ found - 1) & point
+        values = values << 8 & before | values & ~before  # which closes up over the point
+        after = where(point, done - (bits_set(before) >> 3), after)
+        wrong, negative, pointed = wrong | _non_digits(values), negative | signs, pointed | point
+        part = eight_digits(values) & _HALF
+        whole, scale = whole + part * scale, scale * where(point, 10**7, 10**8)
+        if done == 24:
+            left |= part > 999
+        if not lanes_of(lengths > done):
+            break
+    left |= (wrong != 0) | (lengths + negative + pointed < 1)
+    if style == UNSURE:
+        left |= after == 3
+    return where(lengths == 0, _NAN, _scaled(whole, after) | negative & _SIGN), left & (lengths > 0)
+
+
+@inline
+def eight_number_tokens(text: Bytes, spans: Words, numbers: Words) -> tuple[Words, Words]:
+    """Like `cell_token`, for cells in which `eight_numbers` has found these numbers."""
+    starts, stops = ends(spans)
+    negative, sizes = numbers < 0, numbers & ~_SIGN
+    heads = gather(text, starts - negative, 0) ^ ZERO * EACH_BYTE
+    is_code = (heads & 0xFF == 0) & (heads & 0xFF00 < 10 << 8) & (stops - starts + negative > 1)
+    rounded = plus(sizes, _TWO_TO_52)
+    wholes = ((rounded - _TWO_TO_52 ^ negative) - negative) & PAYLOAD | WHOLE
+    tokens = where(minus(rounded, _TWO_TO_52) == sizes, wholes, numbers >> 2 | REAL)
+    return tokens, is_code | ~(sizes < _LONG)
+
+
+@loop
+def word_tokens(text: Bytes, spans: Ints, tokens: Ints) -> None:
+    """Fill ``tokens`` with the `word_token` of each span."""
+    for first in range(0, len(spans), WIDTH):
+        left = (1 << min(len(spans), WIDTH)) - 1
+        first = max(min(first, len(spans) - WIDTH), 0)  # the last eight may overlap those before
+        if len(spans) >= WIDTH:
+            found, unusual, _ = _eight_words(text, load(spans, first, 1))
+            store(tokens, first, 1, found)
+            left = lanes_of(unusual)
+        while left:
+            at, left = first + lowest_bit(left), left & left - 1
+            tokens[at] = word_token(text, *ends(spans[at]))
