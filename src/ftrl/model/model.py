@@ -208,7 +208,8 @@ class Model:
         lock.acquire()
         try:  # as `Scorer.predict_one`, but with the buffers that `learn_one` keeps up to date
             single = self._single or self._lay_out_single_rows(row)
-            prediction = single.quickly(row)
+            look = single.quickly
+            prediction = look(row)
             return prediction if prediction == prediction else single.predict(row, self.predict)
         finally:
             lock.release()

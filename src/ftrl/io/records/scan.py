@@ -46,7 +46,7 @@ LOST_DIGITS, LOOSE_FLAG = 1, 2
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
 _EXTRA = -2
-_FEW_FIELDS = 16
+_KEY, _FIELD, _POSITION, _VALUE = range(4)
 _TEXT_OFFSET = sys.getsizeof("")  # about where the characters of a string start
 _HUGE = 1e300  # an integer may be too large for a float
 _MOST_REMEMBERED = 1 << 19  # keys
@@ -170,11 +170,11 @@ class RecordReader:
         self._alive = order, objects
         fields = map(keys.__getitem__, order)
         usual = [
-            (0, 0) if type(f) is str else (id(k), f) for k, f in zip(order, fields, strict=True)
+            (0, 0, 0, 0) if type(f) is str else (id(k), f, 0, 0) for k, f in zip(order, fields, strict=True)
         ]
         self.scanner = Scanner(
             np.array(list(map(id, objects))),
-            np.array([*usual, (0, 0)], np.int64),
+            np.array([*usual, (0, 0, 0, 0)], np.int64),
             modes,
             np.array([column.ids for column in wanted], bool),
             np.zeros(len(wanted), bool),
@@ -282,27 +282,29 @@ def _scan_usual(
     ``at`` is a position in the dict and a place among the usual keys. Return it with the item that
     comes next, whose key is 0 at the end.
     """
-    (objects, usual, modes, _, _), (text, _, used), (position, count) = scanner, room, at
-    edge = used[0]
-    while True:
+    (objects, usual, modes, _, _), (text, _, used), (position, first) = scanner, room, at
+    last, edge = first, used[0]
+    while True:  # the values may lie all over memory, so ask for them together
         position, key, value = next_item(record, position)
-        field = usual[u(count), 1]
-        if key == 0 or key != usual[u(count), 0] or field >= LOOSE:
+        prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
+        if key == 0 or key != usual[u(last), _KEY] or (first > 0 and last > first):
             break
-        if type_of(value) == objects[_STR] and field != UNUSED:
-            address, size = utf8(value)
-            if address == 0 or edge + size + PADDING > len(text):
-                break
-            copy_from(address, size, text, edge)
-            spans[u(field)], edge = span(edge, edge + size), edge + size
-        elif value != objects[_NONE] and (
-            field == UNUSED
-            or not _put_number(_number(value, objects), modes[u(field)], field, spans, cells)
-        ):
-            break
-        count += 1
+        usual[u(last), _POSITION], usual[u(last), _VALUE], last = position, value, last + 1
+    for count in range(first, last):
+        field, its_value = usual[u(count), _FIELD], usual[u(count), _VALUE]
+        is_read = 0 <= field < LOOSE
+        if is_read and type_of(its_value) == objects[_STR]:
+            address, size = utf8(its_value)
+            if is_read := address != 0 and edge + size + PADDING <= len(text):
+                copy_from(address, size, text, edge)
+                spans[u(field)], edge = span(edge, edge + size), edge + size
+        elif is_read and its_value != objects[_NONE]:
+            is_read = _put_number(_number(its_value, objects), modes[u(field)], field, spans, cells)
+        if not is_read:
+            used[0] = edge
+            return (usual[u(count), _POSITION], count), usual[u(count), _KEY], its_value
     used[0] = edge
-    return (position, count), key, value
+    return (position, last), key, value
 
 
 @inline
@@ -313,10 +315,6 @@ def _scan_items(
     (objects, usual, modes, ids, lost), (text, _, used) = scanner, room
     for field in range(len(modes)):
         spans[u(field)] = 0
-    position, key = 0, -1 if len(modes) > _FEW_FIELDS else 0
-    while key:  # the values may lie all over memory, so ask for them together
-        position, key, value = next_item(record, position)
-        prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
     position = count = 0
     while True:
         at, key, value = _scan_usual(record, (position, count), scanner, spans, cells, room)
