@@ -199,6 +199,18 @@ def _add_intercept(target: Sparse, to: int) -> int:
 
 
 @inline
+def _likeliest(words: Ints, home: int, token: int) -> tuple[int, int]:
+    """Return the halves of the first entry at a home that has this token, or else of any."""
+    place = home + (lowest_bit(find_word(words, home, token)) & 6)
+    return words[u(place)], words[u(place + 1)]
+
+
+@inline
+def _differs(near: int, entry: int, group: int, token: int) -> bool:
+    return near ^ token | (entry >> 32) - 1 ^ group != 0
+
+
+@inline
 def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scratch) -> bool:
     """Fill in the scratch space, and return whether any feature is away from its home.
 
@@ -217,10 +229,9 @@ def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scra
         prefetch(words, homes[i])
     for i in range(count):
         prefetch(words, homes[u(i + AHEAD)])
-        place = homes[i] + (lowest_bit(find_word(words, homes[i], tokens[i])) & 6)
-        near[i], entries[i] = words[u(place)], words[u(place + 1)]
+        near[i], entries[i] = _likeliest(words, homes[i], tokens[i])
     for i in range(count):
-        is_away[i] = away = near[i] ^ tokens[i] | (entries[i] >> 32) - 1 ^ owners[i] != 0
+        is_away[i] = away = _differs(near[i], entries[i], owners[i], tokens[i])
         any_away |= away
     return any_away
 
@@ -322,3 +333,25 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
             out_starts[r + u(1)] = _tidy(target, top, to, seen) if untidy else to
         row, is_first = stop, False
     return row
+
+
+@inline
+def index_row(store: Store, rows: Unindexed, work: Work, target: Sparse) -> int:
+    """Do `index_rows` for a lone row that has no repeats. One pass takes half as long on it."""
+    (members, tokens, values, _), (out_starts, out_slots, out_groups, out_values) = (
+        rows.arrays,
+        target,
+    )
+    count, learning = rows.starts[1], rows.treatments[0] == LEARN
+    if learning and not _has_room(store, count, rows.text):
+        return 0
+    to = _add_intercept(target, 0) if store.counts[HAS_INTERCEPT] else 0
+    for at in range(count):
+        group, token = rows.numbers[members[at]], tokens[at]
+        near, slot = _likeliest(flat(store.table), 2 * _home(store.table, group, token), token)
+        if _differs(near, slot, group, token):
+            slot = _settle(store, rows, at, learning, work)
+        out_slots[u(to)], out_groups[u(to)], out_values[u(to)] = slot, group, values[at]
+        to += slot != _DROPPED
+    out_starts[1] = to
+    return 1

@@ -122,7 +122,8 @@ class Scorer:
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes or several quantiles, a dict."""
         single = self._own.single or self._lay_out_single_rows(row)
-        prediction = single.quickly(row)
+        look = single.quickly
+        prediction = look(row)
         return prediction if prediction == prediction else single.predict(row, self.predict)
 
     def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:

@@ -46,7 +46,8 @@ LOST_DIGITS, LOOSE_FLAG = 1, 2
 UNUSED = -1  # the field of a key that is known and not wanted
 READ, NO_ROOM, NO_RECORD, _NESTED = 0, -1, -2, -3
 _EXTRA = -2
-_KEY, _FIELD, _POSITION, _VALUE = range(4)
+_FEW_FIELDS = 16
+_KEY, _FIELD, _POSITION, _VALUE = range(4)  # of a usual key; the last two are room to work in
 _TEXT_OFFSET = sys.getsizeof("")  # about where the characters of a string start
 _HUGE = 1e300  # an integer may be too large for a float
 _MOST_REMEMBERED = 1 << 19  # keys
@@ -170,7 +171,8 @@ class RecordReader:
         self._alive = order, objects
         fields = map(keys.__getitem__, order)
         usual = [
-            (0, 0, 0, 0) if type(f) is str else (id(k), f, 0, 0) for k, f in zip(order, fields, strict=True)
+            (0, 0, 0, 0) if type(f) is str else (id(k), f, 0, 0)
+            for k, f in zip(order, fields, strict=True)
         ]
         self.scanner = Scanner(
             np.array(list(map(id, objects))),
@@ -274,37 +276,50 @@ def _put_number(number: float, mode: int, field: int, spans: Ints, cells: Ints) 
 
 
 @inline
-def _scan_usual(
-    record: int, at: tuple[int, int], scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
-) -> tuple[tuple[int, int], int, int]:
-    """Read on, while the keys are the usual ones and hold text, numbers or None.
+def _next_asked_for(record: int, position: int) -> tuple[int, int, int]:
+    """Return the `next_item`, and start loading its value: they may lie all over memory."""
+    position, key, value = next_item(record, position)
+    prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
+    return position, key, value
 
-    ``at`` is a position in the dict and a place among the usual keys. Return it with the item that
-    comes next, whose key is 0 at the end.
+
+@inline
+def _scan_usual(
+    record: int, scanner: Scanner, spans: Ints, cells: Ints, room: Scratch
+) -> tuple[int, int]:
+    """Read the first items, while their keys are the usual ones and hold text, numbers or None.
+
+    Return the position of the next item, or -1 if there is none, and how many came before it.
+    No Python runs here, so the values last from the first loop to the second.
     """
-    (objects, usual, modes, _, _), (text, _, used), (position, first) = scanner, room, at
-    last, edge = first, used[0]
-    while True:  # the values may lie all over memory, so ask for them together
-        position, key, value = next_item(record, position)
-        prefetch_at(value), prefetch_at(value + _TEXT_OFFSET)
-        if key == 0 or key != usual[u(last), _KEY] or (first > 0 and last > first):
+    (objects, usual, modes, _, _), (text, _, used) = scanner, room
+    position = last = 0
+    while True:
+        usual[u(last), _POSITION] = position
+        position, key, usual[u(last), _VALUE] = _next_asked_for(record, position)
+        if key == 0 or key != usual[u(last), _KEY]:
             break
-        usual[u(last), _POSITION], usual[u(last), _VALUE], last = position, value, last + 1
-    for count in range(first, last):
-        field, its_value = usual[u(count), _FIELD], usual[u(count), _VALUE]
-        is_read = 0 <= field < LOOSE
-        if is_read and type_of(its_value) == objects[_STR]:
-            address, size = utf8(its_value)
-            if is_read := address != 0 and edge + size + PADDING <= len(text):
-                copy_from(address, size, text, edge)
-                spans[u(field)], edge = span(edge, edge + size), edge + size
-        elif is_read and its_value != objects[_NONE]:
-            is_read = _put_number(_number(its_value, objects), modes[u(field)], field, spans, cells)
-        if not is_read:
-            used[0] = edge
-            return (usual[u(count), _POSITION], count), usual[u(count), _KEY], its_value
+        last += 1
+    count, edge = 0, used[0]
+    while count < last:
+        field, value = usual[u(count), _FIELD], usual[u(count), _VALUE]
+        if not 0 <= field < LOOSE:
+            if field != UNUSED or is_dict(value):
+                break
+        elif type_of(value) == objects[_STR]:
+            address, size = utf8(value)
+            if address == 0 or edge + size + PADDING > len(text):
+                break
+            copy_from(address, size, text, edge)
+            spans[u(field)], edge = span(edge, edge + size), edge + size
+        elif not (
+            value == objects[_NONE]
+            or _put_number(_number(value, objects), modes[u(field)], field, spans, cells)
+        ):
+            break
+        count += 1
     used[0] = edge
-    return (position, last), key, value
+    return -1 if key == 0 and count == last else usual[u(count), _POSITION], count
 
 
 @inline
@@ -315,14 +330,18 @@ def _scan_items(
     (objects, usual, modes, ids, lost), (text, _, used) = scanner, room
     for field in range(len(modes)):
         spans[u(field)] = 0
-    position = count = 0
+    position, count = _scan_usual(record, scanner, spans, cells, room)
+    if position < 0:
+        return READ
+    ahead, key = position, -1 if len(modes) > count + _FEW_FIELDS else 0
+    while key:
+        ahead, key, _ = _next_asked_for(record, ahead)
     while True:
-        at, key, value = _scan_usual(record, (position, count), scanner, spans, cells, room)
-        position, count = at
+        position, key, value = next_item(record, position)
         if key == 0:
             return READ
-        field, name, found = usual[u(count), 1], 0, 0
-        if key != usual[u(count), 0]:
+        field, name, found = usual[u(count), _FIELD], 0, 0
+        if key != usual[u(count), _KEY]:
             name = dict_item(objects[_KEYS], key)
             if name == 0:
                 name = found = call(objects[_FIND], key)

@@ -7,10 +7,21 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.binding import linkable
-from ftrl.features.indexing import LOOK, Sparse, Store, Unindexed, Work, index_rows, scratch_for
+from ftrl.features.indexing import (
+    LOOK,
+    Sparse,
+    Store,
+    Unindexed,
+    Work,
+    index_row,
+    index_rows,
+    scratch_for,
+)
 from ftrl.features.respelling import Spellings, catch_up, respell
 from ftrl.io.records.scan import READ
 from ftrl.model.dicts.status import UNUSUAL, outcome
+
+_SHORT = 32  # features; more are worth asking for ahead of time
 
 
 class Indexing(NamedTuple):
@@ -46,7 +57,11 @@ def find_slots(indexing: Indexing, status: Ints) -> float:
             work.seen[i] = -1
         if len(work.missed):
             work.missed[0] = 0
-        if index_rows(store, rows, 0, work, target) < count:
+        if count == 1 and not places and rows.starts[1] <= _SHORT:
+            done = index_row(store, rows, work, target)
+        else:
+            done = index_rows(store, rows, 0, work, target)
+        if done < count:
             return outcome(status, UNUSUAL)
         if attempt or not (len(work.missed) and work.missed[0]):
             break
