@@ -30,10 +30,12 @@ def twice(pair):
     "command": '"""A help string."""',
 }
 SCRIPT = """
-import collections, ftrl.caller, ftrl.command
+import collections, logging, ftrl.caller, ftrl.command
+compiled, log = [], logging.getLogger("ftrl.compiling")
+log.setLevel("INFO"), log.addFilter(compiled.append)
 {before}
 pair = collections.namedtuple("Pair", "{fields}")(first=1, second=50)
-print(ftrl.caller.twice(pair), "loaded" if ftrl.caller.twice.stats.cache_hits else "compiled")
+print(ftrl.caller.twice(pair), "compiled" if compiled else "loaded")
 """
 
 
@@ -90,6 +92,23 @@ def test_an_edit_to_a_callee_recompiles_its_caller_even_if_made_during_a_run(sit
     upgrade = f"open('ftrl/callee.py', 'w').write({MODULES['callee'].replace('+ 1', '+ 2')!r})"
     assert site.run(before=upgrade) == "3 compiled"
     assert site.run() == "5 compiled"
+
+
+def test_a_cached_kernel_runs_and_raises_without_numba_and_leaves_it_whole(site):
+    site.edit(
+        "caller", "    return step(", "    assert pair.first < 9, 'too big'\n    return step("
+    )
+    assert site.run() == "3 compiled"
+    before = """
+import sys
+Pair = collections.namedtuple("Pair", "first second")
+print(ftrl.caller.twice(Pair(2, 0)), "numba" in sys.modules)
+try:
+    ftrl.caller.twice(Pair(9, 0))
+except AssertionError as error:
+    print(error, ftrl.caller.twice(Pair(0.5, 0)))
+"""
+    assert site.run(before).splitlines() == ["4 False", "too big 2.5", "3 compiled"]
 
 
 def test_a_record_whose_fields_have_moved_is_another_type(site):

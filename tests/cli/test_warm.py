@@ -12,11 +12,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 # Loaded or compiled, a loop that the jobs of `warm` did not reach would ask the cache.
 AFTER_WARM = f"""
 import ftrl, ftrl.cli, ftrl._native.cache as cache, pandas as pd
+asked, whole = set(), cache._whole
+cache._whole = lambda path: asked.add(path.name) or whole(path)
 assert ftrl.cli.run(["warm"]) == 0
-load = cache.KernelCache.load_overload
-cache.KernelCache.load_overload = lambda self, *given: (
-    print("missed", self._function.__qualname__), load(self, *given)
-)[1]
+cache._whole = lambda path: (path.name in asked or print("missed", path.name), whole(path))[1]
 clicks, tomorrow = {str(EXAMPLES / "clicks.csv")!r}, {str(EXAMPLES / "tomorrow.csv")!r}
 for learner in "adaptive", "proximal":
     for command in [

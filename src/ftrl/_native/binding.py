@@ -22,10 +22,12 @@ from numba.core import cgutils
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ftrl._native.cache import digest
-from ftrl._native.compile import F, Step, inline, loop, loop_with_gil
+from ftrl._native.compile import Step, dispatcher_of, loop, loop_with_gil
 from ftrl._native.cpython import call, contents, release
+from ftrl._native.deferred import intrinsic
 from ftrl._native.helpers import INLINED
-from ftrl._native.intrinsics import intrinsic, peek, signed
+from ftrl._native.intrinsics import peek, signed
+from ftrl._native.loading import shape_of
 from ftrl._native.pointers import emit_call, entry_of
 
 _COMPILED: dict[Any, tuple[int, Any, int]] = {}
@@ -138,30 +140,13 @@ def _call_back(function):
     release(call(function, function))
 
 
-def _shape_of(value: Any) -> Any:
-    """Return a key that is equal for values of the same Numba type.
-
-    It is far quicker than asking Numba for the type.
-    """
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.num
-    return (type(value), *map(_shape_of, value)) if isinstance(value, tuple) else type(value)
-
-
 def _compiled(kernel: Any, is_given: bool, arguments: Any) -> tuple[int, Any, int]:
     """Return the size of a block for these arguments, a function that fills it, and the link."""
     address = _Address(kernel, is_given, numba.typeof(arguments))
-    keep: Any = _keep
-    link: Any = _link
+    keep, link = dispatcher_of(_keep), dispatcher_of(_link)
     size = keep.targetctx.get_abi_sizeof(keep.targetctx.get_value_type(address.held))
     link.compile(signature := (address, types.int64, types.float64))
     return size, keep.compile((address, address.held)), entry_of(link.overloads[signature])
-
-
-def linkable(function: F) -> F:
-    """Mark a kernel that runs only as a `Link`, and so need not be compiled by itself first."""
-    function.py_func = inline(function)  # type: ignore[attr-defined]
-    return function
 
 
 class Link:
@@ -175,7 +160,7 @@ class Link:
         if not hasattr(kernel, "py_func"):
             self._in_python = lambda _: step[0](*step[1])
             kernel, arguments = _call_back, (id(self._in_python),)
-        if (key := (kernel, _shape_of(arguments))) not in _COMPILED:
+        if (key := (kernel, shape_of(arguments))) not in _COMPILED:
             _COMPILED[key] = _compiled(kernel, is_given, arguments)
         size, keep, entry = _COMPILED[key]
         self._block = np.empty(size // 8 + 1)
@@ -189,7 +174,7 @@ class _Addresses(bytes):
 
 @cache
 def _launcher() -> Any:
-    launch: Any = _launch
+    launch = dispatcher_of(_launch)
     return launch.compile((_THING, _THING))
 
 

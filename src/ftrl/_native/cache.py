@@ -8,7 +8,6 @@ package itself.
 
 import contextlib
 import hashlib
-import logging
 import os
 import pickle
 import re
@@ -19,22 +18,19 @@ import time
 import zlib
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numba
 import platformdirs
 from llvmlite import binding as llvm
-from numba.core import caching, compiler, serialize
-from numba.core.registry import cpu_target
-from numba.core.runtime import _nrt_python  # type: ignore[attr-defined]
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (ftrl[\w.]*) import (\([^)]*|.*)", re.M)
 _NO_COMPILED_CODE = {"ftrl", "ftrl.errors", __name__}  # so an edit to these recompiles nothing
 _KEPT_SECONDS = 30 * 24 * 3600
-_config: Any = numba.config  # its settings are made at run time, so type checkers cannot see them
-COMPILING = logging.getLogger("ftrl.compiling")  # gets a kernel's name before it is compiled
+_SETTINGS = "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX", "NUMBA_BOUNDSCHECK"
+NUMBA = Path(str(getattr(find_spec("numba"), "origin", ""))).parent
 
 
 def _directory() -> Path:
@@ -54,8 +50,11 @@ INSTALLED = Path(__file__).with_name("compiled") / "kernels"
 @cache
 def machine() -> str:
     """Return a hash of all that decides whether compiled code fits, besides our own source."""
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    key = processor, _config.BOUNDSCHECK, numba.__version__, sys.version
+    processor = [llvm.get_process_triple(), llvm.get_host_cpu_name()]
+    with contextlib.suppress(RuntimeError):  # LLVM cannot list them everywhere
+        processor.append(llvm.get_host_cpu_features().flatten())
+    versions = (NUMBA / "_version.py").read_bytes(), sys.version, digest("ftrl._native.helpers")
+    key = processor, versions, list(map(os.environ.get, _SETTINGS))
     return hashlib.sha256(repr(key).encode()).hexdigest()[:16]
 
 
@@ -89,24 +88,13 @@ def digest(*modules: str) -> str:
     return hashlib.sha256(b"".join(hashes[module] for module in sorted(hashes))).hexdigest()[:32]
 
 
-def _modules_of(value: Any) -> list[str]:
+def modules_of(value: Any) -> list[str]:
     """Return the modules that define a function and the functions that it closes over."""
     if isinstance(value, tuple):
-        return [module for part in value for module in _modules_of(part)]
+        return [module for part in value for module in modules_of(part)]
     function = getattr(value, "py_func", value)
     cells = tuple(cell.cell_contents for cell in getattr(function, "__closure__", None) or ())
-    return [function.__module__, *_modules_of(cells)] if callable(function) else []
-
-
-def _record_layouts(types: Any) -> list[Any]:
-    """Return the module and fields of each named tuple among some types. Their text has neither."""
-    found = []
-    for kind in types:
-        if hasattr(kind, "fields") and hasattr(kind, "instance_class"):
-            found.append((kind.instance_class.__module__, kind.fields))
-        if isinstance(kind, numba.types.BaseTuple):
-            found += _record_layouts(kind)
-    return found
+    return [function.__module__, *modules_of(cells)] if callable(function) else []
 
 
 @cache
@@ -126,69 +114,41 @@ def _whole(path: Path) -> bytes | None:
     return None
 
 
-@cache
-def _name_runtime() -> None:
-    """Let machine code find Numba's runtime. Numba's own way also compiles a part of it."""
-    for name, address in _nrt_python.c_helpers.items():
-        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+class Entry(NamedTuple):
+    """What is kept of a kernel. All but the last let it run without Numba."""
+
+    machine_code: bytes
+    wrapper: str  # the name of the function that Python calls; empty if it needs Numba
+    function: str  # of the one that kernels call
+    environment: str  # of a variable that must not be null
+    needs: list[str]  # of what it calls, or reads, outside itself
+    for_numba: bytes
 
 
-def _rebuilt(context: Any, saved: Any, function: Any, *rest: Any) -> Any:
-    """Load a kernel. Its LLVM code is parsed only if another kernel is compiled with it."""
-    name, kind, (machine_code, bitcode) = saved
-    symbols = function.llvm_func_name, function.llvm_cpython_wrapper_name
-    context.codegen()._engine._defined_symbols.update(symbols)
-    saved = name, kind, (machine_code, llvm.parse_assembly("").as_bitcode())
-    result = compiler.CompileResult._rebuild(context, saved, function, *rest)
-    result.library._get_module_for_linking = cache(lambda: llvm.parse_bitcode(bitcode))
-    return result
+def name_for(function: Callable[..., Any], closure: bytes, arguments: object) -> str:
+    """Return the name of a kernel's file, given what it closes over and its arguments' types."""
+    place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
+    key = place, digest(*modules_of(function)), closure, arguments, machine()
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:32]
 
 
-class KernelCache(caching.NullCache):
-    """Takes the place of a dispatcher's own cache. Whatever goes wrong, only time is lost."""
+def read(name: str) -> Entry | None:
+    if not (contents := _whole(DIRECTORY / name) or _whole(INSTALLED / name)):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(DIRECTORY / name)
+    return Entry(*pickle.loads(contents))
 
-    def __init__(self, function: Callable[..., Any], directory: Path, options: Any) -> None:
-        self._function, self._directory, self._options = function, directory, options
-        # Read the source now: by the first call, an upgrade may have replaced what was imported.
-        digest(function.__module__)
 
-    def _name(self, signature: Any) -> str:
-        function = self._function
-        cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        arguments = getattr(signature, "args", signature)
-        key = (
-            (function.__module__, function.__qualname__, function.__code__.co_firstlineno),
-            (digest(*_modules_of(function)), serialize.dumps(cells) if cells else b""),
-            (str(signature), _record_layouts(arguments), machine()),
-        )
-        return hashlib.sha256(repr(key).encode()).hexdigest()[:32]
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        name = self._name(sig)
-        if not (contents := _whole(self._directory / name) or _whole(INSTALLED / name)):
-            COMPILING.info(self._function.__qualname__)
-            return None
+def write(name: str, entry: Entry) -> None:
+    """Keep a kernel. Whatever goes wrong, only time is lost."""
+    path, contents = DIRECTORY / name, pickle.dumps(tuple(entry))
+    draft = path.with_suffix(f".{secrets.token_hex(4)}")
+    with contextlib.suppress(OSError):
+        _sweep(DIRECTORY)
+    try:
+        draft.write_bytes(zlib.crc32(contents).to_bytes(4) + contents)
+        draft.replace(path)
+    except OSError:
         with contextlib.suppress(OSError):
-            os.utime(self._directory / name)
-        if self._options.get("_nrt", True):
-            target_context.refresh()
-        else:  # a refresh imports all that Numba could ever compile: a third of a short run
-            _name_runtime()
-        return _rebuilt(target_context, *pickle.loads(contents))
-
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:
-            return
-        *parts, environments = cres._reduce()
-        # Only code that makes objects needs its callees' modules, which are slow to import.
-        parts.append(environments if self._options.get("_nrt", True) else ())
-        path, contents = self._directory / self._name(sig), serialize.dumps(parts)
-        draft = path.with_suffix(f".{secrets.token_hex(4)}")
-        with contextlib.suppress(OSError):
-            _sweep(self._directory)
-        try:
-            draft.write_bytes(zlib.crc32(contents).to_bytes(4) + contents)
-            draft.replace(path)
-        except OSError:
-            with contextlib.suppress(OSError):
-                draft.unlink()
+            draft.unlink()

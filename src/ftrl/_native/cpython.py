@@ -5,15 +5,12 @@ An object is its address. Every kernel on the way to one of these must hold the 
 """
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
-from ftrl._native.intrinsics import intrinsic
+from ftrl._native.deferred import cgutils, intrinsic, types
 
 _I32, _I64, _POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _TYPE_OFFSET = object.__basicsize__ - 8  # the last field of every object's head
 _DICT_SUBCLASS = 1 << 29  # Py_TPFLAGS_DICT_SUBCLASS
-_OBJECT = types.int64
 
 
 def _python(builder, name, result, *args):
@@ -40,7 +37,7 @@ def _or_raise(context, builder, pointer):
 @intrinsic
 def type_of(_, thing):
     """``type(thing)``."""
-    return _OBJECT(_OBJECT), lambda _c, builder, _s, args: _type(builder, args[0])
+    return types.int64(types.int64), lambda _c, builder, _s, args: _type(builder, args[0])
 
 
 @intrinsic
@@ -52,7 +49,7 @@ def is_dict(_, thing):
         flags = _python(builder, "PyType_GetFlags", _I32, kind)
         return cgutils.is_not_null(builder, builder.and_(flags, _I32(_DICT_SUBCLASS)))
 
-    return types.boolean(_OBJECT), emit
+    return types.boolean(types.int64), emit
 
 
 @intrinsic
@@ -63,7 +60,7 @@ def dict_item(_, items, key):
         found = _python(builder, "PyDict_GetItem", _POINTER, *_pointers(builder, args))
         return builder.ptrtoint(found, _I64)
 
-    return _OBJECT(_OBJECT, _OBJECT), emit
+    return types.int64(types.int64, types.int64), emit
 
 
 @intrinsic
@@ -76,7 +73,7 @@ def next_item(_, record, position):
         loaded = [builder.load(cell, typ=_I64) for cell in cells]
         return context.make_tuple(builder, signature.return_type, loaded)
 
-    return types.UniTuple(_OBJECT, 3)(_OBJECT, types.int64), emit
+    return types.UniTuple(types.int64, 3)(types.int64, types.int64), emit
 
 
 @intrinsic
@@ -87,7 +84,7 @@ def list_item(_, items, index):
         found = _python(builder, "PyList_GetItem", _POINTER, *_pointers(builder, args[:1]), args[1])
         return _or_raise(context, builder, found)
 
-    return _OBJECT(_OBJECT, types.int64), emit
+    return types.int64(types.int64, types.int64), emit
 
 
 @intrinsic
@@ -105,7 +102,7 @@ def call(_, function, argument):
         _python(builder, "Py_DecRef", ir.VoidType(), argument)
         return _or_raise(context, builder, result)
 
-    return _OBJECT(_OBJECT, _OBJECT), emit
+    return types.int64(types.int64, types.int64), emit
 
 
 @intrinsic
@@ -116,7 +113,7 @@ def release(_, thing):
         _python(builder, "Py_DecRef", ir.VoidType(), *_pointers(builder, args))
         return context.get_dummy_value()
 
-    return types.void(_OBJECT), emit
+    return types.void(types.int64), emit
 
 
 @intrinsic
@@ -126,7 +123,7 @@ def float_value(_, number):
     def emit(context, builder, signature, args):
         return _python(builder, "PyFloat_AsDouble", ir.DoubleType(), *_pointers(builder, args))
 
-    return types.float64(_OBJECT), emit
+    return types.float64(types.int64), emit
 
 
 @intrinsic
@@ -140,7 +137,7 @@ def whole_value(_, number):
         fits = cgutils.is_null(builder, builder.load(overflow, typ=_I32))
         return builder.select(fits, value, _I64(2**63 - 1))
 
-    return types.int64(_OBJECT), emit
+    return types.int64(types.int64), emit
 
 
 @intrinsic
@@ -153,7 +150,7 @@ def contents(_, data):
         found = builder.ptrtoint(start, _I64), size
         return context.make_tuple(builder, signature.return_type, found)
 
-    return types.UniTuple(types.int64, 2)(_OBJECT), emit
+    return types.UniTuple(types.int64, 2)(types.int64), emit
 
 
 @intrinsic
@@ -170,4 +167,4 @@ def utf8(_, string):
         found = builder.ptrtoint(start, _I64), builder.load(size, typ=_I64)
         return context.make_tuple(builder, signature.return_type, found)
 
-    return types.UniTuple(types.int64, 2)(_OBJECT), emit
+    return types.UniTuple(types.int64, 2)(types.int64), emit

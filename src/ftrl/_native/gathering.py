@@ -11,13 +11,11 @@ it is quicker to `locate` them, keep those lanes in an array of floats, and give
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ftrl._native.compile import inline
+from ftrl._native.deferred import cgutils, intrinsic, types
 from ftrl._native.intrinsics import emit_prefetch, signed
-from ftrl._native.simd import IN_ORDER, INDICES, LANES, VECTOR, Lanes, emit_spread, lanes_type
+from ftrl._native.simd import IN_ORDER, INDICES, LANES, VECTOR, Lanes, emit_spread
 
 _AHEAD = 128  # floats; some processors do not read ahead of masked loads by themselves
 _I32, _I64, _PAIR = ir.IntType(32), ir.IntType(64), ir.VectorType(ir.DoubleType(), 2)
@@ -49,7 +47,7 @@ def _rest(_: Any, values: Any, start: Any) -> Any:
         emit_prefetch(builder, builder.gep(first, [_I64(_AHEAD)]))
         return _load_first(builder, first, count)
 
-    return (lanes_type(values, types.intp), build) if values.layout == "C" else None
+    return (types.lanes(values, types.intp), build) if values.layout == "C" else None
 
 
 def _are_neighbours(_: Any, rows: Any, start: Any) -> Any:
@@ -88,7 +86,7 @@ def _spaced(_: Any, values: Any, start: Any, step: Any) -> Any:
             result = builder.insert_element(result, value, _I32(lane))
         return result
 
-    return lanes_type(values, types.intp, types.intp), build
+    return types.lanes(values, types.intp, types.intp), build
 
 
 def _address(context: Any, builder: Any, kinds: Any, args: Any) -> tuple[Any, Any]:
@@ -107,7 +105,7 @@ def _address(context: Any, builder: Any, kinds: Any, args: Any) -> tuple[Any, An
 
 def _place_types(place: Any) -> tuple[Any, Any]:
     is_pair = isinstance(place, types.BaseTuple)
-    return (types.UniTuple(types.intp, 2), lanes_type) if is_pair else (types.intp, types.float64)
+    return (types.UniTuple(types.intp, 2), types.lanes) if is_pair else (types.intp, types.float64)
 
 
 def _read(_: Any, table: Any, row: Any, place: Any) -> Any:
@@ -179,7 +177,7 @@ def _locate(_: Any, table: Any, rows: Any, start: Any) -> Any:
         )
         return builder.bitcast(offsets, VECTOR)
 
-    return (lanes_type(table, rows, types.intp), build) if _fit(table, rows) else None
+    return (types.lanes(table, rows, types.intp), build) if _fit(table, rows) else None
 
 
 def _pair_addresses(context: Any, builder: Any, kinds: Any, args: Any) -> list[Any]:
@@ -211,7 +209,7 @@ def _pick(_: Any, table: Any, row: Any, places: Any, start: Any) -> Any:
         return result
 
     return (
-        (lanes_type(table, types.intp, places, types.intp), build) if _fit(table, places) else None
+        (types.lanes(table, types.intp, places, types.intp), build) if _fit(table, places) else None
     )
 
 
@@ -240,7 +238,7 @@ def _gather(_: Any, table: Any, rows: Any, start: Any, column: Any) -> Any:
         both = [_shuffled(builder, parts[0], parts[1], order) for order in orders]
         return context.make_tuple(builder, signature.return_type, both)
 
-    signature = types.UniTuple(lanes_type, 2)(table, rows, types.intp, types.intp)
+    signature = types.UniTuple(types.lanes, 2)(table, rows, types.intp, types.intp)
     return (signature, build) if _fit(table, rows) else None
 
 
@@ -252,7 +250,7 @@ def _scatter(_: Any, table: Any, rows: Any, start: Any, column: Any, a: Any, b: 
                 _shuffled(builder, args[4], args[5], [lane, LANES + lane]), addresses[lane], 8
             )
 
-    signature = types.void(table, rows, types.intp, types.intp, lanes_type, lanes_type)
+    signature = types.void(table, rows, types.intp, types.intp, types.lanes, types.lanes)
     return (signature, build) if _fit(table, rows) else None
 
 

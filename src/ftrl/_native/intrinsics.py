@@ -4,15 +4,10 @@
 They are portable LLVM: each processor gets the widest vectors it has.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic as _numba_intrinsic
 
-intrinsic: Callable[[Any], Callable[..., Any]] = _numba_intrinsic
+from ftrl._native.deferred import cgutils, intrinsic, types
+
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 
 

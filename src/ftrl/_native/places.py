@@ -5,12 +5,11 @@ A loop over the bits would end where the processor cannot foresee. These write m
 """
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from ftrl._native.arrays import Ints
 from ftrl._native.compile import inline
-from ftrl._native.intrinsics import count_bits, intrinsic, lowest_bit
+from ftrl._native.deferred import cgutils, intrinsic, types
+from ftrl._native.intrinsics import count_bits, lowest_bit
 from ftrl._native.intrinsics import unsigned as u
 
 SPARE_PLACES = 64  # how many entries `list_bits` may write

@@ -8,24 +8,15 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from numba import types
-from numba.core import cgutils
+import numpy as np
 
 from ftrl._native.arrays import Bytes
-from ftrl._native.compile import kernel, loop
-from ftrl._native.intrinsics import intrinsic
+from ftrl._native.compile import dispatcher_of, kernel, loop
+from ftrl._native.deferred import cgutils, intrinsic, types
+from ftrl._native.loading import loaded_address
 
 Rewriter = Callable[[Bytes, Bytes], int]  # reads some bytes, writes others, and says how many
-_BYTES = types.Array(types.uint8, 1, "C")
-_REWRITER = types.int64(_BYTES, _BYTES)
-
-
-@cache
-def _compiled(function: Rewriter) -> Any:
-    is_ours = function.__module__.startswith("ftrl.")  # the cache cannot see edits to other code
-    made: Any = loop(function) if is_ours else kernel(function, cache=False, boundscheck=True)
-    made.compile(_REWRITER)
-    return made.overloads[_REWRITER.args]
+_COMPILED: list[object] = []  # their code lasts as long as they do
 
 
 def entry_of(compiled: Any) -> int:
@@ -33,9 +24,16 @@ def entry_of(compiled: Any) -> int:
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
+@cache
 def address_of(function: Rewriter) -> int:
     """Compile a function, and return the address that `rewrite` takes."""
-    return entry_of(_compiled(function))
+    is_ours = function.__module__.startswith("ftrl.")  # the cache cannot see edits to other code
+    if is_ours and (address := loaded_address(function, (np.zeros(1, np.uint8),) * 2)):
+        return address
+    made = loop(function) if is_ours else kernel(function, cache=False, boundscheck=True)
+    _COMPILED.append(dispatcher := dispatcher_of(made))
+    dispatcher.compile(arguments := (types.uint8[::1],) * 2)
+    return entry_of(dispatcher.overloads[arguments])
 
 
 def emit_call(context, builder, signature, args):
@@ -51,4 +49,4 @@ def emit_call(context, builder, signature, args):
 @intrinsic
 def rewrite(_, address, source, target):
     """``function(source, target)``, for the function at an address."""
-    return types.int64(types.int64, _BYTES, _BYTES), emit_call
+    return types.int64(types.int64, types.uint8[::1], types.uint8[::1]), emit_call

@@ -13,9 +13,8 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from ftrl._native.deferred import cgutils, declare_type, extending, intrinsic, types, when_compiling
 
 LANES = 8
 Lanes = Any
@@ -29,12 +28,7 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-class _LanesType(types.Type):
-    pass
-
-
-lanes_type = _LanesType("ftrl.Lanes")
-register_model(_LanesType)(partial(models.PrimitiveModel, be_type=VECTOR))
+declare_type("lanes", VECTOR)
 
 
 def emit_spread(builder: Any, value: Any, kind: Any = VECTOR) -> Any:
@@ -61,7 +55,7 @@ def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, args), align=8, typ=VECTOR)
 
-    return (lanes_type(array, types.intp, types.intp), build) if array.layout == "C" else None
+    return (types.lanes(array, types.intp, types.intp), build) if array.layout == "C" else None
 
 
 def _store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
@@ -81,8 +75,12 @@ def _operation(name: str, signature: Callable[..., Any], emit: Callable[..., Any
     def function(*args: Any) -> Any:
         raise NotImplementedError(f"{name} exists only inside kernels")
 
-    type_callable(function)(lambda _: signature)
-    lower_builtin(function, types.VarArg(types.Any))(lambda _, b, __, args: emit(b, *args))
+    @when_compiling
+    def register() -> None:
+        extending.type_callable(function)(lambda _: signature)
+        lower = extending.lower_builtin(function, types.VarArg(types.Any))
+        lower(lambda _, builder, __, args: emit(builder, *args))
+
     return function
 
 
@@ -129,15 +127,15 @@ def _extend(function: Any, arity: int, emit: Callable[..., Any]) -> None:
     def lower(_: Any, builder: Any, __: Any, args: Any) -> Any:
         return emit(builder, *(emit_spread(builder, value) for value in args))
 
-    mixed = [(lanes_type, lanes_type), (lanes_type, types.float64), (types.float64, lanes_type)]
-    accepted = mixed if arity == 2 else [(lanes_type,)]
+    mixed = [(types.lanes, types.lanes), (types.lanes, types.float64), (types.float64, types.lanes)]
+    accepted = mixed if arity == 2 else [(types.lanes,)]
 
     def two(a: Any, b: Any = None) -> Any:
-        return lanes_type if (a, b)[:arity] in accepted else None
+        return types.lanes if (a, b)[:arity] in accepted else None
 
-    type_callable(function)(lambda _: two)
+    extending.type_callable(function)(lambda _: two)
     for kinds in accepted:
-        lower_builtin(function, *kinds)(lower)
+        extending.lower_builtin(function, *kinds)(lower)
 
 
 def _choose(comparison: str, builder: Any, a: Any, b: Any) -> Any:
@@ -147,21 +145,30 @@ def _choose(comparison: str, builder: Any, a: Any, b: Any) -> Any:
 # Wherever these take lanes, a float stands for eight copies of itself.
 load: Any = intrinsic(_load)  # load(array, row, column)
 store: Any = intrinsic(_store)  # store(array, row, column, lanes)
-spread = _operation("spread", lambda value: lanes_type, emit_spread)
-fma = _operation("fma", lambda a, b, c: lanes_type, lambda b, *abc: _llvm(b, "fmuladd", *abc))
-maximum = _operation("maximum", lambda a, b: lanes_type, lambda b, *ab: _llvm(b, "maxnum", *ab))
+spread = _operation("spread", lambda value: types.lanes, emit_spread)
+fma = _operation("fma", lambda a, b, c: types.lanes, lambda b, *abc: _llvm(b, "fmuladd", *abc))
+maximum = _operation("maximum", lambda a, b: types.lanes, lambda b, *ab: _llvm(b, "maxnum", *ab))
 total = _operation("total", lambda value: types.float64, _total)
 add_in_order = _operation("add_in_order", lambda start, value: types.float64, _add_in_order)
-after = _operation("after", lambda value, lane: lanes_type, _after)  # zeroes lanes 0 .. lane
-where = _operation("where", lambda flags, a, b: lanes_type, _where)
+after = _operation("after", lambda value, lane: types.lanes, _after)  # zeroes lanes 0 .. lane
+where = _operation("where", lambda flags, a, b: types.lanes, _where)
 some = _operation("some", lambda flags: types.boolean, _some)  # is any lane other than 0?
 bits = _operation("bits", lambda flags: types.int64, _bits)  # bit i: is lane i other than 0?
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _extend(getattr(operator, _name), 2, getattr(ir.IRBuilder, _instruction))
-_extend(operator.neg, 1, ir.IRBuilder.fneg)
-_extend(math.sqrt, 1, lambda builder, value: _llvm(builder, "sqrt", value))
-_extend(operator.pow, 2, lambda builder, *both: _llvm(builder, "pow", *both))
-_extend(min, 2, partial(_choose, "<"))
-_extend(max, 2, partial(_choose, ">"))
-for _name, _sign in {"gt": ">", "lt": "<", "eq": "==", "ne": "!="}.items():
-    _extend(getattr(operator, _name), 2, partial(_compare, _sign))  # 1 where it holds, and else 0
+
+
+@when_compiling
+def _extend_operators() -> None:
+    for name, instruction in {
+        "add": "fadd",
+        "sub": "fsub",
+        "mul": "fmul",
+        "truediv": "fdiv",
+    }.items():
+        _extend(getattr(operator, name), 2, getattr(ir.IRBuilder, instruction))
+    _extend(operator.neg, 1, ir.IRBuilder.fneg)
+    _extend(math.sqrt, 1, lambda builder, value: _llvm(builder, "sqrt", value))
+    _extend(operator.pow, 2, lambda builder, *both: _llvm(builder, "pow", *both))
+    _extend(min, 2, partial(_choose, "<"))
+    _extend(max, 2, partial(_choose, ">"))
+    for name, sign in {"gt": ">", "lt": "<", "eq": "==", "ne": "!="}.items():
+        _extend(getattr(operator, name), 2, partial(_compare, sign))  # 1 where it holds, and else 0

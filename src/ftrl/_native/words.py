@@ -11,25 +11,15 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from ftrl._native.intrinsics import intrinsic
+from ftrl._native.deferred import cgutils, declare_type, extending, intrinsic, types, when_compiling
 
 WIDTH = 8
 Words = Any
 _BITS, _I32, _I64 = map(ir.IntType, (WIDTH, 32, 64))
 _WORDS, _FLOATS = ir.VectorType(_I64, WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
 _COMPARISONS = {"lt": "<", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
-
-
-class _WordsType(types.Type):
-    pass
-
-
-_words = _WordsType("ftrl.Words")
-register_model(_WordsType)(partial(models.PrimitiveModel, be_type=_WORDS))
+declare_type("words", _WORDS)
 
 
 def _all(value):
@@ -45,31 +35,36 @@ def _spread(builder, value):
 
 def _extend(function, emit, arity=2):
     """Let an operator or a function take words."""
-    whole = types.Integer
-    accepted = [(_WordsType,) * arity, *[(_WordsType, whole), (whole, _WordsType)] * (arity - 1)]
+    whole, words = types.Integer, type(types.words)
+    accepted = [(words,) * arity, *[(words, whole), (whole, words)] * (arity - 1)]
 
     def typer(a, b=None):
         given = (a,) if b is None else (a, b)
-        fits = len(given) == arity and all(isinstance(kind, whole | _WordsType) for kind in given)
-        return _words if fits and _words in given else None
+        fits = len(given) == arity and all(isinstance(kind, whole | words) for kind in given)
+        return types.words if fits and types.words in given else None
 
-    type_callable(function)(lambda _: typer)
+    extending.type_callable(function)(lambda _: typer)
     for kinds in accepted:
-        lower_builtin(function, *kinds)(
+        extending.lower_builtin(function, *kinds)(
             lambda _c, b, _s, args: emit(b, *(_spread(b, value) for value in args))
         )
 
 
-def _operation(emit, result=_words):
+def _operation(emit, result="words"):
     """Return a function of words for kernels, as the instructions ``emit(builder, *words)``."""
 
     def function(*args):
         raise NotImplementedError("this exists only inside kernels")
 
-    type_callable(function)(lambda _: lambda a, b=None, c=None: result)
-    lower_builtin(function, types.VarArg(types.Any))(
-        lambda _c, b, _s, args: emit(b, *(_spread(b, value) for value in args))
-    )
+    @when_compiling
+    def register():
+        extending.type_callable(function)(
+            lambda _: lambda a, b=None, c=None: getattr(types, result)
+        )
+        extending.lower_builtin(function, types.VarArg(types.Any))(
+            lambda _c, b, _s, args: emit(b, *(_spread(b, value) for value in args))
+        )
+
     return function
 
 
@@ -108,21 +103,27 @@ def _eight_digits(builder, digits):
     return digits
 
 
-for _name, _emit in {
-    **{name: getattr(ir.IRBuilder, name) for name in ("add", "sub", "mul", "and_", "or_", "xor")},
-    "lshift": partial(_shift, "shl"),
-    "rshift": partial(_shift, "lshr"),
-    **{name: partial(_compare, sign) for name, sign in _COMPARISONS.items()},
-}.items():
-    _extend(getattr(operator, _name), _emit)
-    if _in_place := getattr(operator, "i" + _name.rstrip("_"), None):
-        _extend(_in_place, _emit)
-_extend(operator.invert, ir.IRBuilder.not_, arity=1)
+@when_compiling
+def _extend_operators():
+    for key, emit in {
+        **{
+            name: getattr(ir.IRBuilder, name)
+            for name in ("add", "sub", "mul", "and_", "or_", "xor")
+        },
+        "lshift": partial(_shift, "shl"),
+        "rshift": partial(_shift, "lshr"),
+        **{name: partial(_compare, sign) for name, sign in _COMPARISONS.items()},
+    }.items():
+        _extend(getattr(operator, key), emit)
+        if in_place := getattr(operator, "i" + key.rstrip("_"), None):
+            _extend(in_place, emit)
+    _extend(operator.invert, ir.IRBuilder.not_, arity=1)
+
 
 spread = _operation(lambda _, words: words)
 where = _operation(lambda b, mask, yes, no: b.select(_holds(b, mask), yes, no))
 # A bit for each word of a mask, the first in the lowest place.
-lanes_of = _operation(lambda b, mask: b.zext(b.bitcast(_holds(b, mask), _BITS), _I64), types.int64)
+lanes_of = _operation(lambda b, mask: b.zext(b.bitcast(_holds(b, mask), _BITS), _I64), "int64")
 bits_set = _operation(lambda b, words: _call(b, f"llvm.ctpop.v{WIDTH}i64", words))
 # The number whose decimal digits are a word's bytes, the first in the lowest place.
 eight_digits = _operation(_eight_digits)
@@ -159,7 +160,7 @@ def load(_, array, first, step):
     def emit(context, builder, signature, args):
         return _joined(builder, _steps(context, builder, array, *args))
 
-    return _words(array, types.int64, types.int64), emit
+    return types.words(array, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -171,7 +172,7 @@ def store(_, array, first, step, words):
             builder.store(builder.extract_element(args[3], _I32(lane)), address)
         return context.get_dummy_value()
 
-    return types.void(array, types.int64, types.int64, _words), emit
+    return types.void(array, types.int64, types.int64, types.words), emit
 
 
 @intrinsic
@@ -186,4 +187,4 @@ def gather(_, array, positions, offset):
         ]
         return _joined(builder, addresses)
 
-    return _words(array, _words, types.int64), emit
+    return types.words(array, types.words, types.int64), emit

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ftrl._native.arrays import Array, Flags, Ints
-from ftrl._native.binding import linkable
-from ftrl._native.compile import Step
+from ftrl._native.compile import Step, linkable
 from ftrl.io.batches import Group
 from ftrl.learners.abilities import Holdings
 from ftrl.learners.adaptive import evicting, frozen

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from ftrl._native.arrays import Flags, Ints
-from ftrl._native.binding import linkable
-from ftrl._native.compile import inline
+from ftrl._native.compile import inline, linkable
 from ftrl.features.assembly import FeatureArrays, Ingredients, Recipe, assemble
 from ftrl.features.crosses import count_crossed, fill_crosses
 from ftrl.features.extras import KeyRules, extra_feature, group_named, stray_token

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
-from ftrl._native.binding import linkable
+from ftrl._native.compile import linkable
 from ftrl._native.cpython import call, list_item, release
 from ftrl._native.intrinsics import bits_to_float
 from ftrl.io.cells.converting import (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
-from ftrl._native.binding import linkable
+from ftrl._native.compile import linkable
 from ftrl.features.indexing import (
     LOOK,
     Sparse,

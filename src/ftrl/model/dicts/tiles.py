@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
-from ftrl._native.binding import Link, chained, linkable
+from ftrl._native.binding import Link, chained
+from ftrl._native.compile import linkable
 from ftrl.features.assembly import Besides, Ingredients, RowBuilder, empty_arrays
 from ftrl.features.crosses import pair_table, parents_of
 from ftrl.features.indexing import LEARN, LOOK, SIZE, Store, Unindexed
