@@ -65,21 +65,25 @@ class Matrix(SparseSource):
         if self._dense:
             part = matrix[start:stop]
             starts = np.arange(stop - start + 1) * matrix.shape[1]
-            columns, values = np.tile(np.arange(matrix.shape[1]), stop - start), part.ravel()
+            columns, values = (
+                np.tile(np.arange(matrix.shape[1], dtype=np.int32), len(part)),
+                part.ravel(),
+            )
         else:
             edges = matrix.indptr[start : stop + 1]
             starts = (edges - edges[0]).astype(np.int64)
             columns, values = (a[edges[0] : edges[-1]] for a in (matrix.indices, matrix.data))
         values = np.require(values, np.float64, ["C", "W"])
-        origin = self.origin_of(start, stop)
-        low, high = (values.min(), values.max()) if len(values) else (1.0, 1.0)
-        if not -LARGEST_NUMBER <= low <= high <= LARGEST_NUMBER:
+        origin, tokens = self.origin_of(start, stop), np.empty(len(values), np.int64)
+        if _column_tokens(np.require(columns, None, ["C", "W"]), tokens) > matrix.shape[1]:
+            raise FtrlError("the matrix has an index outside its columns. Build it again")
+        all_ones, has_zeros, all_proper = _survey(values)
+        if not all_proper:
             at = np.flatnonzero(~(np.abs(values) <= LARGEST_NUMBER))
             _refuse(origin, starts.searchsorted(at, "right") - 1, columns[at[0]], values[at[0]])
-        if not (low > 0 or values.all()):  # a zero is no feature, as in every sparse format
+        if has_zeros:  # a zero is no feature, as in every sparse format
             kept = np.flatnonzero(values)
-            starts, columns, values = kept.searchsorted(starts), columns[kept], values[kept]
-        tokens = np.add(columns, whole_token(0), dtype=np.int64)
+            starts, tokens, values = kept.searchsorted(starts), tokens[kept], values[kept]
         members = np.zeros(len(tokens), np.uint32)
         repeats = not (self._dense or matrix.has_canonical_format)
         features = Features(
@@ -92,7 +96,7 @@ class Matrix(SparseSource):
             text=_NO_TEXT,
             repeats=repeats,
             columns=matrix.shape[1],
-            one_hot=low == high == 1,
+            one_hot=all_ones,
         )
         return Rows(origin, features)
 
@@ -136,12 +140,7 @@ class MatrixTable(TableSource):
         part, origin = self._matrix[start:stop], self.origin_of(start, stop)
         part = part if isinstance(part, np.ndarray) else part.toarray()
         numbers = np.require(part.take(places, axis=1), np.float64, ["C", "W"])
-        if (
-            not -LARGEST_NUMBER
-            <= numbers.min(initial=0)
-            <= numbers.max(initial=0)
-            <= LARGEST_NUMBER
-        ):
+        if not _survey(numbers.reshape(-1))[2]:
             rows, columns = np.nonzero(~(np.abs(numbers) <= LARGEST_NUMBER))
             _refuse(origin, rows, places[columns[0]], numbers[rows[0], columns[0]])
         cells = numbers.view(np.int64)
@@ -149,6 +148,26 @@ class MatrixTable(TableSource):
             _write_tokens(numbers, as_tokens, cells)
         no_spans = np.zeros((len(cells), 1), np.int64)
         return Table(origin, cells, _NO_TEXT, no_spans, np.zeros(len(places), np.int64))
+
+
+@loop
+def _survey(values: Array) -> tuple[bool, bool, bool]:
+    """Return whether all values are 1, whether any is 0, and whether all are proper numbers."""
+    ones = zeros = proper = 0
+    for i in range(len(values)):
+        ones += values[i] == 1
+        zeros += values[i] == 0
+        proper += abs(values[i]) <= LARGEST_NUMBER
+    return ones == len(values), zeros > 0, proper == len(values)
+
+
+@loop
+def _column_tokens(columns: Ints, tokens: Ints) -> int:
+    """Fill in the tokens. Return the width that the columns need; a negative one needs more."""
+    highest = -1
+    for i in range(len(columns)):
+        tokens[i], highest = whole_token(columns[i]), max(highest, columns[i] & (1 << 62) - 1)
+    return highest + 1
 
 
 @loop
