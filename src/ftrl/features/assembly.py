@@ -197,8 +197,7 @@ class RowBuilder:
     def introduce(self, source: TableSource) -> None:
         """Tell a source what it needs to know before it is read."""
         source.unused, source.splits_lists = self._known, self.splits_lists
-        # Batches are sized by memory, and a feature with a real value takes about twice as much.
-        source.features_in_a_row = len(self.recipe.steps) * (1 if self._one_hot else 2)
+        source.features_in_a_row = len(self.recipe.steps)
 
     def tables(self, source: TableSource) -> Jobs[Table]:
         """Yield the wanted columns. A late column that a table lacks is missing in every row."""

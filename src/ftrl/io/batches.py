@@ -12,7 +12,7 @@ from ftrl.errors import FtrlError
 from ftrl.io.cells.text import Texts, decode
 from ftrl.io.cells.tokens import is_hashed, spell
 
-BATCH_CELLS = 1 << 18  # about how many values travel together; results never depend on it
+BATCH_CELLS = 1 << 19  # about how many values travel together; results never depend on it
 
 
 @inline
