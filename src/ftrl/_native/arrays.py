@@ -20,7 +20,9 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
         return array
     # Zeros that are never touched take no memory, so a large array can be spared some copying.
     least = 1 << 22 if len(array) > 1 << 17 and array[0].nbytes <= 64 else 0
-    larger = np.zeros((max(length, 3 * len(array), least), *array.shape[1:]), array.dtype)
+    shape = max(length, 3 * len(array), least), *array.shape[1:]
+    is_state = array.ndim == 3 and array.dtype == float  # a slot should not straddle cache lines
+    larger = aligned_zeros(*shape) if is_state else np.zeros(shape, array.dtype)
     larger[: len(array)] = array
     return larger
 

@@ -66,6 +66,7 @@ def _are_neighbours(_: Any, rows: Any, start: Any) -> Any:
 def _differ(_: Any, rows: Any, first: Any, second: Any, count: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(rows)(context, builder, args[0]).data
+        emit_prefetch(builder, builder.gep(data, [builder.add(args[2], _I64(2 * _AHEAD))]))
         both = [_load_first(builder, builder.gep(data, [i]), args[3], INDICES) for i in args[1:3]]
         apart = builder.icmp_signed("!=", *both)
         return cgutils.is_not_null(builder, builder.bitcast(apart, ir.IntType(LANES)))

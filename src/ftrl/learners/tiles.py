@@ -12,7 +12,7 @@ from ftrl._native.gathering import recurs
 from ftrl._native.intrinsics import unsigned as u
 
 Tile = tuple[int, int, int]  # where its first row starts, the features in a row, and its rows
-_FEATURES, _ROWS = 4096, 16  # a tile ends once it has so many of both, to stay in the cache
+_FEATURES, _ROWS = 16384, 16  # a tile ends once it has so many of both, to stay in the cache
 MOST_ROWS = 256
 
 

@@ -86,12 +86,13 @@ SHARED_WIDTH = 49
 # The Poisson loss has no use for three of those. It keeps the means that give its dispersion there.
 SMALL_ERRORS, SMALLNESS, POSITIVE_SHARE = LABEL_VARIANCE, ERROR_SIZE, NOISE
 
-SCRATCH_WIDTH = 16
+SCRATCH_WIDTH = 17
 (
-    PLACE,  # where each of the row's features lies. This and the next three are in scratch[0] alone
+    PLACE,  # where each of the row's features lies. This and the next four are in scratch[0] alone
     VALUE,
     ITS_STRENGTH,
     ITS_DRIFT,
+    ALONE,  # at every eighth: whether those eight `tuning.stand_alone`
     ITS_Z,
     ITS_H,
     WEIGHT,

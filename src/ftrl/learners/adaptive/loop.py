@@ -30,6 +30,7 @@ def _look_up(state: Kept, members: Ints, common: Array) -> None:
     for j in range(0, len(members), LANES):
         store(common, at.ITS_STRENGTH, j, pick(groups, at.STRENGTH, members, j) * shared[at.COMMON])
         store(common, at.ITS_DRIFT, j, pick(groups, at.DRIFT, members, j))
+        common[at.ALONE, u(j)] = tuning.stand_alone(members, j)
 
 
 @inline
@@ -156,6 +157,7 @@ def run(
             _look_up(state, members, scratch[0])
         _lay_out(features, batch, start, width, scratch[0])
         offset, y = offsets[r], labels[r]
+        prefetch(offsets, r + 16)
         for k in range(classes):
             s = shared[at.ORIGIN] + _score(state, width, scratch, k, 0, sparsity)
             out[r, k] = offset + s - (1.0 - shared[at.CONFIDENCE]) * (s - shared[at.PIVOT])

@@ -66,7 +66,7 @@ def _credit_runs(
 
 
 @inline
-def _stand_alone(members: Ints, j: int) -> bool:
+def stand_alone(members: Ints, j: int) -> bool:
     """Are eight features from ``j`` on in neighbouring groups, each with no other feature?"""
     before = j == 0 or members[u(j - 1)] != members[u(j)]
     after = j + LANES >= len(members) or members[u(j + LANES)] != members[u(j + LANES - 1)]
@@ -117,13 +117,18 @@ def observe(
             # The mechanism tangent: dw/d ln λ = -λ v w.
             slope, tangent = -g * strength * tested_v * tested, -fresh_h * strength * v * fresh
             terms = slope, tangent, fresh_h * fresh, change, tested
-            if not _stand_alone(members, j):
+            if not common[at.ALONE, u(j)]:
                 for i in range(len(terms)):
                     store(own, at.TO_STRENGTH + i, j, terms[i])
                 continue
-            due |= steps >= _credit_runs(groups, its_tallies, members[:j], credited, own, figures)
+            if credited < j:
+                earlier = members[:j]
+                due |= steps >= _credit_runs(groups, its_tallies, earlier, credited, own, figures)
             place, credited = neighbours(members, j), j + LANES
-            _credit(groups, its_tallies, place, terms, figures)
+            if place[1] == LANES:  # as a constant, it needs no masks
+                _credit(groups, its_tallies, (place[0], LANES), terms, figures)
+            else:
+                _credit(groups, its_tallies, place, terms, figures)
             due |= some(1.0 - (read(groups, at.DUE, place) > steps))
         due |= steps >= _credit_runs(groups, its_tallies, members, credited, own, figures)
     return due

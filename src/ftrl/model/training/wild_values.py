@@ -7,7 +7,7 @@ import numpy as np
 from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.gathering import pick, rest
-from ftrl._native.intrinsics import count_bits, load_word, lowest_bit
+from ftrl._native.intrinsics import load_word, lowest_bit
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, bits, load, padded
 from ftrl.learners.adaptive.wild import tame_range
@@ -21,23 +21,31 @@ OUTERMOST = 20  # different values that are kept at each end of a column
 GAP = 5.0  # widths of the other values' range
 MOST_WILD, LEAST_ROWS, MOST_NAMED = 0.05, 100, 3  # a share of the rows; rows; columns
 VALUE, COUNT, FILE, ROW = range(4)  # of such a value: the last two are where it first came
+LEAST = OUTERMOST  # the values are in no order, and a copy of the least comes after them
 LABEL, WEIGHT, FIRST_GROUP = range(3)  # the columns that are watched
 
 
 @inline
-def _enter(end: Array, x: float, times: int, file: int, row: int) -> None:
-    """Count a value, if it is among the largest. ``end`` has their figures, in falling order."""
-    at = 0
+def _places(end: Array, x: float) -> int:
+    """Return a bit for each place that holds ``x``."""
+    found = 0
     for j in range(0, OUTERMOST, LANES):
-        at += count_bits(bits(load(end, VALUE, j) > x))
-    if at >= OUTERMOST:
-        return
-    if x > end[VALUE, u(at)]:
-        for figure in range(ROW + 1):
-            for later in range(OUTERMOST - 1, at, -1):
-                end[figure, u(later)] = end[figure, u(later - 1)]
-        end[VALUE, at], end[COUNT, at], end[FILE, at], end[ROW, at] = x, 0, file, row
-    end[COUNT, u(at)] += times
+        found |= bits(load(end, VALUE, j) == x) << j
+    return found
+
+
+@inline
+def _enter(end: Array, x: float, times: int, file: int, row: int) -> None:
+    """Count a value, if it is among the largest. ``end`` has their figures."""
+    found = _places(end, x)
+    if found:
+        end[COUNT, u(lowest_bit(found))] += times
+    elif x > end[VALUE, LEAST]:
+        at = u(lowest_bit(_places(end, end[VALUE, LEAST])))
+        end[VALUE, at], end[COUNT, at], end[FILE, at], end[ROW, at] = x, times, file, row
+        for i in range(OUTERMOST):
+            x = min(x, end[VALUE, i])
+        end[VALUE, LEAST] = x
 
 
 @inline
@@ -48,32 +56,35 @@ def _watch_rows(ends: Array, values: Array, file: int, numbers: Ints) -> None:
         if r == len(values) or values[r] != values[u(first)]:
             for side in range(2):
                 x = (1 - 2 * side) * values[u(first)]
-                if x >= ends[side, VALUE, OUTERMOST - 1]:
+                if x >= ends[side, VALUE, LEAST]:
                     _enter(ends[side], x, r - first, file, numbers[u(first)])
             first = r
 
 
 @inline
 def _watch_eight(
-    kept: Any, side: int, members: Ints, tile: Tile, values: Array, origin: tuple[int, Ints]
+    kept: Any, members: Ints, tile: Tile, values: Array, origin: tuple[int, Ints]
 ) -> None:
-    """Watch one end of up to eight columns of a tile, whose groups are ``members``."""
+    """Watch up to eight columns of a tile, whose groups are ``members``."""
     (ends, columns, limits, marks), (first, width, count) = kept, tile
-    sign, limit = 1.0 - 2.0 * side, pick(limits, side, members, 0)
-    if bits(limit == np.inf) == 0xFF:
+    high, low = pick(limits, 0, members, 0), -pick(limits, 1, members, 0)
+    if bits(high == np.inf) == 0xFF:
         return
     for r in range(count):  # marking first spares a branch that could not be foreseen
         start = u(first + r * width)
-        x = sign * rest(values[start : start + u(len(members))], 0)
-        marks[r] = bits(x != 0.0) & ~bits(x < limit)  # 0 may be a missing number
-    for top in range(0, count, 8):
-        marked = load_word(marks, top) & (-1 if top + 8 <= count else (1 << 8 * (count - top)) - 1)
+        x = rest(values[start : start + u(len(members))], 0)
+        present = bits(x != 0.0)  # 0 may be a missing number
+        marks[2 * r], marks[2 * r + 1] = present & ~bits(x < high), present & ~bits(x > low)
+    for top in range(0, count, 4):
+        marked = load_word(marks, 2 * top)
+        marked &= -1 if top + 4 <= count else (1 << 16 * (count - top)) - 1
         while marked:
-            r, lane = top + (lowest_bit(marked) >> 3), lowest_bit(marked) & 7
-            marked, group = marked & marked - 1, members[u(lane)]
-            end, x = ends[u(columns[group]), side], sign * values[u(first + r * width + lane)]
-            _enter(end, x, 1, origin[0], origin[1][u(r)])
-            limits[side, group] = end[VALUE, OUTERMOST - 1]
+            bit, marked = lowest_bit(marked), marked & marked - 1
+            r, side, lane = top + (bit >> 4), u(bit >> 3 & 1), bit & 7
+            group, x = members[u(lane)], values[u(first + r * width + lane)]
+            end = ends[u(columns[group]), side]
+            _enter(end, (1.0 - 2.0 * side) * x, 1, origin[0], origin[1][u(r)])
+            limits[side, group] = end[VALUE, LEAST]
 
 
 @loop
@@ -90,8 +101,7 @@ def _watch(kept: Any, batch: Any, with_labels: bool, file: int, numbers: Ints) -
             _watch_rows(ends[LABEL], labels[rows], file, numbers[rows])
         for j in range(first, first + width if len(ends) > FIRST_GROUP else first, LANES):
             members, origin = groups[j : min(j + LANES, first + width)], (file, numbers[rows])
-            for side in range(2):
-                _watch_eight(kept, side, members, (j, width, count), values, origin)
+            _watch_eight(kept, members, (j, width, count), values, origin)
 
 
 class WildValues(Observer):
@@ -103,8 +113,8 @@ class WildValues(Observer):
         # By group: its column, and what a value must reach to be among the outermost.
         self._columns: Ints = np.zeros(0, np.int64)
         self._limits: Array = np.zeros((2, 0))
-        self._ends: Array = np.zeros((0, 2, ROW + 1, padded(OUTERMOST)))
-        self._marks: Bytes = np.zeros(MOST_ROWS + 8, np.uint8)
+        self._ends: Array = np.zeros((0, 2, ROW + 1, padded(LEAST + 1)))
+        self._marks: Bytes = np.zeros(2 * MOST_ROWS + 8, np.uint8)
 
     def read(self, fed: Fed) -> None:
         if new := self._core.vocabulary.groups[len(self._columns) : fed.mark.extent.groups]:
@@ -141,8 +151,8 @@ class WildValues(Observer):
 
     def _suspects(self) -> list[int]:
         """Rule out the columns whose ends lie apart, with no gap that is wide beside that one."""
-        ends = self._ends[:, :, VALUE, :OUTERMOST]
-        values = np.c_[-ends[:, 1], ends[:, 0, ::-1]]
+        ends = np.sort(self._ends[:, :, VALUE, :OUTERMOST])
+        values = np.c_[-ends[:, 1, ::-1], ends[:, 0]]
         with np.errstate(invalid="ignore"):  # an end that is not full has infinities
             gaps = np.diff(values)
         is_tame = (gaps > 0).all(axis=1) & (gaps.max(axis=1) <= GAP * gaps[:, OUTERMOST - 1])
