@@ -1,33 +1,31 @@
-"""Columnar data through Arrow: Parquet files, and pandas, Polars and Arrow tables."""
+"""A block of Arrow's or NumPy's columns, as tables of cells."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ftrl._native.arrays import Bytes, Ints
 from ftrl.errors import FtrlError
 from ftrl.io.arrow import scan, types
 from ftrl.io.arrow.scan import ArrayLayout
-from ftrl.io.base import HEAD_ROWS, Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
 from ftrl.io.cells.converting import (
-    AS_CATEGORY,
     AS_DATE,
     AS_MIXED,
     AS_NUMBER,
     AS_TEXT,
+    CellReader,
     Notation,
     Wanted,
     number_fault,
-    read_cells,
 )
-from ftrl.io.cells.text import PADDING
-from ftrl.io.cells.tokens import HASHED
-from ftrl.io.cells.zones import name_of_zone
-from ftrl.io.threads import one_ahead
+from ftrl.io.cells.text import PADDING, span
+from ftrl.io.cells.tokens import MISSING, is_hashed
 
+_VALUES_AT_ONCE = 1 << 15  # of a dictionary, so that they stay in the cache
 _NO_CODES = ArrayLayout(scan.NOTHING, size=0, step=0, data=0, length=0)
 _NUMPY_KINDS = {"f": scan.FLOAT, "i": scan.SIGNED, "u": scan.UNSIGNED}
 _TEXT_KINDS = {
@@ -63,32 +61,80 @@ def _kind(type: Any, mode: int) -> tuple[int, int] | None:
     return None
 
 
+class Dictionaries:
+    """Converts the values of each column's dictionary once, for as long as blocks share it."""
+
+    def __init__(self, name: str, notation: Notation, rows: int) -> None:
+        self._name, self._notation = name, notation
+        self._rows = rows  # that are to be read in all, if known
+        self._latest: dict[Wanted, tuple[object, Any, Any]] = {}
+
+    def ready(self, array: Any, column: Wanted) -> tuple[Ints, Bytes | None] | None:
+        """Return the entries and the text of a `scan.READY` layout, if that is of any use."""
+        values = array.dictionary
+        if column.mode > AS_MIXED or len(values) > 2 * max(self._rows, len(array)):
+            return None
+        buffers = [buffer and buffer.address for buffer in values.buffers()]
+        key = values.type, values.offset, len(values), buffers
+        if self._latest.get(column, [None])[0] != key:  # the values are kept, to keep the key true
+            self._latest[column] = key, values, self._converted(values, column)
+        found: tuple[Ints, Bytes | None] | None = self._latest[column][2]
+        return found
+
+    def _converted(self, values: Any, column: Wanted) -> tuple[Ints, Bytes | None] | None:
+        count, is_number = len(values), column.mode == AS_NUMBER
+        cells, spans, texts, used = (
+            np.empty(count + 1, np.int64),
+            np.zeros(count + 1, np.int64),
+            [],
+            0,
+        )
+        cells[-1] = np.float64(np.nan).view(np.int64) if is_number else MISSING
+        columns = Columns([values], [column], self._notation, Origin(self._name, "", spans[:-1]))
+        for start in range(0, count, _VALUES_AT_ONCE):
+            part = slice(start, min(start + _VALUES_AT_ONCE, count))
+            table = columns.table(part.start, part.stop)
+            if table.origin.bad.any() or table.extras is not None or used >> 30:
+                return None  # a fault or a stray word matters only where it is used
+            cells[part] = table.cells[:, 0]
+            if not is_number and (hashed := is_hashed(cells[part])).any():
+                spans[part] = (table.spans[:, 0] + span(used, used)) * hashed
+                texts.append(table.text)
+                used += len(table.text)
+        return (np.stack([cells, spans], 1), np.concatenate(texts)) if texts else (cells, None)
+
+
 class Columns:
     """Some columns of equal length: Arrow arrays, or NumPy arrays of numbers."""
 
     def __init__(
-        self, arrays: Sequence[Any], wanted: Sequence[Wanted], notation: Notation, origin: Origin
+        self,
+        arrays: Sequence[Any],
+        wanted: Sequence[Wanted],
+        notation: Notation,
+        origin: Origin,
+        dictionaries: Dictionaries | None = None,
     ) -> None:
         self.origin, self._wanted, self._notation = origin, wanted, notation
+        self._dictionaries = dictionaries or Dictionaries(origin.source, notation, 0)
         self._alive: list[Any] = []  # all that the layouts point into
         layouts = [self._layouts(*pair) for pair in zip(arrays, wanted, strict=True)]
         self._described = np.array(layouts, np.int64).reshape(-1, 2, len(_NO_CODES))
         modes = np.array([column.mode for column in wanted], np.int64)
         self._columns = modes, np.array([column.canonical for column in wanted], bool)
+        self._reader = CellReader(np.arange(len(wanted)), wanted, notation)
         self._text_in_a_row = 0
 
     def _layouts(self, array: Any, column: Wanted) -> tuple[ArrayLayout, ArrayLayout]:
         if not isinstance(array, pa.DictionaryArray):
             return self._layout(array, column), _NO_CODES
-        values, tokens = array.dictionary, 0
-        if column.mode in (AS_CATEGORY, AS_MIXED) and len(values) < len(array):
-            origin = Origin(self.origin.source, "", np.arange(len(values)))
-            table = Columns([values], [column], self._notation, origin).table(0, len(values))
-            table.cells[table.origin.bad] = HASHED  # which is read again where it is used
-            self._alive.append(table.cells)
-            tokens = table.cells.ctypes.data
         codes = self._layout(array.indices, column._replace(mode=AS_NUMBER))
-        return self._layout(values, column), codes._replace(more=tokens)
+        if not (ready := self._dictionaries.ready(array, column)):
+            return self._layout(array.dictionary, column), codes
+        self._alive.append(ready)
+        entries, text = (0 if part is None else part.ctypes.data for part in ready)
+        step = ready[0].strides[0]
+        return ArrayLayout(scan.READY, step, step, entries, len(ready[0]) - 1, more=text), codes
 
     def _layout(self, array: Any, column: Wanted) -> ArrayLayout:
         self._alive.append(array)
@@ -128,11 +174,11 @@ class Columns:
         origin = self.origin.part(slice(start, stop))
         rows, wanted = len(origin.numbers), self._wanted
         (spans, cells), faults = np.empty((2, rows, len(wanted)), np.int64), np.full((rows, 2), -1)
-        size = self._text_in_a_row * rows * 9 // 8
+        size, unfinished = self._text_in_a_row * rows * 9 // 8, np.zeros(len(wanted), bool)
         while True:
             text = np.empty(size + PADDING, np.uint8)
             size = scan.scan_columns(
-                self._described, start, self._columns, text, (spans, cells), faults
+                self._described, start, (*self._columns, unfinished), text, (spans, cells), faults
             )
             if size + PADDING >= 1 << 31:
                 raise FtrlError(f"{origin.source} has cells too long to read. Shorten them")
@@ -142,98 +188,11 @@ class Columns:
         if (bad := faults[:, 0] >= 0).any():
             column, bits = faults[bad.argmax()]
             origin.refuse(bad, lambda _: number_fault(bits.view(float)), wanted[column].name)
-        fields = np.arange(len(wanted))
-        return read_cells(
-            origin, text[: size + PADDING], spans, fields, wanted, self._notation, cells=cells
+        return self._reader.table(
+            origin, text[: size + PADDING], spans, cells, finished=~unfinished
         )
 
     def text_in_a_row(self) -> int:
         """Return about how many bytes of text a row has."""
         self.table(0, 16)
         return self._text_in_a_row
-
-
-class Columnar(TableSource):
-    """Columns that are read as Arrow arrays."""
-
-    block_cells = 1 << 21  # converted at once
-    _done = 0
-    keeps_lists = True  # or else each is the text that Python prints, as saved models may expect
-
-    @property
-    def position(self) -> int:
-        return self._done
-
-    def head(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
-        """Return the length and the arrays of the first rows, up to ``rows``."""
-        raise NotImplementedError
-
-    def blocks(self, places: list[int], rows: int) -> Iterable[tuple[int, list[Any]]]:
-        """Yield the length and the arrays of blocks of about ``rows`` rows, or fewer."""
-        raise NotImplementedError
-
-    def name_fields(self, names: Sequence[object], kinds: Sequence[Any]) -> None:
-        """Name the columns, given their Arrow types or None. A struct's fields are ``a.b``."""
-        pairs = enumerate(zip(names, kinds, strict=True))
-        leaves = [leaf for i, (name, kind) in pairs for leaf in types.leaves(name, kind, (i,))]
-        self._paths = [path for _, path in leaves]
-        self.name_columns([name for name, _ in leaves])
-
-    def _tops(self, places: list[int]) -> list[int]:
-        return [self._paths[place][0] for place in places]
-
-    def _inner(self, places: list[int], arrays: list[Any]) -> list[Any]:
-        pairs = zip(places, arrays, strict=False)
-        return [types.field_at(array, self._paths[place][1:]) for place, array in pairs]
-
-    def _first(self, places: list[int], rows: int) -> tuple[int, list[Any]]:
-        count, arrays = self.head(self._tops(places), rows)
-        return count, self._inner(places, arrays)
-
-    def _type_of(self, name: str) -> Any:
-        _, arrays = self._first([self.place(name)], head_rows(len(self.columns)))
-        return getattr(arrays[0], "type", None) if arrays else None
-
-    def zone_of(self, name: str) -> str:
-        kind = self._type_of(name)
-        return name_of_zone(getattr(getattr(kind, "value_type", kind), "tz", None))
-
-    def sample(self, wanted: Sequence[Wanted]) -> Table:
-        places = [self.place(column.name) for column in wanted]
-        count, arrays = self._first(places, head_rows(len(self.columns)))
-        if not count:
-            raise FtrlError(f"{self.name} has no rows to learn from")
-        return Columns(arrays, wanted, self.notation, self.origin_of(0, count)).table(0, count)
-
-    def _blocks_of(self, wanted: Sequence[Wanted]) -> Iterator[Columns]:
-        rows = min(max(self.block_cells // max(len(wanted), 1), 2 * HEAD_ROWS), 1 << 19)
-        done, self.keeps_lists = 0, any(column.canonical for column in wanted)
-        places = [self.place(column.name) for column in wanted]
-        for count, tops in self.blocks(self._tops(places), rows):
-            arrays = self._inner(places, tops)
-            pairs = zip(wanted, arrays, strict=True)
-            self.lost_ids |= {
-                c.name for c, array in pairs if c.ids and types.has_lost_digits(array)
-            }
-            yield Columns(arrays, wanted, self.notation, self.origin_of(done, done + count))
-            done += count
-
-    def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:
-        blocks = self._blocks_of(wanted)
-        for block in one_ahead(blocks) if self.threaded else blocks:
-            count = len(block.origin.numbers)
-            step = self.batch_rows(max(len(wanted), block.text_in_a_row() // 8, 1))
-            for start in range(0, count, step):
-                self._done += min(step, count - start)
-                yield partial(block.table, start, start + step)
-
-
-def whole(array: Any) -> Any:
-    """Return a column as one array."""
-    if not isinstance(array, pa.ChunkedArray):
-        return array
-    if array.num_chunks == 1:
-        return array.chunk(0)
-    if pa.types.is_dictionary(array.type):  # together, their values may need wider codes
-        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
-    return array.combine_chunks()

@@ -9,10 +9,21 @@ import numpy as np
 import pyarrow as pa
 
 from ftrl.errors import FtrlError
-from ftrl.io.arrow.columns import Columnar, whole
+from ftrl.io.arrow.source import Columnar
 from ftrl.io.arrow.types import is_list_of_values
 from ftrl.io.base import HEAD_ROWS
 from ftrl.io.cells.values import as_bytes, is_categorical, listed
+
+
+def whole(array: Any) -> Any:
+    """Return a column as one array."""
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    if array.num_chunks == 1:
+        return array.chunk(0)
+    if pa.types.is_dictionary(array.type):  # together, their values may need wider codes
+        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
+    return array.combine_chunks()
 
 
 def to_arrow(values: Any, keeps_lists: bool = False) -> Any:

@@ -10,6 +10,7 @@ from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import (
     bits_to_float,
+    choose,
     copy_from,
     float_to_bits,
     peek,
@@ -28,13 +29,15 @@ from ftrl.io.cells.converting import (
     LONG,
     TRUE,
 )
-from ftrl.io.cells.text import CONVERTED, MINUS, PADDING, ZERO, span
-from ftrl.io.cells.tokens import is_hashed, number_token
+from ftrl.io.cells.text import CONVERTED, MINUS, PADDING, ZERO, ends, span
+from ftrl.io.cells.tokens import MISSING, number_token, whole_token
 from ftrl.io.limits import LARGEST_NUMBER
 
-NOTHING, FLOAT, SIGNED, UNSIGNED, TRUTH, TICKS, DAYS, STRING, VIEW = range(9)
+NOTHING, FLOAT, SIGNED, UNSIGNED, TRUTH, TICKS, DAYS, STRING, VIEW, READY = range(10)
 _INF = tuple(b"-inf")
 _TILE = 64  # rows, which stay in the cache while their columns are filled
+_CACHED = 1 << 15  # bytes of a dictionary that need not be asked for ahead
+_SHORT = 32  # bytes of text that are copied with no call
 _INLINE = 12  # bytes of text that a view holds by itself
 
 
@@ -44,7 +47,8 @@ class ArrayLayout(NamedTuple):
     TICKS    how many make a second
     STRING   the address of the text; the entries are offsets into it
     VIEW     the address of a list of the addresses of its buffers
-    codes    the address of the tokens of their dictionary, or 0
+    READY    the address of the text, or 0 if no token is hashed. This is a converted dictionary:
+             each entry is a cell, and with text a span too. One past the last is the null.
     """
 
     kind: int
@@ -70,6 +74,14 @@ def _bit(address: int, place: int) -> bool:
 @inline
 def _is_null(array: ArrayLayout, at: int) -> bool:
     return array.validity != 0 and not _bit(array.validity, array.first_bit + at)
+
+
+@inline
+def _unless_null(array: ArrayLayout, at: int, value: int, null: int) -> int:
+    """Choose with no branch on the entry, as nulls cannot be foreseen."""
+    if array.validity == 0:
+        return value
+    return int(choose(_bit(array.validity, array.first_bit + at), value, null))
 
 
 @inline
@@ -129,7 +141,7 @@ def _copy_all(
     shift, end = used - _entry(array, first), used
     for row in range(len(spans)):
         start, end = end, _entry(array, first + row + 1) + shift
-        spans[row, column] = span(start, end)
+        spans[row, column] = _unless_null(array, first + row, span(start, end), 0)
     if end + PADDING <= len(text):
         copy_from(array.more + used - shift, end - used, text, used)
     return end
@@ -180,22 +192,57 @@ def _ask_for(array: ArrayLayout, first: int) -> None:
 
 
 @inline
-def _all_plain(
-    array: ArrayLayout, codes: ArrayLayout, mode: int, first: int, cells: Ints, column: int
-) -> bool:
-    """Try a short loop for the commonest columns. Return whether it has filled in every cell."""
-    plain = True
-    if codes.more != 0 and codes.size == 4 and codes.validity == 0 and array.length > 0:
+def _ready(values: ArrayLayout, codes: ArrayLayout, at: int) -> int:
+    """Return the address of a code's entry in a `READY` dictionary."""
+    code = _unless_null(codes, at, _entry(codes, at), values.length)
+    return int(values.data + values.step * signed(min(u(code), u(values.length))))
+
+
+@loop
+def _look_up(
+    layouts: Ints, first: int, table: tuple[Ints, Ints], column: int, text: Bytes, used: int
+) -> int:
+    """Fill in a column from a `READY` dictionary. Return where the text ends, as `_copy_text`."""
+    values, codes, (spans, cells) = _layout(layouts[0]), _layout(layouts[1]), table
+    if values.length * values.step > _CACHED:
+        for at in range(first + _TILE, min(first + 2 * _TILE, codes.length)):
+            prefetch_at(values.data + values.step * _entry(codes, at))
+    if values.more == 0:
         for row in range(len(cells)):
-            code = peek(codes.data + 4 * (first + row), 4)
-            token = cells[row, column] = peek(codes.more + 8 * min(code, array.length - 1), 8)
-            plain &= not is_hashed(token)
-        return plain
-    is_float64 = (array.kind == FLOAT) & (array.size == 8) & (codes.kind == NOTHING)
-    if is_float64 and mode == AS_NUMBER and array.validity == 0:
+            cells[row, u(column)] = peek(_ready(values, codes, first + row), 8)
+        return used
+    for row in range(len(cells)):
+        entry = _ready(values, codes, first + row)
+        start, end = ends(peek(entry + 8, 8))
+        cells[row, u(column)], spans[row, u(column)] = (
+            peek(entry, 8),
+            span(used, used + end - start),
+        )
+        if used + end - start + PADDING <= len(text):
+            copy_from(values.more + start, _SHORT, text, used)
+            if end - start > _SHORT:
+                copy_from(values.more + start, end - start, text, used)
+        used += end - start
+    return used
+
+
+@inline
+def _all_plain(array: ArrayLayout, mode: int, first: int, cells: Ints, column: int) -> bool:
+    """Try a short loop for the commonest numbers. Return whether it has filled in every cell."""
+    plain, nan = True, float_to_bits(math.nan)
+    if array.kind == FLOAT and array.size == 8 and mode == AS_NUMBER:
         for row in range(len(cells)):
-            bits = cells[row, column] = peek(array.data + array.step * (first + row), 8)
+            bits = peek(array.data + array.step * (first + row), 8)
+            bits = cells[row, u(column)] = _unless_null(array, first + row, bits, nan)
             plain &= not abs(bits_to_float(bits)) > LARGEST_NUMBER
+        return plain
+    if array.kind == SIGNED and mode <= AS_MIXED:
+        for row in range(len(cells)):
+            whole = _whole(array, first + row)
+            cell = float_to_bits(float(whole)) if mode == AS_NUMBER else whole_token(whole)
+            null = nan if mode == AS_NUMBER else MISSING
+            cells[row, u(column)] = _unless_null(array, first + row, cell, null)
+            plain &= (whole < int(LONG)) & (whole > -int(LONG))
         return plain
     return False
 
@@ -204,7 +251,7 @@ def _all_plain(
 def scan_columns(
     layouts: Ints,
     first: int,
-    columns: tuple[Ints, Flags],
+    columns: tuple[Ints, Flags, Flags],
     text: Bytes,
     table: tuple[Ints, Ints],
     faults: Ints,
@@ -212,10 +259,11 @@ def scan_columns(
     """Read rows from ``first`` on, and return how much text they have. It is whole if it fitted.
 
     Each column has two layouts: its values, and the codes that pick among them if there are any.
-    ``columns`` has their modes, and which are canonical (see `Wanted`).
+    ``columns`` has their modes, which are canonical (see `Wanted`), and a flag that is set for each
+    whose text has yet to be converted.
     A row of ``faults`` gets a column whose number is too large, and that number's bits.
     """
-    (spans, cells), (modes, canonical), used = table, columns, 0
+    (spans, cells), (modes, canonical, unfinished), used = table, columns, 0
     for top in range(0, len(spans), _TILE):
         tile = slice(top, top + _TILE)
         for row in range(top, min(top + _TILE, len(spans))):
@@ -223,22 +271,23 @@ def scan_columns(
                 spans[u(row), column] = cells[u(row), column] = CONVERTED
         for column in range(len(modes)):
             array, codes = _layout(layouts[column, 0]), _layout(layouts[column, 1])
-            kind, mode, tokens = array.kind, modes[column], codes.more
-            _ask_for(array if codes.kind == NOTHING else codes, first + top + _TILE)
-            if _all_plain(array, codes, mode, first + top, cells[tile], column):
+            kind, mode, is_coded = array.kind, modes[column], codes.kind != NOTHING
+            _ask_for(codes if is_coded else array, first + top + 2 * _TILE)
+            if kind == READY:
+                part = spans[tile], cells[tile]
+                used = _look_up(layouts[column], first + top, part, column, text, used)
                 continue
-            if kind == STRING and codes.kind == NOTHING and array.validity == 0:
+            if not is_coded and _all_plain(array, mode, first + top, cells[tile], column):
+                continue
+            unfinished[column] = True
+            if kind == STRING and not is_coded:
                 used = _copy_all(array, first + top, text, used, spans[tile], column)
                 continue
             as_token = (mode == AS_CATEGORY) | (mode == AS_MIXED)
             for row in range(u(top), u(min(top + _TILE, len(spans)))):
                 at = first + signed(row)
-                if codes.kind != NOTHING:
+                if is_coded:
                     at = array.length if _is_null(codes, at) else _entry(codes, at)
-                    if tokens != 0 and u(at) < u(array.length):
-                        token = cells[row, column] = peek(tokens + 8 * at, 8)
-                        if not is_hashed(token):
-                            continue
                 if u(at) >= u(array.length) or _is_null(array, at):
                     spans[row, column] = 0
                     continue

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -374,12 +374,16 @@ class CellReader:
         spans: Ints,
         cells: Ints | None = None,
         extras: Ints | None = None,
+        finished: Flags | None = None,
     ) -> Table:
         """Convert some rows, marking those with unreadable cells.
 
         A record's ``extras``, and the ``cells`` that are converted already, are given with them.
+        The columns that are ``finished`` are passed over.
         """
         wanted, how = self._wanted, Conversion._make(self._how[:-3] + _room())
+        if finished is not None:
+            how = how._replace(modes=np.where(finished, AS_TEXT, how.modes))
         cells = np.empty((len(spans), len(wanted)), np.int64) if cells is None else cells
         faults = np.empty(len(spans), np.int64)
         convert_batch(text, spans, how, cells, faults)
@@ -404,7 +408,7 @@ def read_cells(
     fields: Ints,
     wanted: Sequence[Wanted],
     notation: Notation,
-    **more: Ints | None,
+    **more: Any,
 ) -> Table:
     """Convert one batch; see `CellReader`."""
     return CellReader(fields, wanted, notation).table(origin, text, spans, **more)
