@@ -28,7 +28,7 @@ def dispatcher_for(function: Callable[..., Any], options: dict[str, Any], is_cac
 
 def _described(kind: Any) -> object:
     """Describe a type, as `ftrl._native.loading.described` does a value of it."""
-    if isinstance(kind, types.Array) and kind.aligned:
+    if type(kind) is types.Array and kind.aligned:  # a record's field is another type
         return str(kind.dtype), kind.ndim, kind.layout, kind.mutable
     if isinstance(kind, types.BaseTuple):
         own = getattr(kind, "instance_class", tuple)

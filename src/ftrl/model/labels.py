@@ -163,6 +163,8 @@ class Labels:
         """Return one label's number, or None if it is missing or bad, or would add a class."""
         if isinstance(label, (int, float)) and not self.loss.classifies:  # the quick, usual case
             return float(label) if self.least <= label <= LARGEST_NUMBER else None
+        if self.loss.many_classes and type(label) in (str, int) and str(label) in self.classes:
+            return float(self.classes.index(str(label)))
         origin = Origin("", "", np.zeros(1, np.int64))
         trial = replace(self, classes=list(self.classes))
         number = float(trial.encode(labels_of([label]), origin, None, learning=True)[0])

@@ -23,7 +23,7 @@ from ftrl.model.feeding.matching import may_be_strange
 Record = Mapping[Any, Any]
 _NUMBERS = int, float
 _FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
-_MORE_SLOTS = 4096
+_MORE_WEIGHTS = 4096
 _TILE = 16  # rows of a list that go through the kernels together
 
 
@@ -43,7 +43,7 @@ class _Chains:
         """Let the model grow. Call it again once ``add`` returns more than ``room``."""
         model, longest = self.layout.model, self.one.longest
         vocabulary = model.vocabulary
-        more = max(_MORE_SLOTS, len(vocabulary) // 4)
+        more = max(_MORE_WEIGHTS // model.state.outputs, longest, len(vocabulary) // 4)
         if model.eviction:
             more = max(min(more, model.eviction.limit - len(vocabulary)), 0)
         self.room = len(vocabulary) + more
