@@ -7,31 +7,19 @@ import numpy as np
 
 from ftrl._native.arrays import Ints
 from ftrl.learners.base import Batch, checked_numbers
+from ftrl.learners.hashing import feature_hashes, mixed
 
 SIZE = 8192
 NO_ROW = 1 << 48  # above every hash
 FEWEST_TO_TELL = 24  # distinct rows that are known, with no new one among them
 _FIRST_ROWS = 20_000
 _MOST_COPIES = 1.25  # of a row, on average. With more, rows recur by chance and show nothing
-_ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
-
-
-def _mixed(numbers: Ints, reals: np.ndarray) -> np.ndarray:
-    bits = np.ascontiguousarray(reals, np.float64).view(np.uint64)
-    mixed = numbers.astype(np.uint64) * _ODD
-    mixed += bits ^ (bits >> np.uint64(32))
-    mixed ^= mixed >> np.uint64(29)
-    mixed *= _OTHER_ODD
-    return np.asarray(mixed)
 
 
 def row_hashes(rows: Batch) -> Ints:
     """Return a hash of each row's features and label; `NO_ROW` for a row that is not learned."""
-    entries, sums = slice(rows.starts[0], rows.starts[-1]), np.zeros(rows.rows, np.uint64)
-    filled = np.flatnonzero(np.diff(rows.starts))
-    features = _mixed(rows.slots[entries], rows.values[entries])
-    sums[filled] = np.add.reduceat(features, rows.starts[filled] - rows.starts[0])
-    hashes = (_mixed(sums, rows.labels) >> np.uint64(16)).astype(np.int64)
+    labels = np.ascontiguousarray(rows.labels, np.float64).view(np.uint64)
+    hashes = (mixed(feature_hashes(rows)[:, 0], labels) >> np.uint64(16)).astype(np.int64)
     return np.where(rows.learned, hashes, NO_ROW)
 
 

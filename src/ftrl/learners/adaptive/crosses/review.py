@@ -164,7 +164,7 @@ class Review:
             for parent, partner in zip(parents(crosses.keys[members]), partners, strict=True):
                 if one_hot[partner]:
                     _take_out_means(evidence, members, parent, rests, (sums, totals, effects))
-        return effects
+        return np.asarray(effects)
 
     def _drop(self, which: Ints) -> None:
         """Free some crosses. Their parents take over what they can of the weights."""

@@ -108,7 +108,7 @@ def targets_of(first: FirstLook, rows: Batch) -> Targets:
 class _Trees(NamedTuple):
     inputs: Inputs
     codes: Ints
-    shapes: list[Ints]
+    shapes: list[boosting.Shape]
     tested: Array | float  # their sum on the rows that were held out
 
 

@@ -3,28 +3,11 @@
 import numpy as np
 
 from ftrl._native.arrays import Ints
-from ftrl._native.compile import loop
-from ftrl._native.intrinsics import float_to_bits, fold
-from ftrl.io.cells.tokens import MIXER
 from ftrl.learners.base import Batch
+from ftrl.learners.hashing import feature_hashes
 
 MOST_COPIED = 0.35  # of the rows that are held out
 _SAMPLE = 2000  # rows, which show how often a column's values agree by chance
-
-
-@loop
-def _hash_rows(rows: Batch, columns: Ints, out: Ints) -> None:
-    """Add a hash of each feature to its row and its group's column."""
-    for r in range(len(out)):
-        for j in range(rows.starts[r], rows.starts[r + 1]):
-            feature = fold(np.int64(rows.slots[j]) + 0x9E3779B9, MIXER)
-            out[r, columns[rows.groups[j]]] += fold(feature ^ float_to_bits(rows.values[j]), MIXER)
-
-
-def _hashes(rows: Batch, columns: Ints) -> Ints:
-    out = np.zeros((rows.rows, columns.max() + 1), np.int64)
-    _hash_rows(rows, columns, out)
-    return out
 
 
 def are_copies(rows: Batch, held: int, columns: Ints) -> bool:
@@ -33,14 +16,14 @@ def are_copies(rows: Batch, held: int, columns: Ints) -> bool:
     ``columns`` numbers each group's column. Rows that agree by chance do not always share a label,
     or else their columns have few values.
     """
-    hashes = _hashes(rows, 0 * columns)[:, 0]
+    hashes = feature_hashes(rows)[:, 0]
     known, first = np.unique(hashes[:-held], return_index=True)
     places = np.minimum(known.searchsorted(hashes[-held:]), len(known) - 1)
     has_twin = known[places] == hashes[-held:]
     if has_twin.mean() < MOST_COPIED:
         return False
     agree = rows.labels[first[places]] == rows.labels[-held:]
-    sample = _hashes(rows.part(0, min(_SAMPLE, rows.rows)), columns)
+    sample = feature_hashes(rows.part(0, min(_SAMPLE, rows.rows)), columns)
     counts = (np.unique(column, return_counts=True)[1] / len(column) for column in sample.T)
     chance = np.prod([shares @ shares for shares in counts])
     return bool(agree[has_twin].mean() > 0.995 and chance * rows.rows < 0.01)

@@ -31,6 +31,9 @@ MIXED = 3  # trees are shaped by at most so many random mixtures of the classes'
 PATIENCE = 10  # trees in a row that do not help
 # These bound the time of a prediction, and the file. Many rows may have more bytes.
 MOST_TREES, MOST_BYTES, BYTES_A_ROW = 250, 4_000_000, 100
+KEPT_LEAVES = 1 << 25  # of rows in trees, from the search. Any others are found again
+
+Shape = tuple[Ints, Ints | None]  # a tree's nodes, and perhaps each row's leaf
 
 
 class Tree(NamedTuple):
@@ -130,8 +133,8 @@ def _step(leaves: Ints, nodes: int, slopes: Array, curvatures: Array, scores: Ar
     return values
 
 
-def _shapes(codes: Ints, pairable: Flags, targets: Targets, scores: Array) -> Iterator[Ints]:
-    """Yield the nodes of tree after tree, grown on the first rows, and add each to all scores."""
+def _shapes(codes: Ints, pairable: Flags, targets: Targets, scores: Array) -> Iterator[Shape]:
+    """Yield tree after tree, grown on the first rows, and add each to all scores."""
     rows, outputs = len(targets), scores.shape[1]
     width = 1 if outputs == 1 else MIXED
     grower = Grower.new(pairable, 1 + width)
@@ -145,13 +148,14 @@ def _shapes(codes: Ints, pairable: Flags, targets: Targets, scores: Array) -> It
         count = _sample(grower.random, slopes, curvatures, mixing, (drawn, figures))
         unit = float(curvatures.mean()) * _round_off(drawn[:count], figures, packed) + 1e-300
         nodes = room[: grow(grower, unit, codes, drawn[:count], packed, room)].copy()
-        _step(leaves_of(nodes, codes), len(nodes), slopes, curvatures, scores)
-        yield nodes
+        leaves = leaves_of(nodes, codes)
+        _step(leaves, len(nodes), slopes, curvatures, scores)
+        yield nodes, leaves
 
 
 def search(
     codes: Ints, pairable: Flags, targets: Targets, held: int, goes_on: Callable[[int, Array], bool]
-) -> tuple[list[Ints], Array]:
+) -> tuple[list[Shape], Array]:
     """Return the shapes of the trees that help on the last ``held`` rows, and their sum there.
 
     ``goes_on`` is asked after each tree, with their number and that sum.
@@ -159,9 +163,9 @@ def search(
     fitted, tested = targets[:-held], targets[-held:]
     scores = targets.offsets[:, None] + fitted.best_constant()
     start = best_scores = scores[-held:].copy()
-    best, count, size, shapes = tested.loss(start), 0, 0, []
-    for nodes in _shapes(codes, pairable, fitted, scores):
-        shapes.append(nodes)
+    best, count, size, shapes = tested.loss(start), 0, 0, list[Shape]()
+    for nodes, leaves in _shapes(codes, pairable, fitted, scores):
+        shapes.append((nodes, leaves if len(shapes) * len(codes) < KEPT_LEAVES else None))
         size += nodes.nbytes + 2 * len(nodes) * targets.outputs
         if size > max(MOST_BYTES, BYTES_A_ROW * len(targets)):
             break
@@ -174,11 +178,11 @@ def search(
     return shapes[:count], best_scores - start
 
 
-def fit(shapes: list[Ints], codes: Ints, targets: Targets) -> tuple[list[Tree], Array]:
+def fit(shapes: list[Shape], codes: Ints, targets: Targets) -> tuple[list[Tree], Array]:
     """Return trees of these shapes, learned from all the rows, and the rows' scores."""
     scores, trees = targets.offsets[:, None] + targets.best_constant(), []
-    for nodes in shapes:
-        leaves = leaves_of(nodes, codes)
+    for nodes, kept in shapes:
+        leaves = leaves_of(nodes, codes) if kept is None else kept
         values = _step(leaves, len(nodes), *targets.derivatives(scores), scores)
         _average_upwards(nodes, by_leaf(leaves, targets.weights.reshape(-1, 1), len(nodes)), values)
         trees.append(Tree(nodes, values))

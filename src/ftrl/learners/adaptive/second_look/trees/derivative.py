@@ -17,7 +17,7 @@ def influences(forest: Forest, rows: Batch, targets: Targets, gradient: Array) -
     The sweep goes back from the last tree, since later trees make up for changes in earlier ones.
     """
     codes = forest.inputs.codes(rows)
-    trees, scores = boosting.fit([tree.nodes for tree in forest.trees()], codes, targets)
+    trees, scores = boosting.fit([(tree.nodes, None) for tree in forest.trees()], codes, targets)
     share = forest.unit / Forest.of(forest.inputs, trees, targets.outputs).unit
     scores_bar, found = np.zeros_like(scores), np.zeros(rows.rows)
     for root, (nodes, values) in zip(forest.roots[::-1], trees[::-1], strict=True):
