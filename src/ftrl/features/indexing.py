@@ -1,6 +1,6 @@
 """Kernels of the hash table from features to slots.
 
-An entry is a token, then the group's number (plus one) and the slot packed together; an empty one
+An entry is a key, then the group's number (plus one) and the slot packed together; an empty one
 is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
 A feature's home is a cache line of four entries, which are searched at once, with no branch.
 Nearly every feature is there. The others are listed, and settled afterwards in their order.
@@ -46,7 +46,8 @@ class Scratch(NamedTuple):
 
     owners: Ints
     homes: Ints  # counted in words
-    tokens: Ints  # of the likeliest entry at that home
+    keys: Ints
+    near: Ints  # the key of the likeliest entry at that home
     entries: Ints  # its other half, and in the end the feature's slot
     is_away: Bytes
 
@@ -73,26 +74,33 @@ class Unindexed(NamedTuple):
 def scratch_for(longest: int) -> Scratch:
     """Return scratch space for rows of up to so many features."""
     size = max(longest, AT_ONCE) + AHEAD + PADDING
-    narrow, wide = np.empty((2, size), np.uint32), np.empty((2, size), np.int64)
-    return Scratch(narrow[0], narrow[1], wide[0], wide[1], np.empty(size, np.uint8))
+    narrow, wide = np.empty((2, size), np.uint32), np.empty((3, size), np.int64)
+    return Scratch(narrow[0], narrow[1], wide[0], wide[1], wide[2], np.empty(size, np.uint8))
 
 
 @inline
-def _home(table: Ints, group: int, token: int) -> int:
-    """Return the place in the hash table where the search for a feature starts.
+def _key(group: int, token: int) -> int:
+    """Many groups may have the same token, but their keys differ, so one comparison finds each."""
+    return token ^ (group & _HALF) * 0xC2B2AE3D
+
+
+@inline
+def _home(table: Ints, key: int) -> int:
+    """Return the place in the hash table where the search for a key starts.
 
     It multiplies only halves of words, which every processor can do in vectors.
     """
-    low, high = token & _HALF, token >> 32 & _HALF
-    mixed = low * 0x9E3779B1 + high * 0x85EBCA77 + (group & _HALF) * 0xC2B2AE3D
+    mixed = (key & _HALF) * 0x9E3779B1 + (key >> 32 & _HALF) * 0x85EBCA77
     return ((mixed ^ mixed >> 32) & _HALF) * 0x7FEB352D >> 20 & len(table) - 4
 
 
 @inline
-def _find(table: Ints, group: int, token: int, place: int) -> int:
+def _find(table: Ints, group: int, token: int) -> int:
     """Return the place of a feature's entry, or of the empty one where it belongs."""
+    key = _key(group, token)
+    place = _home(table, key)
     while table[u(place), 1] != 0:
-        if (table[u(place), 0] == token) & (table[u(place), 1] >> 32 == group + 1):
+        if (table[u(place), 0] == key) & (table[u(place), 1] >> 32 == group + 1):
             break
         place = place + 1 & len(table) - 1
     return place
@@ -100,13 +108,13 @@ def _find(table: Ints, group: int, token: int, place: int) -> int:
 
 @inline
 def _slot(table: Ints, group: int, token: int) -> int:
-    return int(table[_find(table, group, token, _home(table, group, token)), 1] & 0xFFFFFFFF)
+    return int(table[_find(table, group, token), 1] & 0xFFFFFFFF)
 
 
 @inline
 def is_known(store: Store, group: int, token: int) -> bool:
     table = store.table
-    return bool(table[_find(table, group, token, _home(table, group, token)), 1])
+    return bool(table[_find(table, group, token), 1])
 
 
 @loop
@@ -121,10 +129,10 @@ def fill_table(table: Ints, groups: Ints, tokens: Ints, start: int, size: int) -
     """Enter slots in the table. Common features come early, so they stay nearest home."""
     for slot in range(start, size):
         if slot + AHEAD < size:
-            prefetch(table, 2 * _home(table, groups[slot + AHEAD], tokens[slot + AHEAD]))
+            prefetch(table, 2 * _home(table, _key(groups[slot + AHEAD], tokens[slot + AHEAD])))
         group, token = groups[slot], tokens[slot]
-        place = _find(table, group, token, _home(table, group, token))
-        table[place, 0], table[place, 1] = token, span(group + 1, slot)
+        place = _find(table, group, token)
+        table[place, 0], table[place, 1] = _key(group, token), span(group + 1, slot)
 
 
 @inline
@@ -199,15 +207,15 @@ def _add_intercept(target: Sparse, to: int) -> int:
 
 
 @inline
-def _likeliest(words: Ints, home: int, token: int) -> tuple[int, int]:
-    """Return the halves of the first entry at a home that has this token, or else of any."""
-    place = home + (lowest_bit(find_word(words, home, token)) & 6)
+def _likeliest(words: Ints, home: int, key: int) -> tuple[int, int]:
+    """Return the halves of the first entry at a home that has this key, or else of any."""
+    place = home + (lowest_bit(find_word(words, home, key)) & 6)
     return words[u(place)], words[u(place + 1)]
 
 
 @inline
-def _differs(near: int, entry: int, group: int, token: int) -> bool:
-    return near ^ token | (entry >> 32) - 1 ^ group != 0
+def _differs(near: int, entry: int, group: int, key: int) -> bool:
+    return near ^ key | (entry >> 32) - 1 ^ group != 0
 
 
 @inline
@@ -216,22 +224,23 @@ def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scra
 
     Each step has its own loop, so that most can run in vectors.
     """
-    (first, count, is_first), (owners, homes, near, entries, is_away) = stretch, scratch
+    (first, count, is_first), (owners, homes, keys, near, entries, is_away) = stretch, scratch
     members, tokens, words = rows.arrays[0][u(first) :], rows.arrays[1][u(first) :], flat(table)
     reach, any_away = min(count + AHEAD, rows.starts[len(rows.starts) - 1] - first), False
     for i in range(reach):
         owners[i] = rows.numbers[members[i]]
     for i in range(reach):
-        homes[i] = 2 * _home(table, owners[i], tokens[i])
+        keys[i] = key = _key(owners[i], tokens[i])
+        homes[i] = 2 * _home(table, key)
     for i in range(reach, reach + count, 16):  # the next stretch
         prefetch(members, i), prefetch(tokens, i), prefetch(tokens, i + 8)
     for i in range(min(reach, AHEAD) * is_first):
         prefetch(words, homes[i])
     for i in range(count):
         prefetch(words, homes[u(i + AHEAD)])
-        near[i], entries[i] = _likeliest(words, homes[i], tokens[i])
+        near[i], entries[i] = _likeliest(words, homes[i], keys[i])
     for i in range(count):
-        is_away[i] = away = _differs(near[i], entries[i], owners[i], tokens[i])
+        is_away[i] = away = _differs(near[i], entries[i], owners[i], keys[i])
         any_away |= away
     return any_away
 
@@ -241,19 +250,19 @@ def _settle(store: Store, rows: Unindexed, at: int, learning: bool, work: Work) 
     """Return the slot of a feature that is new or lies past its home, or `_DROPPED`."""
     table, counts, member = store.table, store.counts, rows.arrays[0][u(at)]
     group, token = rows.numbers[member], rows.arrays[1][u(at)]
-    place = u(_find(table, group, token, _home(table, group, token)))
+    place = u(_find(table, group, token))
     if table[place, 1] == 0:
         work.unknown[member] += not learning
         if len(work.missed):
             work.missed[0] += 1
             work.missed[work.missed[0]] = at
         if counts[SIZE] >= counts[CAPACITY]:
-            token, place = OTHER, u(_find(table, group, OTHER, _home(table, group, OTHER)))
+            token, place = OTHER, u(_find(table, group, OTHER))
             counts[SHARED] += learning
     if table[place, 1] == 0 and learning:
         slot = counts[SIZE]
         counts[SIZE], store.groups[u(slot)], store.tokens[u(slot)] = slot + 1, group, token
-        table[place, 0], table[place, 1] = token, span(group + 1, slot)
+        table[place, 0], table[place, 1] = _key(group, token), span(group + 1, slot)
         if is_hashed(token):
             store.names[u(slot)] = _name(store, rows, at, group)
     return table[place, 1] & 0xFFFFFFFF if table[place, 1] else _DROPPED
@@ -262,7 +271,7 @@ def _settle(store: Store, rows: Unindexed, at: int, learning: bool, work: Work) 
 @inline
 def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work) -> bool:
     """Settle the features that are away, from ``row`` on. Return whether any is dropped."""
-    _, homes, places, entries, is_away = work.scratch
+    _, homes, _, places, entries, is_away = work.scratch
     words, first, dropped = flat(store.table), rows.starts[row], False
     is_away[count], away = 1, 0
     i, block, pending = next_stop(is_away, -64, 0, (1,))
@@ -347,9 +356,10 @@ def index_row(store: Store, rows: Unindexed, work: Work, target: Sparse) -> int:
         return 0
     to = _add_intercept(target, 0) if store.counts[HAS_INTERCEPT] else 0
     for at in range(count):
-        group, token = rows.numbers[members[at]], tokens[at]
-        near, slot = _likeliest(flat(store.table), 2 * _home(store.table, group, token), token)
-        if _differs(near, slot, group, token):
+        group = rows.numbers[members[at]]
+        key = _key(group, tokens[at])
+        near, slot = _likeliest(flat(store.table), 2 * _home(store.table, key), key)
+        if _differs(near, slot, group, key):
             slot = _settle(store, rows, at, learning, work)
         out_slots[u(to)], out_groups[u(to)], out_values[u(to)] = slot, group, values[at]
         to += slot != _DROPPED
