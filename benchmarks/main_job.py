@@ -7,12 +7,11 @@ with Numba held to that instruction set.
 """
 
 import argparse
+import compileall
 import itertools
 import json
 import os
-import pstats
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,8 @@ from statistics import median
 
 import click_log
 from timing import AVX2, print_table, turns
+
+import ftrl
 
 FTRL = [sys.executable, "-m", "ftrl"]
 RATES = ["--alpha", "0.1", "--beta", "1", "--l1", "0", "--l2", "1"]
@@ -44,22 +45,34 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], capture_output=True, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+# Runs a command, and writes the CPU seconds of each kernel, and of reading and saving.
 PROFILE = """
-import cProfile, gc, sys, time
-gc.set_threshold(200_000)
-import ftrl.cli, ftrl.model.train
-profile = cProfile.Profile(time.process_time)
-profile.runcall(ftrl.cli.run, sys.argv[2:])
-profile.dump_stats(sys.argv[1])
+import collections, json, sys, time
+import ftrl.cli, ftrl.io.files.streams as streams, ftrl.model.training.job as job
+from ftrl._native.compile import Kernel
+spent = collections.Counter()
+def watch(owner, attribute, name):
+    function = getattr(owner, attribute)
+    def timed(*given):
+        began = time.process_time()
+        result = function(*given)
+        spent[name or given[0].__name__] += time.process_time() - began
+        return result
+    setattr(owner, attribute, timed)
+watch(Kernel, "__call__", "")
+watch(streams._Tap, "readinto", "read")
+watch(job, "write_file", "save")
+ftrl.cli.run(sys.argv[2:])
+json.dump({**spent, "in all": time.process_time()}, open(sys.argv[1], "w"))
 """
 # The functions that make up each stage. The first four are the floor's too.
 STAGES = {
-    "read": "readinto' of '_io.FileIO|xxhash",
-    "parse": "^(_split|convert_cells|apply_views)$",
-    "look up": "^(index_rows|fill_table)$",
-    "learn": "^_learn$",
-    "metrics": "^_add$",
-    "save": "^write_file$",
+    "read": ["read"],
+    "parse": ["_split", "convert_batch", "apply_views"],
+    "look up": ["index_rows", "fill_table"],
+    "learn": ["_learn"],
+    "metrics": ["_add"],
+    "save": ["save"],
 }
 
 
@@ -73,12 +86,6 @@ def process(*command, env=None):
         return child.stdout
 
     return run
-
-
-def cpu_seconds(run):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    run()
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 class Bench:
@@ -165,10 +172,12 @@ def stages(bench):
     for name, (mode, env) in itertools.product(["flat", "steep"], enumerate(bench.modes)):
         csv, label = bench.log(name)["csv"], name + ", AVX2" * mode
         words = bench.train(csv, *RATES, "--threads", 1)
-        total = median(cpu_seconds(process(*FTRL, *words, env=env)) for _ in range(3))
-        process(sys.executable, "-c", PROFILE, profile, *words, env=env)()
-        spent = pstats.Stats(str(profile)).stats.items()
-        own = [sum(s[3] for f, s in spent if re.search(names, f[2])) for names in STAGES.values()]
+        run, runs = process(sys.executable, "-c", PROFILE, profile, *words, env=env), []
+        for _ in range(3):
+            run()
+            runs.append(json.loads(profile.read_text()))
+        spent = sorted(runs, key=lambda run: run["in all"])[1]
+        own, total = [sum(map(spent.__getitem__, n)) for n in STAGES.values()], spent["in all"]
         table.append([f"{label}: ftrl", *own, total - sum(own), total])
         if bench.floor:
             target = "x86-64-v3" if mode else "native"
@@ -222,6 +231,7 @@ if __name__ == "__main__":
     parser.add_argument("--floor", type=Path, help="the source of a yardstick, for `stages`")
     options = parser.parse_args()
     bench = Bench(options)
+    compileall.compile_dir(Path(ftrl.__file__).parent, quiet=1)  # as pip does when it installs
     if rows := [line for job in options.jobs or JOBS for line in JOBS[job](bench)]:
         ratios = ["Ratio", "With AVX2"][: len(bench.modes)]
         print_table(["Job", "Seconds", "Peer", "Peer's seconds", *ratios], rows)
