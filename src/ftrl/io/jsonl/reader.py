@@ -13,7 +13,7 @@ from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl.errors import FtrlError
 from ftrl.io.base import head_rows
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.converting import CellReader, Wanted
 from ftrl.io.cells.extras import EXTRA_WIDTH, ROW
 from ftrl.io.cells.text import Texts, padded, span
 from ftrl.io.cells.values import as_text
@@ -26,11 +26,14 @@ from ftrl.io.records.reader import Part, Records, refuse_malformed, scanned
 from ftrl.io.records.scan import LOOSE, RecordReader
 
 _LONG_INTEGER = re.compile(r"[:,\[]\s*-?\d{19,}\s*[,\]}]")
+# For a far quicker first test: every digit becomes 0, and whatever may come before one a colon.
+_OUTLINE = bytes.maketrans(b"123456789,[- \t\r\n", b"000000000:::::::")
 
 
 def _loads(text: str) -> Any:
     """Parse JSON quickly, unless that would round an integer of over 64 bits."""
-    return json.loads(text) if _LONG_INTEGER.search(text) else orjson.loads(text)
+    may_be_long = b":" + b"0" * 19 in text.encode(errors="replace").translate(_OUTLINE)
+    return json.loads(text) if may_be_long and _LONG_INTEGER.search(text) else orjson.loads(text)
 
 
 def _parsed(lines: list[str], origin: Origin, rows: Ints) -> list[Any]:
@@ -101,17 +104,18 @@ class JsonLines(TextFile, Records):
             if field < LOOSE or wanted[field - LOOSE].name not in self._keys
         }
         known = key_table(plain), doubts_table(fields)
-        return partial(self._scanned, known=known, wanted=wanted, reader=reader)
+        converter = CellReader(reader.fields, wanted, self.notation)
+        return partial(self._scanned, known=known, reader=reader, converter=converter)
 
     def _scanned(
         self,
         lines: Lines,
         known: tuple[Ints, Flags],
-        wanted: Sequence[Wanted],
         reader: RecordReader,
+        converter: CellReader,
     ) -> Table:
         text, most = lines.text, lines.most
-        spans, found = np.zeros((most, len(wanted)), np.int64), np.empty((most, 2), np.int64)
+        spans, found = np.zeros((most, len(reader.fields)), np.int64), np.empty((most, 2), np.int64)
         cells, marks = np.empty_like(spans), np.empty(most, bool)
         extras, used = np.empty((lines.size // 8, EXTRA_WIDTH), np.int64), np.zeros(1, np.int64)
         rows = reader.modes, spans, cells, extras, used
@@ -133,7 +137,4 @@ class JsonLines(TextFile, Records):
             extras = np.concatenate([extras, more])
             extras = extras[extras[:, ROW].argsort(kind="stable")]
             refuse_malformed(origin, malformed)
-        spans, cells = spans[:count], cells[:count]
-        return read_cells(
-            origin, text, spans, reader.fields, wanted, self.notation, cells=cells, extras=extras
-        )
+        return converter.table(origin, text, spans[:count], cells[:count], extras)

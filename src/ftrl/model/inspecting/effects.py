@@ -88,7 +88,7 @@ class Measured:
         self.sizes = self._weights @ np.abs(self.parts).mean(axis=2)
         # What is left of a constant column's part is rounding.
         self.sizes[self.sizes <= 1e-12 * np.abs(self.typical).mean(axis=1)] = 0.0
-        self._values = ColumnValues(core, rows)
+        self._total, self._values = float(self.sizes.sum()), ColumnValues(core, rows)
 
     def effects(self, curves: int) -> list[Effect]:
         """Return every column, the largest effect first. Only the first few get their curves."""
@@ -97,9 +97,7 @@ class Measured:
 
     def effect(self, place: int, with_curve: bool = True) -> Effect:
         size, name = float(self.sizes[place]), self.names[place]
-        effect = Effect(
-            name, size, size and size / self.sizes.sum().item(), self.typical[place].tolist()
-        )
+        effect = Effect(name, size, size and size / self._total, self.typical[place].tolist())
         effect.measured = self.rows.rows
         if with_curve:
             numbers = self._values.numbers(name)

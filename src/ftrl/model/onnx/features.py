@@ -1,6 +1,7 @@
 """From a graph's inputs to each row's features, as `ftrl.features.views` makes them."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +121,8 @@ class Reading:
             raise NotExportable(f"the column {builder.bags[0].column!r} holds text or lists")
         self._require_only_columns()
         columns = list(map(self._input, builder.wanted))
-        self.offset = None if builder.offset is None else columns[builder.offset].number
+        if builder.offset is not None and (offset := columns[builder.offset].number):
+            self.offset = _bounded(offset)
         kinds: dict[int, list[_View]] = {}
         for step, group in zip(builder.recipe.steps.tolist(), builder.groups, strict=True):
             view = _View(columns[step[views.SOURCE]], group, step[views.DETAIL])
@@ -132,7 +134,7 @@ class Reading:
                 if column.number:
                     is_word = column.text.looked_up(NO_NUMBER, np.zeros(len(NO_NUMBER), int), 1)
                     slots = is_word.expanded(1).equals(1).where(slots, lexicon.none)
-                    slots = column.number.op("IsNaN").where(slots, lexicon.none)
+                    slots = _bounded(column.number).op("IsNaN").where(slots, lexicon.none)
                 yield self._one_hot(slots, [group])
         for kind, listed in kinds.items():
             if numbered := [view for view in listed if view.column.number]:
@@ -165,12 +167,7 @@ class Reading:
                 number = (flags >= 0.0).where(flags, number)
         else:
             number = self._graph.input(name, DOUBLE)
-        if number:  # what `predict` would refuse is missing here
-            number = (
-                number.op("Abs").op("Greater", LARGEST_NUMBER).where(np.nan, number).expanded(1)
-            )
-            number = _as_token(number) if wanted.mode == AS_MIXED else number
-        self.columns[name] = Column(wanted, text, number)
+        self.columns[name] = Column(wanted, text, number and number.expanded(1))
         return self.columns[name]
 
     def _looked_up(self, column: Column, group: Group, unseen: int) -> Tensor:
@@ -184,10 +181,25 @@ class Reading:
             self.edges.setdefault(view.group.column, []).append(function.edges[1:])
         return stepped(x, functions)
 
+    @cached_property
+    def _numbers(self) -> tuple[Tensor, dict[str, int]]:
+        """The numbers of all columns in one matrix, and each one's place in it.
+
+        The work on them is thus a few nodes: ONNX Runtime is slow to load many.
+        """
+        parts, names = [], []
+        for mixed in False, True:
+            columns = [c for c in self.columns.values() if (c.wanted.mode == AS_MIXED) == mixed]
+            if numbers := {c.wanted.name: c.number for c in columns if c.number}:
+                x = _bounded(side_by_side(list(numbers.values())))
+                parts.append(_as_token(x) if mixed else x)
+                names += numbers
+        return side_by_side(parts), {name: place for place, name in enumerate(names)}
+
     def _of_numbers(self, kind: int, listed: list[_View]) -> Features:
         lexicon, groups = self.lexicon, [view.group for view in listed]
-        numbers = [view.column.number for view in listed if view.column.number]
-        x = side_by_side(numbers)
+        numbers, places = self._numbers
+        x = numbers.columns([places[view.column.wanted.name] for view in listed])
         missing = x.op("IsNaN")
         if kind == views.ABSENT:
             return self._real(missing.cast(DOUBLE), groups, [MISSING] * len(groups))
@@ -200,7 +212,7 @@ class Reading:
             )
             return found
         if kind == views.CALENDAR:
-            parts = [calendar_part(n, v.detail) for n, v in zip(numbers, listed, strict=True)]
+            parts = [calendar_part(x.columns([i]), view.detail) for i, view in enumerate(listed)]
             slots = self._stepped(side_by_side(parts), listed, list(map(lexicon.wholes, groups)))
         elif kind == views.CATEGORY:  # of a matrix
             slots = self._stepped(x, listed, list(map(lexicon.wholes, groups)))
@@ -209,16 +221,17 @@ class Reading:
         if kind == views.EXACT:
             wholes = self._stepped(x, listed, list(map(lexicon.wholes, groups)))
             slots = x.op("Floor").equals(x).where(wholes, slots)
-        others = [self._without_number(view, kind) for view in listed]
-        return self._one_hot(missing.where(side_by_side(others), slots), groups)
+        return self._one_hot(missing.where(self._without_numbers(x, kind, listed), slots), groups)
 
-    def _without_number(self, view: _View, kind: int) -> Tensor:
-        """Return a view's slot for a cell that holds no number."""
-        column, group = view.column, view.group
-        assert column.number
-        if kind == views.EXACT and column.text and column.wanted.mode == AS_MIXED:
-            return self._looked_up(column, group, self.lexicon.unseen(group))
-        return column.number.filled(np.array(self.lexicon.slot(group, MISSING)))
+    def _without_numbers(self, x: Tensor, kind: int, listed: list[_View]) -> Tensor:
+        """Return the views' slots for cells that hold no number."""
+        parts = [x.filled(np.array([self.lexicon.slot(view.group, MISSING) for view in listed]))]
+        places = np.arange(len(listed))
+        for i, (column, group, _) in enumerate(listed):
+            if kind == views.EXACT and column.text and column.wanted.mode == AS_MIXED:
+                places[i] = len(listed) + len(parts) - 1
+                parts.append(self._looked_up(column, group, self.lexicon.unseen(group)))
+        return side_by_side(parts).columns(places)
 
     def _cross(self, cross: Group) -> Features:
         found = [
@@ -230,6 +243,11 @@ class Reading:
         unseen = self.lexicon.unseen(cross)
         slots, values = paired(self.features, np.stack(found, axis=1), parents, own, unseen)
         return Features(slots, values, self._numbers_of([cross]), np.array([-1]))
+
+
+def _bounded(x: Tensor) -> Tensor:
+    """What `predict` would refuse is missing here."""
+    return x.op("Abs").op("Greater", LARGEST_NUMBER).where(np.nan, x)
 
 
 def _as_token(x: Tensor) -> Tensor:
