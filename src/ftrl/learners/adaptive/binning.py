@@ -12,7 +12,7 @@ A bin's evidence follows it: see `ftrl.learners.adaptive.moves`.
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, inline
 from ftrl._native.gathering import spaced
-from ftrl._native.intrinsics import count_bits, flat
+from ftrl._native.intrinsics import count_bits, flat, float_to_bits, signed
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, Lanes, bits, load
 from ftrl.learners.adaptive.moves import Clock, queue
@@ -133,76 +133,51 @@ def _take_in(view: Array, own: Array, x: float, weight: float) -> None:
 @inline
 def _level(own: Array) -> float:
     """Return the value that has a bin to itself, or else 0."""
-    return float(own[LOW] * ((own[LOW] == own[HIGH]) & (own[FRESH] >= ENOUGH)))
+    return float(own[LOW] if (own[LOW] == own[HIGH]) & (own[FRESH] >= ENOUGH) else 0.0)
 
 
 @inline
-def _next_sampled(row: int) -> int:
-    """Return the first sampled row from this one on. The hash keeps clear of any period."""
-    first = row - row % SAMPLE
-    while True:
-        sampled = first + (first * 0x1E3779B97F4A7C15 >> 40) % SAMPLE
-        if sampled >= row:
-            return sampled
-        first += SAMPLE
-
-
-@inline
-def _fill(
-    tables: Tables, view: Array, column: Tile, rows: Rows, mutes: bool, clock: Clock
-) -> tuple[int, int]:
-    """Count a column's numbers in their bins, until one is overfull or a muted level changes.
-
-    Return how many rows are done, and the overfull bin or -1.
-    """
-    (_, cuts, bins), (first, width, count), (raw_slots, raw, _, _) = tables, column, rows
-    (row, moves), finder, (inner, outer) = clock, _finder(cuts, view), _capacities(view)
-    start, last, done = finder[0], int(view[START] + view[USED]) - 1, 0
-    while True:
-        weight = 1 if view[VALUES] < EVERY_VALUE else SAMPLE
-        r = done if weight == 1 else _next_sampled(int(row) + done) - int(row)
-        if r >= count:
-            return count, -1
-        j, done = first + r * width, r + 1
-        if raw[u(j)] == 0.0:
-            continue
-        b = _rank(cuts, finder, raw[u(j)])
-        own, is_outer = bins[u(b)], (b == start) | (b == last)
-        level = _level(own) if mutes else 0.0
-        _take_in(view, own, raw[u(j)], weight)
-        has_spread = (own[FRESH] >= ENOUGH) & (own[LOW] < own[HIGH])
-        if has_spread & (own[COUNT] > view[VALUES] * (outer if is_outer else inner)):
-            return done, b
-        if mutes and _level(own) != level and is_outer:
-            if level == 0.0:
-                exact = float(raw_slots[j - 1])
-                queue(moves, (row + done, exact, exact, 0.0, 0.0, 0.0))
-            return done, -1
-
-
-@inline
-def _replace(tables: Tables, view: Array, column: Tile, rows: Rows) -> None:
-    (_, cuts, bins), (first, width, count), (_, raw, slots, values) = tables, column, rows
-    finder = _finder(cuts, view)
-    for r in range(count):
-        j = u(first + r * width)
-        x, values[j] = raw[j], 1.0
-        if x != 0.0:  # a missing number has the first slot
-            slots[j] += int(flat(bins)[u(_rank(cuts, finder, x) * BIN_WIDTH + PLACE)])
-
-
-@inline
-def _mute(levels: tuple[float, float], column: Tile, rows: Rows) -> None:
-    """Silence the exact value of a level that has the first or the last bin to itself.
+def _muted_levels(view: Array, bins: Array, follows_exact: bool) -> tuple[float, float]:
+    """Return the levels of the first and the last bin, whose exact values are silenced.
 
     A value past the range has that bin but no exact value. So that it is predicted as the
     outermost level is, the bin alone learns that level.
     """
-    (first, width, count), (_, raw, _, values) = column, rows
-    for level in levels:
-        for r in range(count if level else 0):
-            j = first + r * width
-            values[u(j - 1)] *= raw[u(j)] != level
+    if not (follows_exact and view[USED] > 1):
+        return 0.0, 0.0
+    return _level(bins[u(int(view[START]))]), _level(bins[u(int(view[START] + view[USED]) - 1)])
+
+
+@inline
+def _next_counted(view: Array, row: int) -> int:
+    """Return the first row from this one on that fills a bin. The hash keeps clear of periods."""
+    first = row & -SAMPLE
+    while view[VALUES] >= EVERY_VALUE:
+        sampled = first + (first * 0x1E3779B97F4A7C15 >> 40 & SAMPLE - 1)
+        if sampled >= row:
+            return sampled
+        first += SAMPLE
+    return row
+
+
+@inline
+def _fill(tables: Tables, view: Array, b: int, x: float, exact: int, clock: Clock) -> bool:
+    """Count a value in its bin. Return whether the cuts or the muted levels have changed.
+
+    ``exact`` is the slot of its exact value, or -1. The clock has counted its row.
+    """
+    (_, cuts, bins), (row, moves), own = tables, clock, tables[2][u(b)]
+    is_outer = (b == view[START]) | (b == view[START] + view[USED] - 1)
+    level = _level(own) if exact >= 0 else 0.0
+    _take_in(view, own, x, 1.0 if view[VALUES] < EVERY_VALUE else SAMPLE)
+    has_changed = exact >= 0 and _level(own) != level and is_outer and view[USED] > 1
+    if has_changed and level == 0.0:
+        queue(moves, (row, float(exact), float(exact), 0.0, 0.0, 0.0))
+    (inner, outer), has_spread = _capacities(view), (own[FRESH] >= ENOUGH) & (own[LOW] < own[HIGH])
+    if has_spread & (own[COUNT] > view[VALUES] * (outer if is_outer else inner)):
+        _split(view, cuts, bins, b, row, moves)
+        return True
+    return bool(has_changed)
 
 
 @inline
@@ -210,26 +185,28 @@ def find_bins(
     tables: Tables, members: Ints, tile: Tile, rows: Rows, learning: bool, clock: Clock
 ) -> None:
     """Replace each number of a view of bins by its bin, in a tile whose groups are ``members``."""
-    (views, cuts, bins), (first, width, count), (row, moves) = tables, tile, clock
-    for j in range(width):
-        view, done = views[members[j]], 0
+    (views, cuts, bins), (first, width, count), (raw_slots, raw, slots, values) = tables, tile, rows
+    row, moves = int(clock[0]), clock[1]
+    for column in range(width):
+        view = views[members[column]]
         if view[SIZE] == 0.0:
             continue
+        before, counted = members[u(max(column - 1, 0))], -1
+        follows_exact = 0 < view[FINER] == before and views[before, SIZE] == 0
+        finder, (lowest, highest) = _finder(cuts, view), _muted_levels(view, bins, follows_exact)
         if learning:
-            view[FIRST_SLOT] = rows[0][first + (count - 1) * width + j]
-        before = members[j - 1]
-        follows_exact = j > 0 and 0 < view[FINER] == before and views[before, SIZE] == 0
-        while done < count:
-            place, more, overfull = first + done * width + j, count - done, -1
-            mutes, levels = follows_exact and view[USED] > 1, (0.0, 0.0)
-            if mutes:
-                lowest, highest = int(view[START]), int(view[START] + view[USED]) - 1
-                levels = _level(bins[u(lowest)]), _level(bins[u(highest)])
-            if learning:
-                now = row + done, moves
-                more, overfull = _fill(tables, view, (place, width, more), rows, mutes, now)
-            _replace(tables, view, (place, width, more), rows)
-            _mute(levels, (place, width, more), rows)
-            done += more
-            if overfull >= 0:
-                _split(view, cuts, bins, overfull, row + done, moves)
+            view[FIRST_SLOT], counted = raw_slots[u(first + column)], _next_counted(view, row) - row
+        for r in range(count):
+            j, b = first + r * width + column, 0
+            x, values[u(j)] = raw[u(j)], 1.0
+            if x != 0.0:  # a missing number keeps the first slot
+                b = _rank(cuts, finder, x)
+                slots[u(j)] += int(flat(bins)[u(b * BIN_WIDTH + PLACE)])
+                if float_to_bits(lowest) | float_to_bits(highest):
+                    values[u(j - 1)] *= (x != lowest) & (x != highest)
+            if r == counted:
+                exact = signed(raw_slots[u(j - 1)]) if follows_exact else -1
+                if x != 0.0 and _fill(tables, view, b, x, exact, (row + r + 1.0, moves)):
+                    finder = _finder(cuts, view)
+                    lowest, highest = _muted_levels(view, bins, follows_exact)
+                counted = _next_counted(view, row + r + 1) - row
