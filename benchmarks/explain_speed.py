@@ -16,9 +16,12 @@ import pyarrow.csv
 from timing import print_table, race
 
 import ftrl
+from ftrl._native.arrays import aligned_zeros
 from ftrl._native.compile import loop
-from ftrl._native.intrinsics import prefetch
+from ftrl._native.gathering import gather, rest, scatter
+from ftrl._native.intrinsics import prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.simd import LANES, load, store
 from ftrl.learners.proximal import state as proximal
 from ftrl.maths import scores
 from ftrl.maths.formulas import clip, proximal_step
@@ -27,32 +30,32 @@ from ftrl.maths.formulas import clip, proximal_step
 @loop
 def learn_without_certificate(batch, state, rates, loss, work, out):
     starts, slots, _, values, labels, weights, offsets = batch
-    z, rho, w, a = work[0], work[1], work[2], work[3]
     for row in range(len(labels)):
         start, length = starts[row], starts[row + 1] - starts[row]
-        its_slots, its_values = slots[u(start) :], values[u(start) :]
-        later_slots = slots[u(min(start + 96, len(slots) - length)) :]
+        own = slice(u(start), u(start + length))
+        its_slots, its_values = slots[own], values[own]
+        later = u(min(start + proximal._AHEAD, len(slots) - length))
         for i in range(length):
-            prefetch(state, 2 * later_slots[i])
-            z[i], rho[i], a[i] = state[its_slots[i], 0], state[its_slots[i], 1], its_values[i]
-        vectors = length + 7 & ~7
-        for i in range(length, vectors):
-            a[u(i)] = 0.0
-        for i in range(vectors):
-            w[i] = proximal.weight_of(z[i], rho[i], rates)
-        out[row, 0] = score = offsets[row] + proximal._dot(w, a, vectors)
+            prefetch(state, 2 * signed(slots[later + u(i)]))
+        for j in range(0, length, LANES):
+            z, rho = gather(state, its_slots, j, 0)
+            w = proximal.weight_of(z, rho, rates)
+            store(work, 0, j, z), store(work, 1, j, rho), store(work, 2, j, w)
+            store(work, 3, j, w * rest(its_values, j))
+        out[row, 0] = score = offsets[row] + proximal._sum(work[3], length + 7 & ~7)
         slope = weights[row] * scores.slope(loss, score, labels[row])
-        for i in range(vectors):
-            g = clip(slope * a[i], proximal.STEEPEST)
-            z[i], rho[i] = proximal_step(z[i], rho[i], w[i], g, rates[0])
-        for i in range(length):
-            state[its_slots[i], 0], state[its_slots[i], 1] = z[i], rho[i]
+        for j in range(0, length, LANES):
+            g = clip(slope * rest(its_values, j), proximal.STEEPEST)
+            z, rho = proximal_step(
+                load(work, 0, j), load(work, 1, j), load(work, 2, j), g, rates[0]
+            )
+            scatter(state, its_slots, j, 0, z, rho)
 
 
 class BareState(proximal.ProximalState):
     def bind(self, batch, out, longest):
-        rest = self.rates, self.loss.code, np.zeros((4, longest + 15 & ~7)), out
-        return learn_without_certificate, (tuple(batch), self.state[:, 0], *rest)
+        others = self.rates, self.loss.code, aligned_zeros(4, longest + 15 & ~7), out
+        return learn_without_certificate, (tuple(batch), self.state[:, 0], *others)
 
 
 class Bare(ftrl.Proximal):
