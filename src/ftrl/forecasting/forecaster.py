@@ -11,7 +11,6 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
-from ftrl import __version__
 from ftrl._native.arrays import Array
 from ftrl.errors import FtrlError, FtrlWarning
 from ftrl.features.schema import Schema
@@ -19,18 +18,18 @@ from ftrl.forecasting.backtest import Backtest, Trace
 from ftrl.forecasting.clock import Horizon
 from ftrl.forecasting.doubts import doubts
 from ftrl.forecasting.engine import Engine
+from ftrl.forecasting.file import restore_parts, store
 from ftrl.forecasting.gaps import check_gaps
-from ftrl.forecasting.reading import Reader, cell_names, numeric_cells, schema_of, zone_in
+from ftrl.forecasting.output import point_columns, write_forecasts
+from ftrl.forecasting.reach import check_times
+from ftrl.forecasting.reading import Reader, cell_names, numeric_cells
 from ftrl.forecasting.rows import Forecasts, Observations
 from ftrl.forecasting.settings import Timing
 from ftrl.forecasting.timeline import Timeline
-from ftrl.intervals.levels import BOUNDS, TRACKED, column_names, ends_of, levels_of
-from ftrl.io.batches import Origin
-from ftrl.io.cells.converting import Notation
+from ftrl.intervals.levels import TRACKED, ends_of, levels_of
 from ftrl.io.opening import parts_of
 from ftrl.io.output import refuse_overwriting, replacing, table_output
 from ftrl.io.reading import Reading
-from ftrl.io.writer import Writer, after_ids
 from ftrl.model.columns import with_label_of
 from ftrl.model.core import Core
 from ftrl.model.data import Path, data_of
@@ -38,7 +37,6 @@ from ftrl.model.evaluating.evaluation import Evaluation
 from ftrl.model.evaluating.segments import Segments, by_code
 from ftrl.model.file import archive
 from ftrl.model.file.contents import NOT_FOR_FORECASTS, read_model
-from ftrl.model.history import count
 from ftrl.model.metrics import Summary
 from ftrl.model.model import Model
 from ftrl.model.settings import Settings
@@ -133,7 +131,7 @@ class Forecaster(Model):
             if out:
                 if is_blank:
                     backtest.clear_opening()
-                self._write(out, reader, forecasts, interval is not None)
+                write_forecasts(out, reader, forecasts, self._levels, interval is not None)
             return own.summary
 
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
@@ -145,7 +143,7 @@ class Forecaster(Model):
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Forecast rows that lie within a horizon after the last label."""
-        columns = self._point_columns(self._forecast(data, (), **options)[0])
+        columns = point_columns(self._forecast(data, (), **options)[0], self._levels)
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
@@ -166,7 +164,7 @@ class Forecaster(Model):
         with table_output(output) as out:
             ids = names_of(id) or None
             forecasts, reader = self._forecast(data, ends, ids=ids, warn=False, **options)
-            self._write(out, reader, forecasts, interval is not None)
+            write_forecasts(out, reader, forecasts, self._levels, interval is not None)
         skipped = int(np.isnan(forecasts.predictions).sum())
         summary = Summary(len(forecasts.predictions) - skipped, skipped, notes=reader.notes)
         return replace(summary, features=self.feature_count, seconds=time.perf_counter() - began)
@@ -235,15 +233,8 @@ class Forecaster(Model):
     def restored(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Forecaster":
         """Return the model that a file holds."""
         self = cls(**description["settings"])
-        own, saved = self._own, description["forecasts"]
-        own.rows, own.summary = (
-            count(description["rows"]),
-            saved["summary"] and Summary(**saved["summary"]),
-        )
-        numbers, dates = map(count, saved["notation"])
-        own.schema = schema_of(saved["roles"], Notation(numbers, dates), str(saved["zone"]))
-        self.traces = [Trace(**trace) for trace in saved["traces"]]
-        if own.rows:
+        self.traces = restore_parts(self._own, description)
+        if self.rows:
             self._started().restore(arrays)
         return self
 
@@ -291,18 +282,8 @@ class Forecaster(Model):
         return asdict(self.timing) | own | {name: settings[name] for name in _OF_A_MODEL}
 
     def _store(self, file: BinaryIO) -> None:
-        own = self._own
-        with own.lock:
-            saved: dict[str, Any] = {
-                "roles": own.schema.roles,
-                "notation": list(own.schema.notation[:2]),
-                "zone": zone_in(own.schema),
-                "summary": own.summary and {**own.summary.as_dict(), "seconds": 0.0, "notes": []},
-                "traces": [asdict(trace) for trace in self.traces],
-            }
-            description = {"version": __version__, "settings": self.options(), "rows": own.rows}
-            arrays = self._timeline.saved() if self._timeline else {}
-            archive.write(file, description | {"forecasts": saved}, arrays)
+        with self._own.lock:
+            store(file, self._own, self.options(), self.traces, self._timeline)
 
     def _started(self) -> Timeline:
         if self._timeline is None:
@@ -327,38 +308,9 @@ class Forecaster(Model):
     ) -> Reader:
         reading = {n: v for n, v in (options or {}).items() if n not in ("threads", "progress")}
         refuse_options({name: value for name, value in reading.items() if name not in _READING})
-        check = partial(self._check_times, labelled)
+        check = partial(check_times, self._timeline, self._own, self.timing, labelled)
         skip = skips_bad_rows(on_error)
         return Reader(self._own, self.timing, self._horizon, check, labelled, skip, ids, reading)
-
-    def _check_times(self, labelled: bool, origin: Origin, times: Array, local: Array) -> bool:
-        if self._timeline is None:
-            return False
-        engine, column = self._timeline.engine, self._own.schema.named("time")[0]
-        spell, latest, missing = engine.clock.spell, engine.latest_local, np.isnan(times)
-        remedy = (
-            "Leave out such rows (--on-error skip does), or train anew on all the rows"
-            if labelled
-            else "For forecasts of the past, use train --predictions"
-        )
-        origin.refuse(
-            times < engine.latest,
-            lambda row: (
-                f"{spell(local[row])} is before {spell(latest)}, the last time learned. {remedy}"
-            ),
-            column,
-        )
-        if not labelled:
-            origin.refuse(
-                ~missing & ~engine.reaches(*np.where(missing, latest, [times, local])),
-                lambda row: (
-                    f"{spell(local[row])} is beyond the horizon, which is {self.timing.horizon} "
-                    f"after the last label, of {spell(latest)}. Learn newer rows with --resume, "
-                    "or train with a longer --horizon"
-                ),
-                column,
-            )
-        return bool((times < engine.latest).any())
 
     def _read(self, reader: Reader, data: Any, y: Any, weight: Any) -> Observations:
         """Read rows to learn. A first table that cannot be read decides nothing."""
@@ -407,10 +359,6 @@ class Forecaster(Model):
                 warnings.warn(reader.notes[-1], FtrlWarning, stacklevel=3)
         return forecasts, reader
 
-    def _point_columns(self, forecasts: Forecasts) -> list[Array]:
-        """Return the quantiles that the model was asked for, or else its own forecasts."""
-        return list(forecasts.quantiles.T[: len(self._levels)]) or [forecasts.predictions]
-
     def _figures(
         self, backtest: Backtest, reader: Reader, began: float
     ) -> tuple[Summary, list[Trace]]:
@@ -423,15 +371,3 @@ class Forecaster(Model):
         summary.features, summary.notes = self.feature_count, reader.notes + summary.notes
         summary.seconds = time.perf_counter() - began
         return summary, backtest.traces(clock, reader.names)
-
-    def _write(self, out: Writer, reader: Reader, forecasts: Forecasts, bounds: bool) -> None:
-        columns = dict(zip(column_names(self._levels), self._point_columns(forecasts), strict=True))
-        columns |= dict(zip(BOUNDS, forecasts.quantiles.T[-2:], strict=True)) if bounds else {}
-        start = 0
-        for rows, ids in reader.copied:
-            out.write(
-                after_ids(ids, {n: c[start : start + rows].copy() for n, c in columns.items()})
-            )
-            start += rows
-        if out.names is None:
-            out.write({name: [] for name in (*(reader.ids or ()), *columns)})
