@@ -155,6 +155,8 @@ class Vocabulary:
 
     def keep(self, kept: Flags, new: Ints) -> None:
         """Keep just these of the first slots, at their ``new`` ones. A cross needs its parents."""
+        if len(kept) == len(self) and kept.all() and not self.counts[SHARED]:
+            return
         table = self._table
         self.counts[TEXT_SIZE] = close_up(kept, new, self._by_slot, self._text, self._is_cross)
         self.counts[SIZE], self.counts[SHARED] = np.count_nonzero(kept), 0
