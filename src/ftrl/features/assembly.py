@@ -148,8 +148,9 @@ class Besides(NamedTuple):
 class RowBuilder:
     """Reads a schema's features, and what is wanted besides, from any table."""
 
-    def __init__(self, schema: Schema, besides: Besides, rules: KeyRules) -> None:
+    def __init__(self, schema: Schema, besides: Besides, rules: KeyRules, crosses: int = 0) -> None:
         (label, weight, ids), self.rules, self._late = besides, rules, schema.late
+        self._crosses = crosses  # how many will be added to each row, at least
         self.splits_lists = schema.canonical or len(rules.nested) > 0
         # In order of name, so that the order of a file's columns never changes a bit.
         names = sorted(schema.views, key=str.casefold)
@@ -197,7 +198,7 @@ class RowBuilder:
     def introduce(self, source: TableSource) -> None:
         """Tell a source what it needs to know before it is read."""
         source.unused, source.splits_lists = self._known, self.splits_lists
-        source.features_in_a_row = len(self.recipe.steps)
+        source.features_in_a_row = len(self.recipe.steps) + self._crosses
 
     def tables(self, source: TableSource) -> Jobs[Table]:
         """Yield the wanted columns. A late column that a table lacks is missing in every row."""

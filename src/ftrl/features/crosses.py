@@ -120,7 +120,7 @@ def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
     earlier = np.empty(np.diff(features.starts).max(), np.int64)
     first = 0
     while first < len(features):
-        room = starts[first] + 4 * batches.BATCH_CELLS
+        room = starts[first] + 2 * batches.BATCH_CELLS
         last = max(int(starts.searchsorted(room, "right")) - 1, first + 1)
         part = rows.part(slice(first, last))
         edges = starts[first : last + 1] - starts[first]

@@ -54,7 +54,7 @@ class Intake:
         if not source.is_delimited and source.size != 0:
             schema.prepare(source)
         self._besides = besides(schema)
-        builder = RowBuilder(schema, self._besides, core.key_rules())
+        builder = RowBuilder(schema, self._besides, core.key_rules(), len(core.crosses))
         if self._learning and not source.may_lack_columns:
             self._notes += matching.ignored_columns(source, schema, builder.wanted)
         if core.rows and (source.is_text_file or not source.may_lack_columns):
