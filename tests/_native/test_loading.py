@@ -51,3 +51,8 @@ print("numba" in sys.modules)
     ]
     assert said == ["True", "False"]
     assert (tmp_path / "with.csv").read_bytes() == (tmp_path / "without.csv").read_bytes()
+
+
+def test_a_records_field_is_not_taken_for_an_array():
+    field = numba.types.NestedArray(numba.float64, (4,))
+    assert _described(field) != described(np.zeros(4))

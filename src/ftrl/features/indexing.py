@@ -127,12 +127,16 @@ def find_slots(store: Store, group: int, tokens: Ints, slots: Ints) -> None:
 @loop
 def fill_table(table: Ints, groups: Ints, tokens: Ints, start: int, size: int) -> None:
     """Enter slots in the table. Common features come early, so they stay nearest home."""
+    words = flat(table)
     for slot in range(start, size):
-        if slot + AHEAD < size:
-            prefetch(table, 2 * _home(table, _key(groups[slot + AHEAD], tokens[slot + AHEAD])))
-        group, token = groups[slot], tokens[slot]
-        place = _find(table, group, token)
-        table[place, 0], table[place, 1] = _key(group, token), span(group + 1, slot)
+        later = u(min(slot + AHEAD, size - 1))
+        prefetch(words, 2 * _home(table, _key(groups[later], tokens[later])))
+        key = _key(groups[u(slot)], tokens[u(slot)])
+        line = 2 * _home(table, key)
+        while words[u(line + 7)] != 0:  # it is full
+            line = line + 8 & len(words) - 1
+        place = u(line + lowest_bit(find_word(words, line, 0) & 0b10101010))
+        words[place - u(1)], words[place] = key, span(groups[u(slot)] + 1, slot)
 
 
 @inline
