@@ -56,13 +56,14 @@ How = tuple[bool, bool, bool]  # whether to centre, to learn, and to tame wild v
 
 
 @inline
-def with_value(moments: Moments, x: Lanes, used: Lanes) -> Moments:
+def with_value(moments: Moments, x: Lanes, used: Lanes, may_widen: bool) -> Moments:
     """Return the moments with one more value, in the lanes that are ``used``."""
     count, mean, squares, low, high = moments
-    deviation, is_first, count = used * (x - mean), count == 0.0, count + used
+    if may_widen:
+        low = where(used, where(count == 0.0, x, min(low, x)), low)
+        high = where(used, where(count == 0.0, x, max(high, x)), high)
+    deviation, count = used * (x - mean), count + used
     mean = mean + deviation / max(count, 1.0)
-    low = where(used, where(is_first, x, min(low, x)), low)
-    high = where(used, where(is_first, x, max(high, x)), high)
     return count, mean, squares + deviation * (x - mean), low, high
 
 
@@ -84,23 +85,28 @@ def _write_figures(table: Array, place: Any, figures: Figures) -> None:
 
 
 @inline
-def _with_amount(figures: Figures, x: Lanes, used: Lanes) -> Figures:
-    moments, fall, rise = with_value(figures[0], x, used), figures[1], figures[2]
+def _with_amount(figures: Figures, x: Lanes, used: Lanes, may_widen: bool) -> Figures:
+    moments, fall, rise = with_value(figures[0], x, used, may_widen), figures[1], figures[2]
     return moments, max(fall, used * (moments[HIGH] - x)), max(rise, used * (x - moments[LOW]))
 
 
 @inline
 def _take_in(table: Array, group: int, x: float) -> None:
-    figures = _with_amount(_read_figures(table, (group, 1)), spread(x), spread(1.0))
+    figures = _with_amount(_read_figures(table, (group, 1)), spread(x), spread(1.0), True)
     _write_figures(table, (group, 1), figures)
 
 
 @inline
-def _standard(figures: Figures, trend: tuple[Lanes, Lanes], x: Lanes, centred: bool) -> Lanes:
-    ((count, mean, squares, low, high), fall, rise), (start, slope) = figures, trend
+def _held(figures: Figures, x: Lanes) -> Lanes:
+    (_, _, _, low, high), fall, rise = figures
     width = high - low
     reach = where(min(fall, rise) > LEAST_SWING * width, REACH * width, 0.0)
-    held = max(low - reach, min(high + reach, x))
+    return max(low - reach, min(high + reach, x))
+
+
+@inline
+def _standard(moments: Moments, trend: tuple[Lanes, Lanes], held: Lanes, centred: bool) -> Lanes:
+    (count, mean, squares, _, _), (start, slope) = moments, trend
     apart, size = (held - mean, squares) if centred else (held, squares + count * mean * mean)
     standard = where(squares < TINY, 0.0, apart * math.sqrt(count / size))
     return clip(where(slope, (held - start) * slope, standard), FURTHEST)
@@ -187,12 +193,14 @@ def _standardise_usual(
         here, done = (first + done * width, place[1]), done + 1
         x, (count, _, _, low, high) = read(values[None], 0, here), figures[0]
         used = where(are_amounts, x != 0.0, 0.0)  # 0 is a missing value
-        write(values[None], 0, here, where(used, _standard(figures, trend, x, centred), x))
         odd = where(count < float(wild.FIRST), used, where(max(low, min(high, x)) != x, used, 0.0))
-        if tames and some(odd):
+        any_odd = some(odd)
+        standard = _standard(figures[0], trend, _held(figures, x) if any_odd else x, centred)
+        write(values[None], 0, here, where(used, standard, x))
+        if any_odd and tames:
             unusual, used = bits(odd) & (1 << place[1]) - 1, used - odd
         if learning:
-            figures = _with_amount(figures, x, used)
+            figures = _with_amount(figures, x, used, any_odd)
     if learning:
         _write_figures(table, place, figures)
     return done, unusual

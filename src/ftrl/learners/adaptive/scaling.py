@@ -100,7 +100,7 @@ def _sparse(
     moments = count, mean, squares, low, high
     if some(is_due):
         moments = _without_first_wild(moments, x, used * is_due)
-    after = with_value(moments, x, used - far)
+    after = with_value(moments, x, used - far, True)
     scatter(table, slots, j, COUNT, after[COUNT], after[MEAN])
     scatter(table, slots, j, SQUARES, after[SQUARES], after[LOW])
     scatter(table, slots, j, HIGH, after[HIGH], wilds + far)
