@@ -22,7 +22,7 @@ from numba.core import cgutils
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ftrl._native.cache import digest
-from ftrl._native.compile import Step, dispatcher_of, loop, loop_with_gil
+from ftrl._native.compile import Step, dispatcher_of, inline, loop, loop_with_gil
 from ftrl._native.cpython import call, contents, release
 from ftrl._native.deferred import intrinsic
 from ftrl._native.helpers import INLINED
@@ -124,15 +124,20 @@ def _link(address, thing, result):
     return _result(_run(address, thing), result)
 
 
-@loop_with_gil
-def _launch(links, thing):
-    """``links`` is a ``bytes`` object that has the address of each link, and of its arguments."""
-    (first, size), result = contents(signed(links)), 0.0
+@inline
+def run_links(links, thing):
+    """Run a chain, given its ``__self__``: bytes, with the addresses of each link and its block."""
+    (first, size), result = contents(links), 0.0
     for at in range(first, first + size, 16):
-        result = _call_link(peek(at, 8), peek(at + 8, 8), signed(thing), result)
+        result = _call_link(peek(at, 8), peek(at + 8, 8), thing, result)
         if math.isnan(result):
             break
     return result
+
+
+@loop_with_gil
+def _launch(links, thing):
+    return run_links(signed(links), signed(thing))
 
 
 @loop_with_gil
@@ -155,11 +160,13 @@ class Link:
     One that ``is_given`` takes the chain's argument, as an address, before its own.
     """
 
+    keeps_alive: object  # whatever the arguments hold only the address of
+
     def __init__(self, step: Step, is_given: bool = False) -> None:
         kernel, arguments = self._step = step
         if not hasattr(kernel, "py_func"):
-            self._in_python = lambda _: step[0](*step[1])
-            kernel, arguments = _call_back, (id(self._in_python),)
+            self.keeps_alive = lambda _: step[0](*step[1])
+            kernel, arguments = _call_back, (id(self.keeps_alive),)
         if (key := (kernel, shape_of(arguments))) not in _COMPILED:
             _COMPILED[key] = _compiled(kernel, is_given, arguments)
         size, keep, entry = _COMPILED[key]

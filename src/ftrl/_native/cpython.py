@@ -4,6 +4,8 @@
 An object is its address. Every kernel on the way to one of these must hold the GIL.
 """
 
+import struct
+
 from llvmlite import ir
 
 from ftrl._native.deferred import cgutils, intrinsic, types
@@ -85,6 +87,27 @@ def list_item(_, items, index):
         return _or_raise(context, builder, found)
 
     return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
+def list_size(_, items):
+    """``len(items)``."""
+
+    def emit(context, builder, signature, args):
+        return _python(builder, "PyList_Size", _I64, *_pointers(builder, args))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def thread_ident(_):
+    """``threading.get_ident()``."""
+
+    def emit(context, builder, signature, args):
+        long = ir.IntType(8 * struct.calcsize("L"))
+        return builder.zext(_python(builder, "PyThread_get_thread_ident", long), _I64)
+
+    return types.uint64(), emit
 
 
 @intrinsic

@@ -26,7 +26,7 @@ from ftrl.model.columns import crosses_of, factor_columns, first_labels, infer_s
 from ftrl.model.eviction import Eviction
 from ftrl.model.history import RunRecord, Unfinished, extended
 from ftrl.model.labels import Labels
-from ftrl.model.locks import Locked
+from ftrl.model.locks import Lock
 from ftrl.model.metrics import Summary
 from ftrl.model.row_sketch import RowSketch
 from ftrl.model.sample import RowSample
@@ -46,14 +46,14 @@ class Mark(NamedTuple):
     unstarted: Settings | None = None  # the settings, if the model had not started
 
 
-class Core(Locked):
+class Core:
     """Settings, columns, labels, features, the learner's state and the history of its runs.
 
     `ftrl.Model` holds one, and shows users only what they call.
     """
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
+        self.lock = Lock()
         # False while replaying an old model, whose new values shared a slot once it was full.
         self.evicts = True
         self.reset(settings)

@@ -1,6 +1,7 @@
 """The model that users hold."""
 
 import contextlib
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -195,24 +196,28 @@ class Model:
     def learn_one(self, row: Mapping[Any, Any], y: Any = None, weight: float = 1.0) -> None:
         """Learn one row, given as a dict. A key that is absent is a missing value."""
         lock = self.core.lock
-        lock.acquire()  # a with statement would add a tenth to the time
+        lock.inner.acquire()  # what a with statement does, which would add a fifth to the time
         try:
+            lock.holders.append(None)
+            if lock.visitor[0]:
+                lock.await_visitor()
             if unusual := (self._single or self._lay_out_single_rows(row)).learn(row, y, weight):
                 self.learn([dict(row)], [unusual[0]], [unusual[1]], threads=1)
         finally:
-            lock.release()
+            lock.holders.pop()
+            lock.inner.release()
 
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes or several quantiles, a dict."""
-        lock = self.core.lock
-        lock.acquire()
-        try:  # as `Scorer.predict_one`, but with the buffers that `learn_one` keeps up to date
-            single = self._single or self._lay_out_single_rows(row)
-            look = single.quickly
-            prediction = look(row)
-            return prediction if prediction == prediction else single.predict(row, self.predict)
-        finally:
-            lock.release()
+        try:  # in one expression, so that no other thread can discard the buffers before the call
+            prediction = self._single.quickly(row) if self._single else math.nan
+        except BaseException:
+            self.core.lock.end_visit()
+            raise
+        if prediction == prediction:
+            return prediction
+        with self.core.lock:
+            return (self._single or self._lay_out_single_rows(row)).predict(row, self.predict)
 
     def effects(self, data: Any = None, **options: Any) -> list[Effect]:
         """Return which columns matter and which way: an `Effect` for each, the largest first.

@@ -17,6 +17,7 @@ from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
 from ftrl.model.dicts.tiles import Chain, Layout, Lookups, Tile
+from ftrl.model.dicts.visiting import as_visitor
 from ftrl.model.feeding.drift import LEAST_ROWS, Drift
 from ftrl.model.feeding.matching import may_be_strange
 
@@ -86,8 +87,10 @@ class SingleRows:
 
     def _take(self, chains: _Chains | None) -> None:
         self._chains = chains
-        # A row's prediction, or NaN if it takes `predict`.
-        self.quickly = chains.look if chains and not self._several else lambda _: math.nan
+        # A row's prediction, or NaN if it takes `predict`. Its caller needs no lock.
+        self.quickly: Chain = lambda _: math.nan
+        if chains and not self._several:
+            self.quickly = as_visitor(chains.look, self.core.lock) if self._learns else chains.look
 
     def _enlarged(self, chains: _Chains, tile: Tile, row: Record) -> bool:
         """Make more room, if that is what a tile lacked. Return whether to try it again."""
