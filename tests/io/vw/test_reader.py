@@ -1,5 +1,7 @@
 """VW and LIBSVM text."""
 
+import random
+
 import numpy as np
 import pytest
 from helpers import PLAIN, same_bits, vw_file, write
@@ -7,6 +9,8 @@ from shared_material import shared_data
 from sklearn.datasets import load_svmlight_file
 
 import ftrl
+from ftrl.io.cells.converting import name_tokens
+from ftrl.io.cells.text import Texts
 from ftrl.io.opening import open_source
 from ftrl.io.reading import Reading
 
@@ -17,6 +21,26 @@ def test_a_vw_namespace_is_a_column(tmp_path):
     )
     predictions = model.predict(vw_file(tmp_path, "|ad x |site a ; | ad:x site:a"))
     assert predictions.tolist() == [model.predict_one({"site": "a", "ad": "x"})] * 2
+
+
+def test_lines_give_the_features_that_were_written(tmp_path):
+    rng, lines, expected = random.Random(0), [], []
+    for _ in range(300):
+        lines.append("-1")
+        for namespace in "a", "bb":
+            lines[-1] += f" |{namespace}"
+            for _ in range(rng.randrange(40)):
+                name = "".join(rng.choices("abé07", k=rng.randint(1, 30)))
+                value = rng.choice(["", "", "0", "-3", "1e-3", repr(rng.gauss(0, 99))])
+                lines[-1] += " " * rng.randint(1, 2) + name + (value and f":{value}")
+                expected += [(namespace, name, float(value or 1))] * (value != "0")
+    path = write(tmp_path / "t.vw", "\n".join(lines))
+    parts = [job().features for job in open_source(path, Reading()).rows()]
+    namespaces, names, values = map(list, zip(*expected, strict=True))
+    assert [part.groups[member].column for part in parts for member in part.members] == namespaces
+    assert [name for part in parts for name in Texts(part.text, part.spans).strings()] == names
+    assert np.array_equal(np.hstack([part.tokens for part in parts]), name_tokens(names)[0])
+    assert np.hstack([part.values for part in parts]).tolist() == values
 
 
 def test_a_libsvm_index_is_a_name(tmp_path):

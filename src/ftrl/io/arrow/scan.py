@@ -35,7 +35,7 @@ from ftrl.io.limits import LARGEST_NUMBER
 
 NOTHING, FLOAT, SIGNED, UNSIGNED, TRUTH, TICKS, DAYS, STRING, VIEW, READY = range(10)
 _INF = tuple(b"-inf")
-_TILE = 64  # rows, which stay in the cache while their columns are filled
+_TILE = 8192  # cells, which stay in the cache while their columns are filled
 _CACHED = 1 << 15  # bytes of a dictionary that need not be asked for ahead
 _SHORT = 32  # bytes of text that are copied with no call
 _INLINE = 12  # bytes of text that a view holds by itself
@@ -185,9 +185,9 @@ def _write_long(layout: Ints, at: int, how: tuple[int, bool], text: Bytes, used:
 
 
 @inline
-def _ask_for(array: ArrayLayout, first: int) -> None:
+def _ask_for(array: ArrayLayout, first: int, rows: int) -> None:
     """Prefetch a tile's entries. The processor's own prefetcher cannot follow so many columns."""
-    for offset in range(0, _TILE * array.size, 64):
+    for offset in range(0, rows * array.size, 64):
         prefetch_at(array.data + first * array.step + offset)
 
 
@@ -205,7 +205,7 @@ def _look_up(
     """Fill in a column from a `READY` dictionary. Return where the text ends, as `_copy_text`."""
     values, codes, (spans, cells) = _layout(layouts[0]), _layout(layouts[1]), table
     if values.length * values.step > _CACHED:
-        for at in range(first + _TILE, min(first + 2 * _TILE, codes.length)):
+        for at in range(first + len(cells), min(first + 2 * len(cells), codes.length)):
             prefetch_at(values.data + values.step * _entry(codes, at))
     if values.more == 0:
         for row in range(len(cells)):
@@ -264,15 +264,16 @@ def scan_columns(
     A row of ``faults`` gets a column whose number is too large, and that number's bits.
     """
     (spans, cells), (modes, canonical, unfinished), used = table, columns, 0
-    for top in range(0, len(spans), _TILE):
-        tile = slice(top, top + _TILE)
-        for row in range(top, min(top + _TILE, len(spans))):
+    step = min(max(_TILE // max(len(modes), 1), 32), 256)
+    for top in range(0, len(spans), step):
+        tile = slice(top, top + step)
+        for row in range(top, min(top + step, len(spans))):
             for column in range(len(modes)):
                 spans[u(row), column] = cells[u(row), column] = CONVERTED
         for column in range(len(modes)):
             array, codes = _layout(layouts[column, 0]), _layout(layouts[column, 1])
             kind, mode, is_coded = array.kind, modes[column], codes.kind != NOTHING
-            _ask_for(codes if is_coded else array, first + top + 2 * _TILE)
+            _ask_for(codes if is_coded else array, first + top + 2 * step, step)
             if kind == READY:
                 part = spans[tile], cells[tile]
                 used = _look_up(layouts[column], first + top, part, column, text, used)
@@ -284,7 +285,7 @@ def scan_columns(
                 used = _copy_all(array, first + top, text, used, spans[tile], column)
                 continue
             as_token = (mode == AS_CATEGORY) | (mode == AS_MIXED)
-            for row in range(u(top), u(min(top + _TILE, len(spans)))):
+            for row in range(u(top), u(min(top + step, len(spans)))):
                 at = first + signed(row)
                 if is_coded:
                     at = array.length if _is_null(codes, at) else _entry(codes, at)

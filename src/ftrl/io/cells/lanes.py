@@ -71,22 +71,32 @@ def _mixed(words: Words) -> Words:
 
 
 @inline
-def _hashes(text: Bytes, starts: Words, lengths: Words, heads: Words) -> Words:
-    state, done = _mixed(heads ^ SEED) + lengths, 8
-    while lanes_of(lengths > done):
-        more = lengths > done
-        words = gather(text, starts + (more & done), 0) & _low_bytes(lengths - done)
-        state, done = where(more, _mixed(state ^ words), state), done + 8
-    return _mixed(state) & PAYLOAD | HASHED
+def _mixed_in(state: Words, last: Words, words: Words, unread: Words) -> tuple[Words, Words]:
+    """Hash up to 8 more bytes, where there are any. Also return the last that were hashed."""
+    words &= _low_bytes(unread)
+    return where(unread > 0, _mixed(state ^ words), state), where(unread > 0, words, last)
 
 
 @inline
-def _eight_words(text: Bytes, spans: Words) -> tuple[Words, Words, Words]:
-    """Like `word_token`. Also return the first 8 bytes of each word."""
+def _hashes(text: Bytes, starts: Words, lengths: Words, heads: Words) -> tuple[Words, Words]:
+    """Return the tokens of long texts, and the word in which each ends."""
+    state, done = _mixed(heads ^ SEED) + lengths, 24
+    state, last = _mixed_in(state, heads, gather(text, starts, 8), lengths - 8)
+    if lanes_of(lengths > 16):
+        state, last = _mixed_in(state, last, gather(text, starts, 16), lengths - 16)
+        while lanes_of(lengths > done):  # from here on, short ones must not read past the padding
+            words = gather(text, starts + ((lengths > done) & done), 0)
+            (state, last), done = _mixed_in(state, last, words, lengths - done), done + 8
+    return _mixed(state) & PAYLOAD | HASHED, last
+
+
+@inline
+def _eight_words(text: Bytes, spans: Words) -> tuple[Words, Words, Words, Words]:
+    """Like `word_token`. Also return the words in which each starts and ends."""
     starts, stops = ends(spans)
     lengths = stops - starts
     inside = _low_bytes(lengths)
-    tokens = heads = gather(text, starts, 0) & inside
+    tokens = heads = last = gather(text, starts, 0) & inside
     values = (heads ^ ZERO * EACH_BYTE) & inside
     digits = (_non_digits(values) == 0) & (lengths > 0)
     if lanes_of(digits):
@@ -94,14 +104,15 @@ def _eight_words(text: Bytes, spans: Words) -> tuple[Words, Words, Words]:
         tokens = where(whole, eight_digits(values << 64 - (lengths << 3)) | WHOLE, tokens)
     long = (lengths > 8) | (heads & HIGH_BITS != 0)
     if lanes_of(long):
-        tokens = where(long, _hashes(text, starts, lengths, heads), tokens)
-    return tokens, digits & long, heads
+        hashes, last = _hashes(text, starts, lengths, heads)
+        tokens = where(long, hashes, tokens)
+    return tokens, digits & long, heads, last
 
 
 @inline
 def eight_cells(text: Bytes, spans: Words) -> tuple[Words, Words]:
     """Like `cell_token`, for cells that are not yet trimmed."""
-    tokens, left, heads = _eight_words(text, spans)
+    tokens, left, heads, last = _eight_words(text, spans)
     starts, stops = ends(spans)
     lengths = stops - starts
     initials = _FIRSTS >> (heads & 31) & _SECONDS >> (heads >> 8 & 31)
@@ -109,8 +120,7 @@ def eight_cells(text: Bytes, spans: Words) -> tuple[Words, Words]:
     marks = (heads | ~(heads + (0x80 - ZERO) * EACH_BYTE)) & HIGH_BITS & _low_bytes(lengths)
     if lanes_of((marks != 0) | (lengths > 8)):
         left |= (marks != 0) & (heads & 0xFF < NINE + 1)  # a number, or a blank at the start
-        filled = lengths > 0
-        left |= filled & (gather(text, stops + filled, 0) & 0xFF < SPACE + 1)
+        left |= (lengths > 0) & (last >> (lengths - 1 << 3 & 63) & 0xFF < SPACE + 1)
     return tokens, left
 
 
@@ -182,7 +192,7 @@ def word_tokens(text: Bytes, spans: Ints, tokens: Ints) -> None:
         left = (1 << min(len(spans), WIDTH)) - 1
         first = max(min(first, len(spans) - WIDTH), 0)  # the last eight may overlap those before
         if len(spans) >= WIDTH:
-            found, unusual, _ = _eight_words(text, load(spans, first, 1))
+            found, unusual, _, _ = _eight_words(text, load(spans, first, 1))
             store(tokens, first, 1, found)
             left = lanes_of(unusual)
         while left:

@@ -8,7 +8,6 @@ import numpy as np
 from ftrl._native.arrays import Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import count_bits, find_bytes, lowest_bit
-from ftrl._native.places import list_bits
 
 PADDING = 128  # readable bytes after the text, so that wide loads stay inside the buffer
 CONVERTED = -2  # in place of a span: the cell has its value already
@@ -55,17 +54,6 @@ def next_stop(text: Bytes, block: int, pending: int, stops: Any) -> tuple[int, i
 def bits_before(place: int) -> int:
     """Return the bits below a place, which may be past the last."""
     return -1 if place >= 64 else (1 << place) - 1
-
-
-@inline
-def list_bytes(text: Bytes, size: int, wanted: Any, places: Ints) -> int:
-    """List the places of the ``wanted`` bytes among the first ``size``, as `list_bits` does."""
-    count = 0
-    for block in range(0, size, 64):
-        count = list_bits(
-            find_bytes(text, block, wanted) & bits_before(size - block), block, places, count
-        )
-    return count
 
 
 @loop

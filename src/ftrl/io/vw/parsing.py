@@ -3,10 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
-from ftrl._native.intrinsics import bits_to_float, fold, load_word, signed
+from ftrl._native.intrinsics import bits_to_float, count_bits, find_bytes, fold, load_word, signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl._native.places import SPARE_PLACES, list_bits
 from ftrl._native.words import WIDTH, load, spread, store
 from ftrl.io.cells.lanes import eight_numbers, word_tokens
 from ftrl.io.cells.numbers import NOT_A_NUMBER, PLAIN, is_digit, parse_number
@@ -22,9 +25,7 @@ from ftrl.io.cells.text import (
     RETURN,
     SPACE,
     TAB,
-    ends,
-    list_bytes,
-    next_stop,
+    bits_before,
     span,
 )
 from ftrl.io.cells.tokens import (
@@ -65,33 +66,51 @@ class Parsed(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """What `find_marks` finds in a batch of lines, before they are parsed."""
+    """What is found in a batch of lines before they are parsed."""
 
     stops: Ints  # int32: where words end, and the colons within them
     numbers: Ints  # for each colon, the bits of the plain number after it, or of NaN
 
 
 @loop
-def find_marks(text: Bytes, size: int, mark: int, found: Marks) -> int:
-    """Return how many stops there are. ``mark`` is the format's own byte that ends a word."""
-    stops, numbers = found
-    colons = list_bytes(text, size, (COLON,), stops)
-    for i in range(colons):
-        start = signed(stops[i]) + 1
-        end = next_stop(text, start - 64, 0, (SPACE, LINE_FEED, mark, TAB, RETURN))[0]
-        numbers[i] = span(start, end)
+def _list_stops(text: Bytes, size: int, mark: int, stops: Ints) -> tuple[int, int]:
+    """Return how many stops there are, and how many of them are colons."""
+    count = colons = 0
+    for block in range(0, size + 1, 64):
+        within, found = bits_before(size + 1 - block), find_bytes(text, block, (COLON,))
+        colons += count_bits(found & within)
+        found |= find_bytes(text, block, (SPACE, LINE_FEED, mark, TAB, RETURN))
+        count = list_bits(found & within, block, stops, count)
+    return count, colons
+
+
+@loop
+def _read_numbers(text: Bytes, found: Marks) -> None:
+    (stops, numbers), colons = found, 0
+    for i in range(len(stops) - 1 if len(numbers) > WIDTH else 0):
+        numbers[u(colons)] = span(signed(stops[i]) + 1, signed(stops[u(i + 1)]))
+        colons += text[u(stops[i])] == COLON
     store(numbers, colons, 1, spread(0))
     for i in range(0, colons, WIDTH):
         plain, left = eight_numbers(text, load(numbers, i, 1), PLAIN)
         store(numbers, i, 1, plain | left)
-    return list_bytes(text, size + 1, (SPACE, LINE_FEED, COLON, mark, TAB, RETURN), stops)
+
+
+def find_marks(text: Bytes, size: int, mark: int) -> Marks:
+    """Look through some lines. ``mark`` is the format's own byte that ends a word."""
+    stops = np.empty(size + 1 + SPARE_PLACES, np.int32)
+    count, colons = _list_stops(text, size, mark, stops)
+    found = Marks(stops[:count], np.empty(colons + WIDTH, np.int64))
+    _read_numbers(text, found)
+    return found
 
 
 @inline
 def _number(text: Bytes, start: int, end: int) -> float:
     """Return a usable number, or NaN."""
-    if end == start + 1 and is_digit(text[start]):
-        return float(text[start] & 15)
+    negative, last = text[u(start)] == MINUS, text[u(max(end - 1, 0))]
+    if end == start + negative + 1 and is_digit(last):  # as most labels are
+        return float(last & 15) * (1 - 2 * negative)
     kind, value = parse_number(text, start, end, PLAIN)
     return value if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER else math.nan
 
@@ -120,9 +139,8 @@ def _blame(marks: Ints, row: int, fault: int, start: int, end: int) -> None:
 
 
 @inline
-def _namespace(text: Bytes, name: int, places: Ints, names: Ints) -> int:
+def _namespace(token: int, name: int, places: Ints, names: Ints) -> int:
     """Return a namespace's number in this batch, or 0 if there are too many."""
-    token = word_token(text, *ends(name))
     place = fold(token, MIXER) & NAMESPACE_PLACES - 1
     while places[place] != 0 and names[places[place], TOKEN] != token:
         place = place + 1 & NAMESPACE_PLACES - 1
@@ -148,14 +166,11 @@ def parse_vw(text: Bytes, size: int, found: Marks, room: Parsed) -> int:
             opens = stop == BAR  # this word touches a bar, so it names a namespace
             end = signed(stops[u(at)])
             while not (in_head or opens or scale == 0) and text[u(end)] == SPACE:  # bare names
-                members[u(count)], values[u(count)], spans[u(count)] = (
-                    group,
-                    scale,
-                    span(start, end),
-                )
+                members[u(count)], values[u(count)] = group, scale
+                spans[u(count)] = span(start, end)
                 count, start, at = count + (end > start), end + 1, at + 1
                 end = signed(stops[u(at)])
-            colon, number = end, u(colons)
+            colon, before = end, colons
             while text[u(end)] == COLON:
                 at, colons, end = at + 1, colons + 1, signed(stops[u(at + 1)])
             word, start, stop, at = start, end + 1, text[u(end)], at + 1
@@ -180,7 +195,7 @@ def parse_vw(text: Bytes, size: int, found: Marks, room: Parsed) -> int:
                 continue
             token, member, name, value = _UNSETTLED, group, span(word, colon), 1.0
             if colon < end:
-                value = bits_to_float(plain[number])
+                value = bits_to_float(plain[u(before)]) if colons == before + 1 else math.nan
                 value = _number(text, colon + 1, end) if math.isnan(value) else value
                 if not math.isnan(value):
                     if word == colon and not opens:
@@ -189,17 +204,17 @@ def parse_vw(text: Bytes, size: int, found: Marks, room: Parsed) -> int:
                     _blame(marks, rows, BAD_VALUE, word, end)
                     continue
                 elif group == 0:  # name:text is the category of a column, as in a table
-                    member = _namespace(text, name, places, names)
+                    member = _namespace(word_token(text, word, colon), name, places, names)
                     token, name = cell_token(text, colon + 1, end, PLAIN), span(colon + 1, end)
                     if member == 0:
                         _blame(marks, rows, CROWDED, word, colon)
                 else:
                     name = span(word, end)
             if opens:
-                is_named = word_token(text, word, colon) != MISSING
-                group = _namespace(text, name, places, names) if is_named else 0
+                token = word_token(text, word, colon)
+                group = 0 if token == MISSING else _namespace(token, name, places, names)
                 anonymous, scale = 0, value
-                if group == 0 and is_named:
+                if group == 0 and token != MISSING:
                     _blame(marks, rows, CROWDED, word, colon)
                 continue
             value = 1.0 if math.isnan(value) else value * scale
@@ -232,14 +247,14 @@ def parse_libsvm(text: Bytes, size: int, found: Marks, room: Parsed) -> int:
         while stop != LINE_FEED:
             comment = comment or stop == HASH
             end = signed(stops[u(at)])
-            colon, number = end, u(colons)
+            colon, before = end, colons
             while text[u(end)] == COLON:
                 at, colons, end = at + 1, colons + 1, signed(stops[u(at + 1)])
             word, start, stop, at = start, end + 1, text[u(end)], at + 1
             if comment or word == end:
                 continue
             words += 1
-            value = bits_to_float(plain[number]) if colon < end else math.nan
+            value = bits_to_float(plain[u(before)]) if colons == before + 1 else math.nan
             if math.isnan(value):
                 value = _number(text, colon + 1 if colon < end else word, end)
             if words == 1 and colon == end:

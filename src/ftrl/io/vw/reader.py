@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from ftrl._native.places import SPARE_PLACES
 from ftrl.io.base import Jobs, SparseSource
 from ftrl.io.batches import UNGROUPED, Features, Group, Origin, RawLabels, Rows
 from ftrl.io.cells.text import BAR, HASH, Texts, decode
@@ -41,9 +40,8 @@ class SparseText(TextFile, SparseSource):
         return (partial(self._rows, lines) for lines in read_lines(self.stream))
 
     def _rows(self, lines: Lines) -> Rows:
-        text, most = lines.text, lines.size + 1 + SPARE_PLACES
-        found = vw.Marks(np.empty(most, np.int32), np.empty(most, np.int64))
-        room = _room_for(lines, vw.find_marks(text, lines.size, self._mark, found))
+        text, found = lines.text, vw.find_marks(lines.text, lines.size, self._mark)
+        room = _room_for(lines, len(found.stops))
         rows = self._parse(text, lines.size, found, room)
         marks, used = room.marks[:rows], slice(room.starts[rows])
         origin = Origin(self.name, "line", marks[:, vw.LINE] + lines.first)
