@@ -98,13 +98,16 @@ def odd_cells(seed):
 
     def number():
         sign, mark = rng.choice(["", "", "-", "+", "0"]), rng.choice(["", ".", ","])
-        return sign + some(string.digits, 3, 9, 22) + mark + some(string.digits, 1, 4, 20)
+        power = rng.choice(["e-", "E+", "e", "e+0"]) + some(string.digits, 4)
+        digits = some(string.digits, 3, 9, 22) + mark + some(string.digits, 1, 4, 20)
+        return " " * (rng.random() < 0.1) + sign + digits + power * (rng.random() < 0.3)
 
     known = [*chain(*tokens.SYNONYMS.values()), "true", "1:30", "$5", "-", "-.", "-0.0", "1e5"]
     kinds = [
         number,
         lambda: rng.choice(known),
         lambda: some("abcxyz019_", 9, 45),
+        lambda: some("0123456789.,-/e", 7, 15),
         lambda: some("0001239naNAe?\\:. -é\0\t,+€", 4, 10, 27),
     ]
     return [rng.choice(kinds)() for _ in range(20_003)]

@@ -16,7 +16,13 @@ from ftrl.io.batches import Origin, Table
 from ftrl.io.cells import dates
 from ftrl.io.cells.durations import parse_duration
 from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
-from ftrl.io.cells.lanes import eight_cells, eight_number_tokens, eight_numbers, word_tokens
+from ftrl.io.cells.lanes import (
+    eight_cells,
+    eight_number_tokens,
+    eight_numbers,
+    past_a_space,
+    word_tokens,
+)
 from ftrl.io.cells.numbers import (
     GROUPED,
     NOT_A_NUMBER,
@@ -32,6 +38,7 @@ from ftrl.io.cells.text import (
     DOT,
     MINUS,
     PADDING,
+    SPACE,
     ZERO,
     Texts,
     decode,
@@ -238,7 +245,7 @@ def _eight(text: Bytes, spans: Words, mode: int, style: int) -> tuple[Words, Wor
     """Convert eight cells of a column. Also return a mask of those that are left."""
     cells, left = spans, spread(-1)
     if mode != AS_NUMBER:
-        cells, left = eight_cells(text, spans)
+        cells, left = eight_cells(text, spans, style)
     if lanes_of(left):
         numbers, unusual = eight_numbers(text, spans, style)
         if mode == AS_NUMBER:
@@ -276,7 +283,10 @@ def convert_batch(text: Bytes, spans: Ints, how: Conversion, cells: Ints, faults
                 done = packed < 0
                 if lanes_of(done) == left:
                     continue
-                found, unusual = _eight(text, packed & ~done, mode, how.style)
+                packed &= ~done
+                if text[u(max(spans[u(top), u(field)], 0) >> 32)] == SPACE:
+                    packed = past_a_space(text, packed)
+                found, unusual = _eight(text, packed, mode, how.style)
                 if lanes_of(done):
                     found = where(done, load(cells, at, width), found)
                 store(cells, at, width, found)

@@ -25,8 +25,8 @@ from ftrl._native.words import (
     times_plus,
     where,
 )
-from ftrl.io.cells.numbers import DECIMAL_COMMA, EACH_BYTE, HIGH_BITS, TENTHS, UNSURE
-from ftrl.io.cells.text import COMMA, DOT, MINUS, NINE, SPACE, ZERO, ends
+from ftrl.io.cells.numbers import DECIMAL_COMMA, EACH_BYTE, HIGH_BITS, POWERS, REACH, UNSURE
+from ftrl.io.cells.text import COMMA, DOT, MINUS, NINE, PLUS, SPACE, ZERO, ends
 from ftrl.io.cells.tokens import (
     HASHED,
     LONGEST_WHOLE,
@@ -34,19 +34,21 @@ from ftrl.io.cells.tokens import (
     PAYLOAD,
     REAL,
     SEED,
+    SPELLINGS,
     SYNONYMS,
     WHOLE,
     word_token,
 )
+from ftrl.io.limits import LARGEST_NUMBER
 
 _HALF, _SIGN = 0xFFFFFFFF, -1 << 63
-_TWO_TO_52, _TWO_TO_84, _LONG, _NAN = (
-    np.array([2.0**52, 2.0**84, 10.0**LONGEST_WHOLE, np.nan]).view(np.int64).tolist()
-)
-_SPELLINGS = [word.encode() + b"\0" for words in SYNONYMS.values() for word in words]
+_E, _SLASH = b"E/"
+_FLOATS = np.array([2.0**52, 2.0**84, 10.0**LONGEST_WHOLE, LARGEST_NUMBER, np.nan])
+_TWO_TO_52, _TWO_TO_84, _LONG, _LARGEST, _NAN = _FLOATS.view(np.int64).tolist()  # their bits
+_SYNONYMS = [word.encode() + b"\0" for words in SYNONYMS.values() for word in words]
 # A bit for the first byte of each synonym, and for the second, by their five lowest bits.
-_FIRSTS, _SECONDS = (sum({1 << (word[i] & 31) for word in _SPELLINGS}) for i in range(2))
-_LONGEST_SYNONYM = max(map(len, _SPELLINGS)) - 1
+_FIRSTS, _SECONDS = (sum({1 << (word[i] & 31) for word in _SYNONYMS}) for i in range(2))
+_LONGEST_SYNONYM = max(map(len, _SYNONYMS)) - 1
 
 
 @inline
@@ -58,6 +60,19 @@ def _low_bytes(count: Words) -> Words:
 def _non_digits(values: Words) -> Words:
     """Set the high bit of each byte above 9. Past one that is above 137, others may be set."""
     return (values + 0x76 * EACH_BYTE | values) & HIGH_BITS
+
+
+@inline
+def _bytes_equal(words: Words, byte: int) -> Words:
+    """Set the high bit of each byte that equals this one."""
+    words ^= byte * EACH_BYTE
+    return ~((words & ~HIGH_BITS) + ~HIGH_BITS | words) & HIGH_BITS
+
+
+@inline
+def _further(text: Bytes, starts: Words, lengths: Words, done: int) -> Words:
+    """Return the 8 bytes after the first ``done``. Short texts are not read past the padding."""
+    return gather(text, starts + ((lengths > done) & done), 0)
 
 
 @inline
@@ -84,15 +99,18 @@ def _hashes(text: Bytes, starts: Words, lengths: Words, heads: Words) -> tuple[W
     state, last = _mixed_in(state, heads, gather(text, starts, 8), lengths - 8)
     if lanes_of(lengths > 16):
         state, last = _mixed_in(state, last, gather(text, starts, 16), lengths - 16)
-        while lanes_of(lengths > done):  # from here on, short ones must not read past the padding
-            words = gather(text, starts + ((lengths > done) & done), 0)
+        while lanes_of(lengths > done):
+            words = _further(text, starts, lengths, done)
             (state, last), done = _mixed_in(state, last, words, lengths - done), done + 8
     return _mixed(state) & PAYLOAD | HASHED, last
 
 
 @inline
 def _eight_words(text: Bytes, spans: Words) -> tuple[Words, Words, Words, Words]:
-    """Like `word_token`. Also return the words in which each starts and ends."""
+    """Like `word_token`, but it leaves long words that start with 8 digits.
+
+    Also return the 8 bytes in which each starts, and those in which it ends.
+    """
     starts, stops = ends(spans)
     lengths = stops - starts
     inside = _low_bytes(lengths)
@@ -110,51 +128,86 @@ def _eight_words(text: Bytes, spans: Words) -> tuple[Words, Words, Words, Words]
 
 
 @inline
-def eight_cells(text: Bytes, spans: Words) -> tuple[Words, Words]:
+def _are_no_numbers(heads: Words, style: int) -> Words:
+    """Find dates, ranges, versions and addresses by their first 8 bytes: 1-2, 1/2 or 1.2.3."""
+    after_digits = (~_non_digits(heads ^ ZERO * EACH_BYTE) & HIGH_BITS) << 8
+    dashes = (_bytes_equal(heads, MINUS) | _bytes_equal(heads, _SLASH)) & after_digits
+    points = _bytes_equal(heads, COMMA if style == DECIMAL_COMMA else DOT)
+    return (dashes | points & points - 1 != 0) & (heads & 0xFF > SPACE)
+
+
+@inline
+def eight_cells(text: Bytes, spans: Words, style: int) -> tuple[Words, Words]:
     """Like `cell_token`, for cells that are not yet trimmed."""
     tokens, left, heads, last = _eight_words(text, spans)
     starts, stops = ends(spans)
     lengths = stops - starts
+    if lanes_of(left):  # digits alone that are too many for a number keep their hash
+        is_code, done = left & (lengths > LONGEST_WHOLE), 8
+        while lanes_of(is_code & (lengths > done)):
+            values = _further(text, starts, lengths, done) ^ ZERO * EACH_BYTE
+            others = _non_digits(values & _low_bytes(lengths - done)) != 0
+            is_code, done = is_code & ~(others & (lengths > done)), done + 8
+        left &= ~is_code
     initials = _FIRSTS >> (heads & 31) & _SECONDS >> (heads >> 8 & 31)
-    left |= (initials & 1 != 0) & (lengths < _LONGEST_SYNONYM + 1)
+    if lanes_of((initials & 1 != 0) & (lengths < _LONGEST_SYNONYM + 1)):
+        places = tokens * SEED >> 56 << 1
+        tokens = where(gather(SPELLINGS, places, 0) == tokens, gather(SPELLINGS, places, 1), tokens)
     marks = (heads | ~(heads + (0x80 - ZERO) * EACH_BYTE)) & HIGH_BITS & _low_bytes(lengths)
     if lanes_of((marks != 0) | (lengths > 8)):
-        left |= (marks != 0) & (heads & 0xFF < NINE + 1)  # a number, or a blank at the start
+        doubtful = (marks != 0) & (heads & 0xFF < NINE + 1)  # a number, or a blank at the start
+        if lanes_of(doubtful):
+            left |= doubtful & ~_are_no_numbers(heads, style)
         left |= (lengths > 0) & (last >> (lengths - 1 << 3 & 63) & 0xFF < SPACE + 1)
     return tokens, left
 
 
 @inline
-def _scaled(whole: Words, after: Words) -> Words:
-    """Return ``whole / 10**after``, worked in pairs of floats."""
+def _scaled(whole: Words, exponents: Words) -> Words:
+    """Return ``whole * 10**exponents``, worked in pairs of floats."""
     upper = minus(whole >> 32 | _TWO_TO_84, _TWO_TO_84)
     lower = minus(whole & _HALF | _TWO_TO_52, _TWO_TO_52)
     high = plus(upper, lower)
     low = minus(lower, minus(high, upper))
-    power, residue = gather(TENTHS, after << 1, 0), gather(TENTHS, after << 1, 1)
+    places = exponents + REACH << 1
+    power, residue = gather(POWERS, places, 0), gather(POWERS, places, 1)
     product = times(high, power)
     rest = plus(times(high, residue), times(low, power))
     return plus(product, plus(times_plus(high, power, product ^ _SIGN), rest))
 
 
 @inline
-def eight_numbers(text: Bytes, spans: Words, style: int) -> tuple[Words, Words]:
-    """Like `parse_number`, for digits with perhaps a minus and a point. An empty cell is NaN.
+def _exponents(tails: Words, marked: Words) -> tuple[Words, Words]:
+    """Return the powers in the ``marked`` tails that end like e-05, and their mask."""
+    signs, digits = tails >> 40 & 0xFF, tails >> 48 ^ ZERO * 0x0101
+    found = marked & ((signs == PLUS) | (signs == MINUS)) & (_non_digits(digits) == 0)
+    sizes = (digits & 0xFF) * 10 + (digits >> 8)
+    return where(signs == MINUS, 0 - sizes, sizes) & found, found
 
-    They are read from the end, 8 bytes in each turn.
+
+@inline
+def eight_numbers(text: Bytes, spans: Words, style: int) -> tuple[Words, Words]:
+    """Like `parse_number`, for digits with perhaps a minus, a point and an exponent such as e-05.
+
+    They are read from the end, 8 bytes in each turn. An empty cell is NaN.
     """
     starts, stops = ends(spans)
-    lengths = stops - starts
-    points = ((COMMA if style == DECIMAL_COMMA else DOT) ^ ZERO) * EACH_BYTE
-    left = (lengths > 24) | (stops < 24)
-    stops = where(left, 24, stops)
-    whole = after = negative = pointed = wrong = spread(0)
-    scale = spread(1)
+    lengths, left = stops - starts, stops < 28  # the loads would start before the text
+    mark = (COMMA if style == DECIMAL_COMMA else DOT) ^ ZERO
+    whole = after = exponents = negative = pointed = wrong = spread(0)
+    stops, scale = where(left, 28, stops), spread(1)
+    tails = gather(text, stops, -8)
+    marked = (tails >> 32 & 0xDF == _E) & (lengths > 4)
+    if lanes_of(marked):
+        exponents, marked = _exponents(tails, marked)
+        stops, lengths = stops - (marked & 4), lengths - (marked & 4)
+        tails = gather(text, stops, -8)
     for done in range(8, 32, 8):
-        values, outside = gather(text, stops, -done) ^ ZERO * EACH_BYTE, done - lengths << 3
+        values = (tails if done == 8 else gather(text, stops, -done)) ^ ZERO * EACH_BYTE
+        outside = done - lengths << 3
         signs = values >> outside & 0xFF == MINUS ^ ZERO
         values &= where(outside < 0, -1, -1 << outside + (signs & 8))
-        found = ((values ^ points) - EACH_BYTE) & ~(values ^ points) & HIGH_BITS
+        found = _bytes_equal(values, mark)
         point = (found != 0) & ~pointed
         before = (found ^ found - 1) & point
         values = values << 8 & before | values & ~before  # which closes up over the point
@@ -166,10 +219,11 @@ def eight_numbers(text: Bytes, spans: Words, style: int) -> tuple[Words, Words]:
             left |= part > 999
         if not lanes_of(lengths > done):
             break
-    left |= (wrong != 0) | (lengths + negative + pointed < 1)
+    sizes = _scaled(whole, exponents - after)
+    left |= (wrong != 0) | (sizes > _LARGEST) | (lengths > 24) | (lengths + negative + pointed < 1)
     if style == UNSURE:
         left |= after == 3
-    return where(lengths == 0, _NAN, _scaled(whole, after) | negative & _SIGN), left & (lengths > 0)
+    return where(lengths == 0, _NAN, sizes | negative & _SIGN), left & (lengths > 0)
 
 
 @inline
@@ -183,6 +237,13 @@ def eight_number_tokens(text: Bytes, spans: Words, numbers: Words) -> tuple[Word
     wholes = ((rounded - _TWO_TO_52 ^ negative) - negative) & PAYLOAD | WHOLE
     tokens = where(minus(rounded, _TWO_TO_52) == sizes, wholes, numbers >> 2 | REAL)
     return tokens, is_code | ~(sizes < _LONG)
+
+
+@inline
+def past_a_space(text: Bytes, spans: Words) -> Words:
+    """Drop one space from the start of each span, as some writers put one after each comma."""
+    starts, stops = ends(spans)
+    return spans + ((gather(text, starts, 0) & 0xFF == SPACE) & (stops > starts) & 1 << 32)
 
 
 @loop

@@ -28,7 +28,7 @@ PLAIN, GROUPED, DECIMAL_COMMA, UNSURE = range(4)
 EACH_BYTE = 0x0101010101010101
 HIGH_BITS = ~(0x7F * EACH_BYTE)
 TENS = 10 ** np.arange(20, dtype=np.uint64)
-_REACH = 290
+REACH = 290
 _SHORT_SIGNS, _LONG_SIGNS = (
     tuple(int.from_bytes(sign.encode(), "little") for sign in signs) for signs in ("£¥", "€₹₩₽")
 )
@@ -41,8 +41,7 @@ def _power_of_ten(exponent: int) -> tuple[float, float]:
     return top / bottom, (top * high_bottom - high_top * bottom) / (bottom * high_bottom)
 
 
-_POWERS = np.array([_power_of_ten(exponent) for exponent in range(-_REACH, _REACH + 1)])
-TENTHS = _POWERS[_REACH::-1][:25].copy()  # 1, 0.1 and so on, each with what rounding lost
+POWERS = np.array([_power_of_ten(exponent) for exponent in range(-REACH, REACH + 1)])
 
 
 @inline
@@ -71,13 +70,13 @@ def digits_value(word: int, length: int) -> int:
 def _scaled(whole: Any, exponent: int) -> float:
     """Return ``whole * 10**exponent``, worked in pairs of floats (about 104 bits)."""
     high = float(whole)
-    if abs(exponent) > _REACH:  # here the last bit may be off
-        beyond = min(abs(exponent) - _REACH, _REACH)
+    if abs(exponent) > REACH:  # here the last bit may be off
+        beyond = min(abs(exponent) - REACH, REACH)
         if exponent > 0:
-            return float(high * _POWERS[2 * _REACH, 0] * _POWERS[u(_REACH + beyond), 0])
-        return float(high * _POWERS[0, 0] * _POWERS[u(_REACH - beyond), 0])
+            return float(high * POWERS[2 * REACH, 0] * POWERS[u(REACH + beyond), 0])
+        return float(high * POWERS[0, 0] * POWERS[u(REACH - beyond), 0])
     low = float(signed(whole - np.uint64(high)))
-    power, residue = _POWERS[u(_REACH + exponent), 0], _POWERS[u(_REACH + exponent), 1]
+    power, residue = POWERS[u(REACH + exponent), 0], POWERS[u(REACH + exponent), 1]
     product: float = high * power
     error: float = fused_multiply_add(high, power, -product) + (high * residue + low * power)
     return product + error if product < math.inf else product

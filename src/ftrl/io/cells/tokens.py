@@ -57,10 +57,10 @@ SYNONYMS = {
     "true": ["True", "TRUE"],
     "false": ["False", "FALSE"],
 }
-_SPELLINGS = np.zeros((256, 2), np.int64)
+SPELLINGS = np.zeros((256, 2), np.int64)
 for _meaning, _words in SYNONYMS.items():
     for _word in map(short_token, _words):
-        _SPELLINGS[_word * SEED >> 56 & 0xFF] = _word, short_token(_meaning)
+        SPELLINGS[_word * SEED >> 56 & 0xFF] = _word, short_token(_meaning)
 
 
 @inline
@@ -143,8 +143,8 @@ def cell_token(text: Bytes, start: int, end: int, style: int) -> int:
     """Return the token of a trimmed cell: 7 and 7.0 agree, as do NA and an empty cell."""
     token = word_token(text, start, end)
     place = token * SEED >> 56 & 0xFF
-    if _SPELLINGS[place, 0] == token:
-        return int(_SPELLINGS[place, 1])
+    if SPELLINGS[place, 0] == token:
+        return int(SPELLINGS[place, 1])
     # Only a cell with a sign or a mark (bytes 0x20 to 0x2F, or not ASCII) in its first eight bytes,
     # or with a long run of digits, can be a number that is spelled another way.
     word = load_word(text, start) & _LOW_BYTES[min(end - start, 8)]
