@@ -125,7 +125,7 @@ def _link(address, thing, result):
 
 
 @inline
-def run_links(links, thing):
+def run_links(links: int, thing: int) -> float:
     """Run a chain, given its ``__self__``: bytes, with the addresses of each link and its block."""
     (first, size), result = contents(links), 0.0
     for at in range(first, first + size, 16):

@@ -1,7 +1,5 @@
 """Forecasts as columns."""
 
-from collections.abc import Sequence
-
 from ftrl._native.arrays import Array
 from ftrl.forecasting.reading import Reader
 from ftrl.forecasting.rows import Forecasts
@@ -9,13 +7,13 @@ from ftrl.intervals.levels import BOUNDS, column_names
 from ftrl.io.writer import Writer, after_ids
 
 
-def point_columns(forecasts: Forecasts, levels: Sequence[float]) -> list[Array]:
+def point_columns(forecasts: Forecasts, levels: tuple[float, ...]) -> list[Array]:
     """Return the quantiles at the model's ``levels`` or, if it has none, its own forecasts."""
     return list(forecasts.quantiles.T[: len(levels)]) or [forecasts.predictions]
 
 
 def write_forecasts(
-    out: Writer, reader: Reader, forecasts: Forecasts, levels: Sequence[float], bounds: bool
+    out: Writer, reader: Reader, forecasts: Forecasts, levels: tuple[float, ...], bounds: bool
 ) -> None:
     """Write them after the ids that the reader has copied."""
     columns = dict(zip(column_names(levels), point_columns(forecasts, levels), strict=True))

@@ -18,7 +18,7 @@ def _visit(given: int, links: int, holders: int, visitor: Ints) -> float:
     if visitor[0] or list_size(holders):
         return math.nan
     visitor[0] = thread_ident()
-    result: float = run_links(links, given)
+    result = run_links(links, given)
     visitor[0] = 0
     return result
 

@@ -187,7 +187,7 @@ class Reading:
 
         The work on them is thus a few nodes: ONNX Runtime is slow to load many.
         """
-        parts, names = [], []
+        parts, names = [], list[str]()
         for mixed in False, True:
             columns = [c for c in self.columns.values() if (c.wanted.mode == AS_MIXED) == mixed]
             if numbers := {c.wanted.name: c.number for c in columns if c.number}:
