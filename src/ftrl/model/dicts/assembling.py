@@ -8,6 +8,7 @@ from ftrl.features.assembly import FeatureArrays, Ingredients, Recipe, assemble
 from ftrl.features.crosses import count_crossed, fill_crosses
 from ftrl.features.extras import KeyRules, extra_feature, group_named, stray_token
 from ftrl.features.indexing import Store, is_known
+from ftrl.features.views import apply_views
 from ftrl.io.cells.converting import STRAY, STRAYS
 from ftrl.io.cells.extras import ROW
 from ftrl.io.cells.tokens import MISSING
@@ -31,7 +32,7 @@ class Assembling(NamedTuple):
     has_columns: bool
     takes_columns: bool
     stray_groups: Ints  # by column
-    made: Rows
+    made: Rows  # it starts with the group of each view, and with values of 1
 
 
 @inline
@@ -81,10 +82,16 @@ def assemble_rows(
     making: Assembling, store: Store, learning: bool, doubts: int, status: Ints
 ) -> float:
     """Make the features, unless the scan had any of these ``doubts``."""
-    extras, used, count, last = making.extras, making.used, 0, 0
+    recipe, rows, extras, used = making.recipe, making.rows, making.extras, making.used
+    count = last = 0
     if used[2] & doubts:
         return outcome(status, UNUSUAL)
-    for row in range(len(making.rows.cells)):
+    if len(rows.cells) == 1 and not (used[1] or making.met[STRAYS] or len(recipe.fields)):
+        starts, (_, tokens, values, spans) = making.made  # the usual row: views alone
+        starts[1], values = len(recipe.steps), values[: len(values) * recipe.plan.has_bins]
+        apply_views(rows.cells, rows.spans, recipe.plan, tokens, values, spans)
+        return outcome(status, READ)
+    for row in range(len(rows.cells)):
         first = last
         while last < used[1] and extras[last, ROW] == row:
             last += 1
@@ -94,8 +101,8 @@ def assemble_rows(
             count = _add_strays(making, store, row, count)
         if count < 0:
             return outcome(status, UNUSUAL)
-        making.rows.extra_starts[row + 1] = count
-    fits = assemble(making.recipe, making.rows, used[0], *making.made)
+        rows.extra_starts[row + 1] = count
+    fits = assemble(recipe, rows, used[0], *making.made)
     return outcome(status, READ if fits else NO_ROOM)
 
 

@@ -107,7 +107,9 @@ class Tile:
         self._read = Link((read, (reading, self.status)), is_given=True)
 
         count = rows * width + extras
-        self._features = np.zeros(rows + 1, np.int64), empty_arrays(count)
+        members, _, values, _ = arrays = empty_arrays(count)
+        members[:width], values[:width] = layout.recipe.members[:width], 1.0
+        self._features = np.zeros(rows + 1, np.int64), arrays
         self._assembling = Assembling(
             recipe=layout.recipe,
             rows=Ingredients(cells, spans, text, np.zeros(rows + 1, int), empty_arrays(extras)),
