@@ -274,7 +274,7 @@ class AdaptiveSweep(Sweep, Driver):
         seeds = np.zeros(out.shape)
         if self.progressive and self._is_scored:
             seeds = judge(self.loss, out, batch.labels)[1] * batch.weights[:, None]
-        values = batch.values[batch.starts[0] : batch.starts[-1]]
+        values = batch.values[batch.starts[0] : batch.starts[-1]].copy()  # for the tape's thread
         places, self._places = np.split(self._places, [batch.rows])
         self.write(segment, values, seeds, places, mechanism[: 1 + mechanism[1].any()], figures)
 

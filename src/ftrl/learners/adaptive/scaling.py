@@ -9,6 +9,7 @@ A sparse value is held inside the range that was learned from. For amounts, see
 
 import copy
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -51,6 +52,9 @@ WIDTH = 6  # by slot: COUNT to HIGH, and then how many values were wild
 _MODES = {"amount": AMOUNT, "words": WORDS}  # a word counts once in a row
 _AHEAD = 64  # features
 SPARSE_GAP = 10.0  # widths of the range, beyond which a sparse value is wild
+_MOST_SPARE = 1 << 21  # features
+
+Room = tuple[Ints, Array]  # for slots and values
 
 
 @inline
@@ -193,6 +197,26 @@ def prepare(batch: Any, scaling: Any, shared: Array, moves: Array) -> None:
         r, learned = r + count, learned + count * learning
 
 
+def _fresh(size: int) -> Room:
+    return np.empty(size, np.uint32), np.empty(size)
+
+
+class _Spare(threading.local):
+    """Room for one batch at a time, which each thread keeps since fresh memory is slow."""
+
+    _room = _fresh(0)
+
+    def lend(self, size: int) -> Room:
+        if size > _MOST_SPARE:
+            return _fresh(size)
+        if size > len(self._room[0]):
+            self._room = _fresh(size + size // 4)
+        return self._room[0][:size], self._room[1][:size]
+
+
+_SPARE = _Spare()
+
+
 class Scaler:
     """The moments of amounts, by group, and of sparse real values, by slot; and the bins.
 
@@ -235,23 +259,26 @@ class Scaler:
         are_shared = np.may_share_memory(values, shared_ones(len(batch.values)))
         return not (are_shared or (values == 1).all())
 
-    def scaling(self, batch: Batch, features: int) -> tuple[tuple[Any, ...], Batch]:
+    def scaling(
+        self, batch: Batch, features: int, briefly: bool = False
+    ) -> tuple[tuple[Any, ...], Batch]:
         """Return what `prepare` takes for a batch of so many features, and the batch it fills."""
         self.by_group, by_group = with_first_axis_last(self.by_group)
         trends = min(features, amounts.MOST_RESCALINGS * len(self.by_group))
         if (most := self.bins.most_moves(features) + trends) >= len(self.moves):
             self.moves = empty_queue(most + most // 4)  # it is kept, as fresh memory is slow
-        slots = np.empty_like(batch.slots) if len(self.bins.cuts) else batch.slots
-        values, moments = (
-            np.empty_like(batch.values),
-            (by_group, self.by_slot, np.empty(wild.FIRST)),
-        )
+        slots, values = (_SPARE.lend if briefly else _fresh)(len(batch.values))
+        slots = slots if len(self.bins.cuts) else batch.slots
+        moments = by_group, self.by_slot, np.empty(wild.FIRST)
         scaling = self.bins.tables, moments, (slots, values)
         return scaling, batch._replace(slots=slots, values=values)
 
-    def scaled(self, batch: Batch, shared: Array) -> Batch:
-        """Return the batch in standard units, and take in the rows that will be learned."""
-        scaling, scaled = self.scaling(batch, int(batch.starts[-1] - batch.starts[0]))
+    def scaled(self, batch: Batch, shared: Array, briefly: bool = False) -> Batch:
+        """Return the batch in standard units, and take in the rows that will be learned.
+
+        If it is wanted ``briefly``, the thread's next such call overwrites it.
+        """
+        scaling, scaled = self.scaling(batch, int(batch.starts[-1] - batch.starts[0]), briefly)
         prepare(tuple(batch), scaling, shared, self.moves)
         return scaled
 

@@ -114,16 +114,16 @@ class AdaptiveState(State):
             if engine.rows + stop - row >= self.crosses.next_review:
                 learned = engine.rows + np.cumsum(batch.part(row, stop).learned)
                 stop = min(row + int(learned.searchsorted(self.crosses.next_review)) + 1, stop)
-            for part in self.crosses.crossed(engine, self._scaled(batch.part(row, stop))):
+            scaled = self._scaled(batch.part(row, stop), briefly=True)
+            for part in self.crosses.crossed(engine, scaled):
                 scores, row = out[row : row + part.rows], row + part.rows
                 engine.driver.run(*engine.arguments(part, scores, part.longest), self.scaler.moves)
             self._review_if_due()
         return out
 
-    def _scaled(self, batch: Batch) -> Batch:
-        return (
-            self.scaler.scaled(batch, self.engine.shared) if self.scaler.changes(batch) else batch
-        )
+    def _scaled(self, batch: Batch, briefly: bool = False) -> Batch:
+        scaler = self.scaler
+        return scaler.scaled(batch, self.engine.shared, briefly) if scaler.changes(batch) else batch
 
     def _corrected(self, batch: Batch, scores: Array) -> Array:
         if self.additions.exist:
