@@ -47,11 +47,11 @@ def _finder(cuts: Array, view: Array) -> Finder:
 @inline
 def _rank(cuts: Array, finder: Finder, x: float) -> int:
     """Return the bin that holds ``x``: one of eight, or of eight times eight."""
-    (start, is_fine, pivots), x = finder, max(-BEYOND, x)
-    rank: int = LANES - 1 - count_bits(bits(pivots > x))
+    start, is_fine, pivots = finder
+    rank: int = LANES - count_bits(bits(pivots > x) | 1)  # the first takes all that lie below it
     if is_fine:
         start += LANES * rank
-        rank = LANES - 1 - count_bits(bits(load(cuts[None], 0, u(start)) > x))
+        rank = LANES - count_bits(bits(load(cuts[None], 0, u(start)) > x) | 1)
     return start + rank
 
 

@@ -169,7 +169,6 @@ class Bins:
         if not (
             np.isin(sizes, list(BIN_COUNTS.values())).all()
             and np.array_equal(starts, np.cumsum(sizes) - sizes)
-            and (self.cuts[starts.astype(np.int64)] == -BEYOND).all()
             and ((used >= 1) & (used <= sizes) & (firsts >= 0) & (firsts + sizes < slots)).all()
             and ((binned[:, FINER] >= 0) & (binned[:, FINER] < groups)).all()
             and ((self.bins[:, PLACE] >= 0) & (self.bins[:, PLACE] <= most)).all()

@@ -36,12 +36,12 @@ def _look_up(state: Kept, members: Ints, common: Array) -> None:
 @inline
 def _lay_out(features: Array, batch: Any, start: int, width: int, common: Array) -> None:
     """Write a row's places and values in whole lanes, and send for the features that follow."""
-    starts, slots, _, values, _, _, _ = batch
+    starts, slots, _, values, labels, _, _ = batch
     its_slots, its_values = slots[u(start) : u(start + width)], values[u(start) : u(start + width)]
     for j in range(0, width, LANES):
         store(common, at.PLACE, j, locate(features, its_slots, j))
         store(common, at.VALUE, j, rest(its_values, j))
-    if features.size > _CACHED and start + _AHEAD + width + LANES <= starts[-1]:
+    if features.size > _CACHED and start + _AHEAD + width + LANES <= starts[len(labels)]:
         stride = features.shape[1] * at.FEATURE_WIDTH
         for j in range(start + _AHEAD, start + _AHEAD + width, LANES):
             for lane in range(LANES):
