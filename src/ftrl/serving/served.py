@@ -60,7 +60,8 @@ class Served:
         if not (core := model.core).started:
             raise FtrlError(f"{path} has learned nothing. Train it first")
         served = cls(core)
-        served.predict([served._example()])
+        for count in 1, 100:  # a list has buffers of its own
+            served.predict([served._example()] * count)
         served._as_batch([served._example(), _STRANGE | served._offsets])
         return served
 
