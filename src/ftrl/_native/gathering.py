@@ -63,18 +63,6 @@ def _are_neighbours(_: Any, rows: Any, start: Any) -> Any:
     return (types.boolean(rows, types.intp), build) if fits else None
 
 
-def _differ(_: Any, rows: Any, first: Any, second: Any, count: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(rows)(context, builder, args[0]).data
-        emit_prefetch(builder, builder.gep(data, [builder.add(args[2], _I64(2 * _AHEAD))]))
-        both = [_load_first(builder, builder.gep(data, [i]), args[3], INDICES) for i in args[1:3]]
-        apart = builder.icmp_signed("!=", *both)
-        return cgutils.is_not_null(builder, builder.bitcast(apart, ir.IntType(LANES)))
-
-    fits = rows.layout == "C" and rows.dtype == types.uint32
-    return (types.boolean(rows, types.intp, types.intp, types.intp), build) if fits else None
-
-
 def _spaced(_: Any, values: Any, start: Any, step: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array, result = context.make_array(values)(context, builder, args[0]), VECTOR(None)
@@ -261,7 +249,6 @@ write: Any = intrinsic(_write)  # write(table, row, place, value)
 rest: Any = intrinsic(_rest)  # rest(values, start); lanes past the end are 0
 are_neighbours: Any = intrinsic(_are_neighbours)  # are_neighbours(places, start): n, n + 1, ...?
 _pick_apart: Any = intrinsic(_pick)
-_eight_differ: Any = intrinsic(_differ)
 spaced: Any = intrinsic(_spaced)  # spaced(values, start, step): always eight
 locate: Any = intrinsic(_locate)  # locate(table, rows, start); past the end, the first stands in
 gather: Any = intrinsic(_gather)  # gather(table, rows, start, column): it and the next column
@@ -277,15 +264,6 @@ def add(table: Any, row: int, place: Any, amount: Any) -> None:
 def neighbours(places: Any, start: int) -> tuple[int, int]:
     """Return places that `are_neighbours` as one."""
     return signed(places[start]), min(len(places) - start, LANES)
-
-
-@inline
-def recurs(places: Any, start: int, count: int, again: int) -> bool:
-    """Return whether so many places from ``start`` on are the same as those from ``again`` on."""
-    differ = False
-    for j in range(0, count, LANES):
-        differ |= _eight_differ(places, start + j, again + j, count - j)
-    return not differ
 
 
 @inline
