@@ -125,10 +125,7 @@ def observe(
                 earlier = members[:j]
                 due |= steps >= _credit_runs(groups, its_tallies, earlier, credited, own, figures)
             place, credited = neighbours(members, j), j + LANES
-            if place[1] == LANES:  # as a constant, it needs no masks
-                _credit(groups, its_tallies, (place[0], LANES), terms, figures)
-            else:
-                _credit(groups, its_tallies, place, terms, figures)
+            _credit(groups, its_tallies, place, terms, figures)
             due |= some(1.0 - (read(groups, at.DUE, place) > steps))
         due |= steps >= _credit_runs(groups, its_tallies, members, credited, own, figures)
     return due
