@@ -14,8 +14,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from helpers import clicks, csv_text, write
 
 import ftrl
@@ -97,29 +95,6 @@ def fuzz_readers(rounds, rng, folder):
     return trained
 
 
-def fuzz_parquet(rounds, rng, folder):
-    """Change bytes among the pages, and leave the footer that says where they are."""
-    table, path = pa.Table.from_pylist([*ROWS * 9, {"y": 0}]), folder / "t.parquet"
-    model, read = ftrl.train(table, learner="proximal", **TABLE), 0
-    for _ in range(3 * rounds):
-        pq.write_table(
-            table,
-            path,
-            compression=rng.choice(["none", "none", "snappy"]),
-            data_page_version=rng.choice(["1.0", "2.0"]),
-            dictionary_pagesize_limit=rng.choice([50, 10**6]),
-            write_batch_size=20,
-        )
-        data = np.fromfile(path, np.uint8)
-        pages = len(data) - 8 - pq.read_metadata(path).serialized_size
-        data[rng.integers(4, pages, 2)] = rng.choice([0, 1, 0x7F, 0xFF, rng.integers(256)], 2)
-        data.tofile(path)
-        with suppress(ftrl.FtrlError):
-            model.write_predictions(path, folder / "out.csv", on_error="skip", threads=1)
-            read += 1
-    return read
-
-
 def fuzz_dicts(rounds, rng):
     """Single rows work in buffers of a fixed size, so try values and keys of every length."""
     model = ftrl.train(ROWS, **TABLE)
@@ -196,7 +171,7 @@ if __name__ == "__main__":
         print(
             *(
                 fuzz(rounds, np.random.default_rng(seed), Path(scratch))
-                for fuzz in (fuzz_loader, fuzz_readers, fuzz_parquet)
+                for fuzz in (fuzz_loader, fuzz_readers)
             ),
             fuzz_dicts(rounds, np.random.default_rng(seed)),
         )

@@ -17,10 +17,9 @@ def test_fuzzing_with_bounds_checks():
         command, capture_output=True, text=True, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     )
     assert done.returncode == 0, done.stderr
-    refused_models, trained_models, read_files, learned_dicts = map(int, done.stdout.split())
+    refused_models, trained_models, learned_dicts = map(int, done.stdout.split())
     assert 50 < refused_models < 500
     assert 250 < trained_models < 500
-    assert 20 < read_files < 280
     assert 20 < learned_dicts < 300
 
 

@@ -11,6 +11,10 @@ import pytest
 from helpers import PLAIN, clicks, csv_text, same_bits, write
 
 import ftrl
+from ftrl.io.arrow import columns
+from ftrl.io.batches import Origin
+from ftrl.io.cells.converting import AS_CATEGORY, AS_MIXED, AS_NUMBER, Notation, Wanted
+from ftrl.io.cells.tokens import is_hashed
 
 ROWS = clicks(400)
 
@@ -123,3 +127,33 @@ def test_labels_that_are_a_column_of_the_table_are_no_feature(frame):
     assert same_bits(ftrl.train(table, table["y"]), expected)
     assert same_bits(ftrl.train(table, table["y"], ignore="Y"), expected)
     assert "y=1" in ftrl.train(table, 1 - table["y"], learner="proximal").weights()
+
+
+@pytest.mark.parametrize("mode", [AS_CATEGORY, AS_MIXED, AS_NUMBER])
+def test_codes_and_nulls_give_the_cells_of_their_text(monkeypatch, mode):
+    monkeypatch.setattr(columns, "_VALUES_AT_ONCE", 700)
+    rng, count = np.random.default_rng(0), 6000
+    values = [
+        pa.array([f"{i:x}" * (i % 23) for i in range(3000)]),
+        pa.array(["a", "NA", "7.0", "é", None]),
+        pa.array([-128, 0, 5], pa.int8()),
+        pa.array([-1, 7, 10**15, 2**62]),
+        pa.array([0.1, -2.0, np.nan, 1e20]),
+    ]
+    coded = [
+        pa.DictionaryArray.from_arrays(
+            pa.array(rng.integers(len(own), size=count), kind, mask=rng.random(count) < nulls), own
+        )[3:]
+        for own in values
+        for kind, nulls in [(pa.int32(), 0), (pa.int16(), 0.2)]
+    ]
+    wanted = [Wanted(str(i), mode, lenient=True) for i in range(len(coded))]
+
+    def read(arrays):
+        origin = Origin("t", "row", np.arange(count - 3))
+        table = columns.Columns(arrays, wanted, Notation(), origin).table(5, count - 3)
+        places = () if mode == AS_NUMBER else np.argwhere(is_hashed(table.cells))
+        return table.cells.tolist(), [table.spelling(*place) for place in places]
+
+    plain = [array.dictionary_decode() for array in coded]
+    assert read(coded) == read(plain) == read([array.cast(pa.string()) for array in plain])

@@ -61,62 +61,13 @@ def _kind(type: Any, mode: int) -> tuple[int, int] | None:
     return None
 
 
-class Dictionaries:
-    """Converts the values of each column's dictionary once, for as long as blocks share it."""
-
-    def __init__(self, name: str, notation: Notation, rows: int) -> None:
-        self._name, self._notation = name, notation
-        self._rows = rows  # that are to be read in all, if known
-        self._latest: dict[Wanted, tuple[object, Any, Any]] = {}
-
-    def ready(self, array: Any, column: Wanted) -> tuple[Ints, Bytes | None] | None:
-        """Return the entries and the text of a `scan.READY` layout, if that is of any use."""
-        values = array.dictionary
-        if column.mode > AS_MIXED or len(values) > 2 * max(self._rows, len(array)):
-            return None
-        buffers = [buffer and buffer.address for buffer in values.buffers()]
-        key = values.type, values.offset, len(values), buffers
-        if self._latest.get(column, [None])[0] != key:  # the values are kept, to keep the key true
-            self._latest[column] = key, values, self._converted(values, column)
-        found: tuple[Ints, Bytes | None] | None = self._latest[column][2]
-        return found
-
-    def _converted(self, values: Any, column: Wanted) -> tuple[Ints, Bytes | None] | None:
-        count, is_number = len(values), column.mode == AS_NUMBER
-        cells, spans, texts, used = (
-            np.empty(count + 1, np.int64),
-            np.zeros(count + 1, np.int64),
-            [],
-            0,
-        )
-        cells[-1] = np.float64(np.nan).view(np.int64) if is_number else MISSING
-        columns = Columns([values], [column], self._notation, Origin(self._name, "", spans[:-1]))
-        for start in range(0, count, _VALUES_AT_ONCE):
-            part = slice(start, min(start + _VALUES_AT_ONCE, count))
-            table = columns.table(part.start, part.stop)
-            if table.origin.bad.any() or table.extras is not None or used >> 30:
-                return None  # a fault or a stray word matters only where it is used
-            cells[part] = table.cells[:, 0]
-            if not is_number and (hashed := is_hashed(cells[part])).any():
-                spans[part] = (table.spans[:, 0] + span(used, used)) * hashed
-                texts.append(table.text)
-                used += len(table.text)
-        return (np.stack([cells, spans], 1), np.concatenate(texts)) if texts else (cells, None)
-
-
 class Columns:
     """Some columns of equal length: Arrow arrays, or NumPy arrays of numbers."""
 
     def __init__(
-        self,
-        arrays: Sequence[Any],
-        wanted: Sequence[Wanted],
-        notation: Notation,
-        origin: Origin,
-        dictionaries: Dictionaries | None = None,
+        self, arrays: Sequence[Any], wanted: Sequence[Wanted], notation: Notation, origin: Origin
     ) -> None:
         self.origin, self._wanted, self._notation = origin, wanted, notation
-        self._dictionaries = dictionaries or Dictionaries(origin.source, notation, 0)
         self._alive: list[Any] = []  # all that the layouts point into
         layouts = [self._layouts(*pair) for pair in zip(arrays, wanted, strict=True)]
         self._described = np.array(layouts, np.int64).reshape(-1, 2, len(_NO_CODES))
@@ -129,12 +80,33 @@ class Columns:
         if not isinstance(array, pa.DictionaryArray):
             return self._layout(array, column), _NO_CODES
         codes = self._layout(array.indices, column._replace(mode=AS_NUMBER))
-        if not (ready := self._dictionaries.ready(array, column)):
-            return self._layout(array.dictionary, column), codes
+        values = array.dictionary
+        is_worth_it = column.mode <= AS_MIXED and len(values) < len(array)
+        if not (ready := is_worth_it and self._converted(values, column)):
+            return self._layout(values, column), codes
         self._alive.append(ready)
         entries, text = (0 if part is None else part.ctypes.data for part in ready)
         step = ready[0].strides[0]
         return ArrayLayout(scan.READY, step, step, entries, len(ready[0]) - 1, more=text), codes
+
+    def _converted(self, values: Any, column: Wanted) -> tuple[Ints, Bytes | None] | None:
+        """Convert a dictionary's values. Return the entries and text of a `scan.READY` layout."""
+        count, is_number = len(values), column.mode == AS_NUMBER
+        cells, spans = np.zeros((2, count + 1), np.int64)
+        cells[-1] = np.float64(np.nan).view(np.int64) if is_number else MISSING
+        origin, texts, used = Origin(self.origin.source, "", spans[:-1]), [], 0
+        columns = Columns([values], [column], self._notation, origin)
+        for start in range(0, count, _VALUES_AT_ONCE):
+            part = slice(start, min(start + _VALUES_AT_ONCE, count))
+            table = columns.table(part.start, part.stop)
+            if table.origin.bad.any() or table.extras is not None or used >> 30:
+                return None  # a fault or a stray word matters only where it is used
+            cells[part] = table.cells[:, 0]
+            if not is_number and (hashed := is_hashed(cells[part])).any():
+                spans[part] = (table.spans[:, 0] + span(used, used)) * hashed
+                texts.append(table.text)
+                used += len(table.text)
+        return (np.stack([cells, spans], 1), np.concatenate(texts)) if texts else (cells, None)
 
     def _layout(self, array: Any, column: Wanted) -> ArrayLayout:
         self._alive.append(array)

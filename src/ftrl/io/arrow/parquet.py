@@ -9,15 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ftrl.errors import FtrlError
-from ftrl.io.arrow.pages import CodedColumn, coded_column
 from ftrl.io.arrow.source import Columnar
 from ftrl.io.base import FileSize, Ranges
 from ftrl.io.files.paths import fingerprint, is_url, open_binary, without_secrets
 
 _BLOCK_BYTES = 128 << 20  # of stored values, decoded at once
 _READING = {"buffer_size": 1 << 18, "pre_buffer": False, "page_checksum_verification": True}
-_CODED_BYTES = 256 << 20  # of the columns of a row group that are held whole, to be read as codes
-_Batch = tuple[int, dict[str, Any]]  # its length, and its arrays by name
+_CODED_BYTES = 4.5  # for each value; text stored in less is mostly codes into a dictionary
 
 
 def _teach_arrow_periods(schema: Any) -> bool:
@@ -36,7 +34,7 @@ def _teach_arrow_periods(schema: Any) -> bool:
 class Parquet(Columnar):
     """A Parquet file."""
 
-    block_cells = 4 << 20
+    block_cells = 10 << 20  # many, so that a dictionary is keyed once for many rows
 
     def __init__(self, path: str) -> None:
         self._path, self.name = path, without_secrets(path)
@@ -51,12 +49,11 @@ class Parquet(Columnar):
             if _teach_arrow_periods(file.schema_arrow):
                 self._parquet = file = pq.ParquetFile(self._file, **_READING)
             self._metadata, schema = file.metadata, file.schema_arrow
-        self._names, self._types = schema.names, dict(zip(schema.names, schema.types, strict=True))
-        self._flat = {  # the place and the schema of each column that is no list or struct
-            column.name: (place, column)
-            for place, column in enumerate(map(file.schema.column, range(len(file.schema))))
-            if column.name == column.path and column.max_repetition_level == 0
-        }
+        self._names, self._has_text = (
+            schema.names,
+            not all(map(pa.types.is_primitive, schema.types)),
+        )
+        self._coded: list[str] = []
         self._head: tuple[int, list[Any]] | None = None
         self._groups = list(range(file.num_row_groups))
         lengths = (self._metadata.row_group(number).num_rows for number in self._groups)
@@ -81,38 +78,42 @@ class Parquet(Columnar):
             number -= stop - start
         return start + number
 
-    def _batches(self, number: int, names: list[str], rows: int) -> Iterator[_Batch]:
+    def _reader(self, coded: list[str]) -> Any:
+        """Return the file, set to keep these columns as a dictionary and its codes."""
+        if coded != self._coded:
+            self._coded = coded
+            self._parquet = pq.ParquetFile(
+                self._file, metadata=self._metadata, read_dictionary=coded, **_READING
+            )
+        return self._parquet
+
+    def _batches(self, number: int, names: list[str], rows: int) -> Iterator[Any]:
         """Yield the rows of a row group that are to be read."""
         at, end = self._edges[number : number + 2]
         ranges = [(start, stop) for start, stop in self._ranges if start < end and stop > at]
         if not ranges:
             return
         _, last = ranges[-1]
-        for size, arrays in self._decoded(number, names, min(rows, last - at)):
+        for batch in self._decoded(number, names, min(rows, last - at)):
             for start, stop in ranges:
-                if (count := min(stop, at + size) - max(start, at)) > 0:
-                    yield count, {n: a.slice(max(start - at, 0), count) for n, a in arrays.items()}
-            if (at := at + size) >= last:
+                if (count := min(stop, at + batch.num_rows) - max(start, at)) > 0:
+                    yield batch.slice(max(start - at, 0), count)
+            if (at := at + batch.num_rows) >= last:
                 return
 
-    def _coded(self, group: Any, names: list[str]) -> Iterator[tuple[str, CodedColumn]]:
-        room = _CODED_BYTES
-        for name in filter(self._flat.__contains__, names):
-            place, schema = self._flat[name]
-            size = (chunk := group.column(place)).total_uncompressed_size
-            given = self._file, group.num_rows, chunk, schema, self._types[name]
-            if size <= room and (column := coded_column(*given)):
-                room -= size
-                yield name, column
-
-    def _decoded(self, number: int, names: list[str], rows: int) -> Iterator[_Batch]:
+    def _decoded(self, number: int, names: list[str], rows: int) -> Iterable[Any]:
         group = self._metadata.row_group(number)
-        coded = dict(self._coded(group, names))
-        rows = max(min(rows, _BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)), 1)
-        others = [name for name in names if name not in coded]
-        for batch in self._parquet.iter_batches(rows, [number], others, use_threads=False):
-            arrays = {name: column.take(batch.num_rows) for name, column in coded.items()}
-            yield batch.num_rows, arrays | {name: batch.column(name) for name in others}
+        coded = [
+            chunk.path_in_schema
+            for chunk in map(group.column, range(group.num_columns) if self._has_text else ())
+            if chunk.physical_type == "BYTE_ARRAY"
+            and chunk.total_uncompressed_size < _CODED_BYTES * group.num_rows
+        ]
+        fitting = _BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
+        batches: Iterable[Any] = self._reader(coded).iter_batches(
+            max(min(rows, fitting), 1), [number], names, use_threads=False
+        )
+        return batches
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
@@ -127,7 +128,7 @@ class Parquet(Columnar):
         if self._head is None:  # the first rows, however the file is cut into groups
             with self._reading():
                 batches = (
-                    self._parquet.iter_batches(rows, self._groups, use_threads=False)
+                    self._reader([]).iter_batches(rows, self._groups, use_threads=False)
                     if self._groups
                     else ()
                 )
@@ -140,8 +141,8 @@ class Parquet(Columnar):
         names = [self._names[place] for place in places]
         with self._reading():
             for number in self._groups:
-                for count, arrays in self._batches(number, sorted(set(names)), rows):
-                    yield count, [arrays[name] for name in names]
+                for batch in self._batches(number, sorted(set(names)), rows):
+                    yield batch.num_rows, list(map(batch.column, names))
 
     def fingerprint(self) -> str | None:
         return None if self.name == "-" else fingerprint(self._path)

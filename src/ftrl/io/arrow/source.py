@@ -6,7 +6,7 @@ from typing import Any
 
 from ftrl.errors import FtrlError
 from ftrl.io.arrow import types
-from ftrl.io.arrow.columns import Columns, Dictionaries
+from ftrl.io.arrow.columns import Columns
 from ftrl.io.base import HEAD_ROWS, Jobs, TableSource, head_rows
 from ftrl.io.batches import Table
 from ftrl.io.cells.converting import (
@@ -72,15 +72,13 @@ class Columnar(TableSource):
         rows = min(max(self.block_cells // max(len(wanted), 1), 2 * HEAD_ROWS), 1 << 19)
         done, self.keeps_lists = 0, any(column.canonical for column in wanted)
         places = [self.place(column.name) for column in wanted]
-        dictionaries = Dictionaries(self.name, self.notation, self.size or 0)
         for count, tops in self.blocks(self._tops(places), rows):
             arrays = self._inner(places, tops)
             pairs = zip(wanted, arrays, strict=True)
             self.lost_ids |= {
                 c.name for c, array in pairs if c.ids and types.has_lost_digits(array)
             }
-            origin = self.origin_of(done, done + count)
-            yield Columns(arrays, wanted, self.notation, origin, dictionaries)
+            yield Columns(arrays, wanted, self.notation, self.origin_of(done, done + count))
             done += count
 
     def tables(self, wanted: Sequence[Wanted]) -> Jobs[Table]:

@@ -87,7 +87,6 @@ def _as_json(lists: Any) -> Any:
 
 def has_lost_digits(array: Any) -> bool:
     """Whether an array has floats so large that they cannot hold every whole number."""
-    array = getattr(array, "dictionary", array)
     if not isinstance(array, np.ndarray):
         return pa.types.is_floating(array.type) and has_lost_digits(
             array.to_numpy(zero_copy_only=False)

@@ -129,7 +129,8 @@ class TextStream:
             if not (block := self._next(1 << 16, patience)):
                 break
             head += block
-            lines += max(block.count(b"\n"), block.count(b"\r"))
+            codes = np.frombuffer(block, np.uint8)  # as `bytes.count` is slow on long lines
+            lines += max(int(np.count_nonzero(codes == end)) for end in b"\n\r")
         return bytes(head)
 
     def wait_for_more(self) -> bool:

@@ -110,7 +110,7 @@ def _number(text: Bytes, start: int, end: int) -> float:
     """Return a usable number, or NaN."""
     negative, last = text[u(start)] == MINUS, text[u(max(end - 1, 0))]
     if end == start + negative + 1 and is_digit(last):  # as most labels are
-        return float(last & 15) * (1 - 2 * negative)
+        return float(last & 15) * (-1.0 if negative else 1.0)
     kind, value = parse_number(text, start, end, PLAIN)
     return value if kind != NOT_A_NUMBER and abs(value) <= LARGEST_NUMBER else math.nan
 
