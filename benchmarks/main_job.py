@@ -85,6 +85,14 @@ def process(*command, env=None):
         assert child.returncode == 0, child.stderr
         return child.stdout
 
+    def prepare():
+        """Bring its files into the system's cache, so that no contestant waits for the disk."""
+        for path in filter(lambda word: isinstance(word, Path) and word.is_file(), command):
+            with open(path, "rb") as file:
+                while file.read(1 << 20):
+                    pass
+
+    run.prepare = prepare
     return run
 
 
@@ -111,7 +119,9 @@ class Bench:
             for job, words in ours.items()
             for mode, env in enumerate(self.modes)
         }
-        seconds = turns(runs | peers)  # a first turn that had to compile is never the median
+        for run in runs.values():  # to compile
+            run()
+        seconds = turns(runs | peers)
         for number, peer in enumerate(peers):
             for job in list(ours)[: 1 if number else None]:
                 times = [median(seconds[job, mode]) for mode in range(len(self.modes))]

@@ -9,10 +9,14 @@ AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2"}
 
 
 def turns(contestants: dict[str, Callable[[], object]], repeats: int = 3) -> dict[str, list[float]]:
-    """Return each contestant's seconds in each turn. They take turns, so noise hits all alike."""
+    """Return each contestant's seconds in each turn. They take turns, so noise hits all alike.
+
+    A contestant's ``prepare``, if it has one, runs before the clock starts.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(repeats):
         for name, run in contestants.items():
+            getattr(run, "prepare", lambda: None)()
             start = time.perf_counter()
             run()
             seconds[name].append(time.perf_counter() - start)

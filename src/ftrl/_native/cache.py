@@ -27,7 +27,7 @@ from llvmlite import binding as llvm
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from (ftrl[\w.]*) import (\([^)]*|.*)", re.M)
-_NO_COMPILED_CODE = {"ftrl", "ftrl.errors", __name__}  # so an edit to these recompiles nothing
+_NO_COMPILED_CODE = {"ftrl", "ftrl.errors"}  # so an edit to these recompiles nothing
 _KEPT_SECONDS = 30 * 24 * 3600
 _SETTINGS = "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX", "NUMBA_BOUNDSCHECK"
 NUMBA = Path(str(getattr(find_spec("numba"), "origin", ""))).parent
@@ -49,12 +49,13 @@ INSTALLED = Path(__file__).with_name("compiled") / "kernels"
 
 @cache
 def machine() -> str:
-    """Return a hash of all that decides whether compiled code fits, besides our own source."""
+    """Return a hash of all that decides whether compiled code fits, besides the kernel's source."""
     processor = [llvm.get_process_triple(), llvm.get_host_cpu_name()]
     with contextlib.suppress(RuntimeError):  # LLVM cannot list them everywhere
         processor.append(llvm.get_host_cpu_features().flatten())
-    versions = (NUMBA / "_version.py").read_bytes(), sys.version, digest("ftrl._native.helpers")
-    key = processor, versions, list(map(os.environ.get, _SETTINGS))
+    versions = (NUMBA / "_version.py").read_bytes(), sys.version
+    makers = [_source(f"ftrl._native.{name}") for name in ("dispatching", "helpers")]
+    key = processor, versions, makers, list(map(os.environ.get, _SETTINGS))
     return hashlib.sha256(repr(key).encode()).hexdigest()[:16]
 
 
