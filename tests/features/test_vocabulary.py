@@ -9,6 +9,17 @@ from ftrl.io.cells.text import padded
 from ftrl.io.cells.tokens import whole_token
 
 
+def alike_rows(random, groups, width):
+    """The rows are the same, but for a rare token or group."""
+    count = 40_000 // width * width
+    members = np.tile(random.integers(len(groups), size=width), count // width).astype(np.uint32)
+    tokens = whole_token(np.arange(count) % width)
+    tokens[random.integers(count, size=3)] += 1
+    members[random.integers(count, size=3)] = 0
+    starts = np.arange(0, count + 1, width)
+    return Features(groups, starts, members, tokens, np.ones(count), 0 * tokens, padded(), True)
+
+
 def random_rows(random, groups, longest):
     """Every group has the same few common tokens, and rows may be empty or hold repeats."""
     starts = np.r_[0, random.integers(longest, size=40_000 // longest).cumsum()]
@@ -19,12 +30,13 @@ def random_rows(random, groups, longest):
 
 
 @pytest.mark.parametrize(("count", "longest"), [(1, 3), (40, 60), (3000, 60), (5, 9000)])
-def test_slots_go_by_first_appearance_in_the_rows_that_are_learned(count, longest):
+@pytest.mark.parametrize("make", [random_rows, alike_rows])
+def test_slots_go_by_first_appearance_in_the_rows_that_are_learned(make, count, longest):
     random, groups = np.random.default_rng(count), [Group(f"g{i}") for i in range(count)]
     vocabulary, known = Vocabulary(10**6), {"intercept": 0}
     for turn in range(4):
-        rows = random_rows(random, [groups[i] for i in random.permutation(count)], longest)
-        learning, skipped = random.random((2, len(rows))) < [[0.7], [0.1]]
+        rows = make(random, [groups[i] for i in random.permutation(count)], longest)
+        learning, skipped = random.random((2, len(rows))) < [[0.7], [0.1 * (turn % 2)]]
         (starts, slots, owners, values), unknown = vocabulary.index(rows, learning, skipped)
         missed = np.zeros(count, int)
         for r in range(len(rows)):

@@ -287,9 +287,10 @@ def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work)
     for k in range(away):
         while rows.starts[u(row + 1)] <= places[k]:
             row += 1
-        if rows.treatments[u(row)] != SKIP:
-            slot = _settle(store, rows, places[k], rows.treatments[u(row)] == LEARN, work)
-            entries[u(places[k] - first)], dropped = slot, dropped | (slot == _DROPPED)
+        slot, treatment = _DROPPED, rows.treatments[u(row)]
+        if treatment != SKIP:
+            slot = _settle(store, rows, places[k], treatment == LEARN, work)
+        entries[u(places[k] - first)], dropped = slot, dropped | (slot == _DROPPED)
     return dropped
 
 
@@ -300,6 +301,20 @@ def _next_stretch(rows: Unindexed, row: int) -> tuple[int, bool]:
     while stop < len(rows.treatments) and rows.starts[u(stop + 1)] <= limit:
         stop, learning = stop + 1, learning | (rows.treatments[u(stop)] == LEARN)
     return stop, learning
+
+
+@inline
+def _recurs(rows: Unindexed, first: int, count: int) -> bool:
+    """Say whether so many features are those just before them, as in a table of numbers alone."""
+    members, tokens, _, _ = rows.arrays
+    for start in range(first, first + count, 64):
+        differs = 0
+        for at in range(u(start), u(min(start + 64, first + count))):
+            before = at - u(count)
+            differs |= tokens[at] ^ tokens[before] | signed(members[at] ^ members[before])
+        if differs:
+            return False
+    return True
 
 
 @inline
@@ -327,14 +342,16 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
     In a row to learn, new features get slots; in others they are dropped.
     """
     starts, (scratch, seen, _, _), (out_starts, out_slots, _, _) = rows.starts, work, target
-    is_first = True
+    is_first, at_hand = True, -1  # how many features' slots the scratch space holds
     while row < len(rows.treatments):
         stop, learning = _next_stretch(rows, row)
         first, count = starts[row], starts[stop] - starts[row]
         if learning and not _has_room(store, count, rows.text):
             break
-        any_away = _look_at_homes(store.table, rows, (first, count, is_first), scratch)
-        dropped = any_away and _settle_all(store, rows, row, count, work)
+        recurs = count == at_hand and _recurs(rows, first, count)
+        away = not recurs and _look_at_homes(store.table, rows, (first, count, is_first), scratch)
+        dropped = away and _settle_all(store, rows, row, count, work)
+        at_hand = -1 if dropped or store.counts[SIZE] >= store.counts[CAPACITY] else count
         for r in range(u(row), u(stop)):
             top = to = out_starts[r]
             if rows.treatments[r] != SKIP:
@@ -344,7 +361,7 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
                 to += len(values)
             untidy = dropped or _may_repeat(out_slots, top, to, seen)
             out_starts[r + u(1)] = _tidy(target, top, to, seen) if untidy else to
-        row, is_first = stop, False
+        row, is_first = stop, recurs
     return row
 
 
