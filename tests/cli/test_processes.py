@@ -188,8 +188,8 @@ def test_two_processes_saving_one_model_leave_one_of_theirs():
 
 def test_kernels_are_cached_across_processes_and_run_where_nothing_is_writable(folder):
     script = (
-        "from ftrl.io.cells.text import count_bytes as kernel, padded\n"
-        "print(kernel(padded(b'aba'), 3, (97,)), sum(kernel.stats.cache_hits.values()))"
+        "import sys; from ftrl.io.cells.text import count_bytes as kernel, padded\n"
+        "print(kernel(padded(b'aba'), 3, (97,)), int('numba' not in sys.modules))"
     )
 
     def run(**environment):

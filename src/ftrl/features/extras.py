@@ -13,8 +13,9 @@ from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import bits_to_float, load_word
 from ftrl.io.batches import UNGROUPED, Features, Group, Table
-from ftrl.io.cells.converting import FALSE, TRUE, number_fault
+from ftrl.io.cells.converting import FALSE, TRUE
 from ftrl.io.cells.extras import ITEM, KEY, NAME, NUMBER, ORIGIN, ROW, VALUE
+from ftrl.io.cells.faults import number_fault
 from ftrl.io.cells.numbers import PLAIN
 from ftrl.io.cells.text import CONVERTED, DOT, MINUS, PLUS, Texts, decode, ends, span, trimmed
 from ftrl.io.cells.tokens import MISSING, cell_token, short_token, word_token

@@ -1,19 +1,28 @@
-"""Kernels of the hash table from features to slots.
+"""Turning rows of features into slots, a stretch of rows at a time.
 
-An entry is a key, then the group's number (plus one) and the slot packed together; an empty one
-is zeros. Both halves are compared, so two features share a slot only if their tokens are equal.
-A feature's home is a cache line of four entries, which are searched at once, with no branch.
-Nearly every feature is there. The others are listed, and settled afterwards in their order.
+Nearly every feature is at its home in the hash table. The others are listed, and settled afterwards
+in their order.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Bytes, Flags, Ints
-from ftrl._native.compile import inline, loop, row_loop
-from ftrl._native.intrinsics import choose, find_word, flat, lowest_bit, prefetch, signed
+from ftrl._native.arrays import Array, Bytes, Ints
+from ftrl._native.compile import inline, row_loop
+from ftrl._native.intrinsics import flat, prefetch, signed
 from ftrl._native.intrinsics import unsigned as u
+from ftrl.features.hash_table import (
+    AHEAD,
+    Store,
+    differs,
+    find_place,
+    home_of,
+    key_for,
+    likeliest,
+    slot_of,
+)
+from ftrl.features.tidying import DROPPED, Sparse, may_repeat, tidy
 from ftrl.io.cells.text import PADDING, ends, next_stop, span
 from ftrl.io.cells.tokens import OTHER, is_hashed
 
@@ -21,24 +30,9 @@ LONGEST_NAME = 200  # bytes of a value that are kept for display; all of them ma
 # The entries of a vocabulary's ``counts``.
 SIZE, TEXT_SIZE, CAPACITY, SHARED, HAS_INTERCEPT = range(5)
 SKIP, LOOK, LEARN = range(3)  # what to do with a row
-AHEAD = 256  # features between asking for an entry and reading it; most are in the cache already
 AT_ONCE = 1536  # features that are looked up together
-_HALF = _DROPPED = 0xFFFFFFFF
 
-Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
 Stretch = tuple[int, int, bool]  # its first feature, their count, and whether none went before
-
-
-class Store(NamedTuple):
-    """A vocabulary's arrays."""
-
-    table: Ints
-    groups: Ints  # of each slot, like the next two
-    tokens: Ints
-    names: Ints  # for a hashed token, where its text is and how long; for a cross, its parents
-    text: Bytes
-    counts: Ints
-    is_cross: Flags  # by group
 
 
 class Scratch(NamedTuple):
@@ -79,75 +73,14 @@ def scratch_for(longest: int) -> Scratch:
 
 
 @inline
-def _key(group: int, token: int) -> int:
-    """Many groups may have the same token, but their keys differ, so one comparison finds each."""
-    return token ^ (group & _HALF) * 0xC2B2AE3D
-
-
-@inline
-def _home(table: Ints, key: int) -> int:
-    """Return the place in the hash table where the search for a key starts.
-
-    It multiplies only halves of words, which every processor can do in vectors.
-    """
-    mixed = (key & _HALF) * 0x9E3779B1 + (key >> 32 & _HALF) * 0x85EBCA77
-    return ((mixed ^ mixed >> 32) & _HALF) * 0x7FEB352D >> 20 & len(table) - 4
-
-
-@inline
-def _find(table: Ints, group: int, token: int) -> int:
-    """Return the place of a feature's entry, or of the empty one where it belongs."""
-    key = _key(group, token)
-    place = _home(table, key)
-    while table[u(place), 1] != 0:
-        if (table[u(place), 0] == key) & (table[u(place), 1] >> 32 == group + 1):
-            break
-        place = place + 1 & len(table) - 1
-    return place
-
-
-@inline
-def _slot(table: Ints, group: int, token: int) -> int:
-    return int(table[_find(table, group, token), 1] & 0xFFFFFFFF)
-
-
-@inline
-def is_known(store: Store, group: int, token: int) -> bool:
-    table = store.table
-    return bool(table[_find(table, group, token), 1])
-
-
-@loop
-def find_slots(store: Store, group: int, tokens: Ints, slots: Ints) -> None:
-    """Fill in the slot of each of a group's tokens, or -1."""
-    for i in range(len(tokens)):
-        slots[i] = _slot(store.table, group, tokens[i]) if is_known(store, group, tokens[i]) else -1
-
-
-@loop
-def fill_table(table: Ints, groups: Ints, tokens: Ints, start: int, size: int) -> None:
-    """Enter slots in the table. Common features come early, so they stay nearest home."""
-    words = flat(table)
-    for slot in range(start, size):
-        later = u(min(slot + AHEAD, size - 1))
-        prefetch(words, 2 * _home(table, _key(groups[later], tokens[later])))
-        key = _key(groups[u(slot)], tokens[u(slot)])
-        line = 2 * _home(table, key)
-        while words[u(line + 7)] != 0:  # it is full
-            line = line + 8 & len(words) - 1
-        place = u(line + lowest_bit(find_word(words, line, 0) & 0b10101010))
-        words[place - u(1)], words[place] = key, span(groups[u(slot)] + 1, slot)
-
-
-@inline
 def _name(store: Store, rows: Unindexed, at: int, group: int) -> int:
     """Keep the name of the new feature ``at``, whose token is hashed."""
     table, _, _, _, name_text, counts, is_cross = store
     numbers, _, (members, tokens, _, spans), text, _ = rows
     start, end = ends(spans[at])
     if is_cross[group]:
-        left = _slot(table, numbers[members[at - start]], tokens[at - start])
-        return int(span(left, _slot(table, numbers[members[at - end]], tokens[at - end])))
+        left = slot_of(table, numbers[members[at - start]], tokens[at - start])
+        return int(span(left, slot_of(table, numbers[members[at - end]], tokens[at - end])))
     used: int = counts[TEXT_SIZE]
     kept: int = min(end - start, LONGEST_NAME, len(name_text) - used)
     for i in range(kept):
@@ -157,69 +90,12 @@ def _name(store: Store, rows: Unindexed, at: int, group: int) -> int:
 
 
 @inline
-def _probe(seen: Ints, slot: int) -> int:
-    return (slot * 40503 >> 2) & len(seen) - 1
-
-
-@inline
-def _may_repeat(slots: Ints, top: int, end: int, seen: Ints) -> bool:
-    """A quick test that misses no repeat. Its marks are negative, so `_tidy` passes them over."""
-    clash = False
-    if 0 < len(seen) < (end - top) ** 2 // 2:  # then a clash is likely anyway
-        return True
-    for at in range(top, end if len(seen) else top):
-        probe = u(_probe(seen, slots[u(at)]))
-        clash |= seen[probe] == -2 - top
-        seen[probe] = -2 - top
-    return clash
-
-
-@inline
-def _tidy(target: Sparse, top: int, end: int, seen: Ints) -> int:
-    """Remove a row's dropped features.
-
-    Unless ``seen`` is empty, also add up the values of repeated ones.
-    """
-    _, slots, groups, values = target
-    to = top
-    for at in range(top, end):
-        slot = slots[u(at)]
-        if slot == _DROPPED:
-            continue
-        value, earlier = values[u(at)] if len(values) else 1.0, -1
-        if len(seen):  # no branch asks whether this is a repeat: in text, that cannot be foreseen
-            probe = _probe(seen, slot)
-            while slots[u(choose(seen[u(probe)] >= top, seen[u(probe)], at))] != slot:
-                probe = probe + 1 & len(seen) - 1
-            earlier = signed(seen[u(probe)])
-            seen[u(probe)] = choose(earlier >= top, earlier, to)
-        slots[u(to)], groups[u(to)] = slot, groups[u(at)]
-        if len(values):
-            values[u(to)] = 0.0
-            values[u(choose(earlier >= top, earlier, to))] += value
-        to += earlier < top
-    return to
-
-
-@inline
 def _add_intercept(target: Sparse, to: int) -> int:
     _, slots, groups, values = target
     slots[to] = groups[to] = 0
     if len(values):
         values[to] = 1.0
     return to + 1
-
-
-@inline
-def _likeliest(words: Ints, home: int, key: int) -> tuple[int, int]:
-    """Return the halves of the first entry at a home that has this key, or else of any."""
-    place = home + (lowest_bit(find_word(words, home, key)) & 6)
-    return words[u(place)], words[u(place + 1)]
-
-
-@inline
-def _differs(near: int, entry: int, group: int, key: int) -> bool:
-    return near ^ key | (entry >> 32) - 1 ^ group != 0
 
 
 @inline
@@ -234,42 +110,42 @@ def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scra
     for i in range(reach):
         owners[i] = rows.numbers[members[i]]
     for i in range(reach):
-        keys[i] = key = _key(owners[i], tokens[i])
-        homes[i] = 2 * _home(table, key)
+        keys[i] = key = key_for(owners[i], tokens[i])
+        homes[i] = 2 * home_of(table, key)
     for i in range(reach, reach + count, 16):  # the next stretch
         prefetch(members, i), prefetch(tokens, i), prefetch(tokens, i + 8)
     for i in range(min(reach, AHEAD) * is_first):
         prefetch(words, homes[i])
     for i in range(count):
         prefetch(words, homes[u(i + AHEAD)])
-        near[i], entries[i] = _likeliest(words, homes[i], keys[i])
+        near[i], entries[i] = likeliest(words, homes[i], keys[i])
     for i in range(count):
-        is_away[i] = away = _differs(near[i], entries[i], owners[i], keys[i])
+        is_away[i] = away = differs(near[i], entries[i], owners[i], keys[i])
         any_away |= away
     return any_away
 
 
 @inline
 def _settle(store: Store, rows: Unindexed, at: int, learning: bool, work: Work) -> int:
-    """Return the slot of a feature that is new or lies past its home, or `_DROPPED`."""
+    """Return the slot of a feature that is new or lies past its home, or `DROPPED`."""
     table, counts, member = store.table, store.counts, rows.arrays[0][u(at)]
     group, token = rows.numbers[member], rows.arrays[1][u(at)]
-    place = u(_find(table, group, token))
+    place = u(find_place(table, group, token))
     if table[place, 1] == 0:
         work.unknown[member] += not learning
         if len(work.missed):
             work.missed[0] += 1
             work.missed[work.missed[0]] = at
         if counts[SIZE] >= counts[CAPACITY]:
-            token, place = OTHER, u(_find(table, group, OTHER))
+            token, place = OTHER, u(find_place(table, group, OTHER))
             counts[SHARED] += learning
     if table[place, 1] == 0 and learning:
         slot = counts[SIZE]
         counts[SIZE], store.groups[u(slot)], store.tokens[u(slot)] = slot + 1, group, token
-        table[place, 0], table[place, 1] = _key(group, token), span(group + 1, slot)
+        table[place, 0], table[place, 1] = key_for(group, token), span(group + 1, slot)
         if is_hashed(token):
             store.names[u(slot)] = _name(store, rows, at, group)
-    return table[place, 1] & 0xFFFFFFFF if table[place, 1] else _DROPPED
+    return table[place, 1] & 0xFFFFFFFF if table[place, 1] else DROPPED
 
 
 @inline
@@ -287,10 +163,10 @@ def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work)
     for k in range(away):
         while rows.starts[u(row + 1)] <= places[k]:
             row += 1
-        slot, treatment = _DROPPED, rows.treatments[u(row)]
+        slot, treatment = DROPPED, rows.treatments[u(row)]
         if treatment != SKIP:
             slot = _settle(store, rows, places[k], treatment == LEARN, work)
-        entries[u(places[k] - first)], dropped = slot, dropped | (slot == _DROPPED)
+        entries[u(places[k] - first)], dropped = slot, dropped | (slot == DROPPED)
     return dropped
 
 
@@ -308,11 +184,11 @@ def _recurs(rows: Unindexed, first: int, count: int) -> bool:
     """Say whether so many features are those just before them, as in a table of numbers alone."""
     members, tokens, _, _ = rows.arrays
     for start in range(first, first + count, 64):
-        differs = 0
+        changed = 0
         for at in range(u(start), u(min(start + 64, first + count))):
             before = at - u(count)
-            differs |= tokens[at] ^ tokens[before] | signed(members[at] ^ members[before])
-        if differs:
+            changed |= tokens[at] ^ tokens[before] | signed(members[at] ^ members[before])
+        if changed:
             return False
     return True
 
@@ -359,8 +235,8 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
                 values = rows.arrays[2][u(starts[r]) : u(starts[r + u(1)])]
                 _write_row(scratch, starts[r] - first, values, to, target)
                 to += len(values)
-            untidy = dropped or _may_repeat(out_slots, top, to, seen)
-            out_starts[r + u(1)] = _tidy(target, top, to, seen) if untidy else to
+            untidy = dropped or may_repeat(out_slots, top, to, seen)
+            out_starts[r + u(1)] = tidy(target, top, to, seen) if untidy else to
         row, is_first = stop, recurs
     return row
 
@@ -378,11 +254,11 @@ def index_row(store: Store, rows: Unindexed, work: Work, target: Sparse) -> int:
     to = _add_intercept(target, 0) if store.counts[HAS_INTERCEPT] else 0
     for at in range(count):
         group = rows.numbers[members[at]]
-        key = _key(group, tokens[at])
-        near, slot = _likeliest(flat(store.table), 2 * _home(store.table, key), key)
-        if _differs(near, slot, group, key):
+        key = key_for(group, tokens[at])
+        near, slot = likeliest(flat(store.table), 2 * home_of(store.table, key), key)
+        if differs(near, slot, group, key):
             slot = _settle(store, rows, at, learning, work)
         out_slots[u(to)], out_groups[u(to)], out_values[u(to)] = slot, group, values[at]
-        to += slot != _DROPPED
+        to += slot != DROPPED
     out_starts[1] = to
     return 1

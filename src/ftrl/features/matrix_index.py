@@ -6,7 +6,9 @@ from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import loop
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.features.indexing import AHEAD, HAS_INTERCEPT, LEARN, SIZE, SKIP, Sparse
+from ftrl.features.hash_table import AHEAD
+from ftrl.features.indexing import HAS_INTERCEPT, LEARN, SIZE, SKIP
+from ftrl.features.tidying import Sparse
 from ftrl.io.batches import Features
 from ftrl.io.cells.tokens import whole_token
 

@@ -14,7 +14,8 @@ from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import fold
 from ftrl.features.crosses import cross_token
-from ftrl.features.indexing import LONGEST_NAME, SIZE, Store, Unindexed, is_known
+from ftrl.features.hash_table import Store, is_known
+from ftrl.features.indexing import LONGEST_NAME, SIZE, Unindexed
 from ftrl.features.letters import MOST_GROWTH, write_caseless
 from ftrl.features.schema import Schema
 from ftrl.features.vocabulary import Vocabulary

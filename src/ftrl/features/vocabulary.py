@@ -9,6 +9,7 @@ import numpy as np
 from ftrl._native.arrays import Array, Flags, Ints, aligned_zeros, grown, shared_ones
 from ftrl.errors import FtrlError
 from ftrl.features.closing_up import BySlot, close_up, credit_parents, drop_orphans
+from ftrl.features.hash_table import Store, fill_table, find_slots
 from ftrl.features.indexing import (
     AT_ONCE,
     CAPACITY,
@@ -20,17 +21,14 @@ from ftrl.features.indexing import (
     SIZE,
     SKIP,
     TEXT_SIZE,
-    Sparse,
-    Store,
     Unindexed,
     Work,
-    fill_table,
-    find_slots,
     index_rows,
     scratch_for,
 )
 from ftrl.features.matrix_index import MOST_COLUMNS, MatrixIndex
 from ftrl.features.names import feature_names, name_bins
+from ftrl.features.tidying import Sparse
 from ftrl.features.views import BIN_COUNTS, bin_tokens
 from ftrl.io.batches import INTERCEPT, UNGROUPED, Features, Group
 from ftrl.io.cells.converting import name_tokens

@@ -12,7 +12,8 @@ from ftrl.errors import FtrlError
 from ftrl.io import batches
 from ftrl.io.base import HEAD_ROWS, Jobs, SparseSource, TableSource, head_rows
 from ftrl.io.batches import UNGROUPED, Features, Origin, Rows, Table
-from ftrl.io.cells.converting import AS_CATEGORY, AS_MIXED, AS_NUMBER, Wanted, number_fault
+from ftrl.io.cells.converting import AS_CATEGORY, AS_MIXED, AS_NUMBER, Wanted
+from ftrl.io.cells.faults import number_fault
 from ftrl.io.cells.text import padded
 from ftrl.io.cells.tokens import number_token, whole_token
 from ftrl.io.limits import LARGEST_NUMBER

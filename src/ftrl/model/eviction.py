@@ -17,7 +17,7 @@ from ftrl._native.arrays import Array, Flags, Ints, grown
 from ftrl._native.compile import loop
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
-from ftrl.features.indexing import AHEAD
+from ftrl.features.hash_table import AHEAD
 from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.cells.tokens import OTHER
 from ftrl.learners.abilities import Evicts, Holdings

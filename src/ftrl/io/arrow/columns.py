@@ -20,8 +20,8 @@ from ftrl.io.cells.converting import (
     CellReader,
     Notation,
     Wanted,
-    number_fault,
 )
+from ftrl.io.cells.faults import number_fault
 from ftrl.io.cells.text import PADDING, span
 from ftrl.io.cells.tokens import MISSING, is_hashed
 

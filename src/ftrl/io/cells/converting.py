@@ -1,7 +1,6 @@
 """Cells of text to tokens, numbers or dates."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from ftrl.io.batches import Origin, Table
 from ftrl.io.cells import dates
 from ftrl.io.cells.durations import parse_duration
 from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
+from ftrl.io.cells.faults import date_fault, number_fault
 from ftrl.io.cells.lanes import (
     eight_cells,
     eight_number_tokens,
@@ -65,7 +65,6 @@ AS_CATEGORY, AS_NUMBER, AS_MIXED, AS_DATE, AS_TEXT = range(5)
 
 STRAY = 0x7FF8000000000001  # the bits of a NaN that stands for a word among numbers or dates
 LONG, EXACT_IN_A_FLOAT = 10.0**LONGEST_WHOLE, 2.0**53
-THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # More ways to say "missing", which among categories may well be values.
 NO_NUMBER_WORDS = "", "-", "--", ".", "None", "none", "na"
 _NO_NUMBER = np.array(list(map(short_token, NO_NUMBER_WORDS)))
@@ -341,34 +340,6 @@ def name_tokens(names: list[str]) -> tuple[Ints, Texts]:
     spellings, tokens = Texts.of(names), np.empty(len(names), np.int64)
     word_tokens(*spellings, tokens)
     return tokens, spellings
-
-
-def unclear_mark(cell: str) -> str:
-    return (
-        f"the mark in {cell!r} may be for decimals or thousands. "
-        "Give the decimal mark: --decimal , or --decimal ."
-    )
-
-
-def number_fault(written: object) -> str:
-    """Say why a value is no usable number."""
-    shown = repr(str(written).strip()[:60])
-    if THOUSANDS_OR_DECIMALS.fullmatch(str(written).strip()):
-        return unclear_mark(str(written).strip())
-    try:
-        float(str(written).encode(errors="replace"))
-    except ValueError:
-        remedy = "give the decimal mark (--decimal)" if "," in shown else "leave it empty"
-        return f"{shown} is not a number. Correct it or {remedy} (for a feature, see --categorical)"
-    return f"{shown} is not a finite number of size {LARGEST_NUMBER:g} or less. Correct or scale it"
-
-
-def date_fault(written: str) -> str:
-    """Say why a value is no usable date."""
-    written = written.strip()[:60]
-    if dates.LOOKS_LIKE_A_DATE.fullmatch(written) and not written[:4].isdigit():
-        return f"cannot tell day from month in {written!r}. Give --date-order dmy or mdy"
-    return f"{written!r} is not a date. Correct it, or make the column --categorical"
 
 
 class CellReader:

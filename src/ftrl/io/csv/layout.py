@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from ftrl.errors import FtrlError
 from ftrl.io.base import HEAD_ROWS, require_few_columns, stated_notation
 from ftrl.io.cells import dates
-from ftrl.io.cells.converting import THOUSANDS_OR_DECIMALS, Notation, unclear_mark
+from ftrl.io.cells.converting import Notation
+from ftrl.io.cells.faults import THOUSANDS_OR_DECIMALS, unclear_mark
 from ftrl.io.cells.numbers import DECIMAL_COMMA, GROUPED, PLAIN, UNSURE
 from ftrl.io.cells.text import Texts, padded
 from ftrl.io.csv.splitting import SplitRows, split_rows

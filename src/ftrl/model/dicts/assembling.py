@@ -7,7 +7,7 @@ from ftrl._native.compile import inline, linkable
 from ftrl.features.assembly import FeatureArrays, Ingredients, Recipe, assemble
 from ftrl.features.crosses import count_crossed, fill_crosses
 from ftrl.features.extras import KeyRules, extra_feature, group_named, stray_token
-from ftrl.features.indexing import Store, is_known
+from ftrl.features.hash_table import Store, is_known
 from ftrl.features.views import apply_views
 from ftrl.io.cells.converting import STRAY, STRAYS
 from ftrl.io.cells.extras import ROW

@@ -11,7 +11,8 @@ from ftrl._native.binding import Link, chained
 from ftrl._native.compile import linkable
 from ftrl.features.assembly import Besides, Ingredients, RowBuilder, empty_arrays
 from ftrl.features.crosses import pair_table, parents_of
-from ftrl.features.indexing import LEARN, LOOK, SIZE, Store, Unindexed
+from ftrl.features.hash_table import Store
+from ftrl.features.indexing import LEARN, LOOK, SIZE, Unindexed
 from ftrl.features.respelling import Spellings
 from ftrl.io.batches import UNGROUPED, Group
 from ftrl.io.cells.converting import conversion_of

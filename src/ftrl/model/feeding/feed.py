@@ -12,8 +12,8 @@ import numpy as np
 from ftrl._native.arrays import Array, Flags, Ints
 from ftrl.errors import FtrlError
 from ftrl.features.assembly import Besides
-from ftrl.features.indexing import Sparse
 from ftrl.features.schema import Schema
+from ftrl.features.tidying import Sparse
 from ftrl.io.base import Jobs, SparseSource, TableSource
 from ftrl.io.batches import Origin, RawLabels, Rows
 from ftrl.io.cells.converting import AS_CATEGORY, AS_NUMBER, Wanted

@@ -9,8 +9,9 @@ from ftrl.errors import FtrlError
 from ftrl.features.extras import KeyRules, read_extras
 from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.batches import Group, Table
-from ftrl.io.cells.converting import AS_DATE, Wanted, date_fault, number_fault
+from ftrl.io.cells.converting import AS_DATE, Wanted
 from ftrl.io.cells.extras import ORIGIN, ROW, VALUE
+from ftrl.io.cells.faults import date_fault, number_fault
 from ftrl.io.cells.text import decode
 
 LONGEST_RUN = 200  # of new words with no number between them, before the column has changed
