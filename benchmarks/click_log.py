@@ -1,10 +1,12 @@
-"""Three simulated click logs, each with a planted logistic model.
+"""Four simulated click logs, each with a planted logistic model.
 
 steep  39 categories of 3 to a million levels; level k has a chance in proportion to 1/k**1.1
 flat   33 categories of 3 to 500,000 levels, with chances in proportion to 1/k
 mixed  20 categories of 3 to 24 letters, 8 counts and 4 prices; most columns have empty cells
+other  18 categories (UUIDs, host names and short codes), 3 counts and 3 signed numbers; empty cells
 """
 
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ LOGS = {
     "steep": (LEVELS, -1.1),
     "flat": (np.r_[np.geomspace(3, 500_000, 30).round().astype(int), [500_000] * 3], -1.0),
     "mixed": (np.r_[np.geomspace(2, 800_000, 20).round().astype(int), [2_000] * 12], -1.05),
+    "other": (np.r_[np.geomspace(4, 300_000, 18).round().astype(int), [5_000] * 6], -1.15),
 }
 _WORDS, _COUNTS = 20, 8  # the first columns of the mixed log
 _BLOCK = 500_000
@@ -57,9 +60,26 @@ def _mixed(random, column: int, levels: int) -> pa.Array:
     return pa.array(letters.view("S24").ravel().astype(str), mask=empty)
 
 
+def _other(random, column: int, levels: int) -> pa.Array:
+    empty = np.arange(levels) == column % 5 + 1
+    if column >= 21:
+        return pa.array(random.normal(0, 30, levels).round(5), mask=empty)
+    if column >= 18:
+        return pa.array(3 * np.arange(levels), mask=empty)
+    spellings = [
+        lambda k: str(uuid.UUID(bytes=random.bytes(16))),
+        lambda k: f"www.{random.bytes(1 + k % 6).hex()}{k}.example",
+        lambda k: f"K_{k:X}",
+    ]
+    return pa.array(list(map(spellings[column % 3], range(levels))), mask=empty)
+
+
+_SPELLINGS = {"mixed": _mixed, "other": _other}
+
+
 def tables(rows: int, seed: int = 0, log: str = "steep"):
     """Yield a log as Arrow tables."""
-    random, spell = np.random.default_rng(0), _mixed if log == "mixed" else _hexadecimal
+    random, spell = np.random.default_rng(0), _SPELLINGS.get(log, _hexadecimal)
     values = [spell(random, *column) for column in enumerate(LOGS[log][0])]
     for codes, clicks in blocks(rows, seed, log):
         columns = [own.take(code) for own, code in zip(values, codes, strict=True)]
