@@ -120,9 +120,9 @@ class Entry(NamedTuple):
 
     machine_code: bytes
     wrapper: str  # the name of the function that Python calls; empty if it needs Numba
-    function: str  # of the one that kernels call
-    environment: str  # of a variable that must not be null
-    needs: list[str]  # of what it calls, or reads, outside itself
+    function: str  # the name of the one that other kernels call
+    environment: str  # the name of a variable that the wrapper requires to be set
+    needs: list[str]  # the names of the outside functions and objects that it uses
     for_numba: bytes
 
 

@@ -40,6 +40,18 @@ def _everywhere(builder, byte, count):
     return builder.shuffle_vector(one, one, ir.VectorType(_I32, count)(None))
 
 
+def emit_eight_digits(builder, digits, bits):
+    """Turn a vector of so many bits, with a digit in each byte, into numbers of 8 digits."""
+    for half in 8, 16, 32:  # join neighbours: into pairs, fours and eights
+        lanes = bits // (2 * half)
+        wider = ir.VectorType(ir.IntType(2 * half), lanes)
+        both = builder.bitcast(digits, wider)
+        first = builder.and_(both, wider([(1 << half) - 1] * lanes))
+        first = builder.mul(first, wider([10 ** (half // 8)] * lanes))
+        digits = builder.add(first, builder.lshr(both, wider([half] * lanes)))
+    return digits
+
+
 @intrinsic
 def digit_groups(_, text, end, count, after):
     """Read ``count`` digits that stop at ``end``, and pass over a mark before the last ``after``.
@@ -60,13 +72,7 @@ def digit_groups(_, text, end, count, after):
         digits = builder.sub(builder.select(past_mark, late, early), vector([ord("0")] * 32))
         digits = builder.select(used, digits, vector(None))
         others = builder.bitcast(builder.icmp_unsigned(">", digits, vector([9] * 32)), _I32)
-        for half in 8, 16, 32:  # join neighbours: into pairs, fours and eights
-            lanes = 128 // half
-            wider = ir.VectorType(ir.IntType(2 * half), lanes)
-            both = builder.bitcast(digits, wider)
-            first = builder.and_(both, wider([(1 << half) - 1] * lanes))
-            first = builder.mul(first, wider([10 ** (half // 8)] * lanes))
-            digits = builder.add(first, builder.lshr(both, wider([half] * lanes)))
+        digits = emit_eight_digits(builder, digits, 256)
         groups = [builder.extract_element(digits, _I32(i)) for i in (1, 2, 3)]
         found = [cgutils.is_null(builder, others), *groups]
         return context.make_tuple(builder, signature.return_type, found)

@@ -13,6 +13,8 @@ from typing import Any
 from llvmlite import ir
 
 from ftrl._native.deferred import cgutils, declare_type, extending, intrinsic, types, when_compiling
+from ftrl._native.intrinsics import emit_eight_digits
+from ftrl._native.simd import emit_spread
 
 WIDTH = 8
 Words = Any
@@ -24,13 +26,6 @@ declare_type("words", _WORDS)
 
 def _all(value):
     return _WORDS([value] * WIDTH)
-
-
-def _spread(builder, value):
-    if value.type == _WORDS:
-        return value
-    first = builder.insert_element(_WORDS(None), value, _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, WIDTH)(None))
 
 
 def _extend(function, emit, arity=2):
@@ -46,7 +41,7 @@ def _extend(function, emit, arity=2):
     extending.type_callable(function)(lambda _: typer)
     for kinds in accepted:
         extending.lower_builtin(function, *kinds)(
-            lambda _c, b, _s, args: emit(b, *(_spread(b, value) for value in args))
+            lambda _c, b, _s, args: emit(b, *(emit_spread(b, value, _WORDS) for value in args))
         )
 
 
@@ -62,7 +57,7 @@ def _operation(emit, result="words"):
             lambda _: lambda a, b=None, c=None: getattr(types, result)
         )
         extending.lower_builtin(function, types.VarArg(types.Any))(
-            lambda _c, b, _s, args: emit(b, *(_spread(b, value) for value in args))
+            lambda _c, b, _s, args: emit(b, *(emit_spread(b, value, _WORDS) for value in args))
         )
 
     return function
@@ -92,17 +87,6 @@ def _on_floats(emit):
     )
 
 
-def _eight_digits(builder, digits):
-    for bits in 16, 32, 64:  # join neighbours: into pairs, fours and eights
-        lanes, half = 64 * WIDTH // bits, bits // 2
-        wider = ir.VectorType(ir.IntType(bits), lanes)
-        both = builder.bitcast(digits, wider)
-        first = builder.and_(both, wider([(1 << half) - 1] * lanes))
-        first = builder.mul(first, wider([10 ** (half // 8)] * lanes))
-        digits = builder.add(first, builder.lshr(both, wider([half] * lanes)))
-    return digits
-
-
 @when_compiling
 def _extend_operators():
     for key, emit in {
@@ -126,7 +110,7 @@ where = _operation(lambda b, mask, yes, no: b.select(_holds(b, mask), yes, no))
 lanes_of = _operation(lambda b, mask: b.zext(b.bitcast(_holds(b, mask), _BITS), _I64), "int64")
 bits_set = _operation(lambda b, words: _call(b, f"llvm.ctpop.v{WIDTH}i64", words))
 # The number whose decimal digits are a word's bytes, the first in the lowest place.
-eight_digits = _operation(_eight_digits)
+eight_digits = _operation(partial(emit_eight_digits, bits=64 * WIDTH))
 # These take and give the bits of floats.
 plus, minus, times = map(_on_floats, (ir.IRBuilder.fadd, ir.IRBuilder.fsub, ir.IRBuilder.fmul))
 times_plus = _on_floats(lambda b, *abc: _call(b, f"llvm.fma.v{WIDTH}f64", *abc))

@@ -31,7 +31,7 @@ class Store(NamedTuple):
 
 @inline
 def key_for(group: int, token: int) -> int:
-    """Many groups may have the same token, but their keys differ, so one comparison finds each."""
+    """Mix a group into a token, so that groups which share a token still have different keys."""
     return token ^ (group & _HALF) * 0xC2B2AE3D
 
 
@@ -100,4 +100,5 @@ def likeliest(words: Ints, home: int, key: int) -> tuple[int, int]:
 
 @inline
 def differs(near: int, entry: int, group: int, key: int) -> bool:
+    """Say whether the halves that `likeliest` found belong to another feature, or to none."""
     return near ^ key | (entry >> 32) - 1 ^ group != 0

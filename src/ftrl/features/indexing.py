@@ -90,7 +90,7 @@ def _name(store: Store, rows: Unindexed, at: int, group: int) -> int:
 
 
 @inline
-def _add_intercept(target: Sparse, to: int) -> int:
+def add_intercept(target: Sparse, to: int) -> int:
     _, slots, groups, values = target
     slots[to] = groups[to] = 0
     if len(values):
@@ -231,7 +231,7 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
         for r in range(u(row), u(stop)):
             top = to = out_starts[r]
             if rows.treatments[r] != SKIP:
-                to = _add_intercept(target, to) if store.counts[HAS_INTERCEPT] else to
+                to = add_intercept(target, to) if store.counts[HAS_INTERCEPT] else to
                 values = rows.arrays[2][u(starts[r]) : u(starts[r + u(1)])]
                 _write_row(scratch, starts[r] - first, values, to, target)
                 to += len(values)
@@ -251,7 +251,7 @@ def index_row(store: Store, rows: Unindexed, work: Work, target: Sparse) -> int:
     count, learning = rows.starts[1], rows.treatments[0] == LEARN
     if learning and not _has_room(store, count, rows.text):
         return 0
-    to = _add_intercept(target, 0) if store.counts[HAS_INTERCEPT] else 0
+    to = add_intercept(target, 0) if store.counts[HAS_INTERCEPT] else 0
     for at in range(count):
         group = rows.numbers[members[at]]
         key = key_for(group, tokens[at])

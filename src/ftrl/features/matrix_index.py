@@ -7,7 +7,7 @@ from ftrl._native.compile import loop
 from ftrl._native.intrinsics import prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.features.hash_table import AHEAD
-from ftrl.features.indexing import HAS_INTERCEPT, LEARN, SIZE, SKIP
+from ftrl.features.indexing import HAS_INTERCEPT, LEARN, SIZE, SKIP, add_intercept
 from ftrl.features.tidying import Sparse
 from ftrl.io.batches import Features
 from ftrl.io.cells.tokens import whole_token
@@ -58,10 +58,7 @@ def _index_columns(
     for row in range(len(treatments)):
         if treatments[row] != SKIP:
             if counts[HAS_INTERCEPT]:
-                out_slots[to] = out_groups[to] = 0
-                if len(out_values):
-                    out_values[to] = 1.0
-                to += 1
+                to = add_intercept(target, to)
             for at in range(starts[row], starts[row + 1]):
                 prefetch(by_column, tokens[u(min(at + AHEAD, last))] & 0xFFFFFFFF)
                 column = u(tokens[u(at)] & 0xFFFFFFFF)

@@ -56,13 +56,13 @@ class Plan(NamedTuple):
     """The steps for a few rows, laid end to end so that one loop takes them all, in vectors."""
 
     rows: int
-    sources: Ints  # each feature's place among those rows' cells, like the next three
-    kinds: Ints
+    sources: Ints  # each feature's place among those rows' cells
+    kinds: Ints  # of each feature's step, like the next two
     details: Ints
     holds_token: Ints
     texts: Ints  # for each feature that may need a spelling: its place, and its cell's among spans
     singly: Ints  # the features of dates and of mixed columns, which take branches
-    has_bins: bool  # whether any token is more than a copy of its cell
+    reads_numbers: bool  # False if every view is a category, whose token is just its cell
 
 
 def plan_of(steps: Ints, rows: int, columns: int, fields: Ints, spans: int) -> Plan:
@@ -120,7 +120,7 @@ def _apply(cells: Ints, cell_spans: Ints, plan: Plan, out: tuple[Ints, Array, In
         tokens[i] = cells[plan.sources[i]]
     for i in range(len(values)):
         values[i] = _value(kinds[i], details[i], bits_to_float(tokens[i]))
-    for i in range(len(tokens) * plan.has_bins):
+    for i in range(len(tokens) * plan.reads_numbers):
         token = _token(kinds[i], details[i], bits_to_float(tokens[i]))
         tokens[i] = tokens[i] if kinds[i] == CATEGORY else token
     _apply_singly(cells, plan, tokens, values)

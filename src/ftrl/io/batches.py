@@ -7,21 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ftrl._native.arrays import Array, Bytes, Flags, Ints
-from ftrl._native.compile import inline
 from ftrl.errors import FtrlError
 from ftrl.io.cells.text import Texts, decode
 from ftrl.io.cells.tokens import is_hashed, spell
 
 BATCH_CELLS = 1 << 19  # about how many values travel together; results never depend on it
-
-
-@inline
-def tile_rows(width: int) -> int:
-    """Return how many rows stay in the fastest cache.
-
-    Kernels take these column by column: a column's cells are alike, so its branches are foreseen.
-    """
-    return max(1024 // max(width, 1), 4)
 
 
 class Origin:

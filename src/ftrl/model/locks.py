@@ -40,7 +40,7 @@ class Lock:
         self.inner.release()
 
     def await_visitor(self) -> None:
-        """One can be here only if it has had to call Python, as for a value of an unusual type."""
+        """Wait for another thread's visit, which lets others run only while it calls Python."""
         while self.visitor[0] and self.visitor[0] != threading.get_ident():
             time.sleep(1e-5)
 

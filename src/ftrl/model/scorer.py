@@ -122,8 +122,7 @@ class Scorer:
     def predict_one(self, row: Mapping[Any, Any]) -> Any:
         """Return one row's prediction: with many classes or several quantiles, a dict."""
         single = self._own.single or self._lay_out_single_rows(row)
-        look = single.quickly
-        prediction = look(row)
+        prediction = single.quickly(row)
         return prediction if prediction == prediction else single.predict(row, self.predict)
 
     def interval(self, data: Any, level: float = 0.95, **options: Any) -> tuple[Array, Array]:

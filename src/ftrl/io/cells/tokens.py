@@ -86,7 +86,7 @@ def whole_token(whole: int) -> int:
 
 @inline
 def number_token(value: float) -> int:
-    """It has no branch and converts no float, so that any processor can run it in vectors."""
+    """Return a number's token, with no branch or cast, so any processor can do it in vectors."""
     is_whole = (abs(value) < 10.0**LONGEST_WHOLE) & (value == np.floor(value))
     whole = whole_token(float_to_bits(value + _UNITS) - float_to_bits(_UNITS))
     token: int = whole if is_whole else float_to_bits(value) >> 2 | REAL

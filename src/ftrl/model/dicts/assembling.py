@@ -88,7 +88,7 @@ def assemble_rows(
         return outcome(status, UNUSUAL)
     if len(rows.cells) == 1 and not (used[1] or making.met[STRAYS] or len(recipe.fields)):
         starts, (_, tokens, values, spans) = making.made  # the usual row: views alone
-        starts[1], values = len(recipe.steps), values[: len(values) * recipe.plan.has_bins]
+        starts[1], values = len(recipe.steps), values[: len(values) * recipe.plan.reads_numbers]
         apply_views(rows.cells, rows.spans, recipe.plan, tokens, values, spans)
         return outcome(status, READ)
     for row in range(len(rows.cells)):
