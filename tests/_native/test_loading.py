@@ -26,7 +26,9 @@ VALUES = [
 def test_values_are_described_as_numba_types_them_and_no_two_types_alike():
     assert list(map(described, VALUES)) == [_described(numba.typeof(value)) for value in VALUES]
     assert (
-        len({repr(described(v)) for v in VALUES}) == len(set(map(shape_of, VALUES))) == len(VALUES)
+        len({repr(described(v)) for v in VALUES})
+        == len({shape_of((v,)) for v in VALUES})
+        == len(VALUES)
     )
 
 

@@ -263,3 +263,16 @@ def test_serial_numbers_follow_any_renumberings(seed):
             eager, size = [renumbered(rows, renumbering(kept)) for rows in eager], kept.sum()
     for rows, expected in zip(lazy, eager, strict=True):
         assert list(map(list, serials.current(rows))) == list(map(list, expected))
+
+
+@pytest.mark.parametrize("pattern", ["random", "sorted", "ties", "in step with the sample"])
+def test_the_threshold_is_that_of_a_full_sort(pattern):
+    values = np.random.default_rng(0).exponential(size=300_000)
+    if pattern == "sorted":
+        values.sort()
+    elif pattern == "ties":
+        values = np.where(values > 5, np.inf, values.round())
+    elif pattern != "random":
+        values[:: len(values) // eviction._SAMPLE] = 0
+    for count in 0, 1, 100_000, 299_999:
+        assert eviction._after_the_largest(values, count) == np.sort(values)[-count - 1]

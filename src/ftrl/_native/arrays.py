@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ Array = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+_MOST_SHARED = 1 << 21  # entries
 
 
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
@@ -95,4 +96,16 @@ def shared_ones(count: int) -> Array:
 
     Up to a batch's size it is one shared array, which stays in the cache.
     """
-    return _ones(count.bit_length())[:count] if count < 1 << 21 else np.ones(count)
+    return _ones(count.bit_length())[:count] if count < _MOST_SHARED else np.ones(count)
+
+
+@lru_cache(4)
+def _repeated(row: bytes, times: int) -> Ints:
+    return np.tile(np.frombuffer(row, np.uint32), times)
+
+
+def shared_rows(row: Ints, times: int) -> Ints:
+    """Return a row of uint32 so many times over, in an array that callers must not change."""
+    if times * len(row) >= _MOST_SHARED:
+        return np.tile(row, times)
+    return _repeated(row.tobytes(), 1 << (times - 1).bit_length())[: times * len(row)]

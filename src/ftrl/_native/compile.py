@@ -34,9 +34,10 @@ class Kernel:
         return self._call(*arguments)
 
     def _call_loaded(self, *arguments: Any) -> Any:
-        if (shape := shape_of(arguments)) not in self._loaded:
-            self._loaded[shape] = loaded(self.py_func, arguments) if self._is_cached else None
-        if call := self._loaded[shape]:
+        call = self._loaded.get(shape := shape_of(arguments))
+        if not call and self._is_cached:
+            call = self._loaded[shape] = loaded(self.py_func, arguments)
+        if call:
             return call(arguments)
         self._call = self.dispatcher
         return self._call(*arguments)

@@ -20,13 +20,19 @@ from ftrl._native.cache import NUMBA, Entry, name_for, read
 
 _WRAPPER = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
 _ENGINES: list[object] = []  # their code lasts as long as they do
+_ADDRESSES: dict[str, tuple[int, int]] = {}  # by the name of a kernel's file
 
 
-def shape_of(value: Any) -> object:
-    """Return a key that is equal only for values of the same Numba type, quickly."""
-    if isinstance(value, np.ndarray):
-        return type(value), value.dtype, value.ndim, value.flags.num
-    return (type(value), *map(shape_of, value)) if isinstance(value, tuple) else type(value)
+def shape_of(values: tuple[Any, ...]) -> object:
+    """Return a key that is equal only for tuples of the same Numba type, quickly."""
+    key: list[object] = [type(values)]
+    for value in values:
+        key.append(type(value))
+        if isinstance(value, np.ndarray):
+            key += value.dtype, value.ndim, value.flags.num
+        elif isinstance(value, tuple):
+            key.append(shape_of(value))
+    return tuple(key)
 
 
 def described(value: Any) -> object:
@@ -67,11 +73,16 @@ def _provide(name: str) -> bool:
     return bool(address)
 
 
-def _linked(entry: Entry) -> Any:
-    """Return an engine that holds the machine code."""
+@cache
+def _target() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
+    return llvm.Target.from_triple(llvm.get_process_triple())
+
+
+def _linked(entry: Entry) -> Any:
+    """Return an engine that holds the machine code."""
+    machine = _target().create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(entry.machine_code))
     engine.finalize_object()
@@ -80,20 +91,27 @@ def _linked(entry: Entry) -> Any:
     return engine
 
 
-def _usable(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Entry | None:
-    entry = read(name_for(function, b"", list(map(described, arguments))))
-    return entry if entry and entry.wrapper and all(map(_provide, entry.needs)) else None
+def _addresses(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[int, int] | None:
+    """Return where Python calls the kernel for arguments like these, and where kernels do."""
+    name = name_for(function, b"", list(map(described, arguments)))
+    if name not in _ADDRESSES:
+        entry = read(name)
+        if not (entry and entry.wrapper and all(map(_provide, entry.needs))):
+            return None
+        address_of = _linked(entry).get_function_address
+        _ADDRESSES[name] = address_of(entry.wrapper), address_of(entry.function)
+    return _ADDRESSES[name]
 
 
 def loaded(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any] | None:
     """Return the kernel for arguments like these. It takes them as one tuple."""
-    if not (entry := _usable(function, arguments)):
+    if not (addresses := _addresses(function, arguments)):
         return None
-    wrapper = _WRAPPER(_linked(entry).get_function_address(entry.wrapper))
+    wrapper = _WRAPPER(addresses[0])
     return lambda given: wrapper(None, given, None)
 
 
 def loaded_address(function: Callable[..., Any], arguments: tuple[Any, ...]) -> int | None:
     """Return the address at which other kernels can call it."""
-    entry = _usable(function, arguments)
-    return int(_linked(entry).get_function_address(entry.function)) if entry else None
+    addresses = _addresses(function, arguments)
+    return addresses[1] if addresses else None

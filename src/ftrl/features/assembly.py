@@ -19,7 +19,7 @@ from ftrl.features.roles import ROLES, Bag
 from ftrl.features.roles.base import GROWTH
 from ftrl.features.schema import Schema
 from ftrl.io.base import Jobs, TableSource
-from ftrl.io.batches import UNGROUPED, Features, Group, RawLabels, Rows, Table
+from ftrl.io.batches import UNGROUPED, Features, Grid, Group, RawLabels, Rows, Table
 from ftrl.io.cells.converting import AS_MIXED, AS_NUMBER, AS_TEXT, Wanted, name_tokens
 from ftrl.io.cells.lanes import word_tokens
 from ftrl.io.cells.text import PADDING, bits_before, ends, span
@@ -49,14 +49,15 @@ class Ingredients(NamedTuple):
     extras: FeatureArrays
 
 
-def empty_arrays(count: int) -> FeatureArrays:
+def empty_arrays(count: int, with_values: bool = True) -> FeatureArrays:
     """Return room for so many features."""
     tokens, spans = np.empty(count, np.int64), np.empty(count, np.int64)
-    return np.empty(count, np.uint32), tokens, np.empty(count), spans
+    return np.empty(count, np.uint32), tokens, np.empty(count * with_values), spans
 
 
 _VIEWS_AT_ONCE = 512
-_NO_EXTRAS = empty_arrays(0)
+_NONE = empty_arrays(0)
+_ONE = np.array([[0, views.BIN, 0, 0]])  # a step whose value is always 1
 _NO_OFFSET = "the offset is missing. Give every row one, or 0"
 
 
@@ -71,7 +72,9 @@ def _add_pieces(text: Bytes, edge: int, last: int, group: int, to: int, out: Fea
     for i in range(edges // 2):
         at = u(to) + u(i)
         spans[at] = span(signed(places[u(2 * i)]), signed(places[u(2 * i + 1)]))
-        members[at], values[at] = group, 1.0
+        members[at] = group
+    for i in range(edges // 2 if len(values) else 0):
+        values[u(to) + u(i)] = 1.0
     word_tokens(text, spans[to : to + edges // 2], tokens[to:])
     return to + edges // 2
 
@@ -82,7 +85,8 @@ def assemble(
 ) -> bool:
     """Fill in the rows' features and their ``starts``. Return whether there was room for all.
 
-    The pieces of bags are written to the text, from ``edge`` on.
+    The pieces of bags are written to the text, from ``edge`` on. ``out`` has no room for values if
+    all of them will be 1.
     """
     members, tokens, values, spans = out
     text, width, to = rows.text, len(recipe.steps), 0
@@ -169,9 +173,9 @@ class RowBuilder:
             np.arange(len(self.groups)),
         )
         self._known = list(schema.roles)
-        self._one_hot = not np.isin(steps[:, views.KIND], [views.VALUE, views.ABSENT]).any()
-        self._members: Ints = np.empty(0, np.uint32)
-        self._latest: tuple[object, views.Plan] = None, self.recipe.plan
+        members, listed = np.arange(len(steps), dtype=np.uint32), ~views.are_fixed(steps)
+        self._grid = Grid(members, steps[:, views.DETAIL].copy(), np.flatnonzero(listed), None)
+        self._latest: tuple[object, tuple[views.Plan, ...]] = None, ()
         offsets = [self._want(Wanted(name, AS_NUMBER)) for name in schema.named("offset")]
         self.offset = offsets[0] if offsets else None
         self._label = label and self._want(label)
@@ -224,39 +228,44 @@ class RowBuilder:
     def _features(self, table: Table) -> Features:
         extras = extra_features(table, self.rules)
         if extras is None and not self.bags:
-            return self._of_equal_length(table)
+            return self._on_grid(table)
         if extras is not None and not self.groups:
             return extras
         recipe = self.recipe._replace(
-            plan=self._plan(table, 1), fields=table.fields[self.recipe.fields]
+            plan=self._plans(table)[0], fields=table.fields[self.recipe.fields]
         )
         return self._of_any_length(table, recipe, extras)
 
-    def _plan(self, table: Table, rows: int) -> views.Plan:
-        """Return a plan for so many rows of a table. The batches of a source are mostly alike."""
-        shape = rows, table.cells.shape[1], table.fields, table.spans.shape[1]
-        key, latest = (*shape[:2], table.fields.tobytes(), shape[3]), self._latest
+    def _plans(self, table: Table) -> tuple[views.Plan, ...]:
+        """Return plans for a row, and for the tokens and the values of a grid.
+
+        The batches of a source are mostly alike.
+        """
+        shape = table.cells.shape[1], table.fields, table.spans.shape[1]
+        key, latest = (shape[0], table.fields.tobytes(), shape[2]), self._latest
         if key != latest[0]:
-            latest = self._latest = key, views.plan_of(self.recipe.steps, *shape)
+            steps = self.recipe.steps
+            rows = max(_VIEWS_AT_ONCE // (len(steps) + 1), 1)
+            parts = (steps, 1), (steps[self._grid.listed], rows), (np.r_[_ONE, steps], rows)
+            latest = self._latest = key, tuple(views.plan_of(s, n, *shape) for s, n in parts)
         return latest[1]
 
-    def _of_equal_length(self, table: Table) -> Features:
-        """Rows that hold only views all have the same groups, which are therefore written once."""
-        rows, width = len(table.cells), len(self.recipe.steps)
-        count, plan = rows * width, self._plan(table, max(_VIEWS_AT_ONCE // max(width, 1), 1))
-        if len(members := self._members) < count:
-            members = self._members = np.tile(np.arange(width, dtype=np.uint32), rows)
-        values, (tokens, spans) = np.empty(count * (not self._one_hot)), np.empty((2, count), int)
-        views.apply_views(table.cells, table.spans, plan, tokens, values, spans)
-        starts = np.arange(rows + 1) * width
-        arrays = members[:count], tokens, shared_ones(count) if self._one_hot else values, spans
-        return Features(self.groups, starts, *arrays, table.text, False, one_hot=self._one_hot)
+    def _on_grid(self, table: Table) -> Features:
+        """Rows that hold only views all have the same groups."""
+        (_, for_tokens, for_values), grid, rows = self._plans(table), self._grid, len(table.cells)
+        (tokens, spans), (_, none, no_values, _) = np.empty((2, rows, len(grid.listed)), int), _NONE
+        views.apply_views(
+            table.cells, table.spans, for_tokens, tokens.ravel(), no_values, spans.ravel()
+        )
+        if len(grid.listed) < len(grid.members):
+            values = np.empty((rows, 1 + len(grid.members)))
+            views.apply_views(table.cells, table.spans, for_values, none, values.ravel(), none)
+            grid = grid._replace(values=values)
+        return Features.on_grid(self.groups, grid, tokens, spans, table.text)
 
     def _of_any_length(self, table: Table, recipe: Recipe, extras: Features | None) -> Features:
         count, groups, edge = len(table.cells), self.groups, len(table.text)
-        rows = Ingredients(
-            table.cells, table.spans, table.text, np.zeros(count + 1, int), _NO_EXTRAS
-        )
+        rows = Ingredients(table.cells, table.spans, table.text, np.zeros(count + 1, int), _NONE)
         if extras is not None:
             extras.members += np.uint32(len(groups))
             rows = rows._replace(extra_starts=extras.starts, extras=extras.arrays)
@@ -264,16 +273,16 @@ class RowBuilder:
         firsts, lasts = ends(table.spans[:, recipe.fields])
         sizes, starts = lasts - firsts + 1, np.zeros(count + 1, np.int64)
         fixed = count * len(recipe.steps) + rows.extra_starts[-1]
+        one_hot = extras is None and len(self._grid.listed) == len(recipe.steps)
         for growth in 1, 4, GROWTH + 1:  # few splitters make their cells longer
             room = growth * sizes.sum() + GROWTH * sizes.max(initial=0) + 1
-            text, out = (
-                np.empty(edge + room + PADDING, np.uint8),
-                empty_arrays(fixed + room // 2 + SPARE_PLACES),
-            )
+            text = np.empty(edge + room + PADDING, np.uint8)
+            out = empty_arrays(fixed + room // 2 + SPARE_PLACES, with_values=not one_hot)
             text[:edge] = table.text
             if assemble(recipe, rows._replace(text=text), edge, starts, out):
                 break
         members, tokens, values, spans = out
         used = slice(starts[-1])
+        values = shared_ones(int(starts[-1])) if one_hot else values
         arrays = members[used], tokens[used], values[used], spans[used]
-        return Features(groups, starts, *arrays, text, True)
+        return Features(groups, starts, *arrays, text, True, one_hot=one_hot)

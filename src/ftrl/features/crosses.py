@@ -11,10 +11,12 @@ from ftrl._native.intrinsics import fold
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.features.assembly import FeatureArrays, empty_arrays
 from ftrl.io import batches
-from ftrl.io.batches import Features, Group, Rows
+from ftrl.io.batches import Features, Grid, Group, Rows
 from ftrl.io.cells.text import span
 from ftrl.io.cells.tokens import MIXER, hashed_token
 from ftrl.io.limits import MOST_FEATURES_IN_A_ROW
+
+_MOST = 2  # times the usual size of a batch, once it is crossed
 
 
 def cross_of(left: Group, right: Group) -> Group:
@@ -85,6 +87,38 @@ def fill_crosses(
     return to
 
 
+@loop
+def _cross_grid(source: tuple[Ints, Ints], pairs: Ints, target: tuple[Ints, Ints]) -> None:
+    """Do `fill_crosses` for the tokens and spans of a grid. ``pairs`` has the parents' columns."""
+    (old_tokens, old_spans), (tokens, spans), width = source, target, source[0].shape[1]
+    for row in range(len(tokens)):
+        for i in range(width):
+            tokens[row, i], spans[row, i] = old_tokens[row, i], old_spans[row, i]
+        for pair in range(len(pairs)):
+            a, b, to = pairs[pair, 0], pairs[pair, 1], width + pair
+            tokens[row, u(to)] = cross_token(old_tokens[row, u(a)], old_tokens[row, u(b)])
+            spans[row, u(to)] = span(to - a, to - b)
+
+
+def _on_grid(features: Features, grid: Grid, groups: list[Group], pairs: Ints) -> Features | None:
+    """Cross features on their grid, unless a parent is fixed or there would be too many."""
+    columns, width, rows = np.full(len(groups), -1), len(grid.members), len(features)
+    columns[grid.members[grid.listed]] = np.arange(len(grid.listed))
+    parents, whole = columns[pairs[:, :2]], width + len(pairs)
+    if parents.min() < 0 or whole > min(MOST_FEATURES_IN_A_ROW, _MOST * batches.BATCH_CELLS / rows):
+        return None
+    tokens, spans = np.empty((2, rows, len(grid.listed) + len(pairs)), np.int64)
+    source = features.by_row(features.tokens), features.by_row(features.spans)
+    _cross_grid(source, parents, (tokens, spans))
+    wider = Grid(
+        np.concatenate([grid.members, pairs[:, 2]]),
+        np.concatenate([grid.tokens, np.zeros(len(pairs), np.int64)]),
+        np.concatenate([grid.listed, np.arange(width, whole)]),
+        None if grid.values is None else np.hstack([grid.values, np.ones((rows, len(pairs)))]),
+    )
+    return Features.on_grid(groups, wider, tokens, spans, features.text)
+
+
 def parents_of(cross: Group) -> tuple[Group, Group]:
     return cross._replace(crossed=None), cross.crossed or cross
 
@@ -106,6 +140,10 @@ def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
         yield rows
         return
     groups, lengths = [*features.groups, *crosses], np.empty(len(features), np.int64)
+    if features.grid and (whole := _on_grid(features, features.grid, groups, pairs)):
+        yield replace(rows, features=whole)
+        return
+    rows = replace(rows, features=(features := features.in_full()))
     count_crossed(
         features.starts, features.members, pairs, np.zeros(len(groups), np.int64), lengths
     )
@@ -120,7 +158,7 @@ def crossed(rows: Rows, crosses: Sequence[Group]) -> Iterator[Rows]:
     earlier = np.empty(np.diff(features.starts).max(), np.int64)
     first = 0
     while first < len(features):
-        room = starts[first] + 2 * batches.BATCH_CELLS
+        room = starts[first] + _MOST * batches.BATCH_CELLS
         last = max(int(starts.searchsorted(room, "right")) - 1, first + 1)
         part = rows.part(slice(first, last))
         edges = starts[first : last + 1] - starts[first]

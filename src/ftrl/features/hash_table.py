@@ -7,7 +7,9 @@ A feature's home is a cache line of four entries, which are searched at once, wi
 
 from typing import NamedTuple
 
-from ftrl._native.arrays import Bytes, Flags, Ints
+import numpy as np
+
+from ftrl._native.arrays import Bytes, Flags, Ints, aligned_zeros
 from ftrl._native.compile import inline, loop
 from ftrl._native.intrinsics import find_word, flat, lowest_bit, prefetch
 from ftrl._native.intrinsics import unsigned as u
@@ -27,6 +29,12 @@ class Store(NamedTuple):
     text: Bytes
     counts: Ints
     is_cross: Flags  # by group
+
+
+def table_for(size: int, is_growing: bool) -> Ints:
+    """Return an empty table for so many features. A small one grows fourfold, to save time."""
+    bits = max((size * 8 // 5 + 1).bit_length(), 12)
+    return aligned_zeros(1 << bits + (is_growing and bits < 20), 2).view(np.int64)
 
 
 @inline
@@ -69,10 +77,10 @@ def is_known(store: Store, group: int, token: int) -> bool:
 
 
 @loop
-def find_slots(store: Store, group: int, tokens: Ints, slots: Ints) -> None:
-    """Fill in the slot of each of a group's tokens, or -1."""
+def find_slots(store: Store, groups: Ints, tokens: Ints, slots: Ints) -> None:
+    """Fill in the slot of each feature, or -1."""
     for i in range(len(tokens)):
-        token = tokens[i]
+        group, token = groups[i], tokens[i]
         slots[i] = slot_of(store.table, group, token) if is_known(store, group, token) else -1
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, row_loop
-from ftrl._native.intrinsics import flat, prefetch, signed
+from ftrl._native.intrinsics import flat, prefetch
 from ftrl._native.intrinsics import unsigned as u
+from ftrl.features.forms import NO_FORM, Form, fill_in
 from ftrl.features.hash_table import (
     AHEAD,
     Store,
@@ -33,6 +34,7 @@ SKIP, LOOK, LEARN = range(3)  # what to do with a row
 AT_ONCE = 1536  # features that are looked up together
 
 Stretch = tuple[int, int, bool]  # its first feature, their count, and whether none went before
+Settled = tuple[int, Ints]  # the first feature of a stretch, and the slots so far from there on
 
 
 class Scratch(NamedTuple):
@@ -53,6 +55,7 @@ class Work(NamedTuple):
     seen: Ints  # to find repeats in; empty if there are none
     unknown: Ints  # a count of each group's unknown features
     missed: Ints  # unless it is empty: how many features were unknown, and then their places
+    form: Form  # empty unless the rows are on a grid
 
 
 class Unindexed(NamedTuple):
@@ -65,22 +68,31 @@ class Unindexed(NamedTuple):
     treatments: Ints  # by row
 
 
-def scratch_for(longest: int) -> Scratch:
-    """Return scratch space for rows of up to so many features."""
+def work_for(longest: int, seen: int, unknown: Ints, missed: Ints, form: Form = NO_FORM) -> Work:
+    """Return scratch space for rows of up to so many features, with ``seen`` places for repeats."""
     size = max(longest, AT_ONCE) + AHEAD + PADDING
     narrow, wide = np.empty((2, size), np.uint32), np.empty((3, size), np.int64)
-    return Scratch(narrow[0], narrow[1], wide[0], wide[1], wide[2], np.empty(size, np.uint8))
+    scratch = Scratch(narrow[0], narrow[1], wide[0], wide[1], wide[2], np.empty(size, np.uint8))
+    return Work(scratch, np.full(seen, -1, np.int32), unknown, missed, form)
 
 
 @inline
-def _name(store: Store, rows: Unindexed, at: int, group: int) -> int:
+def _slot_at(store: Store, rows: Unindexed, at: int, settled: Settled) -> int:
+    """Return the slot of an earlier feature."""
+    (first, entries), (members, tokens, _, _) = settled, rows.arrays
+    if at >= first:
+        return int(entries[u(at - first)] & 0xFFFFFFFF)
+    return slot_of(store.table, rows.numbers[members[at]], tokens[at])
+
+
+@inline
+def _name(store: Store, rows: Unindexed, at: int, group: int, settled: Settled) -> int:
     """Keep the name of the new feature ``at``, whose token is hashed."""
-    table, _, _, _, name_text, counts, is_cross = store
-    numbers, _, (members, tokens, _, spans), text, _ = rows
-    start, end = ends(spans[at])
-    if is_cross[group]:
-        left = slot_of(table, numbers[members[at - start]], tokens[at - start])
-        return int(span(left, slot_of(table, numbers[members[at - end]], tokens[at - end])))
+    (_, _, _, _, name_text, counts, is_cross), text = store, rows.text
+    start, end = ends(rows.arrays[3][u(at)])
+    if is_cross[u(group)]:
+        left = _slot_at(store, rows, at - start, settled)
+        return int(span(left, _slot_at(store, rows, at - end, settled)))
     used: int = counts[TEXT_SIZE]
     kept: int = min(end - start, LONGEST_NAME, len(name_text) - used)
     for i in range(kept):
@@ -99,7 +111,9 @@ def add_intercept(target: Sparse, to: int) -> int:
 
 
 @inline
-def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scratch) -> bool:
+def _look_at_homes(
+    table: Ints, rows: Unindexed, stretch: Stretch, are_alike: bool, scratch: Scratch
+) -> bool:
     """Fill in the scratch space, and return whether any feature is away from its home.
 
     Each step has its own loop, so that most can run in vectors.
@@ -107,13 +121,13 @@ def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scra
     (first, count, is_first), (owners, homes, keys, near, entries, is_away) = stretch, scratch
     members, tokens, words = rows.arrays[0][u(first) :], rows.arrays[1][u(first) :], flat(table)
     reach, any_away = min(count + AHEAD, rows.starts[len(rows.starts) - 1] - first), False
-    for i in range(reach):
+    for i in range(reach if is_first or not are_alike else 0):
         owners[i] = rows.numbers[members[i]]
     for i in range(reach):
         keys[i] = key = key_for(owners[i], tokens[i])
         homes[i] = 2 * home_of(table, key)
     for i in range(reach, reach + count, 16):  # the next stretch
-        prefetch(members, i), prefetch(tokens, i), prefetch(tokens, i + 8)
+        prefetch(members, i * (not are_alike)), prefetch(tokens, i), prefetch(tokens, i + 8)
     for i in range(min(reach, AHEAD) * is_first):
         prefetch(words, homes[i])
     for i in range(count):
@@ -126,8 +140,11 @@ def _look_at_homes(table: Ints, rows: Unindexed, stretch: Stretch, scratch: Scra
 
 
 @inline
-def _settle(store: Store, rows: Unindexed, at: int, learning: bool, work: Work) -> int:
-    """Return the slot of a feature that is new or lies past its home, or `DROPPED`."""
+def _settle(store: Store, rows: Unindexed, at: int, first: int, learning: bool, work: Work) -> int:
+    """Return the slot of a feature that is new or lies past its home, or `DROPPED`.
+
+    Its stretch begins at ``first``.
+    """
     table, counts, member = store.table, store.counts, rows.arrays[0][u(at)]
     group, token = rows.numbers[member], rows.arrays[1][u(at)]
     place = u(find_place(table, group, token))
@@ -144,7 +161,7 @@ def _settle(store: Store, rows: Unindexed, at: int, learning: bool, work: Work) 
         counts[SIZE], store.groups[u(slot)], store.tokens[u(slot)] = slot + 1, group, token
         table[place, 0], table[place, 1] = key_for(group, token), span(group + 1, slot)
         if is_hashed(token):
-            store.names[u(slot)] = _name(store, rows, at, group)
+            store.names[u(slot)] = _name(store, rows, at, group, (first, work.scratch.entries))
     return table[place, 1] & 0xFFFFFFFF if table[place, 1] else DROPPED
 
 
@@ -156,7 +173,7 @@ def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work)
     is_away[count], away = 1, 0
     i, block, pending = next_stop(is_away, -64, 0, (1,))
     while i < count:  # ask for its name, and for what follows its home if that is full
-        prefetch(rows.arrays[3], first + i)
+        prefetch(rows.arrays[0], first + i), prefetch(rows.arrays[3], first + i)
         prefetch(words, homes[u(i)] + 8 * (words[homes[u(i)] + u(7)] != 0))
         places[u(away)], away = first + i, away + 1
         i, block, pending = next_stop(is_away, block, pending, (1,))
@@ -165,7 +182,7 @@ def _settle_all(store: Store, rows: Unindexed, row: int, count: int, work: Work)
             row += 1
         slot, treatment = DROPPED, rows.treatments[u(row)]
         if treatment != SKIP:
-            slot = _settle(store, rows, places[k], treatment == LEARN, work)
+            slot = _settle(store, rows, places[k], first, treatment == LEARN, work)
         entries[u(places[k] - first)], dropped = slot, dropped | (slot == DROPPED)
     return dropped
 
@@ -180,20 +197,6 @@ def _next_stretch(rows: Unindexed, row: int) -> tuple[int, bool]:
 
 
 @inline
-def _recurs(rows: Unindexed, first: int, count: int) -> bool:
-    """Say whether so many features are those just before them, as in a table of numbers alone."""
-    members, tokens, _, _ = rows.arrays
-    for start in range(first, first + count, 64):
-        changed = 0
-        for at in range(u(start), u(min(start + 64, first + count))):
-            before = at - u(count)
-            changed |= tokens[at] ^ tokens[before] | signed(members[at] ^ members[before])
-        if changed:
-            return False
-    return True
-
-
-@inline
 def _has_room(store: Store, count: int, text: Bytes) -> bool:
     """Say whether so many new features would fit, if their names are in this text."""
     slots = min(len(store.groups), len(store.tokens), len(store.names), len(store.table) * 5 // 8)
@@ -202,13 +205,17 @@ def _has_room(store: Store, count: int, text: Bytes) -> bool:
 
 
 @inline
-def _write_row(scratch: Scratch, first: int, values: Array, to: int, target: Sparse) -> None:
+def _write_row(
+    store: Store, scratch: Scratch, first: int, values: Array, to: int, target: Sparse
+) -> int:
     _, out_slots, out_groups, out_values = target
+    to = add_intercept(target, to) if store.counts[HAS_INTERCEPT] else to
     for i in range(len(values)):
         out_slots[u(to) + u(i)] = scratch.entries[u(first) + u(i)]
         out_groups[u(to) + u(i)] = scratch.owners[u(first) + u(i)]
     for i in range(len(values) if len(out_values) else 0):
         out_values[u(to) + u(i)] = values[i]
+    return to + len(values)
 
 
 @row_loop
@@ -217,27 +224,26 @@ def index_rows(store: Store, rows: Unindexed, row: int, work: Work, target: Spar
 
     In a row to learn, new features get slots; in others they are dropped.
     """
-    starts, (scratch, seen, _, _), (out_starts, out_slots, _, _) = rows.starts, work, target
-    is_first, at_hand = True, -1  # how many features' slots the scratch space holds
+    starts, (scratch, seen, _, _, form), (out_starts, out_slots, _, _) = rows.starts, work, target
+    is_first = True
     while row < len(rows.treatments):
         stop, learning = _next_stretch(rows, row)
         first, count = starts[row], starts[stop] - starts[row]
         if learning and not _has_room(store, count, rows.text):
             break
-        recurs = count == at_hand and _recurs(rows, first, count)
-        away = not recurs and _look_at_homes(store.table, rows, (first, count, is_first), scratch)
+        stretch = first, count, is_first
+        away = _look_at_homes(store.table, rows, stretch, len(form.slots) > 0, scratch)
         dropped = away and _settle_all(store, rows, row, count, work)
-        at_hand = -1 if dropped or store.counts[SIZE] >= store.counts[CAPACITY] else count
         for r in range(u(row), u(stop)):
             top = to = out_starts[r]
-            if rows.treatments[r] != SKIP:
-                to = add_intercept(target, to) if store.counts[HAS_INTERCEPT] else to
+            if rows.treatments[r] != SKIP and len(form.slots):
+                to = fill_in(form, scratch.entries[u(starts[r] - first) :], r, to, target)
+            elif rows.treatments[r] != SKIP:
                 values = rows.arrays[2][u(starts[r]) : u(starts[r + u(1)])]
-                _write_row(scratch, starts[r] - first, values, to, target)
-                to += len(values)
+                to = _write_row(store, scratch, starts[r] - first, values, to, target)
             untidy = dropped or may_repeat(out_slots, top, to, seen)
             out_starts[r + u(1)] = tidy(target, top, to, seen) if untidy else to
-        row, is_first = stop, recurs
+        row, is_first = stop, False
     return row
 
 
@@ -257,7 +263,8 @@ def index_row(store: Store, rows: Unindexed, work: Work, target: Sparse) -> int:
         key = key_for(group, tokens[at])
         near, slot = likeliest(flat(store.table), 2 * home_of(store.table, key), key)
         if differs(near, slot, group, key):
-            slot = _settle(store, rows, at, learning, work)
+            slot = _settle(store, rows, at, 0, learning, work)
+        work.scratch.entries[at] = slot
         out_slots[u(to)], out_groups[u(to)], out_values[u(to)] = slot, group, values[at]
         to += slot != DROPPED
     out_starts[1] = to

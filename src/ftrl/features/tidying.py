@@ -1,12 +1,27 @@
-"""Removing a row's unknown features, and adding up those that it has twice."""
+"""Rows of slots: room for them, removing unknown features, and adding up repeated ones."""
 
-from ftrl._native.arrays import Array, Ints
+import numpy as np
+
+from ftrl._native.arrays import Array, Ints, shared_ones
 from ftrl._native.compile import inline
 from ftrl._native.intrinsics import choose, signed
 from ftrl._native.intrinsics import unsigned as u
 
 DROPPED = 0xFFFFFFFF  # in place of a slot
-Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for values if all are 1
+Sparse = tuple[Ints, Ints, Ints, Array]  # as a target, it has no room for what is known already
+
+
+def empty_rows(rows: int, count: int, with_groups: bool, with_values: bool) -> Sparse:
+    """Return a target for so many rows and features."""
+    slots, groups = np.empty(count, np.uint32), np.empty(count * with_groups, np.uint32)
+    return np.zeros(rows + 1, np.int64), slots, groups, np.empty(count * with_values)
+
+
+def filled_part(target: Sparse) -> Sparse:
+    """Return the rows that were written. If a target has no values, all of them are 1."""
+    (starts, slots, groups, values), count = target, int(target[0][-1])
+    values = values if len(values) else shared_ones(count)
+    return starts, slots[:count], groups[:count], values[:count]
 
 
 @inline

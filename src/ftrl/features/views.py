@@ -4,13 +4,13 @@ A view gives one feature for each row. Its name is saved in models, so its meani
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.compile import inline, row_loop
-from ftrl._native.intrinsics import bits_to_float, flat, float_to_bits
+from ftrl._native.intrinsics import bits_to_float, flat, float_to_bits, prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl.io.cells.dates import calendar_part
 from ftrl.io.cells.tokens import (
@@ -50,6 +50,11 @@ def bin_tokens(view: str) -> Ints:
 
 def is_bin(token: int) -> bool:
     return token >> 40 == _BIN_TAG >> 40
+
+
+def are_fixed(steps: Ints) -> Flags:
+    """Flag the steps that give every row the same token, which is their detail."""
+    return np.isin(steps[:, KIND], [VALUE, ABSENT])
 
 
 class Plan(NamedTuple):
@@ -98,10 +103,14 @@ def _value(kind: int, detail: int, number: float) -> float:
 @inline
 def _apply_singly(cells: Ints, plan: Plan, tokens: Ints, values: Array) -> None:
     for at in plan.singly:
-        if at >= len(tokens):
+        if at >= max(len(tokens), len(values)):
             break
         cell, kind, detail = cells[plan.sources[at]], plan.kinds[at], plan.details[at]
         number = token_number(cell) if plan.holds_token[at] else bits_to_float(cell)
+        if len(values):
+            values[at] = _value(kind, detail, number)
+        if not len(tokens):
+            continue
         if kind == CALENDAR:
             is_missing = math.isnan(number)
             tokens[at] = MISSING if is_missing else whole_token(calendar_part(number, detail))
@@ -109,8 +118,6 @@ def _apply_singly(cells: Ints, plan: Plan, tokens: Ints, values: Array) -> None:
             tokens[at] = cell
         else:
             tokens[at] = _token(kind, detail, number)
-        if len(values):
-            values[at] = _value(kind, detail, number)
 
 
 @inline
@@ -119,25 +126,41 @@ def _apply(cells: Ints, cell_spans: Ints, plan: Plan, out: tuple[Ints, Array, In
     for i in range(len(tokens)):
         tokens[i] = cells[plan.sources[i]]
     for i in range(len(values)):
-        values[i] = _value(kinds[i], details[i], bits_to_float(tokens[i]))
+        values[i] = bits_to_float(cells[plan.sources[i]])
+    for i in range(len(values)):
+        values[i] = _value(kinds[i], details[i], values[i])
     for i in range(len(tokens) * plan.reads_numbers):
         token = _token(kinds[i], details[i], bits_to_float(tokens[i]))
         tokens[i] = tokens[i] if kinds[i] == CATEGORY else token
     _apply_singly(cells, plan, tokens, values)
     for i in range(len(tokens) if len(plan.texts) else 0):
         hashed |= is_hashed(tokens[i])
+    if hashed:
+        _ask_for_next(spans), _ask_for_next(cell_spans)
     for i in range(len(plan.texts) * hashed):
         if plan.texts[i, 0] < len(tokens):
             spans[u(plan.texts[i, 0])] = cell_spans[u(plan.texts[i, 1])]
+
+
+@inline
+def _ask_for_next(part: Any) -> None:
+    for i in range(part.size, 2 * part.size, 8):
+        prefetch(part, i)
 
 
 @row_loop
 def apply_views(
     cells: Ints, cell_spans: Ints, plan: Plan, tokens: Ints, values: Array, spans: Ints
 ) -> None:
-    """Fill in each row's features. ``values`` is empty if all of them would be 1."""
+    """Fill in each row's features. Any of ``tokens`` and ``values`` that is empty is left out."""
     width = len(plan.sources) // plan.rows
     for top in range(0, len(cells), plan.rows):
         own = slice(u(top * width), u(min(top + plan.rows, len(cells)) * width))
         out = tokens[own], values[own], spans[own]
-        _apply(flat(cells[top:]), flat(cell_spans[top:]), plan, out)
+        if top + plan.rows < len(cells):  # or else each store would wait for its place in turn
+            (
+                _ask_for_next(out[0]),
+                _ask_for_next(out[1]),
+                _ask_for_next(cells[top : top + plan.rows]),
+            )
+        _apply(flat(cells[top:]), flat(cell_spans[top : top + plan.rows]), plan, out)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Flags, Ints, aligned_zeros, grown, shared_ones
+from ftrl._native.arrays import Array, Flags, Ints, grown
 from ftrl.errors import FtrlError
 from ftrl.features.closing_up import BySlot, close_up, credit_parents, drop_orphans
-from ftrl.features.hash_table import Store, fill_table, find_slots
+from ftrl.features.forms import Form, form_of
+from ftrl.features.hash_table import Store, fill_table, find_slots, table_for
 from ftrl.features.indexing import (
-    AT_ONCE,
     CAPACITY,
     HAS_INTERCEPT,
     LEARN,
@@ -24,11 +24,11 @@ from ftrl.features.indexing import (
     Unindexed,
     Work,
     index_rows,
-    scratch_for,
+    work_for,
 )
 from ftrl.features.matrix_index import MOST_COLUMNS, MatrixIndex
 from ftrl.features.names import feature_names, name_bins
-from ftrl.features.tidying import Sparse
+from ftrl.features.tidying import Sparse, empty_rows, filled_part
 from ftrl.features.views import BIN_COUNTS, bin_tokens
 from ftrl.io.batches import INTERCEPT, UNGROUPED, Features, Group
 from ftrl.io.cells.converting import name_tokens
@@ -79,7 +79,7 @@ class Vocabulary:
         self._unhashed: int | None = None  # the first slot that the table lacks
         self._matrix = MatrixIndex()
         self.spellings: tuple[Ints, Ints] | None = None  # see `ftrl.features.respelling`
-        self._latest: tuple[Any, Any] = None, None
+        self._latest: tuple[object, Ints] = None, _UNNOTED
         self._namespaces: tuple[int, Ints] = 0, np.zeros((0, 2), np.int64)  # of so many groups
 
     def __len__(self) -> int:
@@ -170,7 +170,7 @@ class Vocabulary:
     def slots_of(self, group: Group, tokens: Ints) -> Ints:
         """Return the slot of each of a group's tokens, or -1."""
         slots = np.empty(len(tokens), np.int64)
-        find_slots(self.store(), self.numbers([group], False)[0], tokens, slots)
+        find_slots(self.store(), self.numbers([group], False).repeat(len(tokens)), tokens, slots)
         return slots
 
     def namespaces(self) -> Ints:
@@ -194,13 +194,9 @@ class Vocabulary:
         self._text = grown(self._text, self.counts[TEXT_SIZE] + more * LONGEST_NAME)
         size, start = len(self) + more, len(self) if self._unhashed is None else self._unhashed
         if self._table is None or size > len(self._table) * 5 // 8:
-            # Growing fourfold saves time, but never go past what a full model needs.
-            enough = min(
-                size * (3 if self._table is not None else 1), self._capacity + self.bin_slots
-            )
-            bits = max(int(max(enough, size) * 8 // 5 + 1).bit_length(), 12)
-            self._table, start = aligned_zeros(1 << bits, 2).view(np.int64), 0
-        fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
+            self._table, start = table_for(size, is_growing=self._table is not None), 0
+        if start < len(self):
+            fill_table(self._table, self.slot_groups, self.slot_tokens, start, len(self))
         self._unhashed = None
         arrays = self.slot_groups, self.slot_tokens, self._names, self._text
         return Store(self._table, *arrays, self.counts, self._is_cross)
@@ -217,49 +213,52 @@ class Vocabulary:
         ``learning`` holds for all rows or for each. In the others, unknown features are dropped;
         their counts by group are returned too, and their places go to ``missed`` (see `Work`).
         """
-        rows = len(features)
-        count = int(features.starts[-1] - features.starts[0]) + rows
-        slots, groups = np.empty((2, count), np.uint32)
-        starts = np.zeros(rows + 1, np.int64)
-        asked = (features.groups, learning is not False, len(self.groups))
-        if asked != self._latest[0]:  # the batches of a table all have the same groups
-            self._latest = asked, self.numbers(*asked[:2])
-        treatments = np.full(rows, LOOK, np.int8)
+        numbers = self._numbers_of(features, learning is not False)
+        rows, treatments = len(features), np.full(len(features), LOOK, np.int8)
         treatments[learning] = LEARN
         treatments[False if skipped is None else skipped] = SKIP
+        unknown: Ints = np.zeros(len(numbers), np.int64)
+        if form := self._form(features, numbers):
+            target = form.room(rows, are_whole=bool((treatments == LEARN).all()))
+            work = work_for(len(form.listed), 0, unknown, missed, form)
+            self._index_rows(features, numbers, treatments, target, work)
+            return filled_part(form.completed(target)), unknown
+        features = features.in_full()
+        count = int(features.starts[-1] - features.starts[0]) + rows
         fills_up = len(self) + count > self.counts[CAPACITY]
         repeats = features.repeats or (fills_up and UNGROUPED in features.groups)
-        as_ones = features.one_hot and not repeats
-        values = np.empty(0 if as_ones else count)
-        arguments = features, self._latest[1], treatments, (starts, slots, groups, values)
+        target = empty_rows(rows, count, True, with_values=repeats or not features.one_hot)
         if not repeats and (features.columns or math.inf) <= MOST_COLUMNS:
-            unknown = self._index_columns(*arguments)
+            unknown = self._index_columns(features, numbers, treatments, target)
         else:
-            unknown = self._index_rows(*arguments, repeats, missed)
-        used = slice(starts[-1])
-        values = shared_ones(used.stop.item()) if as_ones else values[used]
-        return (starts, slots[used], groups[used], values), unknown
+            longest = int(np.diff(features.starts).max(initial=0))
+            bits = max((4 * longest).bit_length(), min(count.bit_length(), 14))
+            work = work_for(longest, repeats << bits, unknown, missed)
+            self._index_rows(features, numbers, treatments, target, work)
+        return filled_part(target), unknown
+
+    def as_looked_up(self, features: Features) -> Features:
+        """Return rows that are not learned as `index` lists them. Only those can be ``missed``."""
+        has_form = self._form(features, self._numbers_of(features, False))
+        return features if has_form else features.in_full()
+
+    def _numbers_of(self, features: Features, learning: bool) -> Ints:
+        asked = (features.groups, learning, len(self.groups))
+        if asked != self._latest[0]:  # the batches of a table all have the same groups
+            self._latest = asked, self.numbers(features.groups, learning)
+        return self._latest[1]
+
+    def _form(self, features: Features, numbers: Ints) -> Form | None:
+        grid = features.grid
+        return grid and form_of(grid, numbers, self.store(), self.counts[HAS_INTERCEPT])
 
     def _index_rows(
-        self,
-        features: Features,
-        numbers: Ints,
-        treatments: Ints,
-        target: Sparse,
-        repeats: bool,
-        missed: Ints,
-    ) -> Ints:
-        starts, count = features.starts, len(target[1])
-        longest = int(np.diff(starts).max(initial=0))
-        bits = max((4 * longest).bit_length(), min(count.bit_length(), 14))
-        seen, unknown = np.full(repeats << bits, -1, np.int32), np.zeros(len(numbers), np.int64)
-        rows = Unindexed(numbers, starts, features.arrays, features.text, treatments)
-        work, row, more = Work(scratch_for(longest), seen, unknown, missed), 0, 0
-        while True:
-            row = index_rows(self.store(more), rows, row, work, target)
-            if row == len(treatments):
-                return unknown
-            more = max(longest, min(AT_ONCE, count))
+        self, features: Features, numbers: Ints, treatments: Ints, target: Sparse, work: Work
+    ) -> None:
+        rows = Unindexed(numbers, features.starts, features.arrays, features.text, treatments)
+        row = more = 0
+        while (row := index_rows(self.store(more), rows, row, work, target)) < len(treatments):
+            more = min(len(work.scratch.keys), len(target[1]))
 
     def _index_columns(
         self, features: Features, numbers: Ints, treatments: Ints, target: Sparse

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Bytes, Flags, Ints
+from ftrl._native.arrays import Array, Bytes, Flags, Ints, shared_ones, shared_rows
 from ftrl.errors import FtrlError
-from ftrl.io.cells.text import Texts, decode
+from ftrl.io.cells.text import Texts, decode, ends, span
 from ftrl.io.cells.tokens import is_hashed, spell
 
-BATCH_CELLS = 1 << 19  # about how many values travel together; results never depend on it
+BATCH_CELLS = 1 << 18  # about how many values travel together; results never depend on it
 
 
 class Origin:
@@ -84,6 +84,19 @@ INTERCEPT = Group("", "intercept")
 UNGROUPED = Group("")  # the columns of a matrix, and features outside any namespace
 
 
+class Grid(NamedTuple):
+    """The shape of rows that all have the same groups, with one feature in each.
+
+    Some features are *fixed*: every row has the same token, and only the value varies. The others
+    have the value 1, and only those are listed in `Features`.
+    """
+
+    members: Ints  # uint32: the groups of a whole row
+    tokens: Ints  # of a whole row, where they are fixed
+    listed: Ints  # the places of the others
+    values: Array | None  # of whole rows, each after a 1 for the intercept; None if none is fixed
+
+
 @dataclass
 class Features:
     """Sparse rows. A feature is a token in a group, and has a value."""
@@ -98,6 +111,17 @@ class Features:
     repeats: bool  # whether a row may hold a feature twice
     columns: int | None = None  # if given, every token is a whole number below this
     one_hot: bool = False  # whether every value is known to be 1
+    grid: Grid | None = None
+
+    @classmethod
+    def on_grid(
+        cls, groups: list[Group], grid: Grid, tokens: Ints, spans: Ints, text: Bytes
+    ) -> "Features":
+        """``tokens`` and ``spans`` have a row for each row, and a column for each listed place."""
+        members = shared_rows(grid.members[grid.listed], len(tokens))
+        arrays = members, tokens.ravel(), shared_ones(tokens.size), spans.ravel()
+        starts = np.arange(len(tokens) + 1) * len(grid.listed)
+        return cls(groups, starts, *arrays, text, False, one_hot=True, grid=grid)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -107,7 +131,29 @@ class Features:
         return self.members, self.tokens, self.values, self.spans
 
     def part(self, rows: slice) -> "Features":
-        return replace(self, starts=self.starts[rows.start : rows.stop + 1])
+        grid = self.grid
+        if grid and grid.values is not None:
+            grid = grid._replace(values=grid.values[rows])
+        return replace(self, starts=self.starts[rows.start : rows.stop + 1], grid=grid)
+
+    def by_row(self, array: Ints) -> Ints:
+        """Return the tokens or the spans of features on a grid, with a row for each row."""
+        own = array[self.starts[0] : self.starts[-1]]
+        return own.reshape(len(self), len(self.grid.listed) if self.grid else 0)
+
+    def in_full(self) -> "Features":
+        """Return the rows with all their features listed."""
+        grid, rows = self.grid, len(self)
+        if grid is None or grid.values is None:
+            return replace(self, grid=None)
+        tokens, spans = np.tile(grid.tokens, (rows, 1)), np.zeros((rows, len(grid.tokens)), int)
+        tokens[:, grid.listed], spans[:, grid.listed] = map(self.by_row, (self.tokens, self.spans))
+        for i, place in enumerate(grid.listed if self.groups[-1].crossed else ()):
+            if self.groups[grid.members[place]].crossed:  # its parents are now further back
+                spans[:, place] = span(*(place - grid.listed[i - n] for n in ends(spans[:, place])))
+        starts, values = np.arange(rows + 1) * len(grid.tokens), grid.values[:, 1:].flatten()
+        arrays = shared_rows(grid.members, rows), tokens.ravel(), values, spans.ravel()
+        return Features(self.groups, starts, *arrays, self.text, False)
 
 
 class RawLabels(NamedTuple):

@@ -29,6 +29,7 @@ FULL, KEPT = 7 / 8, 5 / 8  # shares of the cap: past FULL, a sweep evicts down t
 FADE = 0.6  # what is left of the count of uses after a sweep
 LEAST, MOST = 1 / 4, 1 / 2  # of the free room, for the state's own features
 USUAL = 0.5  # the share of its group's mean squared weight that every feature is credited with
+_SAMPLE = 1 << 15
 
 
 @loop
@@ -145,6 +146,7 @@ class Eviction:
             kept &= _best(self._worth(held, uses, size), apart + int(KEPT * room))
         vocabulary.drop_orphans(kept[:size])
         kept[size:] &= kept[held.parents[:, 0]] & kept[held.parents[:, 1]]
+        del held  # what follows needs as much memory again
 
         self._state.keep(kept, size)
         vocabulary.keep(kept[:size], slots := renumbering(kept[:size]))
@@ -225,13 +227,24 @@ class Eviction:
             self.uses = checked(arrays, "uses", len(self._vocabulary)).astype(np.float32)
 
 
+def _after_the_largest(values: Array, count: int) -> float:
+    """Return the largest value but for so many. A sample brackets it, which spares a full copy."""
+    sample = np.sort(values[:: max(len(values) // _SAMPLE, 1)])
+    place = len(sample) - count * len(sample) // len(values)
+    low, high = sample.take([place - _SAMPLE // 64, place + _SAMPLE // 64], mode="clip")
+    above, near = int(np.count_nonzero(values > high)), values[(values >= low) & (values <= high)]
+    if not above <= count < above + len(near):
+        above, near = 0, values
+    return float(np.partition(near, above - count - 1)[above - count - 1])
+
+
 def _best(worth: Array, count: int) -> Flags:
     """Flag so many of the features, and all that are pinned. Of equals, the later are taken.
 
     >>> _best(np.array([np.inf, 1.0, 1.0, 0.0]), 2).tolist()
     [True, False, True, False]
     """
-    least = min(np.partition(worth, -count - 1)[-count - 1], np.finfo(float).max)
+    least = min(_after_the_largest(worth, count), np.finfo(float).max)
     kept = worth > least
     if (lacking := count - np.count_nonzero(kept)) > 0:
         kept[np.flatnonzero(worth == least)[-lacking:]] = True

@@ -20,7 +20,7 @@ from ftrl.io.files.compression import Packed, decompressed
 from ftrl.io.files.paths import is_url, open_binary, without_secrets
 from ftrl.io.limits import LONGEST_LINE
 
-BLOCK_BYTES = 4 << 20  # results never depend on it
+BLOCK_BYTES = 2 << 20  # results never depend on it
 HEAD_LINES = 1_000
 _HEAD_BYTES = 16 << 20
 _PATIENCE = 0.25  # seconds to wait for more of a live stream's head

@@ -12,7 +12,7 @@ A bin's evidence follows it: see `ftrl.learners.adaptive.moves`.
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import formula, inline
 from ftrl._native.gathering import spaced
-from ftrl._native.intrinsics import count_bits, flat, float_to_bits, signed
+from ftrl._native.intrinsics import choose, count_bits, flat, signed
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, Lanes, bits, load
 from ftrl.learners.adaptive.moves import Clock, queue
@@ -181,32 +181,49 @@ def _fill(tables: Tables, view: Array, b: int, x: float, exact: int, clock: Cloc
 
 
 @inline
+def _place(tables: Tables, view: Array, column: Tile, rows: Rows, follows_exact: bool) -> None:
+    """Replace a column's numbers by their bins, with no branch on any of them."""
+    (_, cuts, bins), (first, width, count), (raw_slots, raw, slots, values) = tables, column, rows
+    finder, (lowest, highest) = _finder(cuts, view), _muted_levels(view, bins, follows_exact)
+    missing = signed(raw_slots[u(first)])  # its slot, which those of the bins follow
+    for r in range(count):
+        j = u(first + r * width)
+        x, values[j] = raw[j], 1.0
+        place = int(flat(bins)[u(_rank(cuts, finder, x) * BIN_WIDTH + PLACE)])
+        slots[j] = missing + choose(x != 0.0, place, 0)
+        if follows_exact:
+            values[j - u(1)] = raw[j - u(1)] * ((x == 0.0) | (x != lowest) & (x != highest))
+
+
+@inline
 def find_bins(
     tables: Tables, members: Ints, tile: Tile, rows: Rows, learning: bool, clock: Clock
 ) -> None:
-    """Replace each number of a view of bins by its bin, in a tile whose groups are ``members``."""
-    (views, cuts, bins), (first, width, count), (raw_slots, raw, slots, values) = tables, tile, rows
+    """Replace each number of a view of bins by its bin, in a tile whose groups are ``members``.
+
+    Rows are placed ahead of being counted, and placed again if that changes the bins.
+    """
+    (views, cuts, _), (first, width, count), (raw_slots, raw, _, _) = tables, tile, rows
     row, moves = int(clock[0]), clock[1]
     for column in range(width):
         view = views[members[column]]
         if view[SIZE] == 0.0:
             continue
-        before, counted = members[u(max(column - 1, 0))], -1
+        before, counted, done = members[u(max(column - 1, 0))], count, 0
         follows_exact = 0 < view[FINER] == before and views[before, SIZE] == 0
-        finder, (lowest, highest) = _finder(cuts, view), _muted_levels(view, bins, follows_exact)
         if learning:
             view[FIRST_SLOT], counted = raw_slots[u(first + column)], _next_counted(view, row) - row
-        for r in range(count):
-            j, b = first + r * width + column, 0
-            x, values[u(j)] = raw[u(j)], 1.0
-            if x != 0.0:  # a missing number keeps the first slot
-                b = _rank(cuts, finder, x)
-                slots[u(j)] += int(flat(bins)[u(b * BIN_WIDTH + PLACE)])
-                if float_to_bits(lowest) | float_to_bits(highest):
-                    values[u(j - 1)] *= (x != lowest) & (x != highest)
-            if r == counted:
-                exact = signed(raw_slots[u(j - 1)]) if follows_exact else -1
-                if x != 0.0 and _fill(tables, view, b, x, exact, (row + r + 1.0, moves)):
-                    finder = _finder(cuts, view)
-                    lowest, highest = _muted_levels(view, bins, follows_exact)
-                counted = _next_counted(view, row + r + 1) - row
+        while done < count:
+            stop = min(done + ENOUGH, count) if learning and view[VALUES] < EVERY_VALUE else count
+            ahead = first + done * width + column, width, stop - done
+            _place(tables, view, ahead, rows, follows_exact)
+            finder = _finder(cuts, view)
+            while counted < stop:
+                j, now = first + counted * width + column, row + counted + 1
+                x, exact = raw[u(j)], signed(raw_slots[u(j - 1)]) if follows_exact else -1
+                if x != 0.0 and _fill(
+                    tables, view, _rank(cuts, finder, x), x, exact, (float(now), moves)
+                ):
+                    stop = counted + 1
+                counted = _next_counted(view, now) - row
+            done = stop

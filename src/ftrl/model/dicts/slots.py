@@ -8,7 +8,14 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import linkable
 from ftrl.features.hash_table import Store
-from ftrl.features.indexing import LOOK, Unindexed, Work, index_row, index_rows, scratch_for
+from ftrl.features.indexing import (
+    LOOK,
+    Unindexed,
+    Work,
+    index_row,
+    index_rows,
+    work_for,
+)
 from ftrl.features.respelling import Spellings, catch_up, respell
 from ftrl.features.tidying import Sparse
 from ftrl.io.records.scan import READ
@@ -28,10 +35,10 @@ class Indexing(NamedTuple):
     labels: Array
 
 
-def work_for(features: int, unknown: Ints, respells: bool) -> Work:
+def work_for_tile(features: int, unknown: Ints, respells: bool) -> Work:
     """Return scratch space for so many features in all."""
-    seen = np.zeros(1 << (2 * features).bit_length(), np.int32)
-    return Work(scratch_for(features), seen, unknown, np.zeros((features + 1) * respells, np.int64))
+    missed = np.zeros((features + 1) * respells, np.int64)
+    return work_for(features, 1 << (2 * features).bit_length(), unknown, missed)
 
 
 @linkable
@@ -44,7 +51,7 @@ def find_slots(indexing: Indexing, status: Ints) -> float:
         places >>= 1
     for row in range(count if rows.treatments[0] == LOOK else 0):
         labels[row] = math.nan
-    work = Work(work.scratch, work.seen[:places], work.unknown, work.missed)
+    work = Work(work.scratch, work.seen[:places], work.unknown, work.missed, work.form)
     for attempt in range(2):  # the second is for rows that have been respelled
         for i in range(places):
             work.seen[i] = -1

@@ -24,7 +24,7 @@ from ftrl.maths.scores import ScoreLoss
 from ftrl.model.core import Core
 from ftrl.model.dicts.assembling import Assembling, Crossing, add_crosses, assemble_rows
 from ftrl.model.dicts.reading import Reading, localiser, read
-from ftrl.model.dicts.slots import Indexing, find_slots, work_for
+from ftrl.model.dicts.slots import Indexing, find_slots, work_for_tile
 from ftrl.model.feeding.late_keys import takes_columns
 from ftrl.model.metrics import fill_predictions
 
@@ -179,7 +179,7 @@ class Tile:
             store=lookups.store,
             spellings=lookups.spellings,
             rows=Unindexed(groups, *self._features, making.rows.text, treatments),
-            work=work_for(len(batch.slots), lookups.unseen, canonical and not learning),
+            work=work_for_tile(len(batch.slots), lookups.unseen, canonical and not learning),
             uncrossed=making.made[0],
             distinct=0 if share_slots else batch.rows * len(layout.recipe.steps),
             target=batch[:4],

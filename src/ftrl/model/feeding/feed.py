@@ -239,6 +239,7 @@ class Feed:
         vocabulary, features, bad = self.model.vocabulary, rows.features, rows.origin.bad
         if not (self._intake and self.model.schema.canonical):
             return vocabulary.index(features, False, bad)
+        features = vocabulary.as_looked_up(features)
         missed = np.empty(features.starts[-1] - features.starts[0] + 1, np.int64)
         missed[0] = 0
         found = vocabulary.index(features, False, bad, missed)

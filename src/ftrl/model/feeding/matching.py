@@ -168,6 +168,8 @@ class Novelty:
         if self._rows < _WATCHED_ROWS:
             members = features.members[features.starts[0] : features.starts[-1]]
             counts = np.stack([unseen, np.bincount(members, minlength=len(unseen))])
+            if features.grid:
+                counts[1, features.grid.members] = len(features)
             if self._runs and self._runs[-1][0] == features.groups:  # as in every batch of a table
                 counts += self._runs.pop()[1]
             self._runs.append((features.groups, counts))

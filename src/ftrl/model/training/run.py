@@ -275,7 +275,8 @@ class Run:
     def _take(self, batch: Batch, places: Ints, mark: Mark, number: int) -> None:
         """Learn the next rows of a pass, and tell the observers."""
         passed = min(max(self.skip_first - self.done, 0), batch.rows)
-        if number == 0 and self._is_first and isinstance(state := self.core.state, LooksAgain):
+        is_due = number == 0 and self.done <= self.skip_first and self._is_first
+        if is_due and isinstance(state := self.core.state, LooksAgain):
             state.watch()
             state.recall(batch.part(0, passed))
         self.done += passed

@@ -7,7 +7,7 @@ import numpy as np
 from ftrl._native.arrays import Array, Bytes, Ints
 from ftrl._native.compile import inline, loop
 from ftrl._native.gathering import pick, rest
-from ftrl._native.intrinsics import load_word, lowest_bit
+from ftrl._native.intrinsics import load_word, lowest_bit, prefetch
 from ftrl._native.intrinsics import unsigned as u
 from ftrl._native.simd import LANES, bits, load, padded
 from ftrl.learners.adaptive.wild import tame_range
@@ -96,6 +96,8 @@ def _watch(kept: Any, batch: Any, with_labels: bool, file: int, numbers: Ints) -
         rows, learned, r = slice(r, r + count), is_learned(batch, r), r + count
         if not learned:
             continue
+        for j in range(first, first + width * count if len(ends) > FIRST_GROUP else first, LANES):
+            prefetch(values, j)  # in their order, as they are read a few columns at a time
         _watch_rows(ends[WEIGHT], weights[rows], file, numbers[rows])
         if with_labels:
             _watch_rows(ends[LABEL], labels[rows], file, numbers[rows])
