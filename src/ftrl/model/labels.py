@@ -12,8 +12,9 @@ from ftrl.errors import FtrlError
 from ftrl.features.assembly import raw_labels
 from ftrl.features.roles.numbers import AMOUNT
 from ftrl.io.batches import Origin, RawLabels
-from ftrl.io.cells.converting import AS_CATEGORY, Notation, Wanted, read_cells
+from ftrl.io.cells.converting import AS_CATEGORY, Notation, Wanted
 from ftrl.io.cells.faults import number_fault
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.values import as_text
 from ftrl.io.limits import LARGEST_NUMBER, MOST_CLASSES

@@ -13,7 +13,7 @@ from ftrl.errors import FtrlError
 from ftrl.features.vocabulary import MOST_GROUPS
 from ftrl.intervals.levels import column_names
 from ftrl.io.batches import Origin, RawLabels
-from ftrl.io.records.scan import flat
+from ftrl.io.records.keys import flat
 from ftrl.model.core import Core
 from ftrl.model.dicts.single_rows import SingleRows
 from ftrl.model.feeding.late_keys import MOST_LATE, takes_columns, with_columns

@@ -22,8 +22,8 @@ from ftrl.io.cells.converting import (
     convert_batch,
     convert_cells,
     name_tokens,
-    read_cells,
 )
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import CONVERTED, Texts
 
 

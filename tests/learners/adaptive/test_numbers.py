@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ftrl
+from ftrl.model.order import signs
 
 AMOUNTS = ["squared", "huber", "quantile", "poisson"]
 LOSSES = [*AMOUNTS, "logistic", "hinge", "softmax"]
@@ -151,3 +152,27 @@ def test_a_wild_weight_is_named_and_ordinary_tails_are_not():
     assert not any("far from" in note for note in ftrl.train(table, **options).summary.notes)
     table.loc[7, "w"] = 1e9
     assert "The row weight has a value" in " ".join(ftrl.train(table, **options).summary.notes)
+
+
+@pytest.mark.parametrize("loss", AMOUNTS)
+@pytest.mark.parametrize("count", [4, 9])
+def test_a_run_of_wild_labels_at_the_start_spoils_no_other_row(loss, count):
+    spoiled = table_for(loss).copy()
+    spoiled.loc[: count - 1, "y"] = 1_000_000
+    assert later_loss(spoiled, loss) < 1.05 * clean_loss(loss)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_long_tails_and_falling_series_are_not_taken_for_a_wild_start(seed):
+    random = np.random.default_rng(seed)
+    noise = random.normal(size=2000)
+    for labels in np.exp(3 * noise), 1e4 * np.exp(-np.arange(2000) / 15) + noise, 9.0 * (noise > 2):
+        assert not signs.starts_wild(labels)
+
+
+def test_one_weight_that_outweighs_all_the_other_rows_is_named():
+    table = line(500).assign(w=1.0)
+    assert not ftrl.train(table, label="y", weight="w").summary.notes
+    table.loc[7, "w"] = 1e9
+    (note,) = ftrl.train(table, label="y", weight="w").summary.notes
+    assert note.startswith("The row weight has a value far from the others (1 to 1): 1000000000")

@@ -47,3 +47,28 @@ def test_a_renamed_category_gets_a_warning_and_new_ids_get_none():
     share = f"{np.mean(PLANS == 'Two year'):.0%}"
     with pytest.warns(ftrl.FtrlWarning, match=f"{share} of the values of Plan were never seen"):
         model.predict(later.replace("Two year", "2 year"))
+
+
+SHOP = pd.DataFrame({"device": PLANS, "price": rng.random(1200), "y": PLANS == "Monthly"})
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("first", [None, {"device": "Monthly", "price": 0.5}])
+def test_a_misspelled_key_in_one_row_gets_a_warning(first, frozen):
+    model = ftrl.train(SHOP, label="y")
+    model, row = model.scorer() if frozen else model, {"devcie": "Monthly", "price": 0.5}
+    if first:
+        model.predict_one(first)
+    with pytest.warns(ftrl.FtrlWarning, match="no column 'devcie', and 'device' is missing"):
+        prediction = model.predict_one(row)
+    assert prediction == model.predict_one(row) == model.predict_one({"price": 0.5})
+    with pytest.warns(ftrl.FtrlWarning, match="no column 'prise', and 'price' is missing"):
+        model.predict([{"device": "Monthly", "prise": 0.5}])
+
+
+def test_other_keys_are_not_taken_for_misspellings():
+    family = pd.get_dummies(SHOP.assign(site=rng.choice(list("abc"), 1200)), columns=["site"])
+    model = ftrl.train(family, label="y")
+    with warnings.catch_warnings(action="error"):
+        for other in "site_d", "prices", "colour":
+            model.predict_one({"device": "Monthly", "price": 0.5, other: 1})

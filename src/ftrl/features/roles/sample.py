@@ -11,7 +11,8 @@ import numpy as np
 from ftrl._native.arrays import Flags, Ints
 from ftrl.io.base import HEAD_ROWS, TableSource
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import AS_CATEGORY, Wanted, read_cells
+from ftrl.io.cells.converting import AS_CATEGORY, Wanted
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, is_number
 

@@ -12,16 +12,9 @@ from ftrl.errors import FtrlError
 from ftrl.io.arrow import scan, types
 from ftrl.io.arrow.scan import ArrayLayout
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import (
-    AS_DATE,
-    AS_MIXED,
-    AS_NUMBER,
-    AS_TEXT,
-    CellReader,
-    Notation,
-    Wanted,
-)
+from ftrl.io.cells.converting import AS_DATE, AS_MIXED, AS_NUMBER, AS_TEXT, Notation, Wanted
 from ftrl.io.cells.faults import number_fault
+from ftrl.io.cells.reader import CellReader
 from ftrl.io.cells.text import PADDING, span
 from ftrl.io.cells.tokens import MISSING, is_hashed
 

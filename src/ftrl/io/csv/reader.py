@@ -12,7 +12,8 @@ from ftrl._native.arrays import Bytes
 from ftrl.errors import FtrlError
 from ftrl.io.base import Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import CellReader, Wanted
+from ftrl.io.cells.converting import Wanted
+from ftrl.io.cells.reader import CellReader
 from ftrl.io.cells.text import ends
 from ftrl.io.csv.headers import Header
 from ftrl.io.csv.layout import find_layout, split_head

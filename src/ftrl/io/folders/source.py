@@ -9,9 +9,10 @@ import numpy as np
 
 from ftrl.io.base import Jobs, SparseSource, TableSource
 from ftrl.io.batches import Table
-from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.converting import Wanted
 from ftrl.io.cells.extras import ORIGIN
 from ftrl.io.cells.numbers import PLAIN
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import Texts, span
 from ftrl.io.cells.zones import AS_WRITTEN
 

@@ -13,8 +13,9 @@ from ftrl._native.arrays import Bytes, Flags, Ints
 from ftrl.errors import FtrlError
 from ftrl.io.base import head_rows
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import CellReader, Wanted
+from ftrl.io.cells.converting import Wanted
 from ftrl.io.cells.extras import EXTRA_WIDTH, ROW
+from ftrl.io.cells.reader import CellReader
 from ftrl.io.cells.text import Texts, padded, span
 from ftrl.io.cells.values import as_text
 from ftrl.io.files.lines import Lines, first_lines, read_lines
@@ -22,8 +23,8 @@ from ftrl.io.files.streams import TextStream
 from ftrl.io.files.text_file import TextFile
 from ftrl.io.jsonl.scan import DEEPEST, ENCODED, doubts_table, key_table, scan_lines
 from ftrl.io.jsonl.values import write_values
+from ftrl.io.records.keys import LOOSE, RecordReader
 from ftrl.io.records.reader import Part, Records, refuse_malformed, scanned
-from ftrl.io.records.scan import LOOSE, RecordReader
 
 _LONG_INTEGER = re.compile(r"[:,\[]\s*-?\d{19,}\s*[,\]}]")
 # For a far quicker first test: every digit becomes 0, and whatever may come before one a colon.

@@ -32,7 +32,7 @@ from ftrl.io.cells.text import (
 )
 from ftrl.io.cells.tokens import MIXER, hashed_token, short_token, word_token
 from ftrl.io.limits import LARGEST_NUMBER
-from ftrl.io.records.scan import UNUSED
+from ftrl.io.records.keys import UNUSED
 
 OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"{}[]"
 ENCODED = CONVERTED - 1  # in place of a span: the cell has the span of the value's JSON

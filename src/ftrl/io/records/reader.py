@@ -13,13 +13,15 @@ from ftrl._native.arrays import Bytes, Flags, Ints, grown
 from ftrl.errors import FtrlError
 from ftrl.io.base import Jobs, TableSource, head_rows
 from ftrl.io.batches import Origin, Table
-from ftrl.io.cells.converting import Wanted, read_cells
+from ftrl.io.cells.converting import Wanted
 from ftrl.io.cells.extras import EXTRA_WIDTH
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import PADDING
 from ftrl.io.cells.values import listed
 from ftrl.io.cells.zones import AS_WRITTEN, name_of_zone
 from ftrl.io.limits import LONGEST_LINE
-from ftrl.io.records.scan import Keys, KeyTest, Record, RecordReader, flat, scan_records
+from ftrl.io.records.keys import Keys, KeyTest, Record, RecordReader, flat
+from ftrl.io.records.scan import scan_records
 
 FEW_KEYS = 200  # with more, as in bags of words, only the common keys become columns
 _NO_TEXT = np.zeros(0, np.uint8)

@@ -9,6 +9,7 @@ from ftrl._native.arrays import Array
 from ftrl._native.compile import formula, inline
 
 FIRST = 16  # values that are judged together, since the first of them may be the wild one
+MOST_AT_FIRST = FIRST // 5  # wild values among those, that `tame_range` can find at one end
 LEAST_GAP = 2.0  # widths of the range
 FEW = 10.0  # wild values, beyond the share that is tolerated
 

@@ -33,6 +33,7 @@ class Assembling(NamedTuple):
     takes_columns: bool
     stray_groups: Ints  # by column
     made: Rows  # it starts with the group of each view, and with values of 1
+    in_doubt: Flags  # set from when a key is first met that the batch path may warn of
 
 
 @inline
@@ -84,7 +85,7 @@ def assemble_rows(
     """Make the features, unless the scan had any of these ``doubts``."""
     recipe, rows, extras, used = making.recipe, making.rows, making.extras, making.used
     count = last = 0
-    if used[2] & doubts:
+    if used[2] & doubts or (making.in_doubt[0] and not learning):
         return outcome(status, UNUSUAL)
     if len(rows.cells) == 1 and not (used[1] or making.met[STRAYS] or len(recipe.fields)):
         starts, (_, tokens, values, spans) = making.made  # the usual row: views alone

@@ -20,7 +20,8 @@ from ftrl.io.cells.converting import (
     convert_dates,
     finish_instant,
 )
-from ftrl.io.records.scan import NO_ROOM, READ, Scanner, Scratch, scan_record
+from ftrl.io.records.keys import Scanner
+from ftrl.io.records.scan import NO_ROOM, READ, Scratch, scan_record
 from ftrl.model.dicts.status import UNUSUAL, outcome
 
 

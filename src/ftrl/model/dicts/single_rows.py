@@ -16,7 +16,7 @@ from ftrl.features.respelling import eligible_groups, spellings_of
 from ftrl.io.limits import LARGEST_NUMBER
 from ftrl.io.records.scan import NO_ROOM
 from ftrl.model.core import Core
-from ftrl.model.dicts.tiles import Chain, Layout, Lookups, Tile
+from ftrl.model.dicts.buffers import Buffers, Chain, Layout, Lookups
 from ftrl.model.dicts.visiting import as_visitor
 from ftrl.model.feeding.drift import LEAST_ROWS, Drift
 from ftrl.model.feeding.matching import may_be_strange
@@ -25,18 +25,18 @@ Record = Mapping[Any, Any]
 _NUMBERS = int, float
 _FIRST_EXTRAS, _MOST_EXTRAS = 1 << 8, 1 << 18
 _MORE_WEIGHTS = 4096
-_TILE = 16  # rows of a list that go through the kernels together
+_AT_ONCE = 16  # rows of a list that go through the kernels together
 
 
 class _Chains:
     """A model's chains, with up to ``extras`` features besides those of its columns.
 
-    ``look`` and ``add`` are those of `Tile.looking` and `Tile.adding`, for ``one`` row.
+    ``look`` and ``add`` are those of `Buffers.looking` and `Buffers.adding`, for ``one`` row.
     """
 
     def __init__(self, layout: Layout, extras: int, learns: bool) -> None:
         self.layout, self.extras, self._learns = layout, extras, learns
-        self.one = Tile(layout, 1, extras)
+        self.one = Buffers(layout, 1, extras)
         self.predictions: Any = self.one.predictions[0].data
         self.make_room()
 
@@ -59,15 +59,15 @@ class _Chains:
             model.state.make_room(self.room + longest, vocabulary.groups, model.state.outputs)
         learner = self.one.learner()
         self.look = self.one.looking(self.lookups, learner)
-        self._many: tuple[Tile, Chain] | None = None
+        self._many: tuple[Buffers, Chain] | None = None
         if self._learns:
             self.add = self.one.adding(self.lookups, learner)
 
-    def many(self) -> tuple[Tile, Chain]:
-        """Return a tile for the rows of a list, and the chain that predicts them."""
+    def many(self) -> tuple[Buffers, Chain]:
+        """Return buffers for the rows of a list, and the chain that predicts them."""
         if not self._many:
-            tile = Tile(self.layout, _TILE, self.extras)
-            self._many = tile, tile.looking(self.lookups, tile.learner())
+            buffers = Buffers(self.layout, _AT_ONCE, self.extras)
+            self._many = buffers, buffers.looking(self.lookups, buffers.learner())
         return self._many
 
 
@@ -92,9 +92,10 @@ class SingleRows:
         if chains and not self._several:
             self.quickly = as_visitor(chains.look, self.core.lock) if self._learns else chains.look
 
-    def _enlarged(self, chains: _Chains, tile: Tile, row: Record) -> bool:
-        """Make more room, if that is what a tile lacked. Return whether to try it again."""
-        if again := tile.status.item() == NO_ROOM and chains.extras < _MOST_EXTRAS:
+    def _enlarged(self, chains: _Chains, buffers: Buffers, row: Record) -> bool:
+        """Make more room, if that is what the buffers lacked. Return whether to try again."""
+        chains.layout.in_doubt[0] = False  # or else the batch path is about to settle it
+        if again := buffers.status.item() == NO_ROOM and chains.extras < _MOST_EXTRAS:
             self._lay_out(row, 4 * chains.extras)
         return bool(again)
 
@@ -143,17 +144,17 @@ class SingleRows:
         """Return what `Scorer.predict` would, or None if a row needs the batch path."""
         if not (chains := self._chains):
             return None
-        step = _TILE if len(rows) >= _TILE else 1
-        tile, look = chains.many() if step > 1 else (chains.one, chains.look)
-        found = np.empty((len(rows), tile.predictions.shape[1]))
-        for start in range(0, len(rows), step):
-            start = min(start, len(rows) - step)  # the last tile may overlap the one before
+        step = _AT_ONCE if len(rows) >= _AT_ONCE else 1
+        buffers, look = chains.many() if step > 1 else (chains.one, chains.look)
+        found = np.empty((len(rows), buffers.predictions.shape[1]))
+        for done in range(0, len(rows), step):
+            start = min(done, len(rows) - step)  # the last rows may overlap those before
             part = slice(start, start + step)
             if math.isnan(look(rows[part] if step > 1 else rows[start])):
-                return self.predict_each(rows) if self._enlarged(chains, tile, rows[0]) else None
-            found[part] = tile.predictions
+                return self.predict_each(rows) if self._enlarged(chains, buffers, rows[0]) else None
+            found[part] = buffers.predictions
             if drift:
-                drift.add(tile.batch)
+                drift.add(buffers.batch.part(done - start, step) if done > start else buffers.batch)
         return found if self._several else found[:, 0]
 
     def predict_familiar(self, rows: list[Any]) -> Array | None:

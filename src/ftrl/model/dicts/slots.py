@@ -35,7 +35,7 @@ class Indexing(NamedTuple):
     labels: Array
 
 
-def work_for_tile(features: int, unknown: Ints, respells: bool) -> Work:
+def work_in_all(features: int, unknown: Ints, respells: bool) -> Work:
     """Return scratch space for so many features in all."""
     missed = np.zeros((features + 1) * respells, np.int64)
     return work_for(features, 1 << (2 * features).bit_length(), unknown, missed)

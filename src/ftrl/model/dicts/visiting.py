@@ -9,7 +9,7 @@ from ftrl._native.arrays import Ints
 from ftrl._native.binding import Link, chained, run_links
 from ftrl._native.compile import linkable
 from ftrl._native.cpython import list_size, thread_ident
-from ftrl.model.dicts.tiles import Chain
+from ftrl.model.dicts.buffers import Chain
 from ftrl.model.locks import Lock
 
 

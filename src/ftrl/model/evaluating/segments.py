@@ -9,7 +9,8 @@ from ftrl.errors import FtrlError
 from ftrl.features.schema import Schema
 from ftrl.io.batches import Origin
 from ftrl.io.cells import dates
-from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, Notation, Wanted, read_cells
+from ftrl.io.cells.converting import AS_CATEGORY, AS_DATE, Notation, Wanted
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import Texts
 from ftrl.io.cells.tokens import MISSING, token_numbers
 

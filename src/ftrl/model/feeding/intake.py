@@ -37,8 +37,9 @@ class Intake:
         )
         self._unknown = matching.UnknownRows(core.vocabulary, watching=core.rows > 0)
         self._notes: list[str] = []
-        is_new = learning and source.may_lack_columns and not core.rows
-        self._misspelled = matching.misspelled_keys(source, core.schema) if is_new else []
+        find = matching.keys_in_the_place_of_columns if core.rows else matching.misspelled_keys
+        may_misspell = source.may_lack_columns and (learning or core.rows)
+        self._misspelled = find(source, core.schema) if may_misspell else []
         known = (core.vocabulary.has(Group(name)) for name in core.schema.named("categorical"))
         self._rows, self._is_first = 0, learning and not any(known)
 

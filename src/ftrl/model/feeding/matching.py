@@ -20,6 +20,8 @@ from ftrl.io.cells.tokens import MISSING
 _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
 _SOME, _FEW_VALUES = 0.1, 100  # a column with so few values should have few new ones
 _ENOUGH_ROWS, _NEARLY_ALL = 1_000, 0.98
+_ALIKE = 0.75  # the share of two names that is the same, if one is taken for a misspelling
+MOST_KEYS_COMPARED, _MOST_COMPARED = 64, 256  # the second counts columns, and letters
 
 
 def require_matrix_fit(source: TableSource | SparseSource, schema: Schema) -> None:
@@ -90,7 +92,27 @@ def misspelled_keys(source: TableSource, schema: Schema) -> list[str]:
     return [
         f"Its first rows have no key {name!r}. Did you mean {close[0]!r}?"
         for name in absent
-        if (close := get_close_matches(name, source.columns, n=1, cutoff=0.75))
+        if (close := get_close_matches(name, source.columns, n=1, cutoff=_ALIKE))
+    ]
+
+
+def column_meant(key: str, schema: Schema) -> str | None:
+    """Return the one column that an unknown key is like. Several would be a family of names."""
+    if len(schema.roles) > _MOST_COMPARED or len(key) > _MOST_COMPARED:
+        return None
+    close = get_close_matches(key, list(schema.roles), n=2, cutoff=_ALIKE)
+    return close[0] if len(close) == 1 and close[0] in schema.views else None
+
+
+def keys_in_the_place_of_columns(source: TableSource, schema: Schema) -> list[str]:
+    """Return a note on each unknown key that is like a column which the records lack."""
+    if all(source.find(name) is not None for name in schema.views):
+        return []
+    unknown = [key for key in source.columns if key not in schema.roles][:MOST_KEYS_COMPARED]
+    return [
+        f"The model has no column {key!r}, and {name!r} is missing. Is it misspelled?"
+        for key in unknown
+        if (name := column_meant(key, schema)) and source.find(name) is None
     ]
 
 

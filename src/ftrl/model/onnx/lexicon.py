@@ -9,7 +9,8 @@ from ftrl.features.views import is_bin
 from ftrl.features.vocabulary import Vocabulary
 from ftrl.io.batches import Group, Origin
 from ftrl.io.cells import tokens as token
-from ftrl.io.cells.converting import AS_CATEGORY, NO_NUMBER_WORDS, Notation, Wanted, read_cells
+from ftrl.io.cells.converting import AS_CATEGORY, NO_NUMBER_WORDS, Notation, Wanted
+from ftrl.io.cells.reader import read_cells
 from ftrl.io.cells.text import Texts, ends, span
 from ftrl.model.onnx.graph import Steps
 

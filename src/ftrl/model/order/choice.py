@@ -39,6 +39,10 @@ KEPT = (
     "The label changes over the course of the rows. They were learned in their order, which is "
     "right if it is the order of time. If it is not, add --shuffle."
 )
+_STARTS_WILD = (
+    "Several of the first labels are far from all the others, and would have misled the learner. "
+    "So the rows were learned in shuffled order. To keep their order, correct those labels."
+)
 
 
 class Order(NamedTuple):
@@ -104,11 +108,15 @@ def choose_order(
         sampler = Sampler(core, data, thorough)
         raw = sampler.labels()
         labels = raw.numbers if raw.codes is None else np.fmax(raw.numbers, _words_first(raw))
-        if not shows_order(labels):
+        is_new = core.settings.learner.tunes_itself and not core.rows
+        starts_wild = is_new and signs.starts_wild(raw.numbers)
+        if not (starts_wild or shows_order(labels)):
             return Order()
         spread = raw.part(np.random.default_rng(0).permutation(len(labels))[:HEAD_ROWS])  # type: ignore[arg-type]
         if core.settings.shuffle:
             return Order(True, None, spread)
+        if starts_wild:
+            return Order(True, _STARTS_WILD, spread)
         with closing(core.open(data.parts[0])) as source:
             wanted = _columns_of(source, sampler) if isinstance(source, TableSource) else []
         why, note = _judge(labels, sampler, wanted)

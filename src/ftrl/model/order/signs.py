@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from ftrl._native.arrays import Array, Ints
+from ftrl.learners.adaptive import wild
 
 FEWEST_ROWS = 100
 _BLOCKS, _FEWEST_IN_A_BLOCK, _FEWEST_IN_A_CLASS = 64, 10, 10
 _MOST_CLASSES, _BINS = 32, 8
 _SIGNIFICANT = 8.0  # standard deviations
+_WILD_GAP = 10.0  # widths of the range below it
 
 
 def present(values: Array) -> Array:
@@ -62,6 +64,24 @@ def has_block(values: Array) -> bool:
     long = lengths >= 200
     long[-1:] = lengths[-1:] >= 50
     return bool((long & (surprise > 35)).any())
+
+
+def starts_wild(values: Array) -> bool:
+    """Do more wild values come first than the learner can tell from the usual ones?"""
+    if len(values := present(values)) < FEWEST_ROWS:
+        return False
+    first = values[: wild.FIRST]
+    is_wild = (first > _highest_usual(values)) | (-first > _highest_usual(-values))
+    return int(is_wild.sum()) > wild.MOST_AT_FIRST
+
+
+def _highest_usual(values: Array) -> float:
+    """Return the value below the first wide gap in the top twentieth, or else the highest."""
+    values, share = np.sort(values), len(values) // 20
+    tail = values[-share - 1 :]
+    widths = tail[:-1] - values[share]
+    is_gap = (np.diff(tail) > _WILD_GAP * widths) & (widths > 0)
+    return float(tail[np.r_[is_gap, True].argmax()])
 
 
 def is_sorted(values: Array) -> bool:

@@ -167,6 +167,8 @@ class WildValues(Observer):
         entries[np.abs(entries[:, VALUE]) < 1e-299, VALUE] = 0.0  # as an amount writes zero
         values, firsts = np.unique(entries[:, VALUE], return_index=True)
         low, high = tame_range(values, GAP) if len(values) else (0.0, 0.0)
+        if column == WEIGHT and len(values) > 1 and values[-1] > rows * values[-2]:
+            high = min(high, values[-2])  # it outweighs all the other rows, however alike those are
         wild = entries[firsts[(values < low) | (values > high)]]
         if not 0 < (count := int(wild[:, COUNT].sum())) <= MOST_WILD * rows:
             return None

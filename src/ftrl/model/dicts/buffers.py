@@ -1,12 +1,13 @@
 """Buffers for a fixed number of dicts, and the chains of kernels that fill them."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftrl._native.arrays import Array, Ints
+from ftrl._native.arrays import Array, Flags, Ints
 from ftrl._native.binding import Link, chained
 from ftrl._native.compile import linkable
 from ftrl.features.assembly import Besides, Ingredients, RowBuilder, empty_arrays
@@ -14,18 +15,21 @@ from ftrl.features.crosses import pair_table, parents_of
 from ftrl.features.hash_table import Store
 from ftrl.features.indexing import LEARN, LOOK, SIZE, Unindexed
 from ftrl.features.respelling import Spellings
+from ftrl.features.schema import Schema
 from ftrl.io.batches import UNGROUPED, Group
 from ftrl.io.cells.converting import conversion_of
 from ftrl.io.cells.extras import EXTRA_WIDTH
 from ftrl.io.cells.text import PADDING
-from ftrl.io.records.scan import LOOSE_FLAG, LOST_DIGITS, Keys, RecordReader
+from ftrl.io.records.keys import Keys, RecordReader
+from ftrl.io.records.scan import LOOSE_FLAG, LOST_DIGITS
 from ftrl.learners.base import Batch
 from ftrl.maths.scores import ScoreLoss
 from ftrl.model.core import Core
 from ftrl.model.dicts.assembling import Assembling, Crossing, add_crosses, assemble_rows
 from ftrl.model.dicts.reading import Reading, localiser, read
-from ftrl.model.dicts.slots import Indexing, find_slots, work_for_tile
+from ftrl.model.dicts.slots import Indexing, find_slots, work_in_all
 from ftrl.model.feeding.late_keys import takes_columns
+from ftrl.model.feeding.matching import MOST_KEYS_COMPARED, column_meant
 from ftrl.model.metrics import fill_predictions
 
 TEXT_FOR_EACH = 64  # bytes of room, for each cell and each other feature
@@ -45,6 +49,16 @@ def _size(counts: Ints, upkeep: Array) -> float:
     return math.inf if upkeep[0] else float(counts[SIZE])
 
 
+def _doubter(schema: Schema, in_doubt: Flags) -> Callable[[str], None]:
+    """Return a function that sets a flag if one of the first unknown keys may be misspelled."""
+    met = itertools.count()
+
+    def meet(key: str) -> None:
+        in_doubt[0] |= next(met) < MOST_KEYS_COMPARED and bool(column_meant(key, schema))
+
+    return meet
+
+
 class Layout:
     """How a model reads dicts like ``example``."""
 
@@ -61,7 +75,9 @@ class Layout:
         self.crosses_bags = len(places) > 0 and (has_many[places[:, :2]].any() or not schema.roles)
         columns = [column.name for column in builder.wanted]
         self.stray_groups = vocabulary.numbers(map(Group, columns[: builder.width]), False)
-        keys = Keys(columns, [*schema.roles, *filter(None, [settings.label, settings.weight])])
+        self.in_doubt = np.zeros(1, bool)
+        known = [*schema.roles, *filter(None, [settings.label, settings.weight])]
+        keys = Keys(columns, known, meet=_doubter(schema, self.in_doubt))
         self._own_keys = len(keys)
         self.reader = RecordReader(builder.wanted, keys, example, builder.splits_lists)
 
@@ -79,7 +95,7 @@ class Lookups(NamedTuple):
     unseen: Ints  # counts each group's unknown values
 
 
-class Tile:
+class Buffers:
     """Room for so many rows, with up to ``extras`` features besides those of their columns.
 
     Its chains take a dict or, for several rows, a list of as many. After NaN, see ``status``.
@@ -124,6 +140,7 @@ class Tile:
             takes_columns=layout.takes_columns,
             stray_groups=layout.stray_groups,
             made=self._features,
+            in_doubt=layout.in_doubt,
         )
         self._crossing = []
         if len(pairs):
@@ -179,7 +196,7 @@ class Tile:
             store=lookups.store,
             spellings=lookups.spellings,
             rows=Unindexed(groups, *self._features, making.rows.text, treatments),
-            work=work_for_tile(len(batch.slots), lookups.unseen, canonical and not learning),
+            work=work_in_all(len(batch.slots), lookups.unseen, canonical and not learning),
             uncrossed=making.made[0],
             distinct=0 if share_slots else batch.rows * len(layout.recipe.steps),
             target=batch[:4],
