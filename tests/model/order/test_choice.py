@@ -134,6 +134,16 @@ def test_a_large_compressed_file_is_learned_again_once_it_shows_itself(tmp_path,
     assert model.rows == len(column(tmp_path / "p.csv")) == 3000
 
 
+def test_a_wild_start_is_found_in_a_file_that_cannot_be_sampled(tmp_path, monkeypatch):
+    table, path = shops().assign(pad="-" * 1500), tmp_path / "t.csv.gz"
+    table.loc[table.index[:6], "y"] = -99_999
+    path.write_bytes(gzip.compress(table.to_csv(index=False).encode(), 1))
+    for limit in "_MOST_UNPACKED", "_SMALL_FILE":
+        monkeypatch.setattr(sample, limit, 0)
+    assert not order_of(path).is_known
+    assert same_bits(ftrl.train(path, label="y"), ftrl.train(path, label="y", shuffle=True))
+
+
 def test_a_pipe_says_what_it_saw():
     result = program("train", "-", "--label", "y", input=drifting().to_csv(index=False))
     assert result.status == 0

@@ -75,7 +75,7 @@ class Intake:
             for name in sorted(self.source.lost_ids)
         ]
         strays = [] if self._learning else self._strays.notes(only_unknown=True)
-        return self._misspelled + lost + strays + self._unknown.notes()
+        return (self._unknown.notes() or self._misspelled) + lost + strays
 
     def notes(self) -> list[str]:
         """Return all that the user should know, alarms included."""

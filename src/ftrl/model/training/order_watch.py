@@ -5,7 +5,7 @@ import numpy as np
 from ftrl._native.arrays import Array
 from ftrl.model.feeding.feed import Fed
 from ftrl.model.order.choice import label_shows_order
-from ftrl.model.order.signs import FEWEST_ROWS
+from ftrl.model.order.signs import FEWEST_ROWS, starts_wild
 from ftrl.model.training.observers import Observer
 
 _STRETCH, _MOST_STRETCHES = 256, 128
@@ -34,4 +34,5 @@ class OrderWatch(Observer):
         if not self._count and len(self._tail) < FEWEST_ROWS:
             return False
         last = [self._last] if (self._count - 1) % self._stride else []
-        return label_shows_order(np.concatenate([*self._kept, *last, self._tail]))
+        labels = np.concatenate([*self._kept, *last, self._tail])
+        return label_shows_order(labels) or starts_wild(labels)
