@@ -144,6 +144,7 @@ def _apply(cells: Ints, cell_spans: Ints, plan: Plan, out: tuple[Ints, Array, In
 
 @inline
 def _ask_for_next(part: Any) -> None:
+    """Start loading as much again, from just after this part of an array."""
     for i in range(part.size, 2 * part.size, 8):
         prefetch(part, i)
 
@@ -158,9 +159,6 @@ def apply_views(
         own = slice(u(top * width), u(min(top + plan.rows, len(cells)) * width))
         out = tokens[own], values[own], spans[own]
         if top + plan.rows < len(cells):  # or else each store would wait for its place in turn
-            (
-                _ask_for_next(out[0]),
-                _ask_for_next(out[1]),
-                _ask_for_next(cells[top : top + plan.rows]),
-            )
+            _ask_for_next(out[0]), _ask_for_next(out[1])
+            _ask_for_next(cells[top : top + plan.rows])
         _apply(flat(cells[top:]), flat(cell_spans[top : top + plan.rows]), plan, out)

@@ -100,15 +100,19 @@ def choose_order(
     data: Data,
     thorough: bool = False,
     shows_order: Callable[[Array], bool] = label_shows_order,
+    learned: int = 0,
 ) -> Order:
-    """Look at a sample of the data. With ``thorough``, do so even if that means reading it all."""
+    """Look at a sample of the data. With ``thorough``, do so even if that means reading it all.
+
+    The model may have just ``learned`` so many rows of it.
+    """
     if not (is_open(core) or core.settings.shuffle):
         return Order()
     try:
         sampler = Sampler(core, data, thorough)
         raw = sampler.labels()
         labels = raw.numbers if raw.codes is None else np.fmax(raw.numbers, _words_first(raw))
-        is_new = core.settings.learner.tunes_itself and not core.rows
+        is_new = core.settings.learner.tunes_itself and core.rows == learned
         starts_wild = is_new and signs.starts_wild(raw.numbers)
         if not (starts_wild or shows_order(labels)):
             return Order()

@@ -58,7 +58,8 @@ class Job:
         with writing(run, self.outputs):
             summary = run.go()
             if is_blind and watch.saw_order():
-                order = choose_order(core, data, thorough=self.outputs.predictions != "-")
+                thorough, learned = self.outputs.predictions != "-", core.rows - run.first_row
+                order = choose_order(core, data, thorough, learned=learned)
                 if order.shuffled:
                     raise Sorted(order)
                 notes += filter(None, [order.note if order.is_known else KEPT])
