@@ -76,7 +76,7 @@ def _readers(rows: Table, folder: Path) -> None:
     for name in "t.csv", "t.parquet", "t.jsonl":
         model = _train(folder / name, output=folder / "m.ftrl", predictions=folder / "p.csv")
         model.write_predictions(folder / name, folder / "p.csv")
-    _train(folder / "t.csv", text=())  # rows of equal length have a loop of their own
+    _train(folder / "t.csv", text=(), cross="site:user")  # rows on a grid have their own loops
     ftrl.load(folder / "m.ftrl").export(folder / "p.csv")
     ftrl.train(folder / "t.vw", cross="a:b")
     ftrl.train(folder / "t.svm")
