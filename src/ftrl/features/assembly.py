@@ -175,6 +175,7 @@ class RowBuilder:
         self._known = list(schema.roles)
         members, listed = np.arange(len(steps), dtype=np.uint32), ~views.are_fixed(steps)
         self._grid = Grid(members, steps[:, views.DETAIL].copy(), np.flatnonzero(listed), None)
+        self._density = 0.5  # pieces of bags to expect for each byte, by the latest batch
         self._latest: tuple[object, tuple[views.Plan, ...]] = None, ()
         offsets = [self._want(Wanted(name, AS_NUMBER)) for name in schema.named("offset")]
         self.offset = offsets[0] if offsets else None
@@ -274,13 +275,17 @@ class RowBuilder:
         sizes, starts = lasts - firsts + 1, np.zeros(count + 1, np.int64)
         fixed = count * len(recipe.steps) + rows.extra_starts[-1]
         one_hot = extras is None and len(self._grid.listed) == len(recipe.steps)
-        for growth in 1, 4, GROWTH + 1:  # few splitters make their cells longer
-            room = growth * sizes.sum() + GROWTH * sizes.max(initial=0) + 1
+        size, spare = sizes.sum(), GROWTH * sizes.max(initial=0) + 1
+        # Few splitters make their cells longer, and a piece takes two bytes or more.
+        for growth, density in (1, self._density), (1, 0.5), (4, 0.5), (GROWTH + 1, 0.5):
+            room = growth * size + spare
+            pieces = min(int(density * growth * size) + spare, room // 2) + SPARE_PLACES
             text = np.empty(edge + room + PADDING, np.uint8)
-            out = empty_arrays(fixed + room // 2 + SPARE_PLACES, with_values=not one_hot)
+            out = empty_arrays(fixed + pieces, with_values=not one_hot)
             text[:edge] = table.text
             if assemble(recipe, rows._replace(text=text), edge, starts, out):
                 break
+        self._density = 1.25 * (starts[-1] - fixed) / max(size, 1)
         members, tokens, values, spans = out
         used = slice(starts[-1])
         values = shared_ones(int(starts[-1])) if one_hot else values
