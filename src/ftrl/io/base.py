@@ -153,7 +153,7 @@ class TableSource(Source, ABC):
     def batch_rows(self, cells_in_a_row: int) -> int:
         """Return how many rows travel together, so that their features stay in the cache."""
         fitting = max(batches.BATCH_CELLS // max(self.features_in_a_row, 1), _FEW_ROWS)
-        return max(min(batches.BATCH_CELLS // cells_in_a_row, fitting), 1)
+        return max(min(2 * batches.BATCH_CELLS // cells_in_a_row, fitting), 1)
 
     def may_turn_to_text(self, name: str) -> bool:
         """Whether a column is written as text, and more rows may follow the few at hand."""
