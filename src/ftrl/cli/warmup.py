@@ -47,7 +47,7 @@ def run_job(learner: str, at_install: bool = False) -> None:
     """Learn classes and amounts that need crosses, trees and factors, and predict a new value."""
     import ftrl
 
-    count = 4200 if at_install else 1500  # rows; with more, some crosses are dropped again
+    count = 33_000 if at_install else 1500  # rows; with more, some crosses are dropped again
     jobs: list[dict[str, Any]] = [{"label": "y"}, {"label": "price"}]
     jobs += [{"label": "site", "text": "user"}] * at_install
     cells = ((1 + i * i % 28, i * i % 7, i * i % 997, i % 101, i % 103) for i in range(count))
