@@ -84,7 +84,8 @@ def keys_of(contents: bytes, paths: list[str]) -> list[str | None]:
 
 
 def order_of(first: bytes, paths: list[str]) -> Order:
-    return choose_order(unpacked(first), Data(paths), thorough=True)
+    model = unpacked(first)
+    return choose_order(model, Data(paths), thorough=True, is_first=not model.rows)
 
 
 def begin(first: bytes, paths: list[str], forget: bool, order: Order) -> Outcome:

@@ -144,6 +144,14 @@ def test_a_wild_start_is_found_in_a_file_that_cannot_be_sampled(tmp_path, monkey
     assert same_bits(ftrl.train(path, label="y"), ftrl.train(path, label="y", shuffle=True))
 
 
+def test_a_stretch_of_a_stream_keeps_its_order_though_it_starts_wild():
+    table, (whole, cut) = shops(), (ftrl.Model(label="y", passes=1) for _ in range(2))
+    table.loc[table.index[:6], "y"] = 1e6
+    whole.learn(table)
+    cut.learn(table[:1500]), cut.learn(table[1500:])
+    assert whole.predict(table).tolist() == cut.predict(table).tolist()
+
+
 def test_a_pipe_says_what_it_saw():
     result = program("train", "-", "--label", "y", input=drifting().to_csv(index=False))
     assert result.status == 0

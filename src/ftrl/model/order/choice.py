@@ -79,7 +79,7 @@ def order_of_more(core: Core, data: Data) -> Order:
     it keeps its order, unless it is plainly one class after another.
     """
     if is_path(data.parts[0]) or (core.settings.looks_again and not core.rows):
-        return choose_order(core, data)
+        return choose_order(core, data, is_first=not core.rows)
     is_amount = core.started and not core.labels.loss.classifies
     if is_open(core) and not is_amount and (row_count(data.parts[0]) or 0) >= _FEWEST_IN_A_PART:
         order = choose_order(core, data, shows_order=_are_classes_in_turn)
@@ -100,11 +100,11 @@ def choose_order(
     data: Data,
     thorough: bool = False,
     shows_order: Callable[[Array], bool] = label_shows_order,
-    learned: int = 0,
+    is_first: bool = False,
 ) -> Order:
     """Look at a sample of the data. With ``thorough``, do so even if that means reading it all.
 
-    The model may have just ``learned`` so many rows of it.
+    If it ``is_first``, the whole of a model's first run, wild labels at its start count too.
     """
     if not (is_open(core) or core.settings.shuffle):
         return Order()
@@ -112,8 +112,8 @@ def choose_order(
         sampler = Sampler(core, data, thorough)
         raw = sampler.labels()
         labels = raw.numbers if raw.codes is None else np.fmax(raw.numbers, _words_first(raw))
-        is_new = core.settings.learner.tunes_itself and core.rows == learned
-        starts_wild = is_new and signs.starts_wild(raw.numbers)
+        can_mislead = is_first and core.settings.learner.tunes_itself
+        starts_wild = can_mislead and signs.starts_wild(raw.numbers)
         if not (starts_wild or shows_order(labels)):
             return Order()
         spread = raw.part(np.random.default_rng(0).permutation(len(labels))[:HEAD_ROWS])  # type: ignore[arg-type]

@@ -45,7 +45,8 @@ class Job:
             return
         if unfinished := take_unfinished(core, data.parts):
             order = Order(unfinished.shuffled)
-        order = order or choose_order(core, data)
+        is_first = not core.rows
+        order = order or choose_order(core, data, is_first=is_first)
         is_blind = is_open(core) and not order.is_known
         run = Run(core, data, threads=self.threads, order=order)
         if unfinished:
@@ -58,8 +59,8 @@ class Job:
         with writing(run, self.outputs):
             summary = run.go()
             if is_blind and watch.saw_order():
-                thorough, learned = self.outputs.predictions != "-", core.rows - run.first_row
-                order = choose_order(core, data, thorough, learned=learned)
+                thorough = self.outputs.predictions != "-"
+                order = choose_order(core, data, thorough, is_first=is_first)
                 if order.shuffled:
                     raise Sorted(order)
                 notes += filter(None, [order.note if order.is_known else KEPT])
