@@ -16,7 +16,7 @@ from ftrl.io.threads import thread_count
 def compile_main_job(at_install: bool = False) -> None:
     """Compile training on CSV and predicting, unless that has been done for this machine.
 
-    ``at_install`` there is time to go on to single rows, many classes and text.
+    With ``at_install``, also compile single rows, many classes and text.
     """
     done = f"main-job-{__version__}-{machine()}"
     if (INSTALLED / done).exists() or (DIRECTORY / done).exists():

@@ -238,7 +238,7 @@ class Vocabulary:
         return filled_part(target), unknown
 
     def as_looked_up(self, features: Features) -> Features:
-        """Return rows that are not learned as `index` lists them. Only those can be ``missed``."""
+        """Return rows to score as `index` will list them, which the places in ``missed`` count."""
         has_form = self._form(features, self._numbers_of(features, False))
         return features if has_form else features.in_full()
 

@@ -151,7 +151,10 @@ class TableSource(Source, ABC):
         return self.size == 0 or not len(self.sample([]).cells)
 
     def batch_rows(self, cells_in_a_row: int) -> int:
-        """Return how many rows travel together, so that their features stay in the cache."""
+        """Return how many rows travel together, so that their features stay in the cache.
+
+        They may have twice the usual cells, so that a block of very wide rows is not cut in two.
+        """
         fitting = max(batches.BATCH_CELLS // max(self.features_in_a_row, 1), _FEW_ROWS)
         return max(min(2 * batches.BATCH_CELLS // cells_in_a_row, fitting), 1)
 

@@ -29,7 +29,7 @@ FULL, KEPT = 7 / 8, 5 / 8  # shares of the cap: past FULL, a sweep evicts down t
 FADE = 0.6  # what is left of the count of uses after a sweep
 LEAST, MOST = 1 / 4, 1 / 2  # of the free room, for the state's own features
 USUAL = 0.5  # the share of its group's mean squared weight that every feature is credited with
-_SAMPLE = 1 << 15
+_SAMPLE = 1 << 15  # values from which the threshold of eviction is estimated
 
 
 @loop
@@ -228,7 +228,10 @@ class Eviction:
 
 
 def _after_the_largest(values: Array, count: int) -> float:
-    """Return the largest value but for so many. A sample brackets it, which spares a full copy."""
+    """Return the largest value that is left once the ``count`` largest are set aside.
+
+    A sample brackets it, so only the values near it are copied.
+    """
     sample = np.sort(values[:: max(len(values) // _SAMPLE, 1)])
     place = len(sample) - count * len(sample) // len(values)
     low, high = sample.take([place - _SAMPLE // 64, place + _SAMPLE // 64], mode="clip")

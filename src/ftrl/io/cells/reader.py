@@ -21,11 +21,7 @@ from ftrl.io.cells.converting import (
 )
 from ftrl.io.cells.extras import EXTRA_WIDTH, NAME, ORIGIN, ROW, VALUE
 from ftrl.io.cells.faults import date_fault, number_fault
-from ftrl.io.cells.text import (
-    Texts,
-    decode,
-    span,
-)
+from ftrl.io.cells.text import Texts, decode, span
 
 
 class CellReader:

@@ -33,7 +33,7 @@ class Assembling(NamedTuple):
     takes_columns: bool
     stray_groups: Ints  # by column
     made: Rows  # it starts with the group of each view, and with values of 1
-    in_doubt: Flags  # set from when a key is first met that the batch path may warn of
+    in_doubt: Flags  # set by a new key that may be misspelled, so that the batch path can warn
 
 
 @inline

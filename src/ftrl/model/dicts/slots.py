@@ -8,14 +8,7 @@ import numpy as np
 from ftrl._native.arrays import Array, Ints
 from ftrl._native.compile import linkable
 from ftrl.features.hash_table import Store
-from ftrl.features.indexing import (
-    LOOK,
-    Unindexed,
-    Work,
-    index_row,
-    index_rows,
-    work_for,
-)
+from ftrl.features.indexing import LOOK, Unindexed, Work, index_row, index_rows, work_for
 from ftrl.features.respelling import Spellings, catch_up, respell
 from ftrl.features.tidying import Sparse
 from ftrl.io.records.scan import READ

@@ -21,7 +21,8 @@ _WATCHED_ROWS, _TOO_FEW_ROWS = 50_000, 20
 _SOME, _FEW_VALUES = 0.1, 100  # a column with so few values should have few new ones
 _ENOUGH_ROWS, _NEARLY_ALL = 1_000, 0.98
 _ALIKE = 0.75  # the share of two names that is the same, if one is taken for a misspelling
-MOST_KEYS_COMPARED, _MOST_COMPARED = 64, 256  # the second counts columns, and letters
+MOST_KEYS_COMPARED = 64
+_MOST_COMPARED = 256  # with more columns, or more letters in a key, comparing takes too long
 
 
 def require_matrix_fit(source: TableSource | SparseSource, schema: Schema) -> None:
