@@ -7,7 +7,6 @@ with Numba held to that instruction set.
 """
 
 import argparse
-import compileall
 import itertools
 import json
 import os
@@ -22,8 +21,6 @@ from statistics import median
 
 import click_log
 from timing import AVX2, print_table, turns
-
-import ftrl
 
 FTRL = [sys.executable, "-m", "ftrl"]
 RATES = ["--alpha", "0.1", "--beta", "1", "--l1", "0", "--l2", "1"]
@@ -241,7 +238,7 @@ if __name__ == "__main__":
     parser.add_argument("--floor", type=Path, help="the source of a yardstick, for `stages`")
     options = parser.parse_args()
     bench = Bench(options)
-    compileall.compile_dir(Path(ftrl.__file__).parent, quiet=1)  # as pip does when it installs
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # so that no contestant compiles it each turn
     if rows := [line for job in options.jobs or JOBS for line in JOBS[job](bench)]:
         ratios = ["Ratio", "With AVX2"][: len(bench.modes)]
         print_table(["Job", "Seconds", "Peer", "Peer's seconds", *ratios], rows)
