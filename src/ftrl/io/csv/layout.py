@@ -182,18 +182,14 @@ def _looks_like_header(first: list[str], rest: list[list[str]]) -> bool:
     """A header is unlike the rows below it: it has no numbers, and its cells do not recur."""
     if first == [str(i) for i in range(len(first))] and len(first) > 2:  # pandas's default names
         return True
-    columns = [{row[i] for row in rest if i < len(row)} for i in range(len(first))]
-    numeric = [
-        bool(cells - {""}) and all(map(_NUMBER.fullmatch, cells - {""})) for cells in columns
-    ]
-    if any(
-        n and cell and not _NUMBER.fullmatch(cell) for n, cell in zip(numeric, first, strict=True)
-    ):
-        return True
-    return not any(
-        _NUMBER.fullmatch(cell) or (cell and cell in cells)
-        for cell, cells in zip(first, columns, strict=True)
-    )
+    is_like_data = False
+    for i, cell in enumerate(first):
+        below = {row[i] for row in rest if i < len(row)} - {""}
+        is_number = _NUMBER.fullmatch(cell)
+        if cell and not is_number and below and all(map(_NUMBER.fullmatch, below)):
+            return True
+        is_like_data |= bool(is_number) or cell in below
+    return not is_like_data
 
 
 def _date_order(head: bytes) -> int:
