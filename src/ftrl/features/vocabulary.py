@@ -238,7 +238,7 @@ class Vocabulary:
         return filled_part(target), unknown
 
     def as_looked_up(self, features: Features) -> Features:
-        """Return rows to score as `index` will list them, which the places in ``missed`` count."""
+        """Return rows to score in the layout that `index` uses; ``missed`` holds places in it."""
         has_form = self._form(features, self._numbers_of(features, False))
         return features if has_form else features.in_full()
 

@@ -94,7 +94,7 @@ class SingleRows:
 
     def _enlarged(self, chains: _Chains, buffers: Buffers, row: Record) -> bool:
         """Make more room, if that is what the buffers lacked. Return whether to try again."""
-        chains.layout.in_doubt[0] = False  # the batch path warns of it, and once is enough
+        chains.layout.in_doubt[0] = False  # the batch path gives one warning of a misspelled key
         if again := buffers.status.item() == NO_ROOM and chains.extras < _MOST_EXTRAS:
             self._lay_out(row, 4 * chains.extras)
         return bool(again)
